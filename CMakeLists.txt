@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}" CACHE FILEPATH "Compiler cache")
+endif()
+set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "Optimised, with assertions")
+
+project(ibemu VERSION 0.1.0 LANGUAGES CXX)
+
+option(IBEMU_TESTS "Build the tests" OFF)
+option(IBEMU_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Toolchain.cmake)
+
+# In layer order: each folder may use only those before it.
+add_subdirectory(wire)
+add_subdirectory(fabric)
+
+if(IBEMU_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

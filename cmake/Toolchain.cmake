@@ -1,0 +1,31 @@
+# Compiler settings that every target shares, and the helper that declares a library.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The static libraries end up in libibemu.so, which exports nothing of theirs.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+include_directories("${PROJECT_SOURCE_DIR}")
+
+# Designated initialisers leave fields at zero on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthrough
+                    -Wno-missing-field-initializers)
+if(IBEMU_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# ibemu_library(NAME SOURCES file... [USES target...]) declares the static library ibemu::NAME.
+function(ibemu_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_library(ibemu_${name} STATIC ${arg_SOURCES})
+  add_library(ibemu::${name} ALIAS ibemu_${name})
+  target_link_libraries(ibemu_${name} PUBLIC ${arg_USES})
+endfunction()

@@ -1,0 +1,59 @@
+// Byte spans, and big-endian integers within them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace ibemu {
+
+using Bytes = std::span<const std::uint8_t>;
+using MutableBytes = std::span<std::uint8_t>;
+
+/// Reads the `Size` bytes at `offset` as a big-endian number.
+template <typename T, std::size_t Size = sizeof(T)>
+constexpr T load_be(Bytes bytes, std::size_t offset) {
+  static_assert(Size <= sizeof(T));
+  T value = 0;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Size; ++i) value = static_cast<T>(value << 8 | bytes[offset + i]);
+  return value;
+}
+
+/// Writes the low `Size` bytes of `value` at `offset`, most significant first.
+template <std::size_t Size>
+constexpr void store_be(MutableBytes bytes, std::size_t offset, std::uint64_t value) {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Size; ++i) {
+    bytes[offset + i] = static_cast<std::uint8_t>(value >> (8 * (Size - 1 - i)));
+  }
+}
+
+/// The little-endian pair, for CRCs and capture files.
+template <typename T>
+constexpr T load_le(Bytes bytes, std::size_t offset) {
+  T value = 0;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < sizeof(T); ++i) {
+    value = static_cast<T>(value | T{bytes[offset + i]} << (8 * i));
+  }
+  return value;
+}
+
+template <std::size_t Size>
+constexpr void store_le(MutableBytes bytes, std::size_t offset, std::uint64_t value) {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Size; ++i) {
+    bytes[offset + i] = static_cast<std::uint8_t>(value >> (8 * i));
+  }
+}
+
+constexpr std::size_t divide_rounding_up(std::size_t value, std::size_t unit) {
+  return (value + unit - 1) / unit;
+}
+
+constexpr std::size_t round_up(std::size_t value, std::size_t unit) {
+  return divide_rounding_up(value, unit) * unit;
+}
+
+}  // namespace ibemu

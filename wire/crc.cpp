@@ -1,0 +1,62 @@
+#include "wire/crc.h"
+
+#include <isa-l/crc.h>
+
+#include <algorithm>
+#include <array>
+
+#include "wire/headers.h"
+
+namespace ibemu::wire {
+namespace {
+
+constexpr std::size_t kBthVariantByte = 4;
+constexpr std::size_t kGrhHopLimit = 7;
+
+/// Holds the masked copy of the headers, and all of a small packet, which then takes one CRC call.
+using Head = std::array<std::uint8_t, 128>;
+
+void mask_variant_fields(Head& head, bool has_grh) {
+  if (!has_grh) {
+    head[0] |= 0xF0;  // The VL. Unlike RoCE, the rest of the LRH is covered.
+    head[Lrh::kSize + kBthVariantByte] = 0xFF;
+    return;
+  }
+  std::fill_n(head.begin(), Lrh::kSize, 0xFF);
+  head[Lrh::kSize] |= 0x0F;  // TClass and FlowLabel, behind the version.
+  std::fill_n(head.begin() + Lrh::kSize + 1, 3, 0xFF);
+  head[Lrh::kSize + kGrhHopLimit] = 0xFF;
+  head[Lrh::kSize + Grh::kSize + kBthVariantByte] = 0xFF;
+}
+
+/// ISA-L has no CRC with this polynomial (0x100B, reflected).
+constexpr std::array<std::uint16_t, 256> kVcrcTable = [] {
+  std::array<std::uint16_t, 256> table{};
+  for (unsigned byte = 0; byte < table.size(); ++byte) {
+    unsigned crc = byte;
+    for (int bit = 0; bit < 8; ++bit) crc = (crc & 1) != 0 ? crc >> 1 ^ 0xD008 : crc >> 1;
+    table[byte] = static_cast<std::uint16_t>(crc);
+  }
+  return table;
+}();
+
+}  // namespace
+
+std::uint32_t icrc(Bytes covered, bool has_grh) {
+  Head head;
+  const std::size_t head_size = std::min(covered.size(), head.size());
+  std::copy_n(covered.begin(), head_size, head.begin());
+  mask_variant_fields(head, has_grh);
+
+  const std::uint32_t crc = crc32_gzip_refl(0, head.data(), head_size);
+  const Bytes rest = covered.subspan(head_size);
+  return rest.empty() ? crc : crc32_gzip_refl(crc, rest.data(), rest.size());
+}
+
+std::uint16_t vcrc(Bytes covered) {
+  unsigned crc = 0xFFFF;
+  for (const std::uint8_t byte : covered) crc = crc >> 8 ^ kVcrcTable[(crc ^ byte) & 0xFF];
+  return static_cast<std::uint16_t>(~crc);
+}
+
+}  // namespace ibemu::wire

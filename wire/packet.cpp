@@ -1,0 +1,121 @@
+#include "wire/packet.h"
+
+#include <algorithm>
+#include <cassert>
+
+#include "wire/crc.h"
+
+namespace ibemu::wire {
+namespace {
+
+/// Calls `visit` on each extension header that the opcode has, in wire order.
+template <typename AnyHeaders, typename Visit>
+constexpr void for_each_extension(AnyHeaders& headers, Visit visit) {
+  const Opcode opcode = headers.bth.opcode;
+  if (opcode.has(kHasDeth)) visit(headers.deth);
+  if (opcode.has(kHasXrcEth)) visit(headers.xrc_srq);
+  if (opcode.has(kHasReth)) visit(headers.reth);
+  if (opcode.has(kHasAtomicEth)) visit(headers.atomic);
+  if (opcode.has(kHasAeth)) visit(headers.aeth);
+  if (opcode.has(kHasAtomicAckEth)) visit(headers.atomic_ack);
+  if (opcode.has(kHasImmediate)) visit(headers.immediate);
+  if (opcode.has(kHasIeth)) visit(headers.invalidate);
+}
+
+constexpr std::size_t bth_offset(bool has_grh) { return Lrh::kSize + (has_grh ? Grh::kSize : 0); }
+
+std::size_t size_of(const Headers& headers) {
+  std::size_t size = bth_offset(headers.grh.has_value()) + Bth::kSize;
+  for_each_extension(headers, [&]<typename H>(const H&) { size += H::kSize; });
+  return size;
+}
+
+template <typename Header>
+void take(Bytes& rest, Header& header) {
+  header = Header::read(rest.first<Header::kSize>());
+  rest = rest.subspan(Header::kSize);
+}
+
+template <typename Header>
+void put(MutableBytes& rest, const Header& header) {
+  header.write(rest.first<Header::kSize>());
+  rest = rest.subspan(Header::kSize);
+}
+
+bool is_sound(const Grh& grh, std::size_t packet_size) {
+  return grh.version == Grh::kVersion && grh.next_header == Grh::kNextHeaderBth &&
+         grh.payload_length == packet_size - bth_offset(true);
+}
+
+}  // namespace
+
+Result<RoutingHeaders, DropReason> RoutingHeaders::parse(Bytes bytes) {
+  if (bytes.size() < kMinPacketSize || bytes.size() > kMaxPacketSize) return DropReason::kBadLength;
+  const Lrh lrh = Lrh::read(bytes.first<Lrh::kSize>());
+  if (lrh.version != 0 || lrh.next_header < Lrh::NextHeader::kBth) return DropReason::kBadHeader;
+  const std::size_t offset = bth_offset(lrh.next_header == Lrh::NextHeader::kGrh);
+  if (lrh.packet_size() != bytes.size() || bytes.size() < offset + Bth::kSize + kIcrcSize) {
+    return DropReason::kBadLength;
+  }
+  return RoutingHeaders{lrh, Bth::read(bytes.subspan(offset).first<Bth::kSize>())};
+}
+
+Result<Packet, DropReason> parse_packet(Bytes bytes) {
+  const auto routing = RoutingHeaders::parse(bytes);
+  if (!routing) return routing.error();
+  const bool has_grh = routing->lrh.next_header == Lrh::NextHeader::kGrh;
+  const Bytes covered = bytes.first(bytes.size() - kIcrcSize);
+  if (icrc(covered, has_grh) != load_le<std::uint32_t>(bytes, covered.size())) {
+    return DropReason::kBadIcrc;
+  }
+
+  Packet packet;
+  packet.lrh = routing->lrh;
+  packet.bth = routing->bth;
+  if (has_grh) {
+    packet.grh = Grh::read(bytes.subspan<Lrh::kSize, Grh::kSize>());
+    if (!is_sound(*packet.grh, bytes.size())) return DropReason::kBadHeader;
+  }
+  if (packet.bth.version != 0) return DropReason::kBadHeader;
+  if (!packet.bth.opcode.is_defined()) return DropReason::kUnknownOpcode;
+  if (covered.size() < size_of(packet) + packet.bth.pad_count) return DropReason::kBadLength;
+
+  Bytes rest = covered.subspan(bth_offset(has_grh) + Bth::kSize);
+  for_each_extension(packet, [&](auto& header) { take(rest, header); });
+  if (!rest.empty() && !packet.bth.opcode.has(kHasPayload)) return DropReason::kBadLength;
+  packet.payload = rest.first(rest.size() - packet.bth.pad_count);
+  return packet;
+}
+
+PacketBuilder::PacketBuilder(MutableBytes slot, const Headers& headers, std::size_t payload_size) {
+  const std::size_t padded_size = round_up(payload_size, 4);
+  const std::size_t size = size_of(headers) + padded_size + kIcrcSize;
+  assert(size <= slot.size());
+  MutableBytes rest = packet_ = slot.first(size);
+
+  Lrh lrh = headers.lrh;
+  lrh.next_header = headers.grh ? Lrh::NextHeader::kGrh : Lrh::NextHeader::kBth;
+  lrh.packet_words = static_cast<std::uint16_t>(size / 4);
+  put(rest, lrh);
+  if (headers.grh) {
+    Grh grh = *headers.grh;
+    grh.payload_length = static_cast<std::uint16_t>(size - bth_offset(true));
+    put(rest, grh);
+  }
+  Bth bth = headers.bth;
+  bth.pad_count = static_cast<std::uint8_t>(padded_size - payload_size);
+  put(rest, bth);
+  for_each_extension(headers, [&](const auto& header) { put(rest, header); });
+
+  payload_ = rest.first(payload_size);
+  std::ranges::fill(rest.subspan(payload_size, bth.pad_count), 0);
+}
+
+std::size_t PacketBuilder::finish() {
+  const bool has_grh = Lrh::read(packet_.first<Lrh::kSize>()).next_header == Lrh::NextHeader::kGrh;
+  const std::size_t covered = packet_.size() - kIcrcSize;
+  store_le<kIcrcSize>(packet_, covered, icrc(packet_.first(covered), has_grh));
+  return packet_.size();
+}
+
+}  // namespace ibemu::wire

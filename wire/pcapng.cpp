@@ -1,0 +1,131 @@
+#include "wire/pcapng.h"
+
+#include <algorithm>
+#include <array>
+
+#include "wire/crc.h"
+
+namespace ibemu::wire {
+namespace {
+
+constexpr std::uint32_t kSectionHeaderBlock = 0x0A0D0D0A;
+constexpr std::uint32_t kInterfaceBlock = 1;
+constexpr std::uint32_t kEnhancedPacketBlock = 6;
+constexpr std::uint32_t kByteOrderMagic = 0x1A2B3C4D;
+constexpr std::uint16_t kLinkTypeErf = 197;
+
+constexpr std::uint16_t kEndOfOptions = 0;
+constexpr std::uint16_t kInterfaceName = 2;
+constexpr std::uint16_t kInterfaceTimeResolution = 9;
+constexpr std::uint16_t kPacketFlags = 2;
+
+constexpr std::size_t kErfHeaderSize = 16;
+constexpr std::uint8_t kErfInfiniBand = 21;
+constexpr std::uint8_t kErfInfiniBandLink = 25;
+constexpr std::uint8_t kErfVaryingLength = 0x04;
+
+/// Wireshark calls a link packet malformed unless it is this long.
+constexpr std::size_t kLinkRecordSize = 48;
+
+/// Seconds in 32.32 fixed point.
+std::uint64_t erf_time(Duration since_epoch) {
+  constexpr std::uint64_t kSecond = 1'000'000'000;
+  const auto ns = static_cast<std::uint64_t>(since_epoch.count());
+  return ns / kSecond << 32 | (ns % kSecond << 32) / kSecond;
+}
+
+}  // namespace
+
+template <std::size_t Size>
+void PcapngEncoder::append_le(std::uint64_t value) {
+  store_le<Size>(extend(Size), 0, value);
+}
+
+PcapngEncoder::PcapngEncoder() {
+  const std::size_t block = begin_block(kSectionHeaderBlock);
+  append_le<4>(kByteOrderMagic);
+  append_le<4>(1);     // Version 1.0.
+  append_le<8>(~0UL);  // The section's length is not known.
+  end_block(block);
+}
+
+std::uint32_t PcapngEncoder::add_interface(std::string_view name) {
+  const std::size_t block = begin_block(kInterfaceBlock);
+  append_le<4>(kLinkTypeErf);
+  append_le<4>(0);  // Packets are never cut short.
+  add_option(kInterfaceName, {reinterpret_cast<const std::uint8_t*>(name.data()), name.size()});
+  add_option(kInterfaceTimeResolution, std::array<std::uint8_t, 1>{9});  // Nanoseconds.
+  end_block(block);
+  return interface_count_++;
+}
+
+void PcapngEncoder::add_packet(const Sighting& sighting, Bytes packet) {
+  std::array<std::uint8_t, 2> crc{};
+  store_le<2>(crc, 0, vcrc(packet));
+  add_record(sighting, kErfInfiniBand, packet, crc);
+}
+
+void PcapngEncoder::add_flow_control(const Sighting& sighting, const FlowControl& packet) {
+  static constexpr std::array<std::uint8_t, kLinkRecordSize - FlowControl::kSize> kFill{};
+  add_record(sighting, kErfInfiniBandLink, packet.serialise(), kFill);
+}
+
+void PcapngEncoder::add_record(const Sighting& sighting, std::uint8_t erf_type, Bytes body,
+                               Bytes trailer) {
+  const std::size_t wire_size = body.size() + trailer.size();
+  const std::size_t record_size = kErfHeaderSize + wire_size;
+  const auto ns = static_cast<std::uint64_t>(sighting.since_epoch.count());
+
+  const std::size_t block = begin_block(kEnhancedPacketBlock);
+  append_le<4>(sighting.interface);
+  append_le<4>(ns >> 32);
+  append_le<4>(ns);
+  append_le<4>(record_size);  // As captured,
+  append_le<4>(record_size);  // and as sent.
+
+  const MutableBytes erf = extend(kErfHeaderSize);
+  store_le<8>(erf, 0, erf_time(sighting.since_epoch));
+  erf[8] = erf_type;
+  erf[9] = kErfVaryingLength | (sighting.outbound ? 0 : 1);
+  store_be<2>(erf, 10, record_size);
+  store_be<2>(erf, 14, wire_size);
+  append(body);
+  append(trailer);
+  pad();
+
+  const std::uint8_t direction = sighting.outbound ? 2 : 1;
+  add_option(kPacketFlags, std::array<std::uint8_t, 4>{direction});
+  end_block(block);
+}
+
+std::size_t PcapngEncoder::begin_block(std::uint32_t type) {
+  const std::size_t start = buffer_.size();
+  append_le<4>(type);
+  append_le<4>(0);  // The length, once it is known.
+  return start;
+}
+
+void PcapngEncoder::end_block(std::size_t start) {
+  add_option(kEndOfOptions, {});
+  const std::size_t size = buffer_.size() + 4 - start;
+  append_le<4>(size);
+  store_le<4>(buffer_, start + 4, size);
+}
+
+void PcapngEncoder::add_option(std::uint16_t code, Bytes value) {
+  append_le<2>(code);
+  append_le<2>(value.size());
+  append(value);
+  pad();
+}
+
+MutableBytes PcapngEncoder::extend(std::size_t size) {
+  buffer_.resize(buffer_.size() + size);
+  return MutableBytes{buffer_}.last(size);
+}
+
+void PcapngEncoder::append(Bytes bytes) { std::ranges::copy(bytes, extend(bytes.size()).begin()); }
+
+void PcapngEncoder::pad() { buffer_.resize(round_up(buffer_.size(), 4)); }
+
+}  // namespace ibemu::wire

@@ -1,0 +1,77 @@
+// What a port is, as its subnet manager and its users see it. Enumerators have PortInfo's values.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "wire/types.h"
+
+namespace ibemu {
+
+enum class PortState : std::uint8_t { kDown = 1, kInit, kArmed, kActive };
+
+enum class PhysicalState : std::uint8_t {
+  kSleep = 1,
+  kPolling,
+  kDisabled,
+  kTraining,
+  kLinkUp,
+  kErrorRecovery,
+};
+
+enum class LinkWidth : std::uint8_t { k1x = 1, k4x = 2, k8x = 4, k12x = 8, k2x = 16 };
+
+/// Slowest first. PortInfo, verbs and path records each encode these in their own way.
+enum class LinkSpeed : std::uint8_t { kSdr, kDdr, kQdr, kFdr10, kFdr, kEdr, kHdr, kNdr };
+
+std::string_view name_of(PortState state);
+std::string_view name_of(PhysicalState state);
+std::string_view name_of(LinkSpeed speed);
+
+unsigned lane_count(LinkWidth width);
+
+/// The rate on the label, in Mb/s: 40,000 for 4x QDR.
+std::uint32_t nominal_rate_mbps(LinkWidth width, LinkSpeed speed);
+/// What is left for packets after line coding, in Mb/s: 32,000 for 4x QDR.
+std::uint32_t data_rate_mbps(LinkWidth width, LinkSpeed speed);
+
+/// An end port's configuration. It is plain data, since the daemon publishes it in shared memory.
+struct PortAttributes {
+  static constexpr std::size_t kGuidCount = 8;
+  static constexpr std::size_t kPKeyCount = 32;
+
+  PortState state = PortState::kDown;
+  PhysicalState physical_state = PhysicalState::kPolling;
+  LinkWidth width = LinkWidth::k4x;
+  LinkSpeed speed = LinkSpeed::kSdr;
+  Mtu max_mtu = Mtu::k4096;
+  Mtu active_mtu = Mtu::k4096;
+  std::uint8_t data_vls = 1;  ///< How many the port could run.
+  std::uint8_t lmc = 0;
+  Lid lid;
+  Lid sm_lid;
+  Sl sm_sl;
+  std::uint8_t subnet_timeout = 0;
+  std::uint16_t capability_mask2 = 0;
+  std::uint32_t capability_mask = 0;
+  std::uint16_t pkey_violations = 0;
+  std::uint16_t qkey_violations = 0;
+  std::uint32_t client_reregistrations = 0;  ///< How often an SM has asked for one.
+  std::uint64_t gid_prefix = kLinkLocalPrefix;
+  std::array<Guid, kGuidCount> guids{};
+  std::array<PKey, kPKeyCount> pkeys{};
+  std::array<Vl, kSlCount> sl_to_vl{};
+
+  /// A port answers to the 2^LMC LIDs from its base LID up.
+  constexpr bool owns(Lid other) const { return other.value >> lmc == lid.value >> lmc; }
+  constexpr std::uint8_t path_bits_mask() const {
+    return static_cast<std::uint8_t>((1U << lmc) - 1);
+  }
+  constexpr Gid gid(std::size_t index) const {
+    return guids[index] == Guid{} ? Gid{} : Gid{gid_prefix, guids[index]};
+  }
+  constexpr bool operator==(const PortAttributes&) const = default;
+};
+
+}  // namespace ibemu
