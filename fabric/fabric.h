@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "fabric/counters.h"
+#include "fabric/observers.h"
+#include "fabric/topology/topology.h"
+
+namespace ibemu::fabric {
+
+struct FabricOptions {
+  bool subnet_manager = true;  ///< Without the built-in one, ports wait in Init.
+  Tap* tap = nullptr;          ///< Sees the subnet from its first SMP on.
+};
+
+/// A subnet at work: adapter ports, cables, switches and their management agents.
+///
+/// It has no socket, thread, lock or clock. Callers serialise access, and `now` never decreases.
+/// After any call that takes `now`, read deadline() again.
+class Fabric {
+ public:
+  /// Powers up. Nothing moves, and `hosts` is not called, before the first advance().
+  Fabric(Topology topology, const FabricOptions& options, Hosts& hosts, Instant now);
+  ~Fabric();
+
+  /// Offers a packet, LRH through ICRC, to an adapter port. The bytes are borrowed for the call
+  /// and are not trusted: they may be malformed, or change while they are read.
+  ///
+  /// Returns false if the port has no credit for it; offer it again after any later call that
+  /// takes `now`. A packet that is dropped counts as taken.
+  [[nodiscard]] bool send(Instant now, PortId port, Bytes packet);
+
+  /// Hosts::deliver() refused a packet on this port and VL, and may now have room.
+  void resume(Instant now, PortId port, Vl vl);
+
+  /// Does a bounded share of what is due. Calling early is harmless.
+  void advance(Instant now);
+  /// When advance() next has work: in the past while work remains, and never on an idle fabric.
+  Deadline deadline() const;
+
+  /// Adds to PortInfo's counters what a host's own key checks have found.
+  void count_violations(PortId port, unsigned pkey, unsigned qkey);
+
+  const Topology& topology() const;
+  /// The port at the other end of this one's cable.
+  std::optional<PortId> peer(PortId port) const;
+  /// Of any port. A switch's ports report the LID of its port 0.
+  PortAttributes attributes(PortId port) const;
+  PortCounters counters(PortId port) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ibemu::fabric
