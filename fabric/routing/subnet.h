@@ -1,0 +1,46 @@
+// A subnet as its manager discovered it, which is all that the routing engines know.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "wire/types.h"
+
+namespace ibemu::fabric::routing {
+
+/// An index into Subnet::switches.
+using SwitchIndex = std::uint32_t;
+
+struct SwitchPort {
+  SwitchIndex index = 0;
+  std::uint8_t number = 0;
+
+  constexpr auto operator<=>(const SwitchPort&) const = default;
+};
+
+struct Switch {
+  Guid guid;
+  Lid lid;  ///< Of port 0.
+};
+
+/// A port of an adapter or router. It answers to the 2^lmc LIDs from `lid` up.
+struct EndPort {
+  Guid guid;
+  Lid lid;
+  std::uint8_t lmc = 0;
+  SwitchPort attachment;  ///< Where its cable ends.
+};
+
+/// A working cable between switches, listed from either end or from both.
+struct Link {
+  SwitchPort a;
+  SwitchPort b;
+};
+
+struct Subnet {
+  std::vector<Switch> switches;
+  std::vector<EndPort> end_ports;
+  std::vector<Link> links;
+};
+
+}  // namespace ibemu::fabric::routing
