@@ -15,3 +15,4 @@ function(ibemu_test name)
 endfunction()
 
 add_subdirectory(wire)
+add_subdirectory(link)

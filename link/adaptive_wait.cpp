@@ -1,0 +1,42 @@
+#include "link/adaptive_wait.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "link/clock.h"
+
+namespace ibemu::link {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kSpinTime = 2us;
+constexpr Duration kYieldTime = 200us;
+constexpr Duration kSharedCoreYield = 1500ns;  ///< A longer yield has let someone else run.
+constexpr Duration kHoggedYield = 500us;
+constexpr Duration kMinHogPenalty = 4ms;
+constexpr Duration kMaxHogPenalty = 256ms;
+
+}  // namespace
+
+bool AdaptiveWait::pause(Instant now) {
+  if (!idle_since_) idle_since_ = now;
+  const Duration idle = now - *idle_since_;
+  if (now < hogged_until_) return idle < kSpinTime;
+  if (idle >= kYieldTime) return false;
+  if (idle >= kSpinTime || core_is_shared_) yield(now);
+  return true;
+}
+
+void AdaptiveWait::yield(Instant now) {
+  sched_yield();
+  const Instant resumed = link::now();
+  core_is_shared_ = resumed - now > kSharedCoreYield;
+  if (resumed - now < kHoggedYield) return;
+  const bool again = now - hogged_until_ < hog_penalty_;
+  hog_penalty_ = again ? std::min(4 * hog_penalty_, kMaxHogPenalty) : kMinHogPenalty;
+  hogged_until_ = resumed + hog_penalty_;
+}
+
+}  // namespace ibemu::link

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "wire/time.h"
+
+namespace ibemu::link {
+
+/// What a polling loop does when it finds no work, on a machine that may have no spare core.
+///
+/// Spinning is fastest but starves whoever would make the work, and sleeping costs tens of
+/// microseconds a hop. So it spins briefly, then yields, then sleeps. Beside a process that never
+/// yields, each yield would lose a whole time slice, so there it goes straight from spin to sleep.
+class AdaptiveWait {
+ public:
+  /// The loop found work, or has slept.
+  void reset() { idle_since_.reset(); }
+
+  /// The loop found none. Passes a little time and returns true, or returns false: time to sleep.
+  [[nodiscard]] bool pause(Instant now);
+
+ private:
+  void yield(Instant now);
+
+  Deadline idle_since_;
+  bool core_is_shared_ = false;
+  Instant hogged_until_;
+  Duration hog_penalty_{};
+};
+
+}  // namespace ibemu::link

@@ -1,0 +1,82 @@
+// The memory that the daemon shares with one process for one adapter. It starts as all zeros.
+#pragma once
+
+#include "link/published.h"
+#include "link/ring.h"
+#include "link/wakeup.h"
+#include "wire/drop_reason.h"
+#include "wire/port.h"
+
+namespace ibemu::link {
+
+/// Changes whenever the layout below does. A daemon refuses a process that has another.
+inline constexpr unsigned kAttachmentVersion = 1;
+
+/// The most ports of an adapter that programs can use.
+inline constexpr std::size_t kMaxPorts = 2;
+
+/// A channel is one VL of one port, and has a ring each way.
+inline constexpr std::size_t kChannelCount = kMaxPorts * kMaxDataVls;
+constexpr std::size_t channel_of(std::uint8_t port, Vl vl) {
+  return (port - 1) * kMaxDataVls + vl.value;
+}
+constexpr std::uint8_t port_of_channel(std::size_t channel) {
+  return static_cast<std::uint8_t>(channel / kMaxDataVls + 1);
+}
+constexpr Vl vl_of_channel(std::size_t channel) {
+  return Vl{static_cast<std::uint8_t>(channel % kMaxDataVls)};
+}
+
+/// The rings of one direction.
+struct Rings {
+  /// A bit for each channel, set before its first packet. Readers leave the others' pages alone.
+  alignas(kFalseSharingRange) std::atomic<std::uint32_t> in_use;
+  std::array<Ring, kChannelCount> channels;
+};
+
+struct PortStatus {
+  PortAttributes attributes;
+  /// How often the port has left Active, so that a slow reader misses no outage.
+  std::uint32_t outages = 0;
+};
+
+/// The process's totals. The daemon can read them after it has died.
+struct ProcessCounters {
+  struct Port {
+    DropCounters<std::atomic<std::uint64_t>> drops;
+  };
+  /// The process rings the doorbell after kBadPKey and kBadQKey, which PortInfo counts too.
+  std::array<Port, kMaxPorts> ports;
+  std::atomic<std::uint32_t> queue_pairs;
+};
+
+/// What the process's own threads are doing, by which the daemon decides whom to wake for a packet.
+enum class Attention : std::uint32_t {
+  /// Busy elsewhere, but likely to poll soon. A packet that can make a completion, or that answers
+  /// a request, may wait kPollerGrace for that. A one-sided request wakes the progress thread now.
+  kAway,
+  /// The last poll of a CQ found nothing, so another is on its way. Any packet may wait for it.
+  kPolling,
+  /// Waiting for a completion event. Every packet wakes the progress thread now.
+  kArmed,
+};
+inline constexpr Duration kPollerGrace = std::chrono::microseconds{50};
+
+struct Attachment {
+  /// The daemon rings the doorbell after it has changed one.
+  std::array<Published<PortStatus>, kMaxPorts> ports;
+  alignas(kFalseSharingRange) ProcessCounters counters;
+
+  /// Woken by the doorbell, after a packet or when a full ring has room.
+  alignas(kFalseSharingRange) SleepFlag daemon_asleep;
+  /// A thread that sleeps inside ibv_poll_cq. It is woken first, by SleepFlag::wake().
+  alignas(kFalseSharingRange) SleepFlag poller_asleep;
+  /// The progress thread. It is woken by the doorbell, if there was no poller to wake.
+  SleepFlag thread_asleep;
+  alignas(kFalseSharingRange) std::atomic<Attention> attention;
+
+  Rings to_fabric;
+  Rings to_process;
+};
+
+}  // namespace ibemu::link

@@ -1,0 +1,43 @@
+#include "link/wakeup.h"
+
+#include <linux/futex.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <climits>
+
+#include "link/clock.h"
+
+namespace ibemu::link {
+
+void SleepFlag::sleep(Duration limit) {
+  const timespec timeout = to_timespec(limit);
+  syscall(SYS_futex, &word_, FUTEX_WAIT, 1, &timeout);
+}
+
+bool SleepFlag::wake() {
+  if (!take()) return false;
+  syscall(SYS_futex, &word_, FUTEX_WAKE, INT_MAX);
+  return true;
+}
+
+std::pair<Doorbell, Doorbell> Doorbell::create_pair() {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  return {Doorbell{FileDescriptor{ends[0]}}, Doorbell{FileDescriptor{ends[1]}}};
+}
+
+void Doorbell::ring() const {
+  // If the socket is full, it has been rung already.
+  syscall(SYS_sendto, fd(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
+}
+
+bool Doorbell::answer() const {
+  std::array<char, 256> rings;
+  const long count =
+      syscall(SYS_recvfrom, fd(), rings.data(), rings.size(), MSG_DONTWAIT, nullptr, nullptr);
+  return count > 0 || (count < 0 && errno == EAGAIN);
+}
+
+}  // namespace ibemu::link

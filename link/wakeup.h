@@ -1,0 +1,59 @@
+// How one process wakes another.
+//
+// A sleeper raises its flag, looks for work once more, and only then sleeps. A waker publishes its
+// work and only then takes the flag. With a fence in each, one of the two must see the other.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "link/file_descriptor.h"
+#include "wire/time.h"
+
+namespace ibemu::link {
+
+/// In shared memory: "wake me if you give me work".
+class SleepFlag {
+ public:
+  void raise() {
+    word_.store(1, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+  void lower() { word_.store(0, std::memory_order_relaxed); }
+
+  /// Lowers the flag. Returns true if it was up, and then the caller must wake the sleeper.
+  [[nodiscard]] bool take() {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return word_.load(std::memory_order_relaxed) != 0 &&
+           word_.exchange(0, std::memory_order_relaxed) != 0;
+  }
+
+  /// For a sleeper with no descriptor to watch: waits, for at most `limit`, while the flag is up.
+  void sleep(Duration limit);
+  /// Ends sleep() in all threads. Returns false if the flag was not up.
+  bool wake();
+
+ private:
+  std::atomic<std::uint32_t> word_;
+};
+
+/// One end of a socket pair. It wakes a sleeper that watches descriptors, and it hangs up when the
+/// other end's process dies. No call blocks, raises SIGPIPE or is a cancellation point.
+class Doorbell {
+ public:
+  static std::pair<Doorbell, Doorbell> create_pair();
+
+  Doorbell() = default;
+  explicit Doorbell(FileDescriptor socket) : socket_(std::move(socket)) {}
+
+  void ring() const;
+  /// Takes the rings so far. Returns false if the other end is gone.
+  [[nodiscard]] bool answer() const;
+
+  int fd() const { return socket_.get(); }
+
+ private:
+  FileDescriptor socket_;
+};
+
+}  // namespace ibemu::link

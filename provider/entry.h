@@ -1,0 +1,19 @@
+// Where the shim hands over to the provider. Neither call throws.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <optional>
+
+namespace ibemu::provider {
+
+/// Registers with the libibverbs that the program has loaded, if it has one. Called whenever a
+/// uverbs device node is looked up, which libibverbs does just before it looks for a driver.
+void register_with_libibverbs();
+
+/// Carries out a command that libibverbs writes to the kernel itself, past its provider. Returns
+/// write()'s result, with errno set, or nothing if `fd` belongs to no device context.
+std::optional<ssize_t> write_uverbs_command(int fd, const void* command, std::size_t size);
+
+}  // namespace ibemu::provider

@@ -1,0 +1,1 @@
+ibemu_test(link SOURCES ring_test.cpp USES ibemu::link)
