@@ -1,0 +1,2 @@
+add_subdirectory(topology)
+add_subdirectory(routing)

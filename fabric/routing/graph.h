@@ -1,0 +1,56 @@
+// A subnet indexed for walking.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "fabric/routing/subnet.h"
+
+namespace ibemu::fabric::routing {
+
+/// One direction of a link.
+struct Edge {
+  SwitchIndex peer = 0;
+  std::uint8_t port = 0;
+  std::uint8_t peer_port = 0;
+
+  constexpr bool operator==(const Edge&) const = default;
+};
+
+inline constexpr std::uint32_t kUnreachable = std::numeric_limits<std::uint32_t>::max();
+
+/// What a breadth-first search found.
+struct Search {
+  std::vector<SwitchIndex> order;       ///< The switches reached, nearest first.
+  std::vector<std::uint32_t> distance;  ///< Of every switch, in hops.
+};
+
+/// All its lists are ordered by GUID and port, so routes do not depend on the order of discovery.
+class Graph {
+ public:
+  /// `subnet` must outlive the graph.
+  explicit Graph(const Subnet& subnet);
+
+  std::size_t size() const { return edges_.size(); }
+  std::span<const SwitchIndex> switches() const { return by_guid_; }
+  /// The switches that have end ports.
+  std::span<const SwitchIndex> leaves() const { return leaves_; }
+  std::span<const Edge> edges(SwitchIndex index) const { return edges_[index]; }
+  std::span<const EndPort> end_ports(SwitchIndex index) const { return end_ports_[index]; }
+  const Switch& operator[](SwitchIndex index) const { return subnet_.switches[index]; }
+
+  Search search(std::span<const SwitchIndex> starts) const;
+
+ private:
+  const Subnet& subnet_;
+  std::vector<SwitchIndex> by_guid_;
+  std::vector<SwitchIndex> leaves_;
+  std::vector<std::vector<Edge>> edges_;
+  std::vector<std::vector<EndPort>> end_ports_;
+};
+
+constexpr unsigned lid_count(const EndPort& port) { return 1U << port.lmc; }
+
+}  // namespace ibemu::fabric::routing

@@ -1,0 +1,20 @@
+// How large a topology may be. One subnet cannot be larger anyway: it has 49,151 unicast LIDs.
+#pragma once
+
+#include <cstddef>
+
+namespace ibemu::fabric {
+
+inline constexpr std::size_t kMaxLids = 0xBFFF;
+inline constexpr std::size_t kMaxNodes = 40'000;
+inline constexpr std::size_t kMaxSwitches = 8'192;
+inline constexpr std::size_t kMaxAdaptersPerNode = 32;
+/// Port 255 stands for "no port" in forwarding tables.
+inline constexpr std::size_t kMaxPorts = 254;
+inline constexpr std::size_t kMaxCables = 200'000;
+/// A directed-route SMP, and so the subnet manager, reaches no further.
+inline constexpr std::size_t kMaxHops = 63;
+inline constexpr std::size_t kMaxDescriptionBytes = 64;
+inline constexpr std::size_t kMaxTopologyFileBytes = std::size_t{64} << 20;
+
+}  // namespace ibemu::fabric

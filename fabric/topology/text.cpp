@@ -1,0 +1,105 @@
+#include "fabric/topology/text.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <numeric>
+#include <utility>
+
+namespace ibemu::fabric {
+namespace {
+
+constexpr std::size_t kLongestQuote = 70;
+
+/// Levenshtein's.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == b[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  return lower;
+}
+
+std::optional<std::uint64_t> parse_number(std::string_view text, int base) {
+  if (text.starts_with("0x") || text.starts_with("0X")) {
+    text.remove_prefix(2);
+    base = 16;
+  }
+  std::uint64_t value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+std::optional<Guid> parse_guid(std::string_view text) {
+  std::string digits(text);
+  if (std::erase(digits, ':') != 0 && digits.size() != 16) return std::nullopt;
+  const auto value = parse_number(digits, 16);
+  if (!value || *value == 0) return std::nullopt;
+  return Guid{*value};
+}
+
+std::string quote(std::string_view text) {
+  std::string shown(text.substr(0, kLongestQuote));
+  std::ranges::replace(shown, '\t', ' ');
+  std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
+  return "'" + shown + (text.size() > kLongestQuote ? "...'" : "'");
+}
+
+std::string list_of(std::span<const std::string_view> choices) {
+  constexpr std::size_t kLongestList = 16;
+  if (choices.size() > kLongestList) {
+    return std::string(choices[0]) + ", " + std::string(choices[1]) + " ... " +
+           std::string(choices.back());
+  }
+  std::string list;
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    if (i != 0) list += i + 1 == choices.size() ? " or " : ", ";
+    list += choices[i];
+  }
+  return list;
+}
+
+std::string suggest(std::string_view text, std::span<const std::string_view> choices) {
+  if (choices.empty()) return "there is none";
+  const std::string typed = lower_case(text.substr(0, kLongestQuote));
+  const auto distance = [&](std::string_view choice) {
+    return edit_distance(typed, lower_case(choice));
+  };
+  const std::string_view nearest = std::ranges::min(choices, {}, distance);
+  if (distance(nearest) > std::max<std::size_t>(2, typed.size() / 3)) {
+    return "use " + list_of(choices);
+  }
+  return "did you mean " + quote(nearest) + "?";
+}
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,31 @@
+// Small pieces that every reader of topology text needs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wire/types.h"
+
+namespace ibemu::fabric {
+
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string lower_case(std::string_view text);
+
+/// All of `text` as a number: in `base`, or hexadecimal after "0x".
+std::optional<std::uint64_t> parse_number(std::string_view text, int base = 10);
+/// As tools print one: 0x0002c90300a1b2c3 or 0002:c903:00a1:b2c3, or without the 0x.
+std::optional<Guid> parse_guid(std::string_view text);
+
+/// For a message: in quotes, on one line, and cut short if it is long.
+std::string quote(std::string_view text);
+/// For a message: "a, b or c", with the middle left out of a long list.
+std::string list_of(std::span<const std::string_view> choices);
+/// For a message: "did you mean 'x'?" if one of `choices` is close to `text`, else all of them.
+std::string suggest(std::string_view text, std::span<const std::string_view> choices);
+
+}  // namespace ibemu::fabric
