@@ -16,6 +16,7 @@ include(cmake/Toolchain.cmake)
 
 # In layer order: each folder may use only those before it.
 add_subdirectory(wire)
+add_subdirectory(transport)
 add_subdirectory(fabric)
 add_subdirectory(link)
 

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "transport/directory.h"
+#include "transport/memory/key_table.h"
+#include "transport/scheduler.h"
+#include "transport/timers.h"
+#include "wire/packet.h"
+#include "wire/port.h"
+
+namespace ibemu::transport {
+
+/// One process's share of a channel adapter. PDs, CQs and QPs are objects of their own, which
+/// their creator owns and destroys before the adapter.
+///
+/// It has no socket, thread, lock or clock. Callers serialise access to it and to its objects, and
+/// call set_time() before any input. After any input, call transmit() and read deadline() again.
+class Adapter {
+ public:
+  Adapter(Host& host, std::uint8_t port_count);
+
+  std::uint8_t port_count() const { return port_count_; }
+  bool has_port(unsigned number) const { return number >= 1 && number <= port_count_; }
+  const PortAttributes& port(std::uint8_t number) const { return ports_[number - 1]; }
+  void set_port(std::uint8_t number, const PortAttributes& port) { ports_[number - 1] = port; }
+
+  /// Timers that start, and completions that are made, from here on count from `now`, which
+  /// never decreases.
+  void set_time(Instant now) { now_ = now; }
+
+  /// Takes a packet, LRH through ICRC, that has reached a port. It never waits for room to send.
+  void receive(std::uint8_t port, Bytes bytes);
+  /// Sends about `budget` packets at most on each VL. Returns how much work that was.
+  std::size_t transmit(std::size_t budget);
+  /// Whether packets wait to be sent, for lack of budget or of room.
+  bool has_backlog() const { return scheduler_.has_work(); }
+
+  /// Does nothing before the deadline.
+  void handle_timeouts() { timers_.expire(now_); }
+  Deadline deadline() const { return timers_.deadline(); }
+
+  /// A catastrophic error: every QP goes to Error and flushes.
+  void fail();
+
+  /// Whether any CQ holds a completion that has not been polled.
+  bool has_completions() const { return completions_ != 0; }
+
+  // For the adapter's objects.
+  Instant now() const { return now_; }
+  KeyTable& keys() { return keys_; }
+  Directory& directory() { return directory_; }
+  Scheduler& scheduler() { return scheduler_; }
+  TimerQueue& timers() { return timers_; }
+  void count_drop(std::uint8_t port, DropReason reason) { host_.count_drop(port, reason); }
+  void count_completions(int change) { completions_ += change; }
+  void note_cq_overrun() { cq_overran_ = true; }
+
+ private:
+  bool is_addressed_to(std::uint8_t port_number, const wire::Packet& packet) const;
+  void receive_multicast(std::uint8_t port, const wire::Packet& packet);
+  void fail_qps_of_overrun_cqs();
+
+  Host& host_;
+  std::uint8_t port_count_;
+  std::array<PortAttributes, kMaxPorts> ports_;
+  Instant now_;
+  KeyTable keys_;
+  Directory directory_;
+  Scheduler scheduler_;
+  TimerQueue timers_;
+  std::int64_t completions_ = 0;
+  bool cq_overran_ = false;
+};
+
+}  // namespace ibemu::transport

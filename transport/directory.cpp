@@ -1,0 +1,71 @@
+#include "transport/directory.h"
+
+#include "transport/limits.h"
+#include "transport/refusal.h"
+
+namespace ibemu::transport {
+namespace {
+
+/// A number rests until this many others have been used, so that late packets find no QP.
+constexpr std::size_t kRestingNumbers = 64;
+
+}  // namespace
+
+std::uint32_t Directory::take_number() {
+  if (free_numbers_.size() <= kRestingNumbers) {
+    const Host::QpnBlock block = host_.claim_qpns();
+    for (std::uint32_t i = block.count; i-- > 0;) free_numbers_.push_front(block.first.value + i);
+  }
+  const std::uint32_t number = free_numbers_.front();
+  free_numbers_.pop_front();
+  return number;
+}
+
+Qpn Directory::add(QueuePair& qp) {
+  require(qps_.size() < kMaxQps, ENOMEM, "the process has max_qp QPs already");
+  return Qpn{qps_.emplace(take_number(), &qp).first->first};
+}
+
+void Directory::remove(Qpn qpn) {
+  qps_.erase(qpn.value);
+  free_numbers_.push_back(qpn.value);
+}
+
+QueuePair* Directory::find(Qpn qpn) const {
+  const auto found = qps_.find(qpn.value);
+  return found == qps_.end() ? nullptr : found->second;
+}
+
+std::uint32_t Directory::add(SharedReceiveQueue& srq) {
+  return srqs_.emplace(take_number(), &srq).first->first;
+}
+
+void Directory::remove_srq(std::uint32_t number) {
+  srqs_.erase(number);
+  free_numbers_.push_back(number);
+}
+
+SharedReceiveQueue* Directory::find_srq(std::uint32_t number) const {
+  const auto found = srqs_.find(number);
+  return found == srqs_.end() ? nullptr : found->second;
+}
+
+void Directory::attach(const Group& group, QueuePair& qp) {
+  require(members(group).size() < kMaxQpsInGroup, ENOMEM,
+          "the group has max_mcast_qp_attach QPs already");
+  groups_[group].push_back(&qp);
+}
+
+void Directory::detach(const Group& group, QueuePair& qp) {
+  std::vector<QueuePair*>& members = groups_[group];
+  std::erase(members, &qp);
+  if (members.empty()) groups_.erase(group);
+}
+
+std::span<QueuePair* const> Directory::members(const Group& group) const {
+  const auto found = groups_.find(group);
+  if (found == groups_.end()) return {};
+  return found->second;
+}
+
+}  // namespace ibemu::transport

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "wire/bytes.h"
+#include "wire/drop_reason.h"
+#include "wire/types.h"
+
+namespace ibemu::transport {
+
+inline constexpr std::size_t kMaxPorts = 2;
+
+/// One VL of one port, going out.
+struct Egress {
+  std::uint8_t port = 1;
+  Vl vl;
+
+  bool operator==(const Egress&) const = default;
+};
+
+/// What an adapter needs from outside. None of these may call back into the adapter.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  /// Lends room for one packet of any size, or nothing if the fabric is pushing back.
+  virtual MutableBytes reserve(Egress egress) = 0;
+  /// Sends the first `size` bytes of the last reservation.
+  virtual void publish(Egress egress, std::size_t size) = 0;
+
+  /// The processes of a node share its QP numbers.
+  struct QpnBlock {
+    Qpn first;
+    std::uint32_t count = 0;
+  };
+  virtual QpnBlock claim_qpns() = 0;
+
+  virtual void count_drop(std::uint8_t port, DropReason reason) = 0;
+};
+
+}  // namespace ibemu::transport

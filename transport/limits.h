@@ -1,0 +1,19 @@
+// What an adapter offers. The figures are a ConnectX-6's, so that what fits here fits there.
+#pragma once
+
+#include <cstdint>
+
+namespace ibemu::transport {
+
+inline constexpr std::uint32_t kMaxQps = 1U << 17;
+inline constexpr std::uint32_t kMaxWorkRequests = 32768;
+inline constexpr std::uint32_t kMaxSrqWorkRequests = kMaxWorkRequests - 1;
+inline constexpr std::uint32_t kMaxSges = 30;
+inline constexpr std::uint32_t kMaxInlineData = 828;
+inline constexpr std::uint32_t kMaxReadsAndAtomics = 16;
+inline constexpr std::uint32_t kMaxCompletions = (1U << 22) - 1;
+inline constexpr std::uint32_t kMaxMemoryKeys = (1U << 24) - 1;
+inline constexpr std::uint32_t kMaxQpsInGroup = 240;
+inline constexpr std::uint64_t kMaxMessageSize = 1ULL << 31;
+
+}  // namespace ibemu::transport

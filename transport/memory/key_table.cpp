@@ -1,0 +1,104 @@
+#include "transport/memory/key_table.h"
+
+#include <algorithm>
+
+#include "transport/limits.h"
+#include "transport/refusal.h"
+
+namespace ibemu::transport {
+namespace {
+
+/// An index rests until this many more have been freed, so that a stale key fails.
+constexpr std::size_t kRestingIndices = 1024;
+
+}  // namespace
+
+Grant::Grant(KeyTable& key_table, Kind grant_kind, PdId pd)
+    : table(key_table), kind(grant_kind), pd_id(pd), key_(table.add(*this)) {}
+
+Grant::~Grant() { table.remove(key_); }
+
+std::uint64_t total_length(SgeList list) {
+  std::uint64_t total = 0;
+  for (const ibv_sge& sge : list) total += sge.length;
+  return total;
+}
+
+MemoryKey KeyTable::add(Grant& grant) {
+  auto index = static_cast<std::uint32_t>(entries_.size());
+  if (free_indices_.size() > kRestingIndices) {
+    index = free_indices_.front();
+    free_indices_.pop_front();
+  } else {
+    require(index <= kMaxMemoryKeys, ENOMEM, "all memory keys are in use");
+    // Tags start apart, so that a key that is off by a little opens nothing.
+    entries_.push_back({.next_tag = static_cast<std::uint8_t>(index * 73)});
+  }
+  entries_[index].grant = &grant;
+  return MemoryKey{index << 8 | entries_[index].next_tag};
+}
+
+void KeyTable::remove(MemoryKey key) {
+  entries_[key.index()] = {.next_tag = static_cast<std::uint8_t>(key.value + 1)};
+  free_indices_.push_back(key.index());
+}
+
+Grant* KeyTable::at(MemoryKey key, Grant::Kind kind) const {
+  Grant* grant = key.index() < entries_.size() ? entries_[key.index()].grant : nullptr;
+  return grant && grant->kind == kind ? grant : nullptr;
+}
+
+const Grant* KeyTable::find(PdId pd, MemoryKey key, unsigned rights) const {
+  const Grant* grant = key.index() < entries_.size() ? entries_[key.index()].grant : nullptr;
+  const bool opens = grant && grant->key_ == key && grant->pd_id == pd && grant->extent.memory &&
+                     (grant->rights & rights) == rights;
+  return opens ? grant : nullptr;
+}
+
+std::optional<Extent> KeyTable::resolve(PdId pd, const ibv_sge& sge, unsigned rights) const {
+  const Grant* grant = find(pd, MemoryKey{sge.lkey}, rights);
+  if (!grant || grant->kind != Grant::Kind::kRegion) return std::nullopt;
+  return grant->extent.slice(sge.addr, sge.length);
+}
+
+std::optional<Extent> KeyTable::resolve(const RemoteAccess& access) const {
+  const Grant* grant = find(access.pd, access.rkey, access.right);
+  if (!grant) return std::nullopt;
+  if (grant->kind == Grant::Kind::kType2Window && grant->only_qp != access.qp) return std::nullopt;
+  return grant->extent.slice(access.address, access.length);
+}
+
+bool KeyTable::covers(PdId pd, SgeList list, unsigned rights) const {
+  return std::ranges::all_of(
+      list, [&](const ibv_sge& sge) { return sge.length == 0 || resolve(pd, sge, rights); });
+}
+
+template <typename Span, typename Copy>
+bool KeyTable::transfer(PdId pd, SgeList list, unsigned rights, std::uint64_t offset, Span bytes,
+                        Copy copy) const {
+  for (const ibv_sge& sge : list) {
+    if (bytes.empty()) break;
+    if (offset >= sge.length) {
+      offset -= sge.length;
+      continue;
+    }
+    const auto extent = resolve(pd, sge, rights);
+    const std::size_t size = std::min<std::uint64_t>(sge.length - offset, bytes.size());
+    if (!extent || !(extent->memory->*copy)(extent->address + offset, bytes.first(size))) {
+      return false;
+    }
+    bytes = bytes.subspan(size);
+    offset = 0;
+  }
+  return bytes.empty();
+}
+
+bool KeyTable::gather(PdId pd, SgeList list, std::uint64_t offset, MutableBytes into) const {
+  return transfer(pd, list, 0, offset, into, &MemoryAccess::read);
+}
+
+bool KeyTable::scatter(PdId pd, SgeList list, std::uint64_t offset, Bytes from) const {
+  return transfer(pd, list, IBV_ACCESS_LOCAL_WRITE, offset, from, &MemoryAccess::write);
+}
+
+}  // namespace ibemu::transport

@@ -1,0 +1,88 @@
+#include "transport/memory/regions.h"
+
+#include "transport/refusal.h"
+
+namespace ibemu::transport {
+namespace {
+
+/// Whoever may change memory from afar may change it locally too (IBA vol. 1, 10.6.3.1).
+constexpr bool allows_remote_writes(unsigned local_access, unsigned remote_access) {
+  return (remote_access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) == 0 ||
+         (local_access & IBV_ACCESS_LOCAL_WRITE) != 0;
+}
+
+Grant::Kind kind_of(ibv_mw_type type) {
+  require(type == IBV_MW_TYPE_1 || type == IBV_MW_TYPE_2, EINVAL, "a window's type is 1 or 2");
+  return type == IBV_MW_TYPE_1 ? Grant::Kind::kType1Window : Grant::Kind::kType2Window;
+}
+
+}  // namespace
+
+MemoryRegion::MemoryRegion(ProtectionDomain& pd, const Extent& memory, unsigned access)
+    : Grant(pd.keys(), Kind::kRegion, pd.id()) {
+  reregister(pd, memory, access);
+}
+
+void MemoryRegion::reregister(ProtectionDomain& pd, const Extent& memory, unsigned access) {
+  require(allows_remote_writes(access, access), EINVAL,
+          "remote write or atomic access needs local write access");
+  require(!in_use(), EBUSY, "a memory window is bound to the region");
+  pd_ = &pd;
+  pd_id = pd.id();
+  extent = memory;
+  rights = access;
+}
+
+MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type)
+    : Grant(pd.keys(), kind_of(type), pd.id()), pd_(&pd) {}
+
+bool MemoryWindow::bind(const ProtectionDomain& pd, Qpn qp, const WindowBinding& binding) {
+  const KeyTable& keys = pd.keys();
+  auto* window = static_cast<MemoryWindow*>(keys.at(binding.window, Kind::kType1Window));
+  if (!window) window = static_cast<MemoryWindow*>(keys.at(binding.window, Kind::kType2Window));
+  if (!window || window->pd_id != pd.id()) return false;
+
+  if (window->kind == Kind::kType1Window && binding.length == 0) {
+    window->unbind();
+  } else {
+    auto* region = static_cast<MemoryRegion*>(keys.at(binding.region, Kind::kRegion));
+    if (!region || region->key() != binding.region || !window->bind_to(*region, binding)) {
+      return false;
+    }
+  }
+  // The index is the adapter's; only the tag is the application's to choose.
+  window->set_key(MemoryKey{window->key().index() << 8 | (binding.new_key.value & 0xFF)});
+  window->only_qp = qp;
+  return true;
+}
+
+bool MemoryWindow::bind_to(MemoryRegion& region, const WindowBinding& binding) {
+  const bool zero_based = (binding.access & IBV_ACCESS_ZERO_BASED) != 0;
+  // A type 2 window must be invalidated between binds, and only it can be zero-based.
+  if (kind == Kind::kType2Window ? region_ || binding.length == 0 : zero_based) return false;
+  const auto part = region.memory().slice(binding.address, binding.length);
+  if (!part || region.pd().id() != pd_id || (region.access() & IBV_ACCESS_MW_BIND) == 0 ||
+      !allows_remote_writes(region.access(), binding.access)) {
+    return false;
+  }
+  region_ = &region;
+  extent = *part;
+  if (zero_based) extent.iova = 0;
+  rights = binding.access;
+  return true;
+}
+
+bool MemoryWindow::invalidate(const KeyTable& keys, PdId pd, Qpn qp, MemoryKey key) {
+  auto* window = static_cast<MemoryWindow*>(keys.at(key, Kind::kType2Window));
+  if (!window || window->key() != key || window->pd_id != pd) return false;
+  if (window->region_ && window->only_qp != qp) return false;
+  window->unbind();
+  return true;
+}
+
+void MemoryWindow::unbind() {
+  region_ = nullptr;
+  extent = {};
+}
+
+}  // namespace ibemu::transport

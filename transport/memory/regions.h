@@ -1,0 +1,62 @@
+// Protection domains, memory regions and memory windows.
+#pragma once
+
+#include "transport/memory/key_table.h"
+
+namespace ibemu::transport {
+
+class ProtectionDomain : public Resource {
+ public:
+  explicit ProtectionDomain(KeyTable& keys) : keys_(keys), id_(keys.new_pd_id()) {}
+
+  KeyTable& keys() const { return keys_; }
+  PdId id() const { return id_; }
+
+ private:
+  KeyTable& keys_;
+  PdId id_;
+};
+
+/// Its L_Key and R_Key are the same number. It is in use while a window is bound to it.
+class MemoryRegion : public Grant {
+ public:
+  MemoryRegion(ProtectionDomain& pd, const Extent& memory, unsigned access);
+
+  /// Changes everything but the key.
+  void reregister(ProtectionDomain& pd, const Extent& memory, unsigned access);
+
+  ProtectionDomain& pd() const { return *pd_; }
+  const Extent& memory() const { return extent; }
+  unsigned access() const { return rights; }
+
+ private:
+  Use<ProtectionDomain> pd_;
+};
+
+/// A bind work request. It names objects by key, as they may be gone by the time it runs.
+struct WindowBinding {
+  MemoryKey new_key;
+  MemoryKey window;
+  MemoryKey region;
+  unsigned access = 0;
+  std::uint64_t address = 0;
+  std::uint64_t length = 0;
+};
+
+class MemoryWindow : public Grant {
+ public:
+  MemoryWindow(ProtectionDomain& pd, ibv_mw_type type);
+
+  /// The work requests, as run by a QP of `pd`. Each returns false if it breaks a rule.
+  [[nodiscard]] static bool bind(const ProtectionDomain& pd, Qpn qp, const WindowBinding& binding);
+  [[nodiscard]] static bool invalidate(const KeyTable& keys, PdId pd, Qpn qp, MemoryKey key);
+
+ private:
+  bool bind_to(MemoryRegion& region, const WindowBinding& binding);
+  void unbind();
+
+  Use<ProtectionDomain> pd_;
+  Use<MemoryRegion> region_;
+};
+
+}  // namespace ibemu::transport

@@ -1,0 +1,90 @@
+#include "transport/queues/completion_queue.h"
+
+#include <cstring>
+
+#include "transport/adapter.h"
+#include "transport/limits.h"
+#include "transport/refusal.h"
+
+namespace ibemu::transport {
+namespace {
+
+/// One less than a power of two, as a ConnectX rounds it.
+std::uint32_t capacity_for(std::int64_t asked) {
+  require(asked >= 1 && asked <= kMaxCompletions, EINVAL, "cqe must be from 1 to max_cqe");
+  return std::bit_ceil(static_cast<std::uint32_t>(asked) + 1) - 1;
+}
+
+}  // namespace
+
+ibv_wc failed_completion(std::uint64_t wr_id, ibv_wc_status status, Qpn qp) {
+  ibv_wc wc;
+  std::memset(&wc, 0x5A, sizeof wc);
+  wc.opcode = static_cast<ibv_wc_opcode>(0x5A);  // In the enumeration's range, but no opcode.
+  wc.wr_id = wr_id;
+  wc.status = status;
+  wc.qp_num = qp.value;
+  wc.vendor_err = 0;
+  return wc;
+}
+
+CompletionQueue::CompletionQueue(Adapter& adapter, Listener& listener, std::int64_t min_capacity,
+                                 OnOverrun on_overrun)
+    : adapter_(adapter),
+      listener_(listener),
+      capacity_(capacity_for(min_capacity)),
+      entries_(capacity_),
+      on_overrun_(on_overrun) {}
+
+void CompletionQueue::resize(std::int64_t min_capacity) {
+  const std::uint32_t capacity = capacity_for(min_capacity);
+  require(std::cmp_greater_equal(min_capacity, size()), EINVAL,
+          "the CQ holds more completions than its new size");
+  EntryRing<Completion> entries{capacity};
+  for (; !entries_.empty(); entries_.pop()) entries.push(entries_.front());
+  entries_ = std::move(entries);
+  capacity_ = capacity;
+}
+
+void CompletionQueue::push(Completion completion, bool solicited) {
+  if (size() == capacity_ && on_overrun_ == OnOverrun::kOverwrite) poll();
+  if (size() == capacity_ || has_overrun_) return overrun();
+  completion.time = adapter_.now();
+  entries_.push(completion);
+  adapter_.count_completions(1);
+
+  const bool urgent = solicited || completion.wc.status != IBV_WC_SUCCESS;
+  if (arming_ == Arming::kAny || (arming_ == Arming::kSolicited && urgent)) {
+    arming_ = Arming::kNone;
+    listener_.on_completion_event();
+  }
+}
+
+void CompletionQueue::overrun() {
+  if (!std::exchange(has_overrun_, true)) listener_.on_async_event(IBV_EVENT_CQ_ERR);
+  adapter_.note_cq_overrun();
+}
+
+std::optional<Completion> CompletionQueue::poll() {
+  if (entries_.empty()) return std::nullopt;
+  const Completion completion = entries_.front();
+  entries_.pop();
+  completion.queue->taken -= completion.slots;
+  adapter_.count_completions(-1);
+  return completion;
+}
+
+void CompletionQueue::purge(const Slots& queue, std::optional<Qpn> qp) {
+  if (queue.taken == 0) return;
+  for (std::size_t left = size(); left > 0; --left) {
+    const Completion entry = entries_.front();
+    if (entry.queue == &queue && (!qp || entry.wc.qp_num == qp->value)) {
+      poll();
+    } else {
+      entries_.pop();
+      entries_.push(entry);
+    }
+  }
+}
+
+}  // namespace ibemu::transport

@@ -1,0 +1,85 @@
+#include "transport/queues/receive_queue.h"
+
+#include <algorithm>
+
+#include "transport/adapter.h"
+#include "transport/refusal.h"
+
+namespace ibemu::transport {
+namespace {
+
+/// One less than a power of two, as a ConnectX rounds it.
+std::uint32_t srq_capacity_for(const ibv_srq_attr& size) {
+  require(size.max_wr >= 1 && size.max_wr <= kMaxSrqWorkRequests, EINVAL,
+          "max_wr must be from 1 to max_srq_wr");
+  require(size.max_sge <= kMaxSges, EINVAL, "max_sge is above max_srq_sge");
+  return std::bit_ceil(size.max_wr + 1) - 1;
+}
+
+}  // namespace
+
+ReceiveQueue::ReceiveQueue(ProtectionDomain& pd, std::uint32_t capacity, std::uint32_t max_sges)
+    : pd_(&pd),
+      slots_{.capacity = capacity},
+      max_sges_(std::max(max_sges, 1U)),
+      entries_(capacity, max_sges_ * sizeof(ibv_sge)) {}
+
+void ReceiveQueue::post(std::uint64_t wr_id, SgeList list) {
+  require(slots_.free() > 0, ENOMEM, "the receive queue is full");
+  require(list.size() <= max_sges_, EINVAL, "num_sge is above the receive queue's limit");
+  Entry& entry =
+      entries_.push({wr_id, total_length(list), static_cast<std::uint32_t>(list.size())});
+  std::ranges::copy(list, EntryRing<Entry>::extra_of<ibv_sge>(entry));
+  ++slots_.taken;
+}
+
+std::optional<std::uint64_t> ReceiveQueue::next_length() const {
+  if (entries_.empty()) return std::nullopt;
+  return entries_.front().length;
+}
+
+bool ReceiveQueue::take(ReceiveWqe& wqe) {
+  if (entries_.empty()) return false;
+  const Entry& entry = entries_.front();
+  wqe.wr_id = entry.wr_id;
+  wqe.length = entry.length;
+  wqe.sge_count = entry.sge_count;
+  std::copy_n(EntryRing<Entry>::extra_of<ibv_sge>(entry), entry.sge_count, wqe.sge_storage.begin());
+  entries_.pop();
+  return true;
+}
+
+void ReceiveQueue::clear() {
+  entries_.clear();
+  slots_.taken = 0;
+}
+
+SharedReceiveQueue::SharedReceiveQueue(Adapter& adapter, Listener& listener, ProtectionDomain& pd,
+                                       const ibv_srq_attr& size, const std::optional<Xrc>& xrc)
+    : ReceiveQueue(pd, srq_capacity_for(size), size.max_sge),
+      adapter_(adapter),
+      listener_(listener),
+      xrc_(xrc),
+      number_(xrc ? adapter.directory().add(*this) : 0) {}
+
+SharedReceiveQueue::~SharedReceiveQueue() {
+  if (!xrc_) return;
+  xrc_->cq->purge(slots());
+  adapter_.directory().remove_srq(number_);
+}
+
+bool SharedReceiveQueue::take(ReceiveWqe& wqe) {
+  if (!ReceiveQueue::take(wqe)) return false;
+  if (size() < limit_) {
+    limit_ = 0;
+    listener_.on_async_event(IBV_EVENT_SRQ_LIMIT_REACHED);
+  }
+  return true;
+}
+
+void SharedReceiveQueue::set_limit(std::uint32_t limit) {
+  require(limit <= capacity(), EINVAL, "srq_limit is above max_wr");
+  limit_ = limit;
+}
+
+}  // namespace ibemu::transport

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+
+#include "transport/limits.h"
+#include "transport/memory/regions.h"
+#include "transport/queues/completion_queue.h"
+
+namespace ibemu::transport {
+
+/// A receive request that has left its queue, to take the message now arriving.
+struct ReceiveWqe {
+  std::uint64_t wr_id;
+  std::uint64_t length;
+  std::uint32_t sge_count;
+  std::array<ibv_sge, kMaxSges> sge_storage;
+
+  SgeList sges() const { return {sge_storage.data(), sge_count}; }
+};
+
+class ReceiveQueue : public Resource {
+ public:
+  ReceiveQueue(ProtectionDomain& pd, std::uint32_t capacity, std::uint32_t max_sges);
+  virtual ~ReceiveQueue() = default;
+
+  void post(std::uint64_t wr_id, SgeList list);
+
+  /// The buffer size of the oldest request, if there is one.
+  std::optional<std::uint64_t> next_length() const;
+  /// Takes the oldest request, which keeps its slot. Returns false if there is none.
+  [[nodiscard]] virtual bool take(ReceiveWqe& wqe);
+  /// Forgets all requests.
+  void clear();
+
+  ProtectionDomain& pd() const { return *pd_; }
+  Slots& slots() { return slots_; }
+  std::uint32_t capacity() const { return slots_.capacity; }
+  std::uint32_t max_sges() const { return max_sges_; }
+  std::size_t size() const { return entries_.size(); }
+
+ private:
+  struct Entry {
+    std::uint64_t wr_id;
+    std::uint64_t length;
+    std::uint32_t sge_count;
+  };
+
+  Use<ProtectionDomain> pd_;
+  Slots slots_;
+  std::uint32_t max_sges_;
+  EntryRing<Entry> entries_;
+};
+
+class SharedReceiveQueue final : public ReceiveQueue {
+ public:
+  /// Senders name an XRC SRQ by its number, and it has a CQ of its own.
+  struct Xrc {
+    Use<XrcDomain> domain;
+    Use<CompletionQueue> cq;
+  };
+
+  SharedReceiveQueue(Adapter& adapter, Listener& listener, ProtectionDomain& pd,
+                     const ibv_srq_attr& size, const std::optional<Xrc>& xrc = std::nullopt);
+  ~SharedReceiveQueue() override;
+
+  bool take(ReceiveWqe& wqe) override;
+
+  /// Asks for one event, when a message leaves fewer than `limit` requests. Zero asks for none.
+  void set_limit(std::uint32_t limit);
+  ibv_srq_attr attributes() const { return {capacity(), max_sges(), limit_}; }
+
+  const std::optional<Xrc>& xrc() const { return xrc_; }
+  /// Of an XRC SRQ.
+  std::uint32_t number() const { return number_; }
+
+ private:
+  Adapter& adapter_;
+  Listener& listener_;
+  std::optional<Xrc> xrc_;
+  std::uint32_t number_;
+  std::uint32_t limit_ = 0;
+};
+
+}  // namespace ibemu::transport

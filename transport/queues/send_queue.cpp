@@ -1,0 +1,67 @@
+#include "transport/queues/send_queue.h"
+
+#include <algorithm>
+
+#include "transport/refusal.h"
+
+namespace ibemu::transport {
+
+SendQueue::SendQueue(CompletionQueue& cq, const ibv_qp_cap& capacity, bool signal_all)
+    : cq_(&cq),
+      slots_{.capacity = capacity.max_send_wr},
+      max_sges_(capacity.max_send_sge),
+      max_inline_data_(capacity.max_inline_data),
+      signal_all_(signal_all),
+      entries_(slots_.capacity,
+               std::max<std::size_t>(max_sges_ * sizeof(ibv_sge), max_inline_data_)) {}
+
+void SendQueue::check(const SendRequest& request, SgeList list, std::size_t ahead) const {
+  require(kind_of(request.opcode).has_value(), EINVAL, "the opcode is not supported");
+  require(slots_.free() > ahead, ENOMEM,
+          "the send queue is full: a slot is freed only when a completion is polled");
+  require(list.size() <= max_sges_, ENOMEM, "num_sge is above max_send_sge");
+  require(!request.has(IBV_SEND_INLINE) || total_length(list) <= max_inline_data_, ENOMEM,
+          "the inline data is longer than max_inline_data");
+}
+
+void SendQueue::post(const SendRequest& request, SgeList list) {
+  SendWqe& wqe = entries_.push({request, *kind_of(request.opcode), total_length(list)});
+  ++slots_.taken;
+  if (request.has(IBV_SEND_INLINE)) {
+    auto* data = EntryRing<SendWqe>::extra_of<std::uint8_t>(wqe);
+    for (const ibv_sge& sge : list) {
+      data = std::copy_n(reinterpret_cast<const std::uint8_t*>(sge.addr), sge.length, data);
+    }
+  } else {
+    wqe.sge_count = static_cast<std::uint32_t>(list.size());
+    std::ranges::copy(list, EntryRing<SendWqe>::extra_of<ibv_sge>(wqe));
+  }
+}
+
+void SendQueue::complete(Qpn qp, ibv_wc_status status) {
+  const SendWqe& wqe = front();
+  entries_.pop();
+  if (status == IBV_WC_SUCCESS && !signal_all_ && !wqe.has(IBV_SEND_SIGNALED)) {
+    ++unsignalled_;
+    return;
+  }
+  const ibv_wc wc = status != IBV_WC_SUCCESS
+                        ? failed_completion(wqe.wr_id, status, qp)
+                        : ibv_wc{.wr_id = wqe.wr_id,
+                                 .opcode = wqe.kind.completion,
+                                 .byte_len = static_cast<std::uint32_t>(wqe.length),
+                                 .qp_num = qp.value};
+  cq_->push({.wc = wc, .queue = &slots_, .slots = std::exchange(unsignalled_, 0) + 1});
+}
+
+void SendQueue::flush(Qpn qp) {
+  while (!empty()) complete(qp, IBV_WC_WR_FLUSH_ERR);
+}
+
+void SendQueue::clear() {
+  cq_->purge(slots_);
+  entries_.clear();
+  slots_.taken = unsignalled_ = 0;
+}
+
+}  // namespace ibemu::transport

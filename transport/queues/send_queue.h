@@ -1,0 +1,63 @@
+#pragma once
+
+#include "transport/queues/completion_queue.h"
+#include "transport/queues/send_request.h"
+
+namespace ibemu::transport {
+
+/// A PSN that never wraps. Its low 24 bits go on the wire.
+using Sequence = std::int64_t;
+
+struct SendWqe : SendRequest {
+  RequestKind kind;
+  std::uint64_t length = 0;
+  std::uint32_t sge_count = 0;
+
+  // The requester's notes, from when it starts on the request.
+  ibv_wc_status local_error = IBV_WC_SUCCESS;
+  Sequence first = 0;
+  Sequence end = 0;
+
+  SgeList sges() const { return {EntryRing<SendWqe>::extra_of<ibv_sge>(*this), sge_count}; }
+  Bytes inline_data() const { return {EntryRing<SendWqe>::extra_of<std::uint8_t>(*this), length}; }
+};
+
+/// The requests from head() to tail() are posted and not yet complete.
+class SendQueue {
+ public:
+  using Index = EntryRing<SendWqe>::Index;
+
+  SendQueue(CompletionQueue& cq, const ibv_qp_cap& capacity, bool signal_all);
+  SendQueue(const SendQueue&) = delete;
+  ~SendQueue() { clear(); }
+
+  /// Refuses a request that post() would not take after `ahead` others.
+  void check(const SendRequest& request, SgeList list, std::size_t ahead) const;
+  /// With IBV_SEND_INLINE, copies the data that the list points to.
+  void post(const SendRequest& request, SgeList list);
+
+  Index head() const { return entries_.head(); }
+  Index tail() const { return entries_.tail(); }
+  bool empty() const { return entries_.empty(); }
+  SendWqe& operator[](Index index) const { return entries_[index]; }
+  SendWqe& front() const { return entries_.front(); }
+
+  /// Ends the oldest request. An error makes a completion even if the request is unsignalled.
+  void complete(Qpn qp, ibv_wc_status status);
+  void flush(Qpn qp);
+  /// Forgets all requests, and their completions that have not been polled.
+  void clear();
+
+  const CompletionQueue& cq() const { return *cq_; }
+
+ private:
+  Use<CompletionQueue> cq_;
+  Slots slots_;
+  std::uint32_t max_sges_;
+  std::uint32_t max_inline_data_;
+  bool signal_all_;
+  std::uint32_t unsignalled_ = 0;  ///< Requests that have ended since the last completion.
+  EntryRing<SendWqe> entries_;
+};
+
+}  // namespace ibemu::transport

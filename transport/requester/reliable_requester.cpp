@@ -1,0 +1,245 @@
+#include "transport/requester/reliable_requester.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace ibemu::transport {
+namespace {
+
+using wire::Message;
+using wire::Syndrome;
+
+/// A long message asks for an ACK this often, so that its progress keeps the timer from expiring.
+constexpr Sequence kAckInterval = 16;
+constexpr unsigned kRetryForEver = 7;
+
+ibv_wc_status status_of(Syndrome nak) {
+  switch (nak) {
+    case Syndrome::kInvalidRequest:
+      return IBV_WC_REM_INV_REQ_ERR;
+    case Syndrome::kRemoteAccessError:
+      return IBV_WC_REM_ACCESS_ERR;
+    case Syndrome::kRemoteOperationalError:
+      return IBV_WC_REM_OP_ERR;
+    default:
+      return IBV_WC_BAD_RESP_ERR;
+  }
+}
+
+/// Such a request sends nothing more, and ends when all before it have.
+bool waits_for_head(const SendWqe& wqe) {
+  return wqe.kind.is_local() || wqe.local_error != IBV_WC_SUCCESS;
+}
+
+}  // namespace
+
+ReliableRequester::ReliableRequester(QueuePair& owner)
+    : Requester(owner),
+      cursor_(queue.head()),
+      started_(cursor_),
+      unacked_(next),
+      frontier_(next),
+      awaited_(next) {}
+
+// Sending.
+
+void ReliableRequester::wake() {
+  if (!is_running()) restart_ack_timer();
+  Requester::wake();
+}
+
+std::optional<Egress> ReliableRequester::next_egress() const {
+  if (cursor_ == queue.tail() || in_rnr_wait_ || qp.state() == IBV_QPS_ERR) return std::nullopt;
+  const SendWqe& wqe = queue[cursor_];
+  if (!(cursor_ == started_ ? may_start(wqe) : may_continue(wqe))) return std::nullopt;
+  return qp.egress(qp.attributes().ah_attr);
+}
+
+bool ReliableRequester::may_start(const SendWqe& wqe) const {
+  if (qp.state() != IBV_QPS_RTS) return false;
+  if (wqe.has(IBV_SEND_FENCE) && fetches_in_flight_ > 0) return false;
+  // A ConnectX stores the limit as a logarithm, so there zero means one.
+  return !wqe.kind.fetches() ||
+         fetches_in_flight_ < std::max<unsigned>(qp.attributes().max_rd_atomic, 1);
+}
+
+bool ReliableRequester::may_continue(const SendWqe& wqe) const {
+  if (waits_for_head(wqe)) return cursor_ == queue.head();
+  // With more than half of all PSNs outstanding, a duplicate would look new (9.7.1).
+  return (wqe.kind.fetches() ? wqe.end : next + 1) - unacked_ <= Sequence{Psn::kHalfRange};
+}
+
+std::size_t ReliableRequester::transmit(MutableBytes slot) {
+  SendWqe& wqe = queue[cursor_];
+  if (cursor_ == started_) {
+    start(wqe);
+    ++started_;
+    if (wqe.kind.fetches()) ++fetches_in_flight_;
+    if (!may_continue(wqe)) return 0;
+  }
+  if (waits_for_head(wqe)) {
+    run_at_head(wqe);
+    return 0;
+  }
+  const bool ack_request =
+      wqe.kind.fetches() || next + 1 == wqe.end || (next + 1 - wqe.first) % kAckInterval == 0;
+  const std::size_t size = build_packet(slot, wqe, ack_request);
+  if (size != 0) note_sent(wqe, ack_request);
+  return size;
+}
+
+void ReliableRequester::run_at_head(const SendWqe& wqe) {
+  const ibv_wc_status status =
+      wqe.local_error != IBV_WC_SUCCESS ? wqe.local_error : execute_locally(wqe);
+  if (status != IBV_WC_SUCCESS) return qp.fail_send(status);
+  ++cursor_;
+  complete_head();
+  restart_ack_timer();
+}
+
+void ReliableRequester::note_sent(const SendWqe& wqe, bool ack_request) {
+  next = wqe.kind.fetches() ? wqe.end : next + 1;
+  frontier_ = std::max(frontier_, next);
+  if (next == wqe.end) ++cursor_;
+  if (!ack_request) return;
+  // The peer gets its full time to answer, however long the packet waited for its turn.
+  if (awaited_ <= unacked_) restart_ack_timer();
+  awaited_ = next;
+}
+
+// Responses.
+
+void ReliableRequester::handle_response(const wire::Packet& packet) {
+  const Sequence sequence = unacked_ + (packet.bth.psn - psn_of(unacked_));
+  if (sequence < unacked_) return qp.count_drop(DropReason::kDuplicate);
+  if (sequence >= frontier_) return qp.count_drop(DropReason::kUnexpectedResponse);
+
+  // Every response acknowledges what came before its PSN, and an ACK that PSN too.
+  const bool bare = packet.bth.opcode.message() == Message::kAcknowledge;
+  const bool ack = bare && wire::is_ack(packet.aeth.syndrome);
+  if (!acknowledge_before(ack ? sequence + 1 : sequence)) {
+    qp.count_drop(DropReason::kOutOfSequence);
+    handle_gap();
+  } else if (!bare) {
+    handle_fetched(packet);
+  } else if (!ack) {
+    handle_nak(packet.aeth.syndrome);
+  }
+  wake();
+}
+
+/// Returns false if it stopped short, at a READ or atomic whose response must have been lost.
+bool ReliableRequester::acknowledge_before(Sequence sequence) {
+  while (unacked_ < sequence) {
+    const SendWqe& wqe = queue.front();
+    if (wqe.kind.fetches()) return false;
+    advance_to(std::min(sequence, wqe.end));
+  }
+  return true;
+}
+
+void ReliableRequester::handle_fetched(const wire::Packet& packet) {
+  const SendWqe& wqe = queue.front();
+  const bool atomic = packet.bth.opcode.message() == Message::kAtomicAcknowledge;
+  const auto original = std::bit_cast<std::array<std::uint8_t, 8>>(packet.atomic_ack.value);
+  const Bytes data = atomic ? Bytes{original} : packet.payload;
+  const std::uint64_t offset = offset_of(wqe, unacked_);
+  if (wqe.kind.message != (atomic ? Message::kAtomic : Message::kRead) ||
+      packet.bth.opcode.has(wire::kLast) != (unacked_ + 1 == wqe.end)) {
+    return qp.fail_send(IBV_WC_BAD_RESP_ERR);
+  }
+  if (data.size() != std::min<std::uint64_t>(wqe.length - offset, qp.mtu())) {
+    return qp.fail_send(IBV_WC_LOC_LEN_ERR);
+  }
+  if (!qp.adapter().keys().scatter(qp.config().pd->id(), wqe.sges(), offset, data)) {
+    return qp.fail_send(IBV_WC_LOC_PROT_ERR);
+  }
+  advance_to(unacked_ + 1);
+}
+
+/// Progress within the oldest request, or to its end.
+void ReliableRequester::advance_to(Sequence sequence) {
+  unacked_ = sequence;
+  if (unacked_ == queue.front().end) complete_head();
+  if (next <= unacked_) rewind();  // What a retry was about to send again has arrived after all.
+  rewound_ = in_rnr_wait_ = false;
+  refill_retries();
+  restart_ack_timer();
+}
+
+void ReliableRequester::complete_head() {
+  if (queue.front().kind.fetches()) --fetches_in_flight_;
+  queue.complete(qp.number(), IBV_WC_SUCCESS);
+  qp.note_send_progress();
+}
+
+void ReliableRequester::handle_nak(Syndrome syndrome) {
+  if (wire::is_rnr_nak(syndrome)) return handle_rnr_nak(syndrome);
+  if (syndrome == Syndrome::kSequenceError) return handle_gap();
+  qp.fail_send(status_of(syndrome));
+}
+
+void ReliableRequester::handle_rnr_nak(Syndrome syndrome) {
+  if (in_rnr_wait_) return qp.count_drop(DropReason::kDuplicate);
+  const unsigned allowed = qp.attributes().rnr_retry;
+  if (allowed != kRetryForEver && rnr_retries_spent_++ >= allowed) {
+    return qp.fail_send(IBV_WC_RNR_RETRY_EXC_ERR);
+  }
+  retries_spent_ = 0;  // The path works.
+  rewind();
+  in_rnr_wait_ = true;
+  qp.adapter().timers().start(*this, qp.adapter().now() + wire::rnr_delay(syndrome));
+}
+
+// Retries.
+
+/// The timer runs from the moment that there is work, so a QP that gets no credit times out too.
+void ReliableRequester::restart_ack_timer() {
+  const unsigned exponent = qp.attributes().timeout;
+  const bool has_work = qp.state() == IBV_QPS_RTS ? !queue.empty() : queue.head() < started_;
+  if (exponent == 0 || !has_work) return stop();
+  timer_started_ = qp.adapter().now();
+  qp.adapter().timers().start(*this, timer_started_ + exponential_time(exponent));
+}
+
+void ReliableRequester::on_expiry() {
+  if (queue.empty() || (qp.state() != IBV_QPS_RTS && is_drained())) return;
+  // Waiting behind other QPs on a link that moves is nobody's fault.
+  const bool only_queued =
+      awaited_ <= unacked_ &&
+      qp.adapter().scheduler().last_moved(qp.egress(qp.attributes().ah_attr)) > timer_started_;
+  if (!std::exchange(in_rnr_wait_, false) && !only_queued) retry();
+  wake();
+}
+
+void ReliableRequester::handle_gap() {
+  if (!rewound_ && !in_rnr_wait_) retry();
+}
+
+void ReliableRequester::retry() {
+  if (retries_spent_++ >= qp.attributes().retry_cnt) {
+    if (!qp.migrate()) qp.fail_send(IBV_WC_RETRY_EXC_ERR);
+    return;
+  }
+  rewind();
+  rewound_ = true;
+  restart_ack_timer();
+}
+
+void ReliableRequester::rewind() {
+  cursor_ = queue.head();
+  next = awaited_ = unacked_;
+}
+
+void ReliableRequester::refill_retries() { retries_spent_ = rnr_retries_spent_ = 0; }
+
+/// What is in flight on the old path may never arrive, and the peer now ignores that path.
+void ReliableRequester::on_path_change() {
+  rewind();
+  refill_retries();
+  rewound_ = in_rnr_wait_ = false;
+  restart_ack_timer();
+  Requester::on_path_change();
+}
+
+}  // namespace ibemu::transport

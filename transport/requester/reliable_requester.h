@@ -1,0 +1,59 @@
+#pragma once
+
+#include "transport/requester/requester.h"
+
+namespace ibemu::transport {
+
+/// RC and XRC (IBA vol. 1, 9.7): sends, takes the responses, and goes back N on a loss.
+///
+///     requests:  queue.head()  <=  cursor_  <=  started_   <=  queue.tail()
+///     packets:   unacked_      <=  next     <=  frontier_
+///
+/// The middle pair is what goes out next. It falls back to the left pair on a retry.
+class ReliableRequester final : public Requester, private Timer {
+ public:
+  explicit ReliableRequester(QueuePair& owner);
+
+  std::optional<Egress> next_egress() const override;
+  std::size_t transmit(MutableBytes slot) override;
+
+  void wake() override;
+  void handle_response(const wire::Packet& packet) override;
+  void on_path_change() override;
+  bool is_drained() const override { return queue.head() == started_; }
+
+ private:
+  bool may_start(const SendWqe& wqe) const;
+  bool may_continue(const SendWqe& wqe) const;
+  void run_at_head(const SendWqe& wqe);
+  void note_sent(const SendWqe& wqe, bool ack_request);
+
+  void handle_nak(wire::Syndrome syndrome);
+  void handle_rnr_nak(wire::Syndrome syndrome);
+  void handle_fetched(const wire::Packet& packet);
+  [[nodiscard]] bool acknowledge_before(Sequence sequence);
+  void advance_to(Sequence sequence);
+  void complete_head();
+
+  void on_expiry() override;
+  void restart_ack_timer();
+  void handle_gap();
+  void retry();
+  void rewind();
+  void refill_retries();
+
+  SendQueue::Index cursor_;
+  SendQueue::Index started_;  ///< The first request that has never been started.
+  Sequence unacked_;
+  Sequence frontier_;  ///< The first packet that has never been sent.
+  Sequence awaited_;   ///< One past the last packet, since any rewind, that asked for a response.
+  unsigned fetches_in_flight_ = 0;
+  unsigned retries_spent_ = 0;
+  unsigned rnr_retries_spent_ = 0;
+  Instant timer_started_;
+  bool in_rnr_wait_ = false;
+  /// Nothing has been acknowledged since the last rewind, so signs of a gap are old news.
+  bool rewound_ = false;
+};
+
+}  // namespace ibemu::transport

@@ -1,0 +1,147 @@
+#include "transport/requester/requester.h"
+
+#include <algorithm>
+
+namespace ibemu::transport {
+namespace {
+
+using wire::Message;
+using wire::Operation;
+
+/// The operation of a SEND's or WRITE's packet. Both kinds are numbered alike from their First.
+Operation segment_operation(const RequestKind& kind, bool first, bool last) {
+  using enum RequestKind::Extra;
+  if (last && kind.extra == kInvalidate) {
+    return first ? Operation::kSendOnlyWithInvalidate : Operation::kSendLastWithInvalidate;
+  }
+  const Operation base =
+      kind.message == Message::kSend ? Operation::kSendFirst : Operation::kWriteFirst;
+  const unsigned position =
+      last ? (first ? 4 : 2) + (kind.extra == kImmediate ? 1 : 0) : (first ? 0 : 1);
+  return static_cast<Operation>(static_cast<unsigned>(base) + position);
+}
+
+Operation operation_of(const SendWqe& wqe, bool first, bool last) {
+  switch (wqe.opcode) {
+    case IBV_WR_RDMA_READ:
+      return Operation::kReadRequest;
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      return Operation::kCompareSwap;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      return Operation::kFetchAdd;
+    default:
+      return segment_operation(wqe.kind, first, last);
+  }
+}
+
+bool is_offered(wire::Service service, const SendWqe& wqe) {
+  if (wqe.kind.is_local()) return service != wire::Service::kUd;
+  return wire::Opcode{service, operation_of(wqe, true, true)}.is_defined();
+}
+
+}  // namespace
+
+Requester::Requester(QueuePair& owner)
+    : qp(owner), queue(owner.send_queue()), next(owner.attributes().sq_psn) {}
+
+void Requester::wake() { qp.adapter().scheduler().wake(*this, Scheduler::Role::kRequester); }
+
+void Requester::handle_response(const wire::Packet& /*packet*/) {
+  qp.count_drop(DropReason::kUnexpectedResponse);
+}
+
+void Requester::on_path_change() {
+  unlink();
+  wake();
+}
+
+void Requester::start(SendWqe& wqe) const {
+  wqe.local_error = check(wqe);
+  wqe.first = wqe.end = next;
+  if (wqe.local_error != IBV_WC_SUCCESS || wqe.kind.is_local()) return;
+  // A READ takes a PSN for each packet of its response.
+  wqe.end +=
+      static_cast<Sequence>(std::max<std::size_t>(divide_rounding_up(wqe.length, qp.mtu()), 1));
+}
+
+ibv_wc_status Requester::check(const SendWqe& wqe) const {
+  if (!is_offered(qp.service(), wqe)) return IBV_WC_LOC_QP_OP_ERR;
+  if (wqe.kind.is_local()) return IBV_WC_SUCCESS;
+  if (wqe.kind.fetches() && wqe.has(IBV_SEND_INLINE)) return IBV_WC_LOC_QP_OP_ERR;
+  if (wqe.kind.message == Message::kAtomic && wqe.length != 8) return IBV_WC_LOC_LEN_ERR;
+  const bool datagram = qp.service() == wire::Service::kUd;
+  if (wqe.length > (datagram ? qp.mtu() : kMaxMessageSize)) return IBV_WC_LOC_LEN_ERR;
+  // Each packet checks the keys that it uses. Looking ahead keeps a doomed message off the wire.
+  if (!wqe.kind.fetches() && wqe.sge_count > 1 &&
+      !qp.adapter().keys().covers(qp.config().pd->id(), wqe.sges(), 0)) {
+    return IBV_WC_LOC_PROT_ERR;
+  }
+  return IBV_WC_SUCCESS;
+}
+
+ibv_wc_status Requester::execute_locally(const SendWqe& wqe) const {
+  const ProtectionDomain& pd = *qp.config().pd;
+  const bool done =
+      wqe.opcode == IBV_WR_BIND_MW
+          ? MemoryWindow::bind(pd, qp.number(), std::get<WindowBinding>(wqe.target))
+          : MemoryWindow::invalidate(pd.keys(), pd.id(), qp.number(), MemoryKey{wqe.immediate});
+  return done ? IBV_WC_SUCCESS : IBV_WC_MW_BIND_ERR;
+}
+
+const ibv_ah_attr& Requester::path_of(const SendWqe& wqe) const {
+  const auto* datagram = std::get_if<DatagramAddress>(&wqe.target);
+  return datagram ? datagram->path : qp.attributes().ah_attr;
+}
+
+std::uint64_t Requester::offset_of(const SendWqe& wqe, Sequence sequence) const {
+  return static_cast<std::uint64_t>(sequence - wqe.first) * qp.mtu();
+}
+
+wire::Headers Requester::headers_of(const SendWqe& wqe) const {
+  const bool last = next + 1 == wqe.end;
+  wire::Headers headers =
+      qp.headers(path_of(wqe), operation_of(wqe, next == wqe.first, last), next_psn());
+  headers.bth.solicited =
+      last && wqe.has(IBV_SEND_SOLICITED) &&
+      (wqe.kind.message == Message::kSend || headers.bth.opcode.has(wire::kHasImmediate));
+  headers.xrc_srq.value = wqe.xrc_srq;
+  headers.immediate.value = headers.invalidate.value = wqe.immediate;
+
+  if (const auto* datagram = std::get_if<DatagramAddress>(&wqe.target)) {
+    headers.bth.dest_qp = datagram->qp;
+    headers.deth = {
+        .qkey = datagram->qkey.is_controlled() ? QKey{qp.attributes().qkey} : datagram->qkey,
+        .source_qp = qp.number()};
+  } else if (const auto* remote = std::get_if<RemoteMemory>(&wqe.target)) {
+    // Only a READ that resumes has an RETH and an offset.
+    const std::uint64_t offset = offset_of(wqe, next);
+    headers.reth = {.address = remote->address + offset,
+                    .rkey = remote->rkey,
+                    .length = static_cast<std::uint32_t>(wqe.length - offset)};
+    const bool swaps = wqe.opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+    headers.atomic = {.address = remote->address,
+                      .rkey = remote->rkey,
+                      .swap_or_add = swaps ? remote->swap : remote->compare_or_add,
+                      .compare = swaps ? remote->compare_or_add : 0};
+  }
+  return headers;
+}
+
+std::size_t Requester::build_packet(MutableBytes slot, SendWqe& wqe, bool ack_request) const {
+  wire::Headers headers = headers_of(wqe);
+  headers.bth.ack_request = ack_request;
+  const std::uint64_t offset = offset_of(wqe, next);
+  const std::size_t size =
+      wqe.kind.fetches() ? 0 : std::min<std::uint64_t>(wqe.length - offset, qp.mtu());
+  wire::PacketBuilder packet{slot, headers, size};
+  if (wqe.has(IBV_SEND_INLINE)) {
+    std::ranges::copy(wqe.inline_data().subspan(offset, size), packet.payload().begin());
+  } else if (!qp.adapter().keys().gather(qp.config().pd->id(), wqe.sges(), offset,
+                                         packet.payload())) {
+    wqe.local_error = IBV_WC_LOC_PROT_ERR;
+    return 0;
+  }
+  return packet.finish();
+}
+
+}  // namespace ibemu::transport

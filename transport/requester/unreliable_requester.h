@@ -1,0 +1,22 @@
+#pragma once
+
+#include "transport/requester/requester.h"
+
+namespace ibemu::transport {
+
+/// UC and UD (IBA vol. 1, 9.8): a request is complete once its last packet has left.
+class UnreliableRequester final : public Requester {
+ public:
+  explicit UnreliableRequester(QueuePair& owner) : Requester(owner) {}
+
+  std::optional<Egress> next_egress() const override;
+  std::size_t transmit(MutableBytes slot) override;
+  bool is_drained() const override { return !in_message_; }
+
+ private:
+  void finish(ibv_wc_status status);
+
+  bool in_message_ = false;
+};
+
+}  // namespace ibemu::transport

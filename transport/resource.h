@@ -1,0 +1,66 @@
+// What the objects of the verbs API have in common.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cassert>
+#include <utility>
+
+namespace ibemu::transport {
+
+/// An object that others depend on, and that must not be destroyed while they do.
+class Resource {
+ public:
+  Resource() = default;
+  Resource(const Resource&) = delete;
+  Resource& operator=(const Resource&) = delete;
+  ~Resource() { assert(!in_use()); }
+
+  bool in_use() const { return users_ != 0; }
+
+ private:
+  template <typename T>
+  friend class Use;
+
+  unsigned users_ = 0;
+};
+
+/// A pointer, perhaps null, that keeps a resource in use.
+template <typename T>
+class Use {
+ public:
+  Use(T* resource = nullptr) : resource_(resource) {
+    if (resource_) ++resource_->users_;
+  }
+  Use(const Use& other) : Use(other.resource_) {}
+  Use& operator=(Use other) {
+    std::swap(resource_, other.resource_);
+    return *this;
+  }
+  ~Use() {
+    if (resource_) --resource_->users_;
+  }
+
+  T* get() const { return resource_; }
+  T* operator->() const { return resource_; }
+  T& operator*() const { return *resource_; }
+  explicit operator bool() const { return resource_ != nullptr; }
+
+ private:
+  T* resource_;
+};
+
+/// Hears the events of one CQ, SRQ or QP. It must not call back into the adapter.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  virtual void on_async_event(ibv_event_type type) = 0;
+  /// An armed CQ has a new entry.
+  virtual void on_completion_event() {}
+};
+
+/// The SRQs that an XRC target QP may deliver to are those of its domain.
+class XrcDomain : public Resource {};
+
+}  // namespace ibemu::transport

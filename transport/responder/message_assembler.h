@@ -1,0 +1,57 @@
+#pragma once
+
+#include "transport/qp/queue_pair.h"
+
+namespace ibemu::transport {
+
+/// What came of a request on a connected QP. RC and UC each answer these in their own way.
+enum class Verdict : std::uint8_t {
+  kAccepted,
+  kNoReceiveWqe,
+  kInvalidRequest,   ///< Opcode order, length, or an operation that the QP does not allow.
+  kInvalidFetch,     ///< A misaligned atomic, or too many READs and atomics.
+  kAccessViolation,  ///< R_Key, range or rights.
+  kReceiveTooSmall,  ///< The rest are faults of the receive request.
+  kReceiveUnwritable,
+};
+
+DropReason drop_reason_of(Verdict verdict);
+
+/// Puts the packets of SENDs and RDMA WRITEs in memory, and completes the receives that they use.
+class MessageAssembler {
+ public:
+  explicit MessageAssembler(QueuePair& qp) : qp_(qp) {}
+  MessageAssembler(const MessageAssembler&) = delete;
+  ~MessageAssembler();
+
+  /// Takes the next packet in sequence. After kNoReceiveWqe it can be offered again.
+  Verdict accept(const wire::Packet& packet);
+
+  bool in_message() const { return message_.has_value(); }
+  /// Forgets the message so far. Its receive will serve the next one.
+  void abandon_message() { message_.reset(); }
+  /// Completes the receive in use with an error. Returns false if there is none.
+  bool fail_receive(ibv_wc_status status);
+
+  /// The domain in which the packet's R_Key is checked: on XRC, that of the SRQ that it names.
+  std::optional<PdId> pd_for(const wire::Packet& packet) const;
+
+ private:
+  SharedReceiveQueue* xrc_srq_of(const wire::Packet& packet) const;
+  bool is_well_formed(const wire::Packet& packet) const;
+  Verdict accept_send(const wire::Packet& packet, PdId pd);
+  Verdict accept_write(const wire::Packet& packet, PdId pd);
+  bool claim_receive(const wire::Packet& packet);
+  void complete_receive(const ibv_wc& wc, bool solicited);
+
+  QueuePair& qp_;
+  std::optional<wire::Message> message_;  ///< The one that has begun and not ended.
+  std::uint64_t offset_ = 0;
+  wire::Reth write_;
+
+  Use<ReceiveQueue> source_;  ///< Where receive_ came from; null if none is claimed.
+  CompletionQueue* cq_ = nullptr;
+  ReceiveWqe receive_;
+};
+
+}  // namespace ibemu::transport

@@ -1,0 +1,245 @@
+#include "transport/responder/rc_responder.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace ibemu::transport {
+namespace {
+
+using wire::Message;
+using wire::Operation;
+using wire::Syndrome;
+
+/// How a fatal verdict shows at each end (9.9.3). The responder's application hears of it through
+/// the receive in use, or else through the event.
+struct Consequences {
+  Syndrome nak;
+  ibv_wc_status receive_status;
+  ibv_event_type event;
+};
+
+constexpr Consequences consequences_of(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kInvalidFetch:
+      return {Syndrome::kInvalidRequest, IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_ACCESS_ERR};
+    case Verdict::kAccessViolation:
+      return {Syndrome::kRemoteAccessError, IBV_WC_LOC_ACCESS_ERR, IBV_EVENT_QP_ACCESS_ERR};
+    case Verdict::kReceiveTooSmall:
+      return {Syndrome::kInvalidRequest, IBV_WC_LOC_LEN_ERR, IBV_EVENT_QP_REQ_ERR};
+    case Verdict::kReceiveUnwritable:
+      return {Syndrome::kRemoteOperationalError, IBV_WC_LOC_PROT_ERR, IBV_EVENT_QP_FATAL};
+    default:
+      return {Syndrome::kInvalidRequest, IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_REQ_ERR};
+  }
+}
+
+constexpr bool is_fetch(Message message) {
+  return message == Message::kRead || message == Message::kAtomic;
+}
+
+constexpr Operation read_response(bool first, bool last) {
+  if (first) return last ? Operation::kReadResponseOnly : Operation::kReadResponseFirst;
+  return last ? Operation::kReadResponseLast : Operation::kReadResponseMiddle;
+}
+
+}  // namespace
+
+// Requests.
+
+void RcResponder::handle_request(const wire::Packet& packet) {
+  const std::int32_t distance = packet.bth.psn - expected;
+  if (distance == 0) {
+    handle_expected(packet);
+  } else if (distance < 0) {
+    handle_duplicate(packet);
+  } else {
+    qp.count_drop(DropReason::kOutOfSequence);
+    if (!std::exchange(nak_sent_, true)) acknowledgement_ = {Syndrome::kSequenceError, expected};
+  }
+  qp.adapter().scheduler().wake(*this, Scheduler::Role::kResponder);
+}
+
+void RcResponder::handle_expected(const wire::Packet& packet) {
+  const Verdict verdict =
+      is_fetch(packet.bth.opcode.message()) ? accept_fetch(packet) : accept_message(packet);
+  nak_sent_ = verdict != Verdict::kAccepted;
+  if (nak_sent_) refuse(verdict, packet.bth.psn);
+}
+
+Verdict RcResponder::accept_message(const wire::Packet& packet) {
+  const Verdict verdict = assembler_.accept(packet);
+  if (verdict != Verdict::kAccepted) return verdict;
+  if (packet.bth.opcode.has(wire::kLast)) ++msn_;
+  if (packet.bth.ack_request || acknowledgement_) acknowledgement_ = {Syndrome::kAck, expected};
+  expected = expected + 1;
+  return verdict;
+}
+
+Verdict RcResponder::accept_fetch(const wire::Packet& packet) {
+  const Message message = packet.bth.opcode.message();
+  const unsigned right =
+      message == Message::kRead ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_ATOMIC;
+  const std::optional<PdId> pd = assembler_.pd_for(packet);
+  if (!pd || assembler_.in_message() || (qp.attributes().qp_access_flags & right) == 0) {
+    return Verdict::kInvalidRequest;
+  }
+  // Answers go in order, so there is room unless the one that far back is still owed.
+  const std::size_t limit = qp.attributes().max_dest_rd_atomic;
+  if (limit == 0 || (fetch_count_ >= limit && !fetch_at(limit - 1).answered_once)) {
+    return Verdict::kInvalidFetch;
+  }
+
+  Fetch fetch{.message = message, .first = expected, .packets = 1, .msn = msn_ + 1, .pd = *pd};
+  const Verdict verdict =
+      message == Message::kRead ? prepare_read(packet, fetch) : execute_atomic(packet, fetch);
+  if (verdict != Verdict::kAccepted) return verdict;
+  ++msn_;
+  ++fetch_count_;
+  set_unsent(fetch_at(0), 0);
+  set_unsent(fetch_at(0) = fetch, fetch.packets);
+  expected = expected + fetch.packets;
+  acknowledgement_.reset();  // The answer acknowledges all before it.
+  return verdict;
+}
+
+Verdict RcResponder::prepare_read(const wire::Packet& packet, Fetch& fetch) const {
+  if (packet.reth.length > kMaxMessageSize) return Verdict::kInvalidRequest;
+  if (packet.reth.length != 0 && !readable(fetch.pd, packet.reth)) return Verdict::kAccessViolation;
+  fetch.unread = packet.reth;
+  fetch.packets = packets_in(packet.reth);
+  return Verdict::kAccepted;
+}
+
+Verdict RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) const {
+  const wire::AtomicEth& request = packet.atomic;
+  if (request.address % 8 != 0) return Verdict::kInvalidFetch;
+  const auto target = qp.adapter().keys().resolve(
+      {fetch.pd, qp.number(), request.rkey, request.address, 8, IBV_ACCESS_REMOTE_ATOMIC});
+  if (target && target->address % 8 != 0) return Verdict::kInvalidFetch;
+  std::uint64_t* word = target ? target->memory->word_at(target->address) : nullptr;
+  if (!word) return Verdict::kAccessViolation;
+
+  // The CPU's own atomics, since other processes' adapters may share the memory.
+  const std::atomic_ref atomic{*word};
+  if (packet.bth.opcode.operation() == Operation::kFetchAdd) {
+    fetch.original = atomic.fetch_add(request.swap_or_add);
+  } else {
+    fetch.original = request.compare;
+    atomic.compare_exchange_strong(fetch.original, request.swap_or_add);
+  }
+  return Verdict::kAccepted;
+}
+
+void RcResponder::refuse(Verdict verdict, Psn psn) {
+  qp.count_drop(drop_reason_of(verdict));
+  if (verdict == Verdict::kNoReceiveWqe) {
+    acknowledgement_ = {wire::rnr_nak(qp.attributes().min_rnr_timer), psn};
+    return;
+  }
+  const Consequences consequences = consequences_of(verdict);
+  acknowledgement_ = {consequences.nak, psn};
+  const bool reported = assembler_.fail_receive(consequences.receive_status);
+  qp.fail(reported ? std::nullopt : std::optional{consequences.event});
+}
+
+/// Nothing is executed twice, except that a READ reads again (9.7.5.1.2).
+void RcResponder::handle_duplicate(const wire::Packet& packet) {
+  qp.count_drop(DropReason::kDuplicate);
+  const Message message = packet.bth.opcode.message();
+  if (!is_fetch(message)) {
+    if (!acknowledgement_) acknowledgement_ = {Syndrome::kAck, expected + -1};
+    return;
+  }
+  const std::uint32_t packets = message == Message::kRead ? packets_in(packet.reth) : 1;
+  for (std::size_t age = 0; age < std::min(fetch_count_, fetches_.size()); ++age) {
+    Fetch& fetch = fetch_at(age);
+    // A READ may resume part-way, but ends where it did.
+    if (fetch.message != message || packets > fetch.packets ||
+        packet.bth.psn + packets != fetch.first + fetch.packets) {
+      continue;
+    }
+    fetch.unread = packet.reth;
+    fetch.answer_begun = false;
+    return set_unsent(fetch, packets);
+  }
+}
+
+// Responses. What is owed goes out even in Error, since the NAK that explains the error is last.
+
+void RcResponder::on_path_change() {
+  unlink();
+  qp.adapter().scheduler().wake(*this, Scheduler::Role::kResponder);
+}
+
+std::optional<Egress> RcResponder::next_egress() const {
+  const bool silenced = qp.state() == IBV_QPS_ERR && !acknowledgement_;
+  if (silenced || (fetches_to_send_ == 0 && !acknowledgement_)) return std::nullopt;
+  return qp.egress(qp.attributes().ah_attr);
+}
+
+std::size_t RcResponder::transmit(MutableBytes slot) {
+  for (std::size_t age = fetches_.size(); fetches_to_send_ > 0 && age-- > 0;) {
+    Fetch& fetch = fetch_at(age);
+    if (fetch.unsent == 0) continue;
+    return fetch.message == Message::kRead ? build_read_response(slot, fetch)
+                                           : build_atomic_response(slot, fetch);
+  }
+  const Acknowledgement sent = *std::exchange(acknowledgement_, std::nullopt);
+  wire::Headers headers = qp.headers(qp.attributes().ah_attr, Operation::kAcknowledge, sent.psn);
+  headers.aeth = {.syndrome = sent.syndrome, .msn = msn_};
+  return wire::PacketBuilder{slot, headers, 0}.finish();
+}
+
+std::size_t RcResponder::build_read_response(MutableBytes slot, Fetch& fetch) {
+  wire::Headers headers =
+      qp.headers(qp.attributes().ah_attr, read_response(!fetch.answer_begun, fetch.unsent == 1),
+                 fetch.next_psn());
+  headers.aeth.msn = fetch.msn;
+  const std::uint32_t size = std::min(fetch.unread.length, qp.mtu());
+  wire::PacketBuilder packet{slot, headers, size};
+  const auto source = readable(fetch.pd, fetch.unread);
+  if (size != 0 && !(source && source->memory->read(source->address, packet.payload()))) {
+    // The memory has gone since the request came. A faulty duplicate earns no NAK.
+    set_unsent(fetch, 0);
+    if (fetch.answered_once) return 0;
+    for (Fetch& later : fetches_) set_unsent(later, 0);
+    refuse(Verdict::kAccessViolation, headers.bth.psn);
+    return 0;
+  }
+  fetch.unread.address += size;
+  fetch.unread.length -= size;
+  note_sent(fetch);
+  return packet.finish();
+}
+
+std::size_t RcResponder::build_atomic_response(MutableBytes slot, Fetch& fetch) {
+  wire::Headers headers =
+      qp.headers(qp.attributes().ah_attr, Operation::kAtomicAcknowledge, fetch.first);
+  headers.aeth.msn = fetch.msn;
+  headers.atomic_ack.value = fetch.original;
+  note_sent(fetch);
+  return wire::PacketBuilder{slot, headers, 0}.finish();
+}
+
+void RcResponder::note_sent(Fetch& fetch) {
+  fetch.answer_begun = true;
+  set_unsent(fetch, fetch.unsent - 1);
+  if (fetch.unsent == 0) fetch.answered_once = true;
+}
+
+void RcResponder::set_unsent(Fetch& fetch, std::uint32_t packets) {
+  if (fetch.unsent != 0) --fetches_to_send_;
+  fetch.unsent = packets;
+  if (fetch.unsent != 0) ++fetches_to_send_;
+}
+
+std::optional<Extent> RcResponder::readable(PdId pd, const wire::Reth& reth) const {
+  return qp.adapter().keys().resolve(
+      {pd, qp.number(), reth.rkey, reth.address, reth.length, IBV_ACCESS_REMOTE_READ});
+}
+
+std::uint32_t RcResponder::packets_in(const wire::Reth& reth) const {
+  return std::max<std::uint32_t>(divide_rounding_up(reth.length, qp.mtu()), 1);
+}
+
+}  // namespace ibemu::transport

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "transport/responder/message_assembler.h"
+#include "transport/responder/responder.h"
+
+namespace ibemu::transport {
+
+/// RC and XRC (IBA vol. 1, 9.7): executes each request once, in order, and answers in order.
+class RcResponder final : public Responder, public PacketSource {
+ public:
+  explicit RcResponder(QueuePair& owner) : Responder(owner), assembler_(owner) {}
+
+  void handle_request(const wire::Packet& packet) override;
+  void flush() override { assembler_.fail_receive(IBV_WC_WR_FLUSH_ERR); }
+  void on_path_change() override;
+
+  std::optional<Egress> next_egress() const override;
+  std::size_t transmit(MutableBytes slot) override;
+
+ private:
+  /// A READ or atomic. It is kept after its answer, which may be lost and asked for again.
+  struct Fetch {
+    wire::Message message = wire::Message::kReserved;
+    Psn first;
+    std::uint32_t packets = 0;
+    std::uint32_t msn = 0;
+    std::uint64_t original = 0;  ///< What an atomic found.
+    PdId pd = PdId::kNone;
+    wire::Reth unread;         ///< What is left of a READ.
+    std::uint32_t unsent = 0;  ///< Packets of the answer that are still to go.
+    bool answer_begun = false;
+    bool answered_once = false;
+
+    Psn next_psn() const { return first + (packets - unsent); }
+  };
+
+  struct Acknowledgement {
+    wire::Syndrome syndrome;
+    Psn psn;
+  };
+
+  void handle_expected(const wire::Packet& packet);
+  void handle_duplicate(const wire::Packet& packet);
+  Verdict accept_message(const wire::Packet& packet);
+  Verdict accept_fetch(const wire::Packet& packet);
+  Verdict prepare_read(const wire::Packet& packet, Fetch& fetch) const;
+  Verdict execute_atomic(const wire::Packet& packet, Fetch& fetch) const;
+  void refuse(Verdict verdict, Psn psn);
+
+  std::size_t build_read_response(MutableBytes slot, Fetch& fetch);
+  std::size_t build_atomic_response(MutableBytes slot, Fetch& fetch);
+  void note_sent(Fetch& fetch);
+  void set_unsent(Fetch& fetch, std::uint32_t packets);
+  std::optional<Extent> readable(PdId pd, const wire::Reth& reth) const;
+  std::uint32_t packets_in(const wire::Reth& reth) const;
+  /// `age` 0 is the newest.
+  Fetch& fetch_at(std::size_t age) { return fetches_[(fetch_count_ - 1 - age) % fetches_.size()]; }
+
+  MessageAssembler assembler_;
+  std::uint32_t msn_ = 0;
+  std::array<Fetch, kMaxReadsAndAtomics> fetches_;
+  std::size_t fetch_count_ = 0;
+  unsigned fetches_to_send_ = 0;
+  /// Goes out after the fetches' answers. A later one replaces it, which coalesces ACKs.
+  std::optional<Acknowledgement> acknowledgement_;
+  bool nak_sent_ = false;  ///< Until the expected PSN comes, later ones are dropped in silence.
+};
+
+}  // namespace ibemu::transport

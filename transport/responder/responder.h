@@ -1,0 +1,31 @@
+#pragma once
+
+#include "transport/qp/queue_pair.h"
+
+namespace ibemu::transport {
+
+/// The receiving half of a QP.
+class Responder {
+ public:
+  virtual ~Responder() = default;
+
+  /// Takes a request that has passed the QP's header checks.
+  virtual void handle_request(const wire::Packet& packet) = 0;
+  /// The QP has gone to Error: completes the receive that was being filled, if any.
+  virtual void flush() {}
+  virtual void on_path_change() {}
+
+  Psn expected_psn() const { return expected; }
+
+ protected:
+  explicit Responder(QueuePair& owner) : qp(owner), expected(owner.attributes().rq_psn) {}
+
+  QueuePair& qp;
+  Psn expected;
+};
+
+/// The fields of a successful receive's completion that come from the message's last packet.
+ibv_wc receive_completion(const QueuePair& qp, const wire::Packet& packet, std::uint64_t wr_id,
+                          std::uint64_t length);
+
+}  // namespace ibemu::transport

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "transport/responder/message_assembler.h"
+#include "transport/responder/responder.h"
+
+namespace ibemu::transport {
+
+/// Unreliable connections (IBA vol. 1, 9.8.2): a message with a gap or a fault is lost in silence.
+class UcResponder final : public Responder {
+ public:
+  explicit UcResponder(QueuePair& owner) : Responder(owner), assembler_(owner) {}
+
+  void handle_request(const wire::Packet& packet) override;
+  void flush() override { assembler_.fail_receive(IBV_WC_WR_FLUSH_ERR); }
+
+ private:
+  MessageAssembler assembler_;
+};
+
+}  // namespace ibemu::transport

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "transport/responder/responder.h"
+
+namespace ibemu::transport {
+
+/// Unreliable datagrams (IBA vol. 1, 9.8.3): one packet, one receive, and no answer.
+class UdResponder final : public Responder {
+ public:
+  explicit UdResponder(QueuePair& owner) : Responder(owner) {}
+
+  void handle_request(const wire::Packet& packet) override;
+
+ private:
+  bool place(const ReceiveWqe& wqe, const wire::Packet& packet);
+};
+
+}  // namespace ibemu::transport

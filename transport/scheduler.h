@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <boost/intrusive/list.hpp>
+#include <optional>
+
+#include "transport/host.h"
+#include "wire/time.h"
+
+namespace ibemu::transport {
+
+/// Half of a QP. It builds a packet only when it is lent a slot, so back-pressure needs no queue.
+class PacketSource : public boost::intrusive::list_base_hook<
+                         boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+ public:
+  virtual ~PacketSource() = default;
+
+  /// Where its next packet would go, or nothing if it has no work that it can do now.
+  virtual std::optional<Egress> next_egress() const = 0;
+  /// Does that work. Returns the size of the packet in `slot`, or 0 if the work made none.
+  virtual std::size_t transmit(MutableBytes slot) = 0;
+};
+
+/// Shares each egress among the QPs that have something to send. Idle QPs cost it nothing.
+class Scheduler {
+ public:
+  /// Responses and requests take turns, so that an ACK never waits behind every QP's requests.
+  enum class Role : std::uint8_t { kResponder, kRequester };
+
+  /// The source may have work now. Calling again is harmless.
+  void wake(PacketSource& source, Role role);
+
+  /// Fills at most `budget` slots on each egress. Returns how many it filled in all.
+  std::size_t run(Instant now, Host& host, std::size_t budget);
+
+  bool has_work() const { return waiting_ != 0; }
+  /// When the egress last took a packet.
+  Instant last_moved(Egress egress) const { return queues_[index_of(egress)].last_moved; }
+
+ private:
+  using Line = boost::intrusive::list<PacketSource, boost::intrusive::constant_time_size<false>>;
+  struct Queue {
+    std::array<Line, 2> lines;  ///< By role.
+    Role turn = Role::kResponder;
+    Instant last_moved;
+
+    Line& line(Role role) { return lines[static_cast<std::size_t>(role)]; }
+    bool empty() const { return lines[0].empty() && lines[1].empty(); }
+  };
+
+  static std::size_t index_of(Egress egress) {
+    return (egress.port - 1) * kMaxDataVls + egress.vl.value;
+  }
+  std::size_t serve(Egress egress, Host& host, std::size_t budget);
+
+  std::array<Queue, kMaxPorts * kMaxDataVls> queues_;
+  std::uint32_t waiting_ = 0;  ///< A bit for each queue that may hold a source.
+};
+
+}  // namespace ibemu::transport
