@@ -1,5 +1,5 @@
 find_library(ISAL_LIBRARY isal REQUIRED)
 
 ibemu_library(wire
-  SOURCES crc.cpp drop_reason.cpp flow_control.cpp opcode.cpp packet.cpp pcapng.cpp port.cpp types.cpp
+  SOURCES crc.cpp drop_reason.cpp flow_control.cpp ip_address.cpp opcode.cpp packet.cpp pcapng.cpp port.cpp types.cpp
   USES "${ISAL_LIBRARY}")

@@ -3,3 +3,10 @@ find_package(fmt REQUIRED)
 ibemu_library(topology
   SOURCES devices.cpp generate.cpp names.cpp text.cpp
   USES ibemu::wire fmt::fmt)
+
+find_package(yaml-cpp REQUIRED)
+
+ibemu_library(topology_files
+  SOURCES files/draft.cpp files/net_file.cpp files/net_records.cpp files/parse.cpp
+          files/yaml_file.cpp files/yaml_management.cpp files/yaml_value.cpp files/yaml_wiring.cpp
+  USES ibemu::topology yaml-cpp)

@@ -39,7 +39,7 @@ class Builder {
     for (std::size_t i = 0; i < count * each; ++i) {
       const std::string name = fmt::format("node{}", i + 1);
       const DeviceId adapter = add(make_adapter(name, i + 1, 0, 1));
-      topology_.nodes.push_back({name, {adapter}});
+      topology_.nodes.push_back({.name = name, .adapters = {adapter}});
       connect(adapter, first + i / each);
     }
   }

@@ -9,6 +9,7 @@ inline constexpr std::size_t kMaxLids = 0xBFFF;
 inline constexpr std::size_t kMaxNodes = 40'000;
 inline constexpr std::size_t kMaxSwitches = 8'192;
 inline constexpr std::size_t kMaxAdaptersPerNode = 32;
+inline constexpr std::size_t kMaxAdapterPorts = 4;
 /// Port 255 stands for "no port" in forwarding tables.
 inline constexpr std::size_t kMaxPorts = 254;
 inline constexpr std::size_t kMaxCables = 200'000;
@@ -16,5 +17,7 @@ inline constexpr std::size_t kMaxCables = 200'000;
 inline constexpr std::size_t kMaxHops = 63;
 inline constexpr std::size_t kMaxDescriptionBytes = 64;
 inline constexpr std::size_t kMaxTopologyFileBytes = std::size_t{64} << 20;
+/// YAML takes some hundred times its size in memory while it is read.
+inline constexpr std::size_t kMaxYamlBytes = std::size_t{8} << 20;
 
 }  // namespace ibemu::fabric

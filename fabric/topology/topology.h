@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "wire/ip_address.h"
 #include "wire/port.h"
 #include "wire/time.h"
 #include "wire/types.h"
@@ -53,6 +54,7 @@ struct DeviceSpec {
 struct NodeSpec {
   std::string name;
   std::vector<DeviceId> adapters;
+  std::vector<IpAddress> addresses;  ///< Its own, beside those of the hosts that programs run on.
 };
 
 /// One end of a cable, with the most that it can do. The link runs at what both ends can.

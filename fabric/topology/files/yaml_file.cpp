@@ -1,0 +1,40 @@
+#include "fabric/topology/files/yaml_sections.h"
+#include "fabric/topology/limits.h"
+#include "fabric/topology/text.h"
+
+namespace ibemu::fabric {
+
+PortId read_port(const YamlValue& value, const Draft& draft) {
+  const std::string text = value.is_map() ? "" : value.text();
+  const std::size_t colon = text.rfind(':');
+  const auto number = parse_number(trim(std::string_view{text}.substr(colon + 1)));
+  if (colon == std::string::npos || !number || *number > kMaxPorts) {
+    value.refuse("a port such as sw1:3, with no space after the colon and a number up to 254");
+  }
+  return {draft.device_named(trim(text.substr(0, colon)), value.line()),
+          static_cast<std::uint8_t>(*number)};
+}
+
+Topology read_yaml(const std::string& text) {
+  const YamlValue root = YamlValue::load(text);
+  // A later version's keys would be unknown, and that would hide the cause.
+  const auto version = root.peek("version");
+  if (version && version->text() != "1")
+    version->refuse("1, the only version that this ibemu reads");
+  const YamlMap file = root.map({"version", "base", "defaults", "switches", "nodes", "cables",
+                                 "routing", "partitions", "subnet-manager", "pacing"});
+  if (!version) throw LineError(root.line(), "the line 'version: 1' is missing");
+
+  Draft draft;
+  read_wiring(file, draft);
+  read_management(file, draft);
+  if (const YamlValue* pacing = file.find("pacing")) {
+    draft.topology().time_scale =
+        pacing->map({"time-scale"})
+            .at("time-scale")
+            .quantity({{""}, {"x"}}, 1, 1e6, "a factor from 1 to 1000000");
+  }
+  return std::move(draft).finish();
+}
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,16 @@
+// The two halves of ibemu's YAML, which docs/topology.md describes.
+#pragma once
+
+#include "fabric/topology/files/yaml_value.h"
+
+namespace ibemu::fabric {
+
+/// `base`, `defaults`, `switches`, `nodes` and `cables`.
+void read_wiring(const YamlMap& file, Draft& draft);
+/// `routing`, `partitions` and `subnet-manager`, which name the devices of the wiring.
+void read_management(const YamlMap& file, Draft& draft);
+
+/// NAME:NUMBER. Whether the device has such a port is for the caller to say.
+PortId read_port(const YamlValue& value, const Draft& draft);
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace ibemu {
+
+/// What programs name their peers by. An IPv4 address is held in its IPv6 form, ::ffff:a.b.c.d.
+struct IpAddress {
+  std::array<std::uint8_t, 16> bytes{};
+
+  static std::optional<IpAddress> parse(const std::string& text);
+  static IpAddress from_v4(std::span<const std::uint8_t, 4> bytes);
+
+  bool is_v4() const { return *this == from_v4(v4()); }
+  std::span<const std::uint8_t, 4> v4() const { return std::span{bytes}.last<4>(); }
+  /// 0.0.0.0 or ::
+  bool is_any() const { return *this == IpAddress{} || *this == from_v4(IpAddress{}.v4()); }
+  bool is_loopback() const;
+  bool is_multicast() const { return is_v4() ? v4()[0] >> 4 == 0xE : bytes[0] == 0xFF; }
+  auto operator<=>(const IpAddress&) const = default;
+};
+
+std::string to_string(const IpAddress& address);
+
+}  // namespace ibemu
