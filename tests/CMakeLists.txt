@@ -16,3 +16,5 @@ endfunction()
 
 add_subdirectory(wire)
 add_subdirectory(link)
+add_subdirectory(routing)
+add_subdirectory(topology)

@@ -31,15 +31,13 @@ bool starts_yaml(std::string_view line) {
 /// What a terminal shows around a dump: a prompt, the command, or the warnings of rdma-core's
 /// tools.
 bool is_terminal_text(std::string_view line) {
-  line = trim(line);
   if (line.starts_with("ibwarn:") || line.starts_with("[sudo]")) return true;
-  if (starts_yaml(line) || is_net_file_line(line) || line.starts_with("- ")) return false;
-  const std::string padded = std::string(line) + ' ';
-  const bool is_port_line = line.starts_with('[') && line.find('"') != std::string_view::npos;
+  if (starts_yaml(line) || is_net_file_line(line) || line.find_first_of(" \t-") == 0) return false;
+  // Past a quote or '=', '#' starts the comment of a mistyped record, which must not be lost.
+  const std::string start = std::string(trim(line.substr(0, line.find_first_of("\"=")))) + ' ';
   constexpr std::array kSigns{"$ ", "# ", "% ", "> ", "ibnetdiscover"};
-  return !is_port_line && std::ranges::any_of(kSigns, [&](const char* sign) {
-    return padded.find(sign) != std::string::npos;
-  });
+  return std::ranges::any_of(
+      kSigns, [&](const char* sign) { return start.find(sign) != std::string::npos; });
 }
 
 /// Blanks terminal text from one end on, and returns the first line of real content.
@@ -93,6 +91,7 @@ Topology parse(std::string_view text) {
 
   const auto first = skip_terminal_text(lines.begin(), lines.end());
   if (first == lines.end()) throw LineError(0, "there is no switch or node in it");
+  skip_terminal_text(lines.rbegin(), lines.rend());
   if (starts_yaml(*first)) {
     check_size(text, kMaxYamlBytes, "YAML");
     return read_yaml(join_without_tabs(lines));
@@ -108,7 +107,6 @@ Topology parse(std::string_view text) {
                                 " starts neither ibemu's YAML ('version: 1'), nor ibnetdiscover's "
                                 "output, nor an ibsim net file");
   }
-  skip_terminal_text(lines.rbegin(), lines.rend());
   return read_net_file(lines);
 }
 
