@@ -228,7 +228,8 @@ TEST(AnyFile, LoadsTheSameHoweverItWasSaved) {
           replaced(clean, "\t", "   "), replaced(clean, "  ", "\t"), replaced(clean, "\n", " \n\n"),
           "[root@head ~]# cat fabric\n" + clean,
           "me@head:~$ sudo ibnetdiscover\n" + clean + "me@head:~$ ",
-          clean.substr(0, clean.size() - 1), other_case}) {
+          clean.substr(0, clean.size() - 1), other_case,
+          "```\n" + replaced(clean, ": ", ":\u00A0") + "```"}) {
       const Topology topology = parse_topology(text, name);
       EXPECT_EQ(devices_of(topology), devices_of(load(name))) << text;
       EXPECT_EQ(cables_of(topology), cables_of(load(name))) << text;

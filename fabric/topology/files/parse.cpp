@@ -31,7 +31,8 @@ bool starts_yaml(std::string_view line) {
 /// What a terminal shows around a dump: a prompt, the command, or the warnings of rdma-core's
 /// tools.
 bool is_terminal_text(std::string_view line) {
-  if (line.starts_with("ibwarn:") || line.starts_with("[sudo]")) return true;
+  if (line.starts_with("```") || line.starts_with("ibwarn:") || line.starts_with("[sudo]"))
+    return true;
   if (starts_yaml(line) || is_net_file_line(line) || line.find_first_of(" \t-") == 0) return false;
   // Past a quote or '=', '#' starts the comment of a mistyped record, which must not be lost.
   const std::string start = std::string(trim(line.substr(0, line.find_first_of("\"=")))) + ' ';
@@ -56,6 +57,8 @@ std::string join_without_tabs(std::span<const std::string_view> lines) {
     for (const char character : line) {
       if (character == '\t') {
         text.append(2 - (text.size() - start) % 2, ' ');
+      } else if (character == '\xA0' && text.ends_with('\xC2')) {
+        text.back() = ' ';  // A no-break space, from a web page.
       } else if (character != '\r') {
         text += character;
       }
