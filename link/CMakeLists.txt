@@ -1,1 +1,7 @@
 ibemu_library(link SOURCES adaptive_wait.cpp shared_memory.cpp wakeup.cpp USES ibemu::wire)
+
+find_package(nlohmann_json REQUIRED)
+
+ibemu_library(control
+  SOURCES adapter_client.cpp control.cpp device_file.cpp fabric_directory.cpp unix_socket.cpp
+  USES ibemu::link nlohmann_json::nlohmann_json)

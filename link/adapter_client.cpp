@@ -1,0 +1,88 @@
+#include "link/adapter_client.h"
+
+#include <fcntl.h>
+
+#include <nlohmann/json.hpp>
+
+#include "link/control.h"
+#include "link/shared_memory.h"
+
+namespace ibemu::link {
+namespace {
+
+Guid guid_of(const Json& text) { return Guid{std::stoull(text.get<std::string>(), nullptr, 16)}; }
+
+AdapterIdentity identity_of(const Json& reply) {
+  try {
+    return {.guid = guid_of(reply.at("guid")),
+            .system_guid = guid_of(reply.at("system_guid")),
+            .vendor_id = reply.at("vendor_id"),
+            .part_id = reply.at("part_id"),
+            .port_count = reply.at("port_count")};
+  } catch (const std::exception& failure) {
+    throw Error(EPROTO, std::string("the daemon's reply makes no sense: ") + failure.what());
+  }
+}
+
+Json arguments_of(AdapterClient::Inode inode) {
+  return {{"device", inode.device}, {"inode", inode.number}};
+}
+
+}  // namespace
+
+struct AdapterClient::State {
+  ControlClient control;
+  AdapterIdentity identity;
+  Mapping memory;
+  Doorbell doorbell;
+};
+
+AdapterClient::AdapterClient(std::string_view device) {
+  ControlClient control{FabricDirectory{}};
+  Descriptors descriptors;
+  const Json reply = control.call(
+      "attach",
+      {{"node", environment(kNodeVariable)}, {"adapter", device}, {"layout", kAttachmentVersion}},
+      &descriptors);
+  if (descriptors.size() != 2) throw Error(EMFILE, "too many open files to attach to the fabric");
+  state_ = std::make_unique<State>(State{.control = std::move(control),
+                                         .identity = identity_of(reply),
+                                         .memory = Mapping{descriptors[0], sizeof(Attachment)},
+                                         .doorbell = Doorbell{std::move(descriptors[1])}});
+}
+
+AdapterClient::~AdapterClient() = default;
+
+const AdapterIdentity& AdapterClient::identity() const { return state_->identity; }
+Attachment& AdapterClient::attachment() const { return state_->memory.as<Attachment>(); }
+const Doorbell& AdapterClient::doorbell() const { return state_->doorbell; }
+
+Qpn AdapterClient::claim_qpn_block() {
+  return Qpn{state_->control.call("claim_qpn_block").at("first_qpn")};
+}
+
+void AdapterClient::attach_multicast(Lid mlid) {
+  state_->control.call("attach_multicast", {{"mlid", mlid.value}});
+}
+
+void AdapterClient::detach_multicast(Lid mlid) {
+  state_->control.call("detach_multicast", {{"mlid", mlid.value}});
+}
+
+void AdapterClient::open_xrc_domain(Inode inode, int flags) {
+  Json arguments = arguments_of(inode);
+  arguments["create"] = (flags & O_CREAT) != 0;
+  arguments["exclusive"] = (flags & O_EXCL) != 0;
+  state_->control.call("open_xrc_domain", std::move(arguments));
+}
+
+void AdapterClient::close_xrc_domain(Inode inode) {
+  state_->control.call("close_xrc_domain", arguments_of(inode));
+}
+
+void AdapterClient::abandon() {
+  ::close(state_->control.fd());
+  ::close(state_->doorbell.fd());
+}
+
+}  // namespace ibemu::link

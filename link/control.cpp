@@ -1,0 +1,119 @@
+#include "link/control.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+namespace ibemu::link {
+namespace {
+
+/// A thread that was cancelled between request and reply would leave the connection out of step.
+class NoCancellation {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
+  NoCancellation(const NoCancellation&) = delete;
+  ~NoCancellation() { pthread_setcancelstate(previous_, nullptr); }
+
+ private:
+  int previous_ = PTHREAD_CANCEL_ENABLE;
+};
+
+std::string line_of(const Json& message) {
+  return message.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+FileDescriptor connect_to_daemon(const FabricDirectory& fabric) {
+  const NoCancellation uncancellable;
+  try {
+    return connect_to(fabric.socket());
+  } catch (const std::system_error& failure) {
+    const int number = failure.code().value();
+    if (number == ENOENT || number == ECONNREFUSED) {
+      throw Error(ENODEV,
+                  "fabric '" + fabric.label() + "' is not running; start it with 'ibemu up'");
+    }
+    throw Error(number, "cannot reach fabric '" + fabric.label() + "': " + failure.what());
+  }
+}
+
+}  // namespace
+
+std::string success_line(Json reply) {
+  reply["ok"] = true;
+  return line_of(reply);
+}
+
+std::string failure_line(const std::exception& failure) {
+  const auto* system = dynamic_cast<const std::system_error*>(&failure);
+  return line_of({{"ok", false},
+                  {"error", failure.what()},
+                  {"errno", system != nullptr ? system->code().value() : EINVAL}});
+}
+
+ControlClient::ControlClient(const FabricDirectory& fabric)
+    : ControlClient(connect_to_daemon(fabric), fabric) {}
+
+ControlClient::ControlClient(FileDescriptor socket, const FabricDirectory& fabric)
+    : socket_(std::move(socket)), label_(fabric.label()) {}
+
+Json ControlClient::call(std::string_view command) { return call(command, nullptr); }
+
+Json ControlClient::call(std::string_view command, Json arguments, Descriptors* descriptors) {
+  const NoCancellation uncancellable;
+  arguments["version"] = kControlVersion;
+  arguments["command"] = command;
+  const std::string line = line_of(arguments);
+  for (Bytes rest = bytes_of(line); !rest.empty();) {
+    const ssize_t sent = send_with(fd(), rest, {}, 0);
+    if (sent < 0) break;  // The daemon may have said why before it hung up.
+    rest = rest.subspan(static_cast<std::size_t>(sent));
+  }
+  return receive(descriptors);
+}
+
+Json ControlClient::receive(Descriptors* descriptors) {
+  Descriptors unwanted;
+  std::string line;
+  while (!line.ends_with('\n')) {
+    std::array<std::uint8_t, 4096> buffer;
+    const ssize_t size =
+        receive_with(fd(), buffer, descriptors != nullptr ? *descriptors : unwanted, 0);
+    if (size <= 0) {
+      throw Error(ENODEV, "fabric '" + label_ + "' has stopped; start it again with 'ibemu up'");
+    }
+    line.append(buffer.begin(), buffer.begin() + size);
+  }
+  Json reply = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!reply.is_object()) throw Error(EPROTO, "fabric '" + label_ + "' does not answer in JSON");
+  if (!reply.value("ok", false)) {
+    throw Error(reply.value("errno", EPROTO), reply.value("error", "the daemon gave no reason"));
+  }
+  reply.erase("ok");
+  return reply;
+}
+
+void ControlClient::wait_for_hangup() {
+  Descriptors unwanted;
+  std::array<std::uint8_t, 1> byte;
+  while (receive_with(fd(), byte, unwanted, 0) > 0) continue;
+}
+
+std::string request_node_root() {
+  const NoCancellation uncancellable;
+  const FabricDirectory fabric;
+  const Json reply = ControlClient{fabric}.call("sysfs", {{"node", environment(kNodeVariable)}});
+  return fabric.path() + "/" + reply.at("directory").get<std::string>();
+}
+
+FileDescriptor request_device_file(std::string_view name, bool nonblocking) {
+  const NoCancellation uncancellable;
+  Descriptors descriptors;
+  ControlClient{FabricDirectory{}}.call(
+      "open", {{"node", environment(kNodeVariable)}, {"file", name}, {"nonblocking", nonblocking}},
+      &descriptors);
+  if (descriptors.empty()) throw Error(EMFILE, "too many open files");
+  return std::move(descriptors.front());
+}
+
+}  // namespace ibemu::link

@@ -1,0 +1,51 @@
+// The control protocol: a line of JSON each way. docs/control-protocol.md has the commands.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "link/error.h"
+#include "link/fabric_directory.h"
+#include "link/unix_socket.h"
+
+namespace ibemu::link {
+
+using Json = nlohmann::json;
+
+inline constexpr int kControlVersion = 1;
+inline constexpr std::size_t kMaxRequestSize = std::size_t{64} * 1024;
+
+/// The lines that answer a request.
+std::string success_line(Json reply);
+std::string failure_line(const std::exception& failure);
+
+/// One connection to a daemon. A refusal is thrown as an Error; ENODEV means that there is no
+/// daemon, or no longer. Calls block, and are not cancellation points.
+class ControlClient {
+ public:
+  explicit ControlClient(const FabricDirectory& fabric);
+  ControlClient(FileDescriptor socket, const FabricDirectory& fabric);
+
+  /// `arguments` is an object, or null. Descriptors in the reply go to `descriptors`.
+  Json call(std::string_view command, Json arguments, Descriptors* descriptors = nullptr);
+  Json call(std::string_view command);
+  /// Takes the next reply. A daemon that has just been started sends one unasked.
+  Json receive(Descriptors* descriptors = nullptr);
+
+  void wait_for_hangup();
+  int fd() const { return socket_.get(); }
+
+ private:
+  FileDescriptor socket_;
+  std::string label_;
+};
+
+// For the node and fabric that the environment names, each on a connection of its own:
+
+/// The directory that stands in for `/` in the node's RDMA paths.
+std::string request_node_root();
+/// Opens a file of /dev/infiniband, such as "umad0". See link/device_file.h.
+FileDescriptor request_device_file(std::string_view name, bool nonblocking);
+
+}  // namespace ibemu::link

@@ -1,0 +1,93 @@
+#include "link/device_file.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <string>
+
+#include "link/error.h"
+
+namespace ibemu::link {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// In the abstract namespace. Nothing listens there, so the name gives nobody a way in.
+constexpr std::string_view kNamePrefix = "\0ibemu/"sv;
+/// An answer starts with an errno, or 0.
+constexpr std::size_t kStatusSize = 1;
+
+Error daemon_gone() { return {ENODEV, "the fabric has stopped"}; }
+
+void send_message(int fd, Bytes message, std::span<const FileDescriptor> descriptors) {
+  if (message.empty() || message.size() > kMaxDeviceMessage) {
+    throw Error(EINVAL, "a message of the wrong size");
+  }
+  while (send_with(fd, message, descriptors, 0) < 0) {
+    if (errno == EPIPE || errno == ECONNRESET) throw daemon_gone();
+    if (errno != EAGAIN) checked(-1, "sendmsg");
+    pollfd room{.fd = fd, .events = POLLOUT};
+    poll(&room, 1, -1);
+  }
+}
+
+}  // namespace
+
+void name_device_file(const FileDescriptor& socket, std::string_view name) {
+  struct stat status{};
+  checked(fstat(socket.get(), &status), "fstat");
+  const std::string unique =
+      std::string(kNamePrefix) + std::string(name) + "/" + std::to_string(status.st_ino);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const std::size_t size = unique.copy(address.sun_path, sizeof address.sun_path);
+  checked(bind(socket.get(), reinterpret_cast<const sockaddr*>(&address),
+               static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + size)),
+          "bind");
+}
+
+DeviceFileName::DeviceFileName(int fd) {
+  const int saved_errno = errno;
+  sockaddr_un address{};
+  socklen_t size = sizeof address;
+  if (getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size) == 0 &&
+      address.sun_family == AF_UNIX) {
+    std::ranges::copy(address.sun_path, text_.begin());
+  }
+  errno = saved_errno;
+}
+
+bool DeviceFileName::starts_with(std::string_view prefix) const {
+  const std::string_view text{text_.data(), text_.size()};
+  return text.starts_with(kNamePrefix) && text.substr(kNamePrefix.size()).starts_with(prefix);
+}
+
+void tell_device(int fd, Bytes message) { send_message(fd, message, {}); }
+
+std::vector<std::uint8_t> call_device(int fd, Bytes message) {
+  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  send_message(fd, message, {&theirs, 1});
+  theirs = {};
+
+  Descriptors unwanted;
+  const ssize_t size = receive_with(ours.get(), {}, unwanted, MSG_PEEK | MSG_TRUNC);
+  if (size <= 0) throw daemon_gone();
+  std::vector<std::uint8_t> answer(static_cast<std::size_t>(size));
+  checked(receive_with(ours.get(), answer, unwanted, 0), "recvmsg");
+  if (answer.front() != 0) throw std::system_error(answer.front(), std::generic_category());
+  answer.erase(answer.begin(), answer.begin() + kStatusSize);
+  return answer;
+}
+
+void DeviceCaller::finish(int error, Bytes result) {
+  if (!socket_) return;
+  std::vector<std::uint8_t> answer(kStatusSize + result.size());
+  answer.front() = static_cast<std::uint8_t>(error);
+  std::ranges::copy(result, answer.begin() + kStatusSize);
+  send_with(socket_.get(), answer, {}, MSG_DONTWAIT);
+  socket_ = {};
+}
+
+}  // namespace ibemu::link

@@ -1,0 +1,86 @@
+#include "link/fabric_directory.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "link/error.h"
+#include "link/file_descriptor.h"
+
+namespace ibemu::link {
+namespace {
+
+std::string absolute_path(std::string_view path) {
+  const std::filesystem::path normal = std::filesystem::absolute(path).lexically_normal();
+  return normal.has_filename() ? normal : normal.parent_path();
+}
+
+/// Anyone can make /tmp/ibemu-UID before its user does, and then pose as that user's daemon.
+void refuse_if_foreign(const std::string& path) {
+  struct stat entry{};
+  struct stat target{};
+  if (lstat(path.c_str(), &entry) != 0 || stat(path.c_str(), &target) != 0) return;
+  const char* fault = nullptr;
+  if (entry.st_uid != geteuid() || target.st_uid != geteuid()) {
+    fault = " belongs to another user";
+  } else if (!S_ISDIR(target.st_mode)) {
+    fault = " is not a directory";
+  } else if ((target.st_mode & S_IWOTH) != 0) {
+    fault = " can be written by anyone";
+  }
+  if (fault == nullptr) return;
+  throw Error(EACCES,
+              path + fault + "; name a directory of your own in --fabric or IBEMU_RUNTIME_DIR");
+}
+
+}  // namespace
+
+std::string_view environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value == nullptr ? "" : value;
+}
+
+std::string default_runtime_directory() { return "/tmp/ibemu-" + std::to_string(geteuid()); }
+
+std::string runtime_directory() {
+  const std::string_view chosen = environment("IBEMU_RUNTIME_DIR");
+  return chosen.empty() ? default_runtime_directory() : absolute_path(chosen);
+}
+
+void make_private_directory(const std::string& path) {
+  const std::string failure = "cannot make the directory " + path;
+  if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) checked(-1, failure.c_str());
+  refuse_if_foreign(path);
+}
+
+FabricDirectory::FabricDirectory(std::string_view name_or_path) {
+  if (name_or_path.empty()) name_or_path = environment(kFabricVariable);
+  if (name_or_path.empty()) name_or_path = "default";
+  const bool is_path = name_or_path.find('/') != std::string_view::npos || name_or_path == "." ||
+                       name_or_path == "..";
+  const std::string root = runtime_directory();
+  path_ = is_path ? absolute_path(name_or_path) : root + "/" + std::string(name_or_path);
+
+  const std::filesystem::path parts = path_;
+  const bool has_name = parts.parent_path() == root;
+  label_ = has_name ? parts.filename().string() : path_;
+  if (!is_path) refuse_if_foreign(root);
+}
+
+FabricDirectory FabricDirectory::create_unique() {
+  const std::string root = runtime_directory();
+  make_private_directory(root);
+  std::string path = root + "/private-XXXXXX";
+  const std::string failure = "cannot make a directory in " + root;
+  if (mkdtemp(path.data()) == nullptr) checked(-1, failure.c_str());
+  return FabricDirectory{path};
+}
+
+void FabricDirectory::create() const {
+  if (label_ != path_) make_private_directory(runtime_directory());
+  make_private_directory(path_);
+}
+
+}  // namespace ibemu::link

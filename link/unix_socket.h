@@ -1,0 +1,34 @@
+// Unix sockets that carry descriptors. All descriptors are close-on-exec, and none raises SIGPIPE.
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "link/file_descriptor.h"
+#include "wire/bytes.h"
+
+namespace ibemu::link {
+
+using Descriptors = std::vector<FileDescriptor>;
+
+/// `type` is SOCK_STREAM or SOCK_SEQPACKET.
+std::pair<FileDescriptor, FileDescriptor> socket_pair(int type);
+
+/// These two take a path of any length. Only its owner can connect to the listener, which does not
+/// block.
+FileDescriptor listen_at(const std::string& path);
+FileDescriptor connect_to(const std::string& path);
+
+/// As send(2) and recv(2), except that they carry on after a signal.
+ssize_t send_with(int socket, Bytes bytes, std::span<const FileDescriptor> descriptors, int flags);
+ssize_t receive_with(int socket, MutableBytes buffer, Descriptors& descriptors, int flags);
+
+inline Bytes bytes_of(std::string_view text) {
+  return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
+}
+
+}  // namespace ibemu::link
