@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "wire/drop_reason.h"
+#include "wire/time.h"
 
 namespace ibemu::fabric {
 
@@ -16,9 +17,16 @@ struct PortCounters {
   /// The share of the above that programs' QPs sent: all but the traffic of QP0 and QP1.
   std::uint64_t xmit_data_packets = 0;
   std::uint64_t rcv_data_packets = 0;
+  std::uint64_t xmit_multicast_packets = 0;
+  std::uint64_t rcv_multicast_packets = 0;
   std::uint64_t loopback_packets = 0;
   std::uint64_t credit_stalls = 0;  ///< How often a VL with a packet ready ran out of credit.
+  Duration credit_wait{};           ///< How long those stalls have lasted, summed over the VLs.
+  std::uint64_t link_downs = 0;
   DropCounters<> drops;
+  /// The share of `drops` that was about to leave by this port, and had not just come in by it.
+  std::uint64_t xmit_discards = 0;
+  std::uint64_t xmit_constraint_errors = 0;  ///< The share of those that a P_Key caused.
 };
 
 }  // namespace ibemu::fabric

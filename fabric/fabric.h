@@ -8,6 +8,8 @@
 
 namespace ibemu::fabric {
 
+class MadLayer;
+
 struct FabricOptions {
   bool subnet_manager = true;  ///< Without the built-in one, ports wait in Init.
   Tap* tap = nullptr;          ///< Sees the subnet from its first SMP on.
@@ -40,6 +42,15 @@ class Fabric {
 
   /// Adds to PortInfo's counters what a host's own key checks have found.
   void count_violations(PortId port, unsigned pkey, unsigned qkey);
+
+  /// Pulls the cable out of a port, or puts it back.
+  void set_plugged(Instant now, PortId port, bool plugged);
+  /// Replaces the tap. Null stands for none.
+  void set_tap(Tap* tap);
+
+  /// For agents of QP0 and QP1, which must be closed before the fabric ends. What they send is
+  /// work for advance(), so read deadline() again after that too.
+  MadLayer& mads();
 
   const Topology& topology() const;
   /// The port at the other end of this one's cable.

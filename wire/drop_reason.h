@@ -25,6 +25,7 @@ enum class DropReason : std::uint8_t {
   kPartitionEnforced,
   kBadDirectedRoute,
   kBadMad,
+  kMadOverflow,
   // The receiving adapter.
   kReceiverPaused,
   kNoSuchQp,

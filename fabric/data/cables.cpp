@@ -1,0 +1,230 @@
+// What crosses a cable, packets and flow control alike, and how a link comes up and goes down.
+#include "fabric/data/data_plane.h"
+#include "fabric/data/negotiation.h"
+
+namespace ibemu::fabric {
+namespace {
+
+/// 65,536 symbol times at SDR: the longest that hardware goes without a flow-control packet.
+constexpr Duration kRefreshPeriod{262'144};
+
+constexpr unsigned kEventBudget = 4096;
+
+Duration sending_time(const Port& port, std::size_t size) {
+  const std::uint64_t bits = 8 * (size + wire::kVcrcSize);
+  return Duration{divide_rounding_up(bits * 1000, data_rate_mbps(port.info.width, port.speed()))};
+}
+
+bool peer_is_up_to_date(const Lane& lane) {
+  return lane.peer->credit.fccl() == lane.buffer.fccl() &&
+         lane.peer->buffer.abr() == lane.credit.fctbs();
+}
+
+bool can_train(const Port& port) {
+  return !port.unplugged && port.info.physical_state != PhysicalState::kDisabled;
+}
+
+}  // namespace
+
+/// Every packet leaves a port here, and nowhere else. Returns whether it is at the other end now.
+bool DataPlane::transmit(Port& out, Transit& packet) {
+  PortCounters& counters = out.counters;
+  ++counters.xmit_packets;
+  counters.xmit_bytes += packet.bytes().size();
+  if (tap_ != nullptr) show_to_tap(out, packet);
+  // VL15 has no credits. Nor is it paced, so a slowed-down subnet comes up as fast as any.
+  if (packet.vl() == kManagementVl) return true;
+
+  counters.xmit_data_packets += packet.headers.bth.dest_qp.is_management() ? 0 : 1;
+  counters.xmit_multicast_packets += packet.is_multicast() ? 1 : 0;
+  Lane& lane = *out.lanes[packet.vl().value];
+  lane.credit.spend(packet.blocks());
+  if (!time_scale_) return true;
+  fly(out, packet);
+  return false;
+}
+
+void DataPlane::show_to_tap(const Port& out, const Transit& packet) {
+  std::array<std::uint8_t, wire::kMaxPacketSize> copy;
+  std::ranges::copy(packet.bytes(), copy.begin());
+  copy[0] = static_cast<std::uint8_t>(packet.vl().value << 4 | (copy[0] & 0xF));
+  tap_->on_packet(now_, out.id, Bytes{copy}.first(packet.bytes().size()));
+}
+
+void DataPlane::fly(Port& out, Transit& packet) {
+  out.busy_until = cable_time_ + scaled(sending_time(out, packet.bytes().size()));
+  events_.emplace(out.busy_until, Event{&out, out.trainings, std::monostate{}});
+  packet.keep(pool_);
+  events_.emplace(out.busy_until + scaled(out.cable_delay),
+                  Event{&out, out.trainings, std::move(packet)});
+}
+
+/// Plays what is due in order and each at its own time, so that a caller who comes late costs the
+/// cables none of their rate. Returns false if there is more.
+bool DataPlane::run_events() {
+  for (unsigned budget = kEventBudget; !events_.empty() && events_.begin()->first <= now_;
+       --budget) {
+    if (budget == 0) return false;
+    auto event = events_.extract(events_.begin());
+    cable_time_ = std::max(cable_time_, event.key());
+    run(event.mapped());
+    serve_ready_ports();
+  }
+  cable_time_ = now_;
+  return true;
+}
+
+void DataPlane::run(Event& event) {
+  Port& in = *event.from->peer;
+  const bool same_link = event.trainings == event.from->trainings;
+  if (auto* packet = std::get_if<Transit>(&event.cargo)) {
+    if (same_link) {
+      carry(receive(in, *packet), *packet);
+    } else {
+      discard(*event.from, DropReason::kPortNotActive, packet->bytes());
+    }
+  } else if (const auto* credit = std::get_if<wire::FlowControl>(&event.cargo)) {
+    if (same_link) receive_flow_control(in, *credit);
+  } else {
+    wake(*event.from);
+  }
+}
+
+Lane& DataPlane::open_lane(Port& port, Vl vl) {
+  Lane& near = *(port.lanes[vl.value] = std::make_unique<Lane>(port, vl, pool_));
+  Lane& far = *(port.peer->lanes[vl.value] = std::make_unique<Lane>(*port.peer, vl, pool_));
+  near.peer = &far;
+  far.peer = &near;
+  // Hardware would have exchanged these when the link came up, so they take no time now.
+  receive_flow_control(far.port, announce_credit(near));
+  receive_flow_control(near.port, announce_credit(far));
+  return near;
+}
+
+/// The lane's buffer has changed. Its peer hears at once if that matters, and otherwise soon.
+void DataPlane::report_credit(Lane& lane) {
+  if (!lane.port.is_up()) return;
+  if (reports_every_packet_ ? lane.buffer.has_news() : lane.buffer.has_urgent_news()) {
+    send_flow_control(lane);
+  }
+  list_as_stale(lane);
+}
+
+wire::FlowControl DataPlane::announce_credit(Lane& lane) {
+  using Op = wire::FlowControl::Op;
+  const wire::FlowControl packet{
+      .op = lane.port.info.state == PortState::kInit ? Op::kInit : Op::kNormal,
+      .fctbs = lane.credit.fctbs(),
+      .vl = lane.vl,
+      .fccl = lane.buffer.advertise()};
+  if (tap_ != nullptr) tap_->on_flow_control(now_, lane.port.id, packet);
+  return packet;
+}
+
+/// Every flow-control packet of a working link leaves a port here.
+void DataPlane::send_flow_control(Lane& lane) {
+  Port& out = lane.port;
+  const wire::FlowControl packet = announce_credit(lane);
+  if (time_scale_) {
+    // Its FCTBS counts the packet that is being sent, so it must not overtake that one.
+    events_.emplace(std::max(cable_time_, out.busy_until) + scaled(out.cable_delay),
+                    Event{&out, out.trainings, packet});
+  } else {
+    receive_flow_control(*out.peer, packet);
+  }
+}
+
+void DataPlane::receive_flow_control(Port& in, const wire::FlowControl& packet) {
+  Lane& lane = *in.lanes[packet.vl.value];
+  lane.credit.set_limit(packet.fccl);
+  if (lane.buffer.abr() != packet.fctbs) {
+    lane.buffer.synchronise(packet.fctbs);
+    list_as_stale(lane);
+  }
+  if (lane.credit.available() < lane.wanted_blocks) return;
+  end_stall(lane);
+  if (!lane.queue.empty()) wake(in);
+}
+
+void DataPlane::list_as_stale(Lane& lane) {
+  if (lane.listed_as_stale) return;
+  lane.listed_as_stale = true;
+  if (stale_.empty()) next_refresh_ = now_ + kRefreshPeriod;
+  stale_.push_back(&lane);
+}
+
+/// Hardware repeats its flow-control packets for ever. We stop once they would tell nothing new.
+void DataPlane::refresh_stale_lanes() {
+  const auto settled = [](const Lane& lane) {
+    return !lane.port.is_up() || peer_is_up_to_date(lane);
+  };
+  for (std::size_t i = 0, count = stale_.size(); i < count; ++i) {
+    if (!settled(*stale_[i])) send_flow_control(*stale_[i]);
+  }
+  std::erase_if(stale_, [&](Lane* lane) {
+    lane->listed_as_stale = !settled(*lane);
+    return !lane->listed_as_stale;
+  });
+  next_refresh_ = now_ + std::max(kRefreshPeriod, scaled(kRefreshPeriod));
+}
+
+void DataPlane::begin_stall(Lane& lane, unsigned blocks) {
+  if (std::exchange(lane.wanted_blocks, blocks) > 0) return;
+  lane.stalled_since = now_;
+  ++lane.port.counters.credit_stalls;
+}
+
+void DataPlane::end_stall(Lane& lane) {
+  if (std::exchange(lane.wanted_blocks, 0) == 0) return;
+  lane.port.counters.credit_wait += now_ - lane.stalled_since;
+}
+
+void DataPlane::retrain(Instant now, Port& port) {
+  now_ = now;
+  if (port.peer == nullptr) {
+    reconfigured(port);
+    return;
+  }
+  const std::array ends{&port, port.peer};
+  const bool was_up = port.is_up();
+  for (Port* end : ends) {
+    if (was_up) take_down(*end);
+  }
+  if (can_train(port) && can_train(*port.peer) && negotiate(port, *port.peer) &&
+      negotiate(*port.peer, port)) {
+    for (Port* end : ends) {
+      end->info.state = PortState::kInit;
+      end->info.physical_state = PhysicalState::kLinkUp;
+      end->info.neighbor_mtu = std::min(end->info.neighbor_mtu, end->peer->info.mtu_cap);
+    }
+    for (Port* end : ends) {
+      for (const auto& lane : end->lanes) {
+        if (lane) send_flow_control(*lane);
+      }
+    }
+  }
+  for (Port* end : ends) {
+    reconfigured(*end);
+    if (was_up || end->is_up()) management_.link_changed(now, *end);
+  }
+}
+
+void DataPlane::take_down(Port& port) {
+  port.info.state = PortState::kDown;
+  if (port.info.physical_state != PhysicalState::kDisabled) {
+    port.info.physical_state = PhysicalState::kPolling;
+  }
+  ++port.trainings;
+  ++port.counters.link_downs;
+  for (const auto& lane : port.lanes) {
+    if (!lane) continue;
+    while (!lane->queue.empty()) discard(port, DropReason::kPortNotActive, dequeue(*lane).bytes());
+    end_stall(*lane);
+    lane->credit = {};
+    lane->buffer.restart();
+    lane->expired_in_a_row = 0;
+    lane->discarding_until = {};
+  }
+}
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,148 @@
+// What enters the data plane from outside.
+#include "fabric/data/data_plane.h"
+
+#include "fabric/data/negotiation.h"
+
+namespace ibemu::fabric {
+namespace {
+
+constexpr std::pmr::pool_options kPoolOptions{.max_blocks_per_chunk = 64,
+                                              .largest_required_pool_block = 8192};
+
+Transit well_formed(Bytes bytes) { return {*wire::RoutingHeaders::parse(bytes), bytes}; }
+
+}  // namespace
+
+DataPlane::DataPlane(const Topology& topology, Hosts& hosts, Management& management, Tap* tap)
+    : hosts_(hosts),
+      management_(management),
+      tap_(tap),
+      time_scale_(topology.time_scale),
+      reports_every_packet_(time_scale_ || topology.subnet_manager.adaptive_routing),
+      pool_(kPoolOptions),
+      pins_(pool_),
+      events_(&pool_),
+      ready_(&pool_) {
+  for (const DeviceSpec& spec : topology.devices) {
+    devices_.emplace_back(static_cast<DeviceId>(devices_.size()), spec);
+  }
+  const auto plug = [&](const CableEnd& end, const CableEnd& other, Duration delay) {
+    Port& plugged = port(end.port);
+    plugged.peer = &port(other.port);
+    plugged.cable_delay = delay;
+    support_up_to(plugged, end);
+  };
+  for (const CableSpec& cable : topology.cables) {
+    plug(cable.a, cable.b, cable.delay);
+    plug(cable.b, cable.a, cable.delay);
+  }
+}
+
+bool DataPlane::send(Instant now, Port& adapter, Bytes bytes) {
+  now_ = now;
+  if (!run_events()) return false;
+
+  const auto headers = wire::RoutingHeaders::parse(bytes);
+  if (!headers || headers->lrh.vl == kManagementVl) {
+    discard(adapter, headers ? DropReason::kBadVl : headers.error(), bytes);
+    return true;
+  }
+  Transit packet{*headers, bytes};
+  if (const auto reason = prepare_exit(adapter, 0, packet)) {
+    discard(adapter, *reason, bytes);
+    return true;
+  }
+  if (adapter.owns(packet.headers.lrh.dlid)) return loop_back(adapter, packet);
+
+  // With pacing, packets queue for the cable, but never more of them than there is credit for.
+  Lane& lane = lane_of(adapter, packet.vl());
+  if (lane.credit.available() < lane.queued_blocks + packet.blocks()) {
+    if (lane.queue.empty()) begin_stall(lane, packet.blocks());
+    return false;
+  }
+  // No switch sends a multicast packet back, so the adapter makes the copy for its own QPs.
+  if (packet.is_multicast() && !loop_back(adapter, packet)) return false;
+
+  carry(leave_or_wait(adapter, nullptr, packet), packet);
+  if (!ready_.empty()) serve_ready_ports();
+  return true;
+}
+
+void DataPlane::send_mad(Instant now, Port& end_port, Bytes bytes) {
+  now_ = now;
+  if (events_.empty() || events_.begin()->first > now) cable_time_ = now;
+  Transit packet = well_formed(bytes);
+  if (end_port.owns(packet.headers.lrh.dlid)) {
+    loop_back(end_port, packet);
+  } else if (end_port.device.is_switch()) {
+    carry(relay(end_port, nullptr, packet), packet);
+  } else if (const auto reason = prepare_exit(end_port, 0, packet)) {
+    discard(end_port, *reason, bytes);
+  } else {
+    carry(leave_or_wait(end_port, nullptr, packet), packet);
+  }
+}
+
+void DataPlane::send_directed(Instant now, Port& out, Bytes bytes) {
+  now_ = now;
+  Transit packet = well_formed(bytes);
+  if (out.peer != nullptr && out.is_up()) {
+    carry(&out, packet);
+  } else {
+    discard(out, DropReason::kPortNotActive, bytes);
+  }
+}
+
+void DataPlane::resume(Instant now, Port& adapter, Vl vl) {
+  now_ = now;
+  run_events();
+  if (vl.value >= kMaxDataVls || !adapter.lanes[vl.value]) return;
+  PacketQueue& queue = adapter.lanes[vl.value]->undelivered;
+  while (!queue.empty() && hand_over(adapter, queue.front())) {
+    vacate(queue.front());
+    queue.pop_front();
+  }
+  serve_ready_ports();
+}
+
+void DataPlane::advance(Instant now) {
+  now_ = now;
+  const bool caught_up = run_events();
+  if (!stale_.empty() && next_refresh_ <= now) refresh_stale_lanes();
+  serve_ready_ports();
+  // A packet that is old only because we were called late gets its chance to move first.
+  if (caught_up && ready_.empty() && next_expiry_ && *next_expiry_ <= now) expire_packets();
+}
+
+Deadline DataPlane::deadline() const {
+  if (!ready_.empty()) return now_;
+  Deadline next = waiting_packets_ > 0 ? next_expiry_ : std::nullopt;
+  if (!stale_.empty()) next = earliest(next, next_refresh_);
+  if (!events_.empty()) next = earliest(next, events_.begin()->first);
+  return next;
+}
+
+PortCounters DataPlane::counters(const Port& port) const {
+  PortCounters counters = port.counters;
+  for (const auto& lane : port.lanes) {
+    if (lane && lane->wanted_blocks > 0) counters.credit_wait += now_ - lane->stalled_since;
+  }
+  return counters;
+}
+
+void DataPlane::drop(Port& where, DropReason reason, Bytes bytes) {
+  ++where.counters.drops[reason];
+  if (tap_ != nullptr) tap_->on_drop(now_, where.id, reason, bytes);
+}
+
+void DataPlane::discard(Port& out, DropReason reason, Bytes bytes) {
+  ++out.counters.xmit_discards;
+  if (reason == DropReason::kPartitionEnforced) ++out.counters.xmit_constraint_errors;
+  drop(out, reason, bytes);
+}
+
+Duration DataPlane::scaled(Duration duration) const {
+  return std::chrono::duration_cast<Duration>(duration * time_scale_.value_or(1));
+}
+
+}  // namespace ibemu::fabric

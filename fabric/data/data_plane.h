@@ -1,0 +1,141 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <variant>
+
+#include "fabric/data/device.h"
+#include "fabric/observers.h"
+
+namespace ibemu::fabric {
+
+/// Moves packets between the ports of a topology.
+///
+/// A packet is carried as far as it can go at once, in a loop over the hops and on its sender's
+/// bytes. It is copied only where it has to wait: for credit, for a cable that takes time, or for
+/// its host. A port that may be able to send again is listed, and advance() works the list off.
+class DataPlane {
+ public:
+  /// The ports' management side. It must only take notes, and act on them later.
+  class Management {
+   public:
+    virtual ~Management() = default;
+
+    /// A packet for QP0 or QP1 of the end port of `arrival`. Returns why it was dropped, if it was.
+    virtual std::optional<DropReason> receive(Port& arrival, Bytes packet) = 0;
+    /// The port's link has come up or gone down.
+    virtual void link_changed(Instant now, Port& port) = 0;
+  };
+
+  DataPlane(const Topology& topology, Hosts& hosts, Management& management, Tap* tap);
+
+  Port& port(PortId id) { return *devices_[id.device].port(id.number); }
+  std::deque<Device>& devices() { return devices_; }
+  void set_tap(Tap* tap) { tap_ = tap; }
+  /// The time of the latest call.
+  Instant now() const { return now_; }
+
+  /// As Fabric's functions of the same names.
+  bool send(Instant now, Port& adapter, Bytes bytes);
+  void resume(Instant now, Port& adapter, Vl vl);
+  void advance(Instant now);
+  Deadline deadline() const;
+  PortCounters counters(const Port& port) const;
+
+  /// Sends a well-formed packet of QP0 or QP1 by its DLID. It waits if there is no credit.
+  void send_mad(Instant now, Port& end_port, Bytes bytes);
+  /// Sends a well-formed directed-route SMP across this port's cable.
+  void send_directed(Instant now, Port& out, Bytes bytes);
+  void drop(Port& where, DropReason reason, Bytes bytes);
+
+  /// Takes the port's link down, and brings it up again in Init if both ends allow that.
+  void retrain(Instant now, Port& port);
+  /// The port's configuration has changed, so packets that waited for that may now leave.
+  void reconfigured(Port& port);
+
+ private:
+  /// The end of something that takes time on a cable: the sending of a packet, or a flight.
+  struct Event {
+    Port* from;
+    std::uint32_t trainings;
+    std::variant<std::monostate, Transit, wire::FlowControl> cargo;
+  };
+
+  // Packets from port to port: forwarding.cpp.
+  void carry(Port* out, Transit& packet);
+  Port* receive(Port& in, Transit& packet);
+  Port* take_in(Port& in, Lane* lane, Transit& packet);
+  Port* relay(Port& in, Lane* lane, Transit& packet);
+  Port* route(Port& in, Transit& packet);
+  Port& choose_adaptively(Port& in, Port& fixed, Transit& packet);
+  void replicate(Port& in, Lane* lane, const Transit& packet);
+  std::optional<DropReason> prepare_exit(const Port& out, std::uint8_t input,
+                                         Transit& packet) const;
+  void deliver(Port& arrival, Lane* lane, Transit& packet);
+  bool hand_over(Port& arrival, const Transit& packet);
+  bool loop_back(Port& port, Transit& packet);
+  void discard(Port& out, DropReason reason, Bytes bytes);
+
+  // Waiting, arbitration and lifetimes: queues.cpp.
+  Port* leave_or_wait(Port& out, Lane* source, Transit& packet);
+  bool can_leave(const Lane& lane, const Transit& packet) const;
+  void enqueue(Lane& lane, Lane* source, Transit& packet);
+  void store(PacketQueue& queue, Lane* source, Transit& packet);
+  void vacate(Transit& packet);
+  Transit dequeue(Lane& lane);
+  void wake(Port& port);
+  void serve(Port& port);
+  void serve_ready_ports();
+  Deadline lifetime(std::uint8_t exponent, Instant from) const;
+  Deadline expiry(const Lane& lane) const;
+  void expire_packets();
+  void expire_head(Lane& lane);
+
+  // Cables and their flow control: cables.cpp.
+  Lane& lane_of(Port& port, Vl vl) {
+    Lane* lane = port.lanes[vl.value].get();
+    return lane != nullptr ? *lane : open_lane(port, vl);
+  }
+  Lane& open_lane(Port& port, Vl vl);
+  bool transmit(Port& out, Transit& packet);
+  void show_to_tap(const Port& out, const Transit& packet);
+  void fly(Port& out, Transit& packet);
+  bool run_events();
+  void run(Event& event);
+  void report_credit(Lane& lane);
+  wire::FlowControl announce_credit(Lane& lane);
+  void send_flow_control(Lane& lane);
+  void receive_flow_control(Port& in, const wire::FlowControl& packet);
+  void list_as_stale(Lane& lane);
+  void refresh_stale_lanes();
+  void begin_stall(Lane& lane, unsigned blocks);
+  void end_stall(Lane& lane);
+  void take_down(Port& port);
+
+  Duration scaled(Duration duration) const;
+
+  Hosts& hosts_;
+  Management& management_;
+  Tap* tap_;
+  std::optional<double> time_scale_;
+  bool reports_every_packet_;
+
+  // These two come first, since every packet that waits points into them.
+  std::pmr::unsynchronized_pool_resource pool_;
+  FlowPins pins_;
+  std::deque<Device> devices_;
+
+  Instant now_;
+  /// The same, except while a late caller's events are made up for: then the time of the event.
+  Instant cable_time_;
+  std::pmr::multimap<Instant, Event> events_;
+
+  std::pmr::list<Port*> ready_;  ///< Ports that may be able to send.
+  std::vector<Lane*> stale_;     ///< Lanes whose peer may have an old view of their counters.
+  Instant next_refresh_;
+  std::vector<Lane*> mortal_;  ///< Lanes that may hold packets with a lifetime.
+  Deadline next_expiry_;
+  std::size_t waiting_packets_ = 0;
+};
+
+}  // namespace ibemu::fabric

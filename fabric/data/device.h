@@ -1,0 +1,134 @@
+// The state of the hardware: devices, their ports, and each port's virtual lanes. The data plane
+// moves packets by it, and the management agents read and write it.
+#pragma once
+
+#include <bitset>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "fabric/counters.h"
+#include "fabric/data/credits.h"
+#include "fabric/data/transit.h"
+#include "fabric/data/vl_arbiter.h"
+#include "fabric/topology/topology.h"
+#include "wire/mad/port_info.h"
+
+namespace ibemu::fabric {
+
+struct Device;
+struct Port;
+
+/// One data VL of one port. It exists only once a packet has used it.
+struct Lane {
+  Lane(Port& owner, Vl number, std::pmr::memory_resource& pool);
+
+  Port& port;
+  Vl vl;
+  Lane* peer = nullptr;
+
+  SendCredit credit;
+  /// Packets that wait to leave. Each still occupies the buffer of the lane that it came in by,
+  /// which is how back-pressure spreads.
+  PacketQueue queue;
+  unsigned queued_blocks = 0;
+  unsigned wanted_blocks = 0;  ///< While stalled, the size of the packet that has no credit.
+  Instant stalled_since;
+
+  Instant head_since;  ///< When the first of `queue` became so.
+  unsigned expired_in_a_row = 0;
+  Instant discarding_until;  ///< The specification's VLStalled state.
+
+  ReceiveBuffer buffer;
+  PacketQueue undelivered;  ///< In an adapter: what its host has had no room for.
+
+  bool listed_as_stale = false;
+  bool listed_as_mortal = false;
+};
+
+struct Port {
+  Port(Device& owner, std::uint8_t number);
+
+  Device& device;
+  PortId id;
+  Port* peer = nullptr;
+  Duration cable_delay{};
+  bool unplugged = false;
+  std::uint32_t trainings = 0;  ///< Tells packets on the cable that the link went down under them.
+
+  wire::PortInfo info;
+  wire::MellanoxPortInfo mellanox;
+  std::array<Guid, PortAttributes::kGuidCount> guids{};
+  std::array<PKey, PortAttributes::kPKeyCount> pkeys{kDefaultPKey};
+  std::uint32_t client_reregistrations = 0;
+
+  /// Until it is written, each SL takes the VL of its number modulo the VLs in operation.
+  std::optional<wire::SlToVlTable> sl_to_vl;
+  std::map<std::uint8_t, wire::SlToVlTable> sl_to_vl_by_input;  ///< Exceptions, in a switch.
+  VlArbiter arbiter;
+
+  std::array<std::unique_ptr<Lane>, kMaxDataVls> lanes;
+  Instant busy_until = Instant::min();  ///< With pacing: when its latest packet will have left.
+  bool listed_as_ready = false;
+  PortCounters counters;
+
+  bool is_up() const { return info.state != PortState::kDown; }
+  bool owns(Lid lid) const { return lid.value >> info.lmc == info.lid.value >> info.lmc; }
+  unsigned operational_vls() const { return wire::vl_count(info.operational_vls); }
+  LinkSpeed speed() const { return mellanox.speed != 0 ? LinkSpeed::kFdr10 : info.active_speed(); }
+
+  /// The VL by which a packet leaves this port, if it came in by port `input`.
+  Vl vl_for(Sl sl, std::uint8_t input) const {
+    if (const auto own = sl_to_vl_by_input.find(input); own != sl_to_vl_by_input.end()) {
+      return own->second.entries[sl.value];
+    }
+    if (sl_to_vl) return sl_to_vl->entries[sl.value];
+    return Vl{static_cast<std::uint8_t>(sl.value & (operational_vls() - 1))};
+  }
+
+  /// The port with the LID and the management agents that serve this one: in a switch, port 0.
+  Port& end_port();
+  const Port& end_port() const;
+
+  PortAttributes attributes() const;
+};
+
+using PortSet = std::bitset<256>;
+
+/// What a subnet manager has written into a switch.
+struct SwitchTables {
+  static constexpr std::uint16_t kLinearCap = 0xC000;
+  static constexpr std::uint16_t kMulticastCap = 1024;
+  static constexpr std::uint16_t kGroupCap = 4096;
+
+  wire::SwitchInfo info;
+  std::vector<std::uint8_t> port_of_lid;
+  std::vector<PortSet> ports_of_multicast_lid;  ///< From the first multicast LID up.
+  std::vector<std::uint16_t> group_of_lid;      ///< For adaptive routing.
+  std::vector<std::vector<std::uint8_t>> groups;
+};
+
+/// A switch, an adapter or a router. Ports point at it, so it stays where it is made.
+struct Device {
+  Device(DeviceId index, const DeviceSpec& description);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+
+  DeviceId id;
+  const DeviceSpec& spec;
+  std::unique_ptr<SwitchTables> tables;  ///< Only in a switch.
+  std::vector<Port> ports;               ///< From port 0 in a switch, else from port 1.
+
+  bool is_switch() const { return tables != nullptr; }
+
+  /// Null if there is none with this number.
+  Port* port(unsigned number) {
+    const std::size_t index = number - (is_switch() ? 0 : 1);
+    return index < ports.size() ? &ports[index] : nullptr;
+  }
+};
+
+inline Port& Port::end_port() { return device.is_switch() ? device.ports[0] : *this; }
+inline const Port& Port::end_port() const { return device.is_switch() ? device.ports[0] : *this; }
+
+}  // namespace ibemu::fabric

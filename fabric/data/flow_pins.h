@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <memory_resource>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "fabric/topology/topology.h"
+#include "wire/packet.h"
+
+namespace ibemu::fabric {
+
+/// Keeps adaptive routing from reordering a QP's packets. A switch's choice for a flow stays
+/// pinned for as long as any packet that followed it is still in the fabric.
+class FlowPins {
+  struct Flow {
+    DeviceId at;
+    Lid slid;
+    Lid dlid;
+    Qpn dest_qp;
+
+    bool operator==(const Flow&) const = default;
+  };
+  struct Hash {
+    std::size_t operator()(const Flow& flow) const {
+      const std::uint64_t ends = std::uint64_t{flow.slid.value} << 16 | flow.dlid.value;
+      return (ends << 24 | flow.dest_qp.value) * 0x9E3779B97F4A7C15 + flow.at;
+    }
+  };
+  struct Pin {
+    std::uint8_t port = 0;
+    std::size_t packets = 0;
+  };
+  using Table = std::pmr::unordered_map<Flow, Pin, Hash>;
+
+ public:
+  /// The pins that one packet holds.
+  class Holder {
+   public:
+    Holder() = default;
+    Holder(Holder&& other) noexcept
+        : table_(other.table_), held_(other.held_), count_(std::exchange(other.count_, 0)) {}
+    Holder& operator=(Holder&&) = delete;
+    ~Holder() {
+      for (auto* entry : std::span{held_}.first(count_)) {
+        if (--entry->second.packets == 0) table_->erase(Flow{entry->first});
+      }
+    }
+
+    /// After this many choices, a packet follows the linear tables.
+    bool is_full() const { return count_ == held_.size(); }
+
+   private:
+    friend FlowPins;
+    Table* table_ = nullptr;
+    std::array<Table::value_type*, 4> held_{};
+    std::size_t count_ = 0;
+  };
+
+  explicit FlowPins(std::pmr::memory_resource& pool) : table_(&pool) {}
+
+  /// The port that switch `at` has pinned the packet's flow to, which starts out as zero.
+  std::uint8_t& hold(DeviceId at, const wire::RoutingHeaders& packet, Holder& holder) {
+    auto& entry =
+        *table_.try_emplace({at, packet.lrh.slid, packet.lrh.dlid, packet.bth.dest_qp}).first;
+    ++entry.second.packets;
+    holder.table_ = &table_;
+    holder.held_.at(holder.count_++) = &entry;
+    return entry.second.port;
+  }
+
+ private:
+  Table table_;
+};
+
+}  // namespace ibemu::fabric

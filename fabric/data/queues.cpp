@@ -1,0 +1,164 @@
+// Packets that cannot leave a port yet: how they wait, take turns, and grow too old.
+#include "fabric/data/data_plane.h"
+
+namespace ibemu::fabric {
+namespace {
+
+/// How many packets one call moves, so that the caller's other work gets its turn.
+constexpr unsigned kPacketBudget = 256;
+
+/// Credit bounds every other packet in a queue, but QP1 sends without asking.
+constexpr std::size_t kMaxQueuedMads = 8192;
+
+/// A stalled VL discards everything for this many head-of-queue lifetimes (IBA vol. 1, 18.2.5.4).
+constexpr int kStalledLifetimes = 8;
+
+}  // namespace
+
+Port* DataPlane::leave_or_wait(Port& out, Lane* source, Transit& packet) {
+  if (packet.vl() == kManagementVl) return &out;
+  Lane& lane = lane_of(out, packet.vl());
+  if (lane.queue.empty() && can_leave(lane, packet)) return &out;
+  enqueue(lane, source, packet);
+  return nullptr;
+}
+
+/// At the very moment when a port comes free, the turn is for its arbiter to give.
+bool DataPlane::can_leave(const Lane& lane, const Transit& packet) const {
+  return lane.credit.available() >= packet.blocks() && lane.port.busy_until < cable_time_ &&
+         lane.port.arbiter.serves(lane.vl) && lane.discarding_until <= now_;
+}
+
+void DataPlane::enqueue(Lane& lane, Lane* source, Transit& packet) {
+  if (now_ < lane.discarding_until) {
+    discard(lane.port, DropReason::kLifetimeExpired, packet.bytes());
+    return;
+  }
+  if (source == nullptr && lane.queue.size() >= kMaxQueuedMads) {
+    discard(lane.port, DropReason::kMadOverflow, packet.bytes());
+    return;
+  }
+  lane.queued_blocks += packet.blocks();
+  ++waiting_packets_;
+  store(lane.queue, source, packet);
+  if (lane.queue.size() > 1) return;
+
+  lane.head_since = now_;
+  wake(lane.port);
+  if (const Deadline end = expiry(lane)) {
+    next_expiry_ = earliest(next_expiry_, end);
+    if (!std::exchange(lane.listed_as_mortal, true)) mortal_.push_back(&lane);
+  }
+}
+
+void DataPlane::store(PacketQueue& queue, Lane* source, Transit& packet) {
+  packet.keep(pool_);
+  packet.source = source;
+  packet.arrival = now_;
+  if (source != nullptr) source->buffer.occupy(packet.blocks());
+  queue.push_back(std::move(packet));
+}
+
+void DataPlane::vacate(Transit& packet) {
+  Lane* source = std::exchange(packet.source, nullptr);
+  if (source == nullptr) return;
+  source->buffer.vacate(packet.blocks());
+  report_credit(*source);
+}
+
+Transit DataPlane::dequeue(Lane& lane) {
+  Transit packet = std::move(lane.queue.front());
+  lane.queue.pop_front();
+  lane.queued_blocks -= packet.blocks();
+  lane.head_since = now_;
+  --waiting_packets_;
+  end_stall(lane);
+  vacate(packet);
+  return packet;
+}
+
+void DataPlane::wake(Port& port) {
+  if (!std::exchange(port.listed_as_ready, true)) ready_.push_back(&port);
+}
+
+void DataPlane::reconfigured(Port& port) {
+  const auto waits = [](const auto& lane) { return lane && !lane->queue.empty(); };
+  if (std::ranges::any_of(port.lanes, waits)) wake(port);
+  if (port.device.spec.kind == DeviceKind::kAdapter) hosts_.port_changed(port.id);
+}
+
+void DataPlane::serve_ready_ports() {
+  for (unsigned budget = kPacketBudget; budget > 0 && !ready_.empty(); --budget) {
+    Port& port = *ready_.front();
+    ready_.pop_front();
+    port.listed_as_ready = false;
+    serve(port);
+  }
+}
+
+/// Sends one packet, if there is one that can go. Whatever stops the others wakes the port again.
+void DataPlane::serve(Port& port) {
+  if (port.busy_until > cable_time_) return;
+  VlArbiter::Offers offers{};
+  std::size_t waiting = 0;
+  for (const auto& lane : port.lanes) {
+    if (!lane || lane->queue.empty()) continue;
+    waiting += lane->queue.size();
+    const unsigned blocks = lane->queue.front().blocks();
+    if (lane->credit.available() >= blocks) {
+      offers[lane->vl.value] = blocks;
+    } else {
+      begin_stall(*lane, blocks);
+    }
+  }
+  if (offers == VlArbiter::Offers{}) return;
+  const auto vl = port.arbiter.choose(offers, port.info.vl_high_limit);
+  if (!vl) return;
+
+  Lane& lane = *port.lanes[vl->value];
+  lane.expired_in_a_row = 0;
+  Transit packet = dequeue(lane);
+  if (waiting > 1) wake(port);
+  carry(&port, packet);
+}
+
+Deadline DataPlane::lifetime(std::uint8_t exponent, Instant from) const {
+  if (exponent >= wire::kInfiniteLifetime) return std::nullopt;
+  return from + std::max(exponential_time(exponent), scaled(exponential_time(exponent)));
+}
+
+/// When the first packet of the queue is too old. Adapters keep theirs for ever.
+Deadline DataPlane::expiry(const Lane& lane) const {
+  const Port& port = lane.port;
+  if (lane.queue.empty() || !port.device.is_switch()) return std::nullopt;
+  return earliest(lifetime(port.info.hoq_life, lane.head_since),
+                  lifetime(port.device.tables->info.lifetime, lane.queue.front().arrival));
+}
+
+void DataPlane::expire_packets() {
+  next_expiry_.reset();
+  std::erase_if(mortal_, [&](Lane* lane) {
+    Deadline end = expiry(*lane);
+    for (; end && *end <= now_; end = expiry(*lane)) expire_head(*lane);
+    next_expiry_ = earliest(next_expiry_, end);
+    lane->listed_as_mortal = end.has_value();
+    return !end;
+  });
+}
+
+void DataPlane::expire_head(Lane& lane) {
+  Port& port = lane.port;
+  const Deadline at_head = lifetime(port.info.hoq_life, lane.head_since);
+  const bool stalls =
+      at_head && *at_head <= now_ && ++lane.expired_in_a_row == port.info.vl_stall_count;
+  if (stalls) {
+    lane.expired_in_a_row = 0;
+    lane.discarding_until = now_ + kStalledLifetimes * (*at_head - lane.head_since);
+  }
+  do {
+    discard(port, DropReason::kLifetimeExpired, dequeue(lane).bytes());
+  } while (stalls && !lane.queue.empty());
+  wake(port);
+}
+
+}  // namespace ibemu::fabric

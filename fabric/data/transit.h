@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <list>
+#include <memory>
+#include <memory_resource>
+
+#include "fabric/data/flow_pins.h"
+#include "wire/flow_control.h"
+#include "wire/packet.h"
+
+namespace ibemu::fabric {
+
+struct Lane;
+
+/// A packet on its way through the fabric. It borrows its sender's bytes until it has to wait.
+class Transit {
+ public:
+  Transit(const wire::RoutingHeaders& checked, Bytes bytes) : headers(checked), bytes_(bytes) {}
+
+  /// Only the VL differs from what the bytes say: each hop chooses its own, and the ICRC skips it.
+  wire::RoutingHeaders headers;
+  std::uint8_t hops = 0;
+  Lane* source = nullptr;  ///< Whose receive buffer it occupies while it waits.
+  Instant arrival;         ///< At the queue where it waits.
+  FlowPins::Holder pins;
+
+  Bytes bytes() const { return bytes_; }
+  Vl vl() const { return headers.lrh.vl; }
+  unsigned blocks() const { return wire::credit_cost(bytes_.size()); }
+  bool is_multicast() const { return headers.lrh.dlid.is_multicast(); }
+
+  /// Stops borrowing.
+  void keep(std::pmr::memory_resource& pool) {
+    if (copy_) return;
+    const std::size_t size = bytes_.size();
+    copy_ = {static_cast<std::uint8_t*>(pool.allocate(size)), Release{&pool, size}};
+    std::ranges::copy(bytes_, copy_.get());
+    bytes_ = {copy_.get(), size};
+  }
+
+ private:
+  struct Release {
+    std::pmr::memory_resource* pool;
+    std::size_t size;
+    void operator()(std::uint8_t* memory) const { pool->deallocate(memory, size); }
+  };
+
+  Bytes bytes_;
+  std::unique_ptr<std::uint8_t, Release> copy_{nullptr, Release{}};
+};
+
+using PacketQueue = std::pmr::list<Transit>;
+
+}  // namespace ibemu::fabric

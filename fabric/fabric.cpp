@@ -1,0 +1,132 @@
+#include "fabric/fabric.h"
+
+#include "fabric/mgmt/mad_layer.h"
+#include "fabric/mgmt/sm/subnet_manager.h"
+#include "fabric/mgmt/sma.h"
+
+namespace ibemu::fabric {
+namespace {
+
+/// How many MADs, or hops of directed-route SMPs, one advance() deals with.
+constexpr unsigned kMadBudget = 1024;
+
+/// Port 0 of the first switch that has a node, or failing that the first port with a cable.
+std::optional<PortId> default_manager_port(std::deque<Device>& devices) {
+  const auto faces_adapter = [](const Port& port) {
+    return port.peer != nullptr && port.peer->device.spec.kind == DeviceKind::kAdapter;
+  };
+  std::optional<PortId> fallback;
+  for (const Device& device : devices) {
+    for (const Port& port : device.ports) {
+      if (device.is_switch() && faces_adapter(port)) return port.end_port().id;
+      if (!fallback && port.peer != nullptr) fallback = port.end_port().id;
+    }
+  }
+  return fallback;
+}
+
+}  // namespace
+
+struct Fabric::State : DataPlane::Management {
+  State(Topology wiring, const FabricOptions& options, Hosts& hosts, Instant now)
+      : topology(std::move(wiring)),
+        plane(topology, hosts, *this, options.tap),
+        qps(plane),
+        sma(plane, qps, timers),
+        mads(plane, qps, sma, timers),
+        power_switch(timers, [this, &hosts, managed = options.subnet_manager](Instant when) {
+          power_up(when, hosts, managed);
+        }) {
+    power_switch.start(now);
+  }
+
+  void power_up(Instant now, Hosts& hosts, bool managed) {
+    for (const CableSpec& cable : topology.cables) plane.retrain(now, plane.port(cable.a.port));
+    const SubnetManagerSpec& spec = topology.subnet_manager;
+    const auto port = spec.port ? spec.port : default_manager_port(plane.devices());
+    if (managed && port) manager.emplace(now, mads, plane.port(*port).end_port().id, spec, hosts);
+  }
+
+  std::optional<DropReason> receive(Port& arrival, Bytes packet) override {
+    return qps.accept(arrival, packet);
+  }
+
+  void link_changed(Instant now, Port& port) override {
+    sma.link_changed(now, port);
+    if (manager && manager->port() == port.end_port().id) manager->own_link_changed(now);
+  }
+
+  void handle_mail(Instant now) {
+    for (unsigned budget = kMadBudget; budget > 0 && qps.has_mail(); --budget) {
+      const auto mad = qps.take(now);
+      if (mad && !sma.handle(now, *mad)) mads.dispatch(now, *mad);
+    }
+  }
+
+  const Topology topology;
+  Timers timers;
+  DataPlane plane;
+  ManagementQps qps;
+  Sma sma;
+  MadLayer mads;
+  std::optional<sm::SubnetManager> manager;
+  Timer power_switch;
+};
+
+Fabric::Fabric(Topology topology, const FabricOptions& options, Hosts& hosts, Instant now)
+    : state_(std::make_unique<State>(std::move(topology), options, hosts, now)) {}
+
+Fabric::~Fabric() = default;
+
+bool Fabric::send(Instant now, PortId port, Bytes packet) {
+  return state_->plane.send(now, state_->plane.port(port), packet);
+}
+
+void Fabric::resume(Instant now, PortId port, Vl vl) {
+  state_->plane.resume(now, state_->plane.port(port), vl);
+}
+
+void Fabric::advance(Instant now) {
+  state_->plane.advance(now);
+  // Answers come before timeouts, so that a caller who is late causes no retries.
+  state_->handle_mail(now);
+  state_->timers.run(now);
+}
+
+Deadline Fabric::deadline() const {
+  if (state_->qps.has_mail()) return state_->plane.now();
+  return earliest(state_->plane.deadline(), state_->timers.deadline());
+}
+
+void Fabric::count_violations(PortId port, unsigned pkey, unsigned qkey) {
+  Port& counted = state_->plane.port(port);
+  count_saturating(counted.info.pkey_violations, pkey);
+  count_saturating(counted.info.qkey_violations, qkey);
+  state_->plane.reconfigured(counted);
+}
+
+void Fabric::set_plugged(Instant now, PortId port, bool plugged) {
+  Port& changed = state_->plane.port(port);
+  if (std::exchange(changed.unplugged, !plugged) == plugged) state_->plane.retrain(now, changed);
+}
+
+void Fabric::set_tap(Tap* tap) { state_->plane.set_tap(tap); }
+
+MadLayer& Fabric::mads() { return state_->mads; }
+
+const Topology& Fabric::topology() const { return state_->topology; }
+
+std::optional<PortId> Fabric::peer(PortId port) const {
+  const Port* peer = state_->plane.port(port).peer;
+  return peer != nullptr ? std::optional{peer->id} : std::nullopt;
+}
+
+PortAttributes Fabric::attributes(PortId port) const {
+  return state_->plane.port(port).attributes();
+}
+
+PortCounters Fabric::counters(PortId port) const {
+  return state_->plane.counters(state_->plane.port(port));
+}
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "wire/mad/smp.h"
+
+namespace ibemu::fabric {
+
+/// What a node does with a directed-route SMP.
+struct DirectedStep {
+  enum class Action : std::uint8_t { kDiscard, kConsume, kSendByPort, kSendByLid };
+
+  Action action = Action::kDiscard;
+  std::uint8_t port = 0;
+  Lid lid;
+};
+
+/// Takes an SMP through one node, and updates its hop pointer and return path
+/// (IBA vol. 1, 14.2.2). `arrival` is the port that it came in by, unless it starts here.
+DirectedStep take_directed_step(wire::Mad& smp, bool in_switch,
+                                std::optional<std::uint8_t> arrival);
+
+/// Whether an SMP that starts here travels by LID until its directed part begins.
+bool starts_by_lid(const wire::Mad& smp);
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,162 @@
+#include "fabric/mgmt/sm/port_setup.h"
+
+namespace ibemu::fabric::sm {
+namespace {
+
+using wire::PortInfo;
+
+// OpenSM's defaults: about 1 s between switches, and a quarter of that towards an adapter.
+constexpr std::uint8_t kHoqLife = 18;
+constexpr std::uint8_t kLeafHoqLife = 16;
+constexpr std::uint8_t kVlStallCount = 7;
+
+constexpr std::uint16_t kFullMember = 0x8000;
+
+wire::VlArbitrationTable arbitration_table(std::span<const VlWeight> weights) {
+  wire::VlArbitrationTable table;
+  for (std::size_t i = 0; i < std::min(weights.size(), table.entries.size()); ++i) {
+    table.entries[i] = {weights[i].vl, weights[i].weight};
+  }
+  return table;
+}
+
+bool was_configured(const Port& port, const Subnet* before) {
+  const Node* node = before != nullptr ? before->find_node(port.node->info.node_guid) : nullptr;
+  return node != nullptr && port.number < node->ports.size() &&
+         node->ports[port.number].info.state == PortState::kActive &&
+         port.info.state == PortState::kActive;
+}
+
+}  // namespace
+
+PortSetup::PortSetup(const SubnetManagerSpec& spec, SmpQueue& smps)
+    : spec_(spec), smps_(smps), lids_(spec.lmc) {
+  for (const PartitionSpec& partition : spec.partitions) {
+    const PKey limited{partition.number};
+    const PKey full{static_cast<std::uint16_t>(partition.number | kFullMember)};
+    if (full == kDefaultPKey) lists_default_partition_ = true;
+    for (const Guid guid : partition.full_members) memberships_[guid].push_back(full);
+    for (const Guid guid : partition.limited_members) memberships_[guid].push_back(limited);
+  }
+}
+
+/// The default partition comes first. Nobody is left out of it, since the SA is reached by it.
+std::vector<PKey> PortSetup::pkeys_of(const Port& port, bool is_manager) const {
+  const bool full = is_manager || port.node->is_switch() || !lists_default_partition_;
+  std::vector<PKey> pkeys{full ? kDefaultPKey : PKey{kDefaultPKey.partition()}};
+  if (const auto listed = memberships_.find(port.guid); listed != memberships_.end()) {
+    for (const PKey pkey : listed->second) {
+      if (pkey == kDefaultPKey) pkeys[0] = pkey;
+      if (pkey.partition() != kDefaultPKey.partition()) pkeys.push_back(pkey);
+    }
+  }
+  return pkeys;
+}
+
+std::size_t PortSetup::configure(Subnet& subnet, const Subnet* before) {
+  const std::vector<Lid> lids = lids_.assign(subnet);
+  for (std::size_t i = 0; i < lids.size(); ++i) {
+    Port& port = *subnet.end_ports[i];
+    const PortInfo found = port.info;
+    port.pkeys = pkeys_of(port, i == 0);
+    port.info.lid = lids[i];
+    port.info.lmc = lids_.lmc_of(port);
+    port.info.sm_lid = lids[0];
+    port.info.sm_sl = {};
+    port.info.gid_prefix = kLinkLocalPrefix;
+    port.info.subnet_timeout = kSubnetTimeout;
+    const bool is_new = !was_configured(port, before) || found.sm_lid != lids[0];
+    smps_.later([this, &port, found, is_new] { configure_port(port, found, is_new); });
+  }
+  for (Node* node : subnet.switches) {
+    smps_.later([this, node, before] {
+      for (Port& port : node->ports) {
+        if (port.peer != nullptr)
+          configure_port(port, PortInfo{port.info}, !was_configured(port, before));
+      }
+    });
+  }
+  return std::ranges::count(lids, Lid{});
+}
+
+void PortSetup::configure_port(Port& port, const PortInfo& found, bool is_new) {
+  if (port.peer != nullptr) choose_link_settings(port);
+  if (is_new) {
+    write_partitions(port);
+    if (port.peer != nullptr) write_lanes(port);
+  }
+  const bool arms = port.peer != nullptr && found.state == PortState::kInit &&
+                    port.lid().is_unicast() && port.peer->lid().is_unicast();
+  // Clients must tell a new administrator of their multicast groups.
+  const bool reregister = is_new && (found.capabilities & wire::kHasClientReregistration) != 0;
+  if (arms || reregister || port.info != found) {
+    write(port, arms ? PortState::kArmed : PortState{}, reregister);
+  }
+}
+
+void PortSetup::choose_link_settings(Port& port) const {
+  PortInfo& info = port.info;
+  const Port& peer = *port.peer;
+  info.neighbor_mtu = std::min(info.mtu_cap, peer.info.mtu_cap);
+  info.operational_vls = std::min(info.vl_cap, peer.info.vl_cap);
+  if (!port.node->is_switch()) return;
+  info.hoq_life = spec_.lifetime.value_or(peer.node->is_switch() ? kHoqLife : kLeafHoqLife);
+  info.vl_stall_count = kVlStallCount;
+  info.enforce_inbound = info.enforce_outbound = enforces_partitions(port);
+}
+
+bool PortSetup::enforces_partitions(const Port& port) const {
+  return !spec_.partitions.empty() && !port.is_end_port() && port.peer->is_end_port();
+}
+
+void PortSetup::write_partitions(const Port& port) {
+  if (!port.is_end_port() && !enforces_partitions(port)) return;
+  const Port& member = port.is_end_port() ? port : *port.peer;
+  smps_.set(port.end_port().route, port.selector() << 16, wire::PKeyTable::cut(member.pkeys, 0));
+}
+
+/// Where the topology says nothing, the hardware's own defaults are the ones that it promises.
+void PortSetup::write_lanes(const Port& port) {
+  const Route& route = port.end_port().route;
+  if (spec_.sl_to_vl) {
+    wire::SlToVlTable table{*spec_.sl_to_vl};
+    for (Vl& vl : table.entries) {
+      if (vl != kManagementVl) vl.value %= std::max(1U, wire::vl_count(port.info.operational_vls));
+    }
+    smps_.set(route, port.node->is_switch() ? wire::kAllInputPorts | port.number : 0, table);
+  }
+  if (!spec_.high_priority_vls.empty() || !spec_.low_priority_vls.empty()) {
+    using Table = wire::VlArbitrationTable;
+    smps_.set(route, Table::kLowPriorityBlock << 16 | port.selector(),
+              arbitration_table(spec_.low_priority_vls));
+    smps_.set(route, Table::kHighPriorityBlock << 16 | port.selector(),
+              arbitration_table(spec_.high_priority_vls));
+  }
+}
+
+void PortSetup::activate(Subnet& subnet, bool switches) {
+  for (Node& node : subnet.nodes) {
+    if (node.is_switch() != switches) continue;
+    smps_.later([this, &node] {
+      for (Port& port : node.ports) {
+        if (port.peer != nullptr && port.info.state == PortState::kArmed &&
+            port.peer->info.state >= PortState::kArmed) {
+          write(port, PortState::kActive, false);
+        }
+      }
+    });
+  }
+}
+
+/// Writes `port.info`, but leaves alone what is the operator's to choose.
+void PortSetup::write(Port& port, PortState state, bool reregister) {
+  PortInfo asked = port.info;
+  asked.state = state;
+  asked.physical_state = {};
+  asked.widths_enabled = asked.speeds_enabled = asked.extended_speeds_enabled = 0;
+  asked.client_reregister = reregister;
+  smps_.set(port.end_port().route, port.selector() | PortInfo::kExtendedSpeedsModifier, asked,
+            [&port](const PortInfo& info) { port.info.state = info.state; });
+}
+
+}  // namespace ibemu::fabric::sm

@@ -1,0 +1,50 @@
+#include "fabric/mgmt/sm/subnet.h"
+
+namespace ibemu::fabric::sm {
+namespace {
+
+routing::SwitchPort place_of(const Port& port) { return {port.node->index, port.number}; }
+
+bool faces_switch(const Port& port) { return port.peer != nullptr && port.peer->node->is_switch(); }
+
+}  // namespace
+
+std::string Port::name() const {
+  return node->description.to_string() + ":" + std::to_string(number);
+}
+
+Node* Subnet::find_node(Guid guid) const {
+  const auto found = node_by_guid.find(guid);
+  return found == node_by_guid.end() ? nullptr : found->second;
+}
+
+Port* Subnet::find_port(Guid guid) const {
+  const auto found = port_by_guid.find(guid);
+  return found == port_by_guid.end() ? nullptr : found->second;
+}
+
+Port* Subnet::find_port(Lid lid) const {
+  return lid.value < port_by_lid.size() ? port_by_lid[lid.value] : nullptr;
+}
+
+void Subnet::index() {
+  for (Port* port : end_ports) {
+    if (!port->lid().is_unicast()) continue;
+    port_by_lid.resize(
+        std::max<std::size_t>(port_by_lid.size(), port->lid().value + port->lid_count()));
+    std::fill_n(port_by_lid.begin() + port->lid().value, port->lid_count(), port);
+    if (faces_switch(*port)) {
+      graph.end_ports.push_back({port->guid, port->lid(), port->info.lmc, place_of(*port->peer)});
+    }
+  }
+  for (const Node* node : switches) {
+    graph.switches.push_back({node->info.node_guid, node->ports[0].lid()});
+    for (const Port& port : node->ports) {
+      if (faces_switch(port) && place_of(port) < place_of(*port.peer)) {
+        graph.links.push_back({place_of(port), place_of(*port.peer)});
+      }
+    }
+  }
+}
+
+}  // namespace ibemu::fabric::sm

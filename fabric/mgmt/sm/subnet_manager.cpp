@@ -1,0 +1,173 @@
+#include "fabric/mgmt/sm/subnet_manager.h"
+
+namespace ibemu::fabric::sm {
+namespace {
+
+using namespace std::chrono_literals;
+using wire::Method;
+using wire::SmInfo;
+using wire::SmState;
+
+/// OpenSM's default. It ignores a manager that has another.
+constexpr std::uint64_t kSmKey = 1;
+
+constexpr Duration kPollPeriod = 500ms;
+constexpr MadRetry kPollRetry{500ms, 3};
+
+/// The highest in rank of the other managers that `counts`, or null.
+const Port* best_manager(const Subnet& subnet, const std::function<bool(const SmInfo&)>& counts) {
+  const Port* best = nullptr;
+  for (const Port* port : subnet.end_ports) {
+    if (!port->manager || !counts(*port->manager)) continue;
+    if (best == nullptr || port->manager->outranks(*best->manager)) best = port;
+  }
+  return best;
+}
+
+bool is_master(const SmInfo& info) { return info.state == SmState::kMaster; }
+
+}  // namespace
+
+SubnetManager::SubnetManager(Instant now, MadLayer& mads, PortId port,
+                             const SubnetManagerSpec& spec, Hosts& hosts)
+    : port_(port),
+      hosts_(hosts),
+      own_{.key = kSmKey, .priority = spec.priority, .state = SmState::kDiscovering},
+      sweeper_(mads, port, spec, *this),
+      to_master_(mads, port, kPollRetry,
+                 [this](Instant when) { start_over(when, SmState::kDiscovering); }),
+      poll_timer_(mads.timers(), [this](Instant when) { poll_master(when); }) {
+  const auto methods = method_set({Method::kGet, Method::kSet, Method::kTrap});
+  agents_ = {mads.open({port, wire::MadClass::kSubnet, 1, methods}, *this),
+             mads.open({port, wire::MadClass::kDirectedRoute, 1, methods}, *this)};
+  mads.set_is_sm(now, port, true);
+  sweeper_.request_sweep(now);
+}
+
+SmInfo SubnetManager::own_info() const {
+  SmInfo info = own_;
+  info.activity = sweeper_.smps_sent() + to_master_.sent();
+  return info;
+}
+
+void SubnetManager::own_link_changed(Instant now) {
+  if (is_master(own_)) sweeper_.request_sweep(now);
+}
+
+void SubnetManager::on_mad(Instant now, const MadAddress& from, Bytes message) {
+  const auto header = wire::MadHeader::read(message);
+  wire::Mad answer{};
+  std::ranges::copy(message, answer.begin());
+  wire::MadStatus status = wire::MadStatus::kOk;
+
+  if (header.method == Method::kTrap) {
+    if (!is_master(own_)) return;
+    const auto trap = wire::unpack<wire::Notice>(wire::Smp::data(message)).trap;
+    if (trap == wire::Notice::Trap::kLinkStateChange || trap == wire::Notice::Trap::kLocalChange) {
+      sweeper_.request_sweep(now);
+    }
+  } else {
+    // The port's own agent has answered every attribute but SMInfo.
+    if (header.method == Method::kSet) status = obey(now, SmInfo::Control{header.modifier});
+    wire::pack(own_info(), wire::Smp::mutable_data(answer));
+  }
+  header.response(status).write(answer);
+  agents_[0]->send(now, from, answer);
+}
+
+wire::MadStatus SubnetManager::obey(Instant now, SmInfo::Control control) {
+  using Control = SmInfo::Control;
+  const bool standby = own_.state == SmState::kStandby;
+  if (control == Control::kHandover && (standby || is_master(own_))) {
+    const SmInfo before = own_info();
+    start_over(now, SmState::kMaster);
+    if (standby) {
+      to_master_.set(master_route_, static_cast<std::uint32_t>(Control::kAcknowledge), before);
+      to_master_.run(now);
+    }
+  } else if (control == Control::kDisable && standby) {
+    leave_office(SmState::kNotActive);
+  } else if ((control == Control::kDiscover && standby) ||
+             (control == Control::kStandby && own_.state == SmState::kNotActive)) {
+    start_over(now, SmState::kDiscovering);
+  } else if (control != Control::kAcknowledge || !standby) {
+    return wire::MadStatus::kInvalidValue;
+  }
+  return wire::MadStatus::kOk;
+}
+
+bool SubnetManager::may_configure(Instant now, const Subnet& found) {
+  own_.guid = found.own_port().guid;
+  if (is_master(own_)) return keeps_mastery(now, found);
+
+  const Port* leader = best_manager(found, is_master);
+  if (leader == nullptr) {
+    leader = best_manager(found, [&](const SmInfo& other) {
+      return other.state != SmState::kNotActive && other.outranks(own_);
+    });
+  }
+  if (leader != nullptr) {
+    stand_by(now, leader->route);
+  } else {
+    own_.state = SmState::kMaster;
+  }
+  return is_master(own_);
+}
+
+bool SubnetManager::keeps_mastery(Instant now, const Subnet& found) {
+  const Port* heir = best_manager(found, [&](const SmInfo& other) {
+    return other.state >= SmState::kStandby && other.outranks(own_);
+  });
+  if (heir != nullptr) {
+    const SmInfo as_master = own_info();
+    stand_by(now, heir->route);
+    to_master_.set(master_route_, static_cast<std::uint32_t>(SmInfo::Control::kHandover),
+                   as_master);
+    to_master_.run(now);
+    return false;
+  }
+  // One that is still discovering may be the heir in a moment, and a second master owes us its
+  // handover. Neither need send a trap when the time comes.
+  const bool has_rival = best_manager(found, is_master) != nullptr;
+  if (has_rival || best_manager(found, [&](const SmInfo& other) {
+                     return other.state == SmState::kDiscovering && other.outranks(own_);
+                   }) != nullptr) {
+    sweeper_.request_sweep(now + kPollPeriod);
+  }
+  return !has_rival;
+}
+
+void SubnetManager::stand_by(Instant now, const Route& master) {
+  master_route_ = master;
+  leave_office(SmState::kStandby);
+  poll_timer_.start(now + kPollPeriod);
+}
+
+void SubnetManager::poll_master(Instant now) {
+  to_master_.get<SmInfo>(master_route_, 0, [this](const SmInfo& info) {
+    if (is_master(info)) {
+      poll_timer_.start(to_master_.now() + kPollPeriod);
+    } else {
+      start_over(to_master_.now(), SmState::kDiscovering);
+    }
+  });
+  to_master_.run(now);
+}
+
+void SubnetManager::start_over(Instant now, SmState state) {
+  // A master has no other to lose: its acknowledgement of a handover may go unanswered.
+  if (is_master(own_) && state == SmState::kDiscovering) return;
+  leave_office(state);
+  sweeper_.request_sweep(now);
+}
+
+void SubnetManager::leave_office(SmState state) {
+  own_.state = state;
+  sweeper_.resign();
+  to_master_.clear();
+  poll_timer_.stop();
+}
+
+void SubnetManager::subnet_changed(Instant /*now*/) {}
+
+}  // namespace ibemu::fabric::sm

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "fabric/mgmt/sm/sweeper.h"
+#include "fabric/observers.h"
+
+namespace ibemu::fabric::sm {
+
+/// The built-in subnet manager. Like any other it has only SMPs to work with, and it takes part
+/// in the election of a master (IBA vol. 1, 14.4.1).
+class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
+ public:
+  SubnetManager(Instant now, MadLayer& mads, PortId port, const SubnetManagerSpec& spec,
+                Hosts& hosts);
+
+  PortId port() const { return port_; }
+  wire::SmState state() const { return own_.state; }
+
+  /// The link of the manager's own port has changed, which no trap can tell it.
+  void own_link_changed(Instant now);
+
+ private:
+  void on_mad(Instant now, const MadAddress& from, Bytes message) override;
+  wire::MadStatus obey(Instant now, wire::SmInfo::Control control);
+
+  bool may_configure(Instant now, const Subnet& found) override;
+  void subnet_changed(Instant now) override;
+  void warn(const std::string& message) override { hosts_.warn(message); }
+
+  bool keeps_mastery(Instant now, const Subnet& found);
+  void stand_by(Instant now, const Route& master);
+  void poll_master(Instant now);
+  void start_over(Instant now, wire::SmState state);
+  void leave_office(wire::SmState state);
+  wire::SmInfo own_info() const;
+
+  PortId port_;
+  Hosts& hosts_;
+  wire::SmInfo own_;
+  Sweeper sweeper_;
+  std::array<std::unique_ptr<MadAgent>, 2> agents_;
+
+  SmpQueue to_master_;
+  Route master_route_;
+  Timer poll_timer_;
+};
+
+}  // namespace ibemu::fabric::sm

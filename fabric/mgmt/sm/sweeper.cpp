@@ -1,0 +1,207 @@
+#include "fabric/mgmt/sm/sweeper.h"
+
+#include <utility>
+
+#include "fabric/mgmt/sm/discovery.h"
+#include "fabric/mgmt/sm/switch_setup.h"
+
+namespace ibemu::fabric::sm {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Short, since a second failure must not hold a reroute up past an RC connection's retries.
+constexpr MadRetry kAgentRetry{50ms, 2};
+constexpr MadRetry kManagerRetry{200ms, 3};
+
+constexpr Duration kPauseAfterFailure = 100ms;
+constexpr unsigned kMaxFailedSweeps = 4;
+
+/// OpenSM's default, about 1 s.
+constexpr std::uint8_t kSwitchLifetime = 18;
+
+std::string describe_loop(const Subnet& subnet, std::span<const routing::SwitchPort> loop) {
+  if (loop.empty()) return {};
+  std::string text = "the routes have a credit loop, which can deadlock: ";
+  const auto name = [&](routing::SwitchPort at) {
+    return subnet.switches[at.index]->ports[at.number].name();
+  };
+  for (const routing::SwitchPort port : loop) text += name(port) + " -> ";
+  return text + name(loop.front()) + "; up/down routing has none";
+}
+
+std::vector<routing::PortList> tree_of(const Subnet& subnet, const routing::Options& options,
+                                       std::span<const MulticastMember> members) {
+  std::vector<routing::SwitchPort> places;
+  std::vector<routing::SwitchPort> senders;
+  for (const MulticastMember& member : members) {
+    const Port* port = subnet.find_port(member.port);
+    if (port == nullptr || port->peer == nullptr || !port->peer->node->is_switch()) continue;
+    places.push_back({port->peer->node->index, port->peer->number});
+    if (!member.receives) senders.push_back(places.back());
+  }
+  if (places.empty()) return std::vector<routing::PortList>(subnet.switches.size());
+  auto tree = routing::multicast_tree(subnet.graph, options, places);
+  for (const routing::SwitchPort sender : senders) std::erase(tree[sender.index], sender.number);
+  return tree;
+}
+
+}  // namespace
+
+Sweeper::Sweeper(MadLayer& mads, PortId port, const SubnetManagerSpec& spec, Owner& owner)
+    : spec_(spec),
+      routing_{spec.routing, spec.root_switches, spec.adaptive_routing},
+      owner_(owner),
+      smps_(mads, port, kAgentRetry, [this](Instant now) { on_failure(now); }),
+      questions_(mads, port, kManagerRetry, [](Instant) {}),
+      ports_(spec, smps_),
+      timer_(mads.timers(), [this](Instant now) { start_work(now); }) {}
+
+void Sweeper::request_sweep(Instant when) {
+  next_sweep_ = earliest(next_sweep_, when);
+  if (changed_groups_.empty()) timer_.start(*next_sweep_);
+}
+
+void Sweeper::route_multicast(Instant now, Lid lid, std::vector<MulticastMember> members,
+                              Timer::Action done) {
+  groups_[lid] = std::move(members);
+  changed_groups_.insert(lid);
+  if (done) awaiting_multicast_.push_back(std::move(done));
+  timer_.start(now);
+}
+
+void Sweeper::resign() {
+  smps_.clear();
+  questions_.clear();
+  timer_.stop();
+  next_sweep_.reset();
+  subnet_.reset();
+  groups_.clear();
+  changed_groups_.clear();
+  awaiting_multicast_.clear();
+}
+
+/// Every piece of work ends by coming back here, through the timer.
+void Sweeper::start_work(Instant now) {
+  if (smps_.is_busy() || questions_.is_busy()) return;
+  has_failed_ = false;
+  if (next_sweep_ && *next_sweep_ <= now) {
+    next_sweep_.reset();
+    sweep();
+  } else if (!changed_groups_.empty() && subnet_) {
+    smps_.then([this] { write_multicast(); });
+    smps_.then([this] { finish(); });
+  } else if (next_sweep_) {
+    timer_.start(*next_sweep_);
+  }
+  smps_.run(now);
+}
+
+void Sweeper::sweep() {
+  found_ = std::make_unique<Subnet>();
+  discover(smps_, *found_);
+  smps_.then([this] { prune(*found_) ? ask_managers() : finish(); });
+}
+
+void Sweeper::ask_managers() {
+  for (Port* port : std::span{found_->end_ports}.subspan(1)) {
+    if ((port->info.capabilities & wire::kIsSm) == 0) continue;
+    questions_.get<wire::SmInfo>(port->route, 0,
+                                 [port](const auto& info) { port->manager = info; });
+  }
+  questions_.then([this] {
+    const Instant now = questions_.now();
+    if (owner_.may_configure(now, *found_)) {
+      configure();
+      smps_.run(now);
+    } else {
+      is_reliable_ = false;
+      timer_.start(now);
+    }
+  });
+  questions_.run(smps_.now());
+}
+
+void Sweeper::configure() {
+  report(reach_warning_,
+         has_unreachable_part(*found_)
+             ? "part of the subnet is more than 63 hops from the subnet manager, and stays in Init"
+             : "");
+  const std::size_t left_out = ports_.configure(*found_, reliable_subnet());
+  report(lid_warning_, left_out > 0
+                           ? "the subnet has run out of LIDs, and " + std::to_string(left_out) +
+                                 " ports stay in Init; lower the LMC"
+                           : "");
+  found_->index();
+
+  smps_.then([this] { write_routes(); });
+  smps_.then([this] { commit(); });
+  // Programs start when their own port is Active, so all that they need comes before that.
+  smps_.then([this] { write_multicast(); });
+  smps_.then([this] { ports_.activate(*subnet_, /*switches=*/true); });
+  smps_.then([this] { ports_.activate(*subnet_, /*switches=*/false); });
+  smps_.then([this] { finish(); });
+}
+
+void Sweeper::write_routes() {
+  routing::Routes routes = routing::route(found_->graph, routing_);
+  report(engine_warning_, routes.warning);
+  report(loop_warning_, describe_loop(*found_, routing::find_credit_loop(found_->graph, routes)));
+  for (Node* node : found_->switches) {
+    node->routes = std::move(routes.switches[node->index]);
+    const Node* earlier = earlier_state(*node, reliable_subnet());
+    if (earlier != nullptr) node->multicast = earlier->multicast;
+    smps_.later([this, node, earlier] {
+      write_unicast_routes(smps_, *node, earlier, spec_.lifetime.value_or(kSwitchLifetime));
+    });
+  }
+}
+
+void Sweeper::commit() {
+  subnet_ = std::move(found_);
+  is_reliable_ = !has_failed_;
+  for (const auto& [lid, members] : groups_) changed_groups_.insert(lid);
+  owner_.subnet_changed(smps_.now());
+}
+
+void Sweeper::write_multicast() {
+  for (const Lid lid : std::exchange(changed_groups_, {})) {
+    const std::vector<MulticastMember>& members = groups_[lid];
+    write_multicast_tree(smps_, *subnet_, lid, tree_of(*subnet_, routing_, members));
+    if (members.empty()) groups_.erase(lid);
+  }
+  smps_.next([this, awaiting = std::exchange(awaiting_multicast_, {})] {
+    for (const Timer::Action& done : awaiting) done(smps_.now());
+  });
+}
+
+void Sweeper::finish() {
+  const Instant now = smps_.now();
+  failed_sweeps_ = has_failed_ ? failed_sweeps_ + 1 : 0;
+  if (has_failed_ && failed_sweeps_ < kMaxFailedSweeps) request_sweep(now + kPauseAfterFailure);
+  if (failed_sweeps_ == kMaxFailedSweeps) {
+    owner_.warn("some ports do not accept the subnet manager's requests, and stay as they are");
+  }
+  // A link that changed before its switch knew whom to tell has left only this mark.
+  const auto changed = [](const Node* node) { return node->switch_info.port_state_change; };
+  if (!has_failed_ && subnet_ && std::ranges::any_of(subnet_->switches, changed))
+    request_sweep(now);
+  timer_.start(now);
+}
+
+void Sweeper::on_failure(Instant now) {
+  is_reliable_ = false;
+  has_failed_ = true;
+  if (next_sweep_ && *next_sweep_ <= now && failed_sweeps_ < kMaxFailedSweeps) {
+    // The subnet has changed under this sweep, whose other SMPs would only time out as well.
+    ++failed_sweeps_;
+    smps_.clear();
+    timer_.start(now);
+  }
+}
+
+void Sweeper::report(std::string& last, const std::string& warning) {
+  if (std::exchange(last, warning) != warning && !warning.empty()) owner_.warn(warning);
+}
+
+}  // namespace ibemu::fabric::sm

@@ -1,0 +1,142 @@
+// Management attributes are bit fields laid end to end. Each is a plain struct that lists its
+// fields once, in wire order, and pack(), unpack() and components() all follow that list:
+//
+//   static void layout(auto& self, auto& field) {
+//     field(self.lid);    // As wide as its type.
+//     field(self.sl, 4);  // 4 bits.
+//     field.reserved(12);
+//   }
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "wire/bytes.h"
+#include "wire/types.h"
+
+namespace ibemu::wire {
+
+/// Bits count from the most significant one of the first byte. `bits` is at most 64, and at most
+/// 56 unless the field starts on a byte.
+std::uint64_t load_bits(Bytes bytes, std::size_t offset, unsigned bits);
+void store_bits(MutableBytes bytes, std::size_t offset, unsigned bits, std::uint64_t value);
+
+/// Where a field lies, in bits.
+struct Component {
+  std::size_t offset = 0;
+  std::size_t bits = 0;
+};
+
+namespace detail {
+
+/// Takes a layout apart into numbers, and hands each to `Derived::number`.
+template <typename Derived>
+class LayoutWalker {
+ public:
+  /// For an array, `bits` is the width of one element.
+  template <typename T>
+  void operator()(T& field, unsigned bits = 0) {
+    if constexpr (requires { T::layout(field, *this); }) {
+      T::layout(field, *this);
+    } else {
+      const std::size_t start = offset_;
+      walk(field, bits);
+      derived().passed({start, offset_ - start});
+    }
+  }
+
+  void reserved(unsigned bits) {
+    derived().passed({offset_, bits});
+    offset_ += bits;
+  }
+
+  void passed(Component /*component*/) {}
+
+ private:
+  friend Derived;
+  LayoutWalker() = default;
+
+  Derived& derived() { return static_cast<Derived&>(*this); }
+
+  template <typename T>
+  void walk(T& field, unsigned bits) {
+    if constexpr (requires { field.begin(); }) {
+      for (auto& element : field) walk(element, bits);
+    } else if constexpr (requires { field.prefix; }) {
+      walk(field.prefix, 0);
+      walk(field.guid, 0);
+    } else if constexpr (requires { field.value; }) {
+      walk(field.value, bits);
+    } else {
+      if (bits == 0) bits = std::is_same_v<std::remove_const_t<T>, bool> ? 1 : 8 * sizeof(T);
+      derived().number(field, offset_, bits);
+      offset_ += bits;
+    }
+  }
+
+  std::size_t offset_ = 0;
+};
+
+class Packer : public LayoutWalker<Packer> {
+ public:
+  explicit Packer(MutableBytes out) : out_(out) {}
+  void number(auto value, std::size_t offset, unsigned bits) {
+    store_bits(out_, offset, bits, static_cast<std::uint64_t>(value));
+  }
+
+ private:
+  MutableBytes out_;
+};
+
+class Unpacker : public LayoutWalker<Unpacker> {
+ public:
+  explicit Unpacker(Bytes in) : in_(in) {}
+  template <typename T>
+  void number(T& value, std::size_t offset, unsigned bits) {
+    value = static_cast<T>(load_bits(in_, offset, bits));
+  }
+
+ private:
+  Bytes in_;
+};
+
+class Surveyor : public LayoutWalker<Surveyor> {
+ public:
+  explicit Surveyor(std::vector<Component>& out) : out_(out) {}
+  void number(auto /*value*/, std::size_t /*offset*/, unsigned /*bits*/) {}
+  void passed(Component component) { out_.push_back(component); }
+
+ private:
+  std::vector<Component>& out_;
+};
+
+}  // namespace detail
+
+/// Writes the fields into `out`, which must be long enough. Reserved bits stay as they are.
+template <typename T>
+void pack(const T& value, MutableBytes out) {
+  detail::Packer packer{out};
+  packer(value);
+}
+
+/// `in` must be long enough. An enumeration may come back with a value that it does not name.
+template <typename T>
+T unpack(Bytes in) {
+  T value;
+  detail::Unpacker unpacker{in};
+  unpacker(value);
+  return value;
+}
+
+/// Every field, reserved ones too. An index here is a bit of the SA's component mask.
+template <typename T>
+std::vector<Component> components() {
+  std::vector<Component> all;
+  detail::Surveyor surveyor{all};
+  const T value;
+  surveyor(value);
+  return all;
+}
+
+}  // namespace ibemu::wire
