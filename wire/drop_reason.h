@@ -57,6 +57,10 @@ struct DropCounters {
   const Counter& operator[](DropReason reason) const {
     return counts[static_cast<std::size_t>(reason)];
   }
+  DropCounters& operator+=(const DropCounters& other) {
+    for (std::size_t i = 0; i < kDropReasonCount; ++i) counts[i] += other.counts[i];
+    return *this;
+  }
 };
 
 }  // namespace ibemu

@@ -1,0 +1,85 @@
+#include "cli/child.h"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "cli/output.h"
+#include "link/file_descriptor.h"
+
+namespace ibemu::cli {
+namespace {
+
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+constexpr int kKilledBySignal = 128;
+
+/// All but those of job control, which should stop this process along with its group.
+sigset_t signals_to_pass_on() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&signals, signal);
+  return signals;
+}
+
+/// The terminal signals its whole foreground group, and so has reached the command already. Only a
+/// hang-up goes to the session's leader alone.
+bool has_reached_command(const siginfo_t& signal) {
+  return signal.si_code == SI_KERNEL && signal.si_signo != SIGALRM &&
+         (signal.si_signo != SIGHUP || getsid(0) != getpid());
+}
+
+}  // namespace
+
+void execute(std::vector<std::string> command) {
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execvp(argv.front(), argv.data());
+  const int error = errno;
+  complain(fmt::format("cannot run '{}': {}", command.front(), std::strerror(error)));
+  _exit(error == ENOENT ? kNotFound : kCannotExecute);
+}
+
+int supervise(const std::vector<std::string>& command) {
+  const sigset_t signals = signals_to_pass_on();
+  sigset_t inherited_mask;
+  sigprocmask(SIG_BLOCK, &signals, &inherited_mask);
+  // While SIGCHLD is ignored, children leave no status.
+  const auto inherited_handler = std::signal(SIGCHLD, SIG_DFL);
+
+  const pid_t parent = getpid();
+  const pid_t child = link::checked(fork(), "fork");
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(EXIT_FAILURE);
+    std::signal(SIGCHLD, inherited_handler);
+    sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+    execute(command);
+  }
+
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    siginfo_t signal{};
+    if (sigwaitinfo(&signals, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
+    if (!has_reached_command(signal)) kill(child, signal.si_signo);
+  }
+  sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+  return status;
+}
+
+int end_like(int wait_status) {
+  if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
+  const int signal = WTERMSIG(wait_status);
+  // Our core would overwrite the command's.
+  prctl(PR_SET_DUMPABLE, 0);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+  return kKilledBySignal + signal;
+}
+
+}  // namespace ibemu::cli

@@ -1,0 +1,155 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "fabric/topology/text.h"
+
+namespace ibemu::cli {
+namespace {
+
+constexpr int kUsageError = 2;
+
+struct Arguments {
+  FabricChoice fabric;
+  ProgramOptions program;
+  std::vector<std::string> command;
+  bool foreground = false;
+  bool json = false;
+  std::function<int()> action;
+};
+
+CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, const char* help,
+                      const std::function<int()>& action) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command
+      .add_option("--fabric", arguments.fabric.name,
+                  "The fabric's name or directory [$IBEMU_FABRIC, or 'default']")
+      ->type_name("NAME");
+  command.callback([&arguments, action] { arguments.action = action; });
+  return command;
+}
+
+/// The daemon takes these under the same names.
+void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
+  const auto add = [&](const std::string& name, const char* value, const char* help) {
+    const auto forward = [&fabric, name](const std::string& text) {
+      if (text.empty()) throw CLI::ValidationError(name, "the value is empty");
+      fabric.options.push_back(name + "=" + text);
+    };
+    return command.add_option_function<std::string>(name, forward, help)
+        ->type_name(value)
+        ->group("Fabric options");
+  };
+  add("--topology", "T",
+      "star:N, fat-tree:LEAVES,SPINES,HOSTS_PER_LEAF, ring:N or a file [star:8]");
+  add("--capture", "FILE", "Write all packets to a pcapng file");
+  add("--sm", "SM", "With 'none', ports wait in Init for a subnet manager of yours")
+      ->transform(CLI::IsMember({"builtin", "none"}, CLI::ignore_case));
+}
+
+void add_program_options(CLI::App& command, ProgramOptions& program) {
+  command.add_option("--node", program.node, "The node to be on [$IBEMU_NODE, or the first]")
+      ->type_name("NAME");
+  command.add_option("--memlock", program.memlock, "The most memory to register, such as 64MiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->transform([](std::string size) {
+        // It would wrap round to a limit that is never reached.
+        if (size.find('-') != std::string::npos)
+          throw CLI::ValidationError("a size cannot be negative");
+        return size;
+      })
+      ->type_name("SIZE");
+}
+
+void add_commands(CLI::App& app, Arguments& given) {
+  CLI::App& run_command =
+      add_command(app, given, "run", "Run a program on a node of a fabric",
+                  [&] { return run(given.fabric, given.program, given.command); });
+  add_program_options(run_command, given.program);
+  add_fabric_options(run_command, given.fabric);
+  run_command.footer(
+      "The program and its arguments come last: ibemu run [OPTIONS] -- COMMAND...\n"
+      "With a fabric option, the program gets a fabric of its own.");
+
+  CLI::App& up_command = add_command(app, given, "up", "Start a fabric that stays",
+                                     [&] { return up(given.fabric, given.foreground); });
+  add_fabric_options(up_command, given.fabric);
+  up_command.add_flag("--foreground", given.foreground, "Stay attached, until SIGINT or SIGTERM");
+
+  add_command(app, given, "down", "Stop a fabric", [&] { return down(given.fabric); });
+
+  add_command(app, given, "status", "Show a fabric's ports, processes and counters", [&] {
+    return status(given.fabric, given.json);
+  }).add_flag("--json", given.json, "Print everything, as JSON");
+
+  add_program_options(
+      add_command(app, given, "env", "Print shell commands that put a shell on a node",
+                  [&] { return env(given.fabric, given.program); }),
+      given.program);
+}
+
+/// CLI11 names neither the word that it did not know nor what would be right.
+std::string explain(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  const CLI::App& command = chosen.empty() ? app : *chosen.front();
+  const std::string help =
+      "; see 'ibemu " + (chosen.empty() ? "" : command.get_name() + " ") + "--help'";
+  const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+  if (unknown.empty()) return error.what() + help;
+  if (unknown.front().starts_with('-')) {
+    return "unknown option " + fabric::quote(unknown.front()) + help;
+  }
+  if (!chosen.empty()) return "unexpected argument " + fabric::quote(unknown.front()) + help;
+
+  std::vector<std::string_view> names;
+  for (const CLI::App* each : app.get_subcommands({})) names.emplace_back(each->get_name());
+  return "unknown command " + fabric::quote(unknown.front()) + "; " +
+         fabric::suggest(unknown.front(), names);
+}
+
+/// Takes the program and its arguments off the end of `words`: all after "--", or from the first
+/// word that is no option. CLI11 must not see them, as it reads meaning into "[a,b]" and "++".
+std::vector<std::string> take_command(const CLI::App& run, std::vector<std::string>& words) {
+  auto word = words.begin() + 1;
+  while (word != words.end() && *word != "--" && word->starts_with('-')) {
+    const CLI::Option* option = run.get_option_no_throw(*word++);
+    const bool has_value = option != nullptr && option->get_items_expected_min() > 0;
+    if (has_value && word != words.end() && *word != "--") ++word;
+  }
+  std::vector<std::string> command(word != words.end() && *word == "--" ? word + 1 : word,
+                                   words.end());
+  words.erase(word, words.end());
+  return command;
+}
+
+int parse_and_act(std::vector<std::string> words) {
+  CLI::App app{"An InfiniBand fabric in user space, for unmodified verbs programs.", "ibemu"};
+  app.set_version_flag("--version", "ibemu " IBEMU_VERSION);
+  app.require_subcommand(1);
+  Arguments arguments;
+  add_commands(app, arguments);
+
+  if (!words.empty() && words.front() == "run") {
+    arguments.command = take_command(*app.get_subcommand("run"), words);
+  }
+  std::ranges::reverse(words);
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    complain(explain(app, error));
+    return kUsageError;
+  }
+  return arguments.action();
+}
+
+}  // namespace
+}  // namespace ibemu::cli
+
+int main(int argc, char** argv) try {
+  return ibemu::cli::parse_and_act({argv + 1, argv + argc});
+} catch (const std::exception& failure) {
+  ibemu::cli::complain(failure.what());
+  return EXIT_FAILURE;
+}

@@ -1,0 +1,89 @@
+#include "cli/membership.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "cli/child.h"
+#include "cli/installation.h"
+#include "cli/output.h"
+
+namespace ibemu::cli {
+namespace {
+
+/// Ours goes last, since a sanitizer's library insists on being first.
+std::string preload_list() {
+  const std::string ours = preload_path();
+  std::string list{link::environment("LD_PRELOAD")};
+  if (list.find(ours) != std::string::npos) return list;
+  return list.empty() ? ours : list + ":" + ours;
+}
+
+}  // namespace
+
+std::vector<std::string> daemon_command(const link::FabricDirectory& directory,
+                                        std::vector<std::string> options) {
+  options.insert(options.begin(), {daemon_path(), "--fabric=" + directory.path()});
+  return options;
+}
+
+link::ControlClient start_daemon(const link::FabricDirectory& directory,
+                                 std::vector<std::string> options) {
+  auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
+  // Above the standard streams, which the daemon replaces, even if one of ours is closed.
+  theirs = link::FileDescriptor{
+      link::checked(fcntl(theirs.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "fcntl")};
+  options.push_back("--starter=" + std::to_string(theirs.get()));
+  const std::vector<std::string> command = daemon_command(directory, std::move(options));
+  if (link::checked(fork(), "fork") == 0) {
+    // Out of the terminal's reach, but in its session, which Linux may schedule as one group:
+    // sched_yield() hands the core over well only within a group.
+    setpgid(0, 0);
+    for (const int signal : {SIGHUP, SIGTTIN, SIGTTOU}) std::signal(signal, SIG_IGN);
+    fcntl(theirs.get(), F_SETFD, 0);
+    execute(command);
+  }
+  theirs = {};
+  link::ControlClient control{std::move(ours), directory};
+  control.receive();
+  return control;
+}
+
+std::string chosen_node(const FabricChoice& fabric, const ProgramOptions& program) {
+  const bool inherited = fabric.name.empty() && fabric.options.empty();
+  return program.node.empty() && inherited ? std::string(link::environment(link::kNodeVariable))
+                                           : program.node;
+}
+
+Membership::Membership(link::FabricDirectory directory, link::ControlClient control,
+                       const std::string& node)
+    : directory_(std::move(directory)), control_(std::move(control)) {
+  const link::Json reply = control_.call("join", {{"node", node}});
+  node_ = reply.at("node");
+  show_warnings(reply);
+}
+
+std::map<std::string, std::string> Membership::variables(const ProgramOptions& program) const {
+  std::map<std::string, std::string> variables{{link::kFabricVariable, directory_.path()},
+                                               {link::kNodeVariable, node_},
+                                               {"LD_PRELOAD", preload_list()}};
+  if (program.memlock) variables[link::kMemlockVariable] = std::to_string(*program.memlock);
+  return variables;
+}
+
+void Membership::leave() {
+  const link::Json reply = control_.call("leave");
+  show_warnings(reply);
+  if (reply.at("stopping")) control_.wait_for_hangup();
+}
+
+void Membership::show_warnings(const link::Json& reply) {
+  for (const link::Json& entry : reply.at("warnings")) {
+    const std::string warning = entry;
+    if (shown_warnings_.insert(warning).second) complain("warning: " + warning);
+  }
+}
+
+}  // namespace ibemu::cli

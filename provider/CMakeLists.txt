@@ -1,0 +1,15 @@
+add_library(ibemu_preload SHARED
+  shim/descriptor_hooks.cpp
+  shim/devices.cpp
+  shim/open_hooks.cpp
+  shim/path_hooks.cpp
+  shim/paths.cpp
+  shim/stat_hooks.cpp)
+target_link_libraries(ibemu_preload PRIVATE ibemu::control)
+
+# A program may bring a newer C++ library than the system's, which ours must not shut out.
+set(exports "${CMAKE_CURRENT_SOURCE_DIR}/shim/exports.map")
+target_link_options(ibemu_preload PRIVATE
+  -static-libstdc++ -static-libgcc "-Wl,--version-script=${exports}"
+  -Wl,--gc-sections -Wl,--as-needed -Wl,-z,defs -Wl,-z,now)
+set_target_properties(ibemu_preload PROPERTIES OUTPUT_NAME ibemu LINK_DEPENDS "${exports}")

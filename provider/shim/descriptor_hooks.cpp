@@ -1,0 +1,69 @@
+// Calls on descriptors. A descriptor is known by what it is, never by its number, so closing and
+// duplicating need no hook.
+
+#include <linux/netlink.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <cstdarg>
+
+#include "provider/entry.h"
+#include "provider/shim/devices.h"
+#include "provider/shim/hook.h"
+
+namespace ibemu::shim {
+namespace {
+
+int fail_with(int error) {
+  errno = error;
+  return -1;
+}
+
+template <typename Function, typename... Arguments>
+auto call_device(Function* function, int error_if_missing, Arguments... arguments) {
+  return function == nullptr ? fail_with(error_if_missing)
+                             : as_system_call([&] { return function(arguments...); });
+}
+
+/// The requests that Linux carries out for any file, before it asks the driver.
+constexpr bool is_generic(unsigned long request) {
+  return request == FIONBIO || request == FIOCLEX || request == FIONCLEX || request == FIOASYNC;
+}
+
+}  // namespace
+
+IBEMU_HOOK(ssize_t, read, (int fd, void* buffer, size_t size)) {
+  const Device* device = device_of(fd);
+  return device != nullptr ? call_device(device->read, EINVAL, fd, buffer, size)
+                           : IBEMU_NEXT(read)(fd, buffer, size);
+}
+
+IBEMU_HOOK(ssize_t, __read_chk, (int fd, void* buffer, size_t size, size_t room)) {
+  return size <= room ? hook_read(fd, buffer, size)
+                      : IBEMU_NEXT(__read_chk)(fd, buffer, size, room);
+}
+
+IBEMU_HOOK(ssize_t, write, (int fd, const void* buffer, size_t size)) {
+  if (const Device* device = device_of(fd)) {
+    return call_device(device->write, EINVAL, fd, buffer, size);
+  }
+  return IBEMU_NEXT(write)(fd, buffer, size);
+}
+
+IBEMU_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {
+  va_list rest;
+  va_start(rest, request);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  const Device* device = is_generic(request) ? nullptr : device_of(fd);
+  return device != nullptr ? call_device(device->ioctl, ENOTTY, fd, request, argument)
+                           : IBEMU_NEXT(ioctl)(fd, request, argument);
+}
+
+IBEMU_HOOK(int, socket, (int domain, int type, int protocol)) {
+  // If the kernel answers here, even with no device, libibverbs never looks in sysfs.
+  if (domain == AF_NETLINK && protocol == NETLINK_RDMA) return fail_with(EPROTONOSUPPORT);
+  return IBEMU_NEXT(socket)(domain, type, protocol);
+}
+
+}  // namespace ibemu::shim

@@ -1,0 +1,49 @@
+// The files of /dev/infiniband. A uverbs node is /dev/null, opened read-only; the others are
+// sockets to the daemon (link/device_file.h).
+#pragma once
+
+#include <sys/types.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <new>
+#include <string_view>
+#include <system_error>
+
+#include "provider/shim/paths.h"
+
+namespace ibemu::shim {
+
+/// How system calls act on one kind of device file. Each returns the call's result, or throws a
+/// std::system_error with its errno. Where one is missing, the call fails as Linux fails it.
+struct Device {
+  std::string_view prefix;  ///< Of the files' names.
+  ssize_t (*read)(int fd, void* buffer, std::size_t size) = nullptr;
+  ssize_t (*write)(int fd, const void* buffer, std::size_t size) = nullptr;
+  int (*ioctl)(int fd, unsigned long request, void* argument) = nullptr;
+};
+
+/// As open(2), for a path whose device() is not empty.
+int open_device(const Redirection& path, int flags);
+
+/// What `fd` is an open of, if anything. It costs nothing until the process opens such a file.
+const Device* device_of(int fd);
+/// Whether the process has opened a uverbs node.
+bool uses_verbs();
+
+/// Returns the result of `call`, or -1 with errno set from what it throws.
+template <typename Call>
+auto as_system_call(Call call) -> decltype(call()) {
+  try {
+    return call();
+  } catch (const std::system_error& failure) {
+    errno = failure.code().value();
+  } catch (const std::bad_alloc&) {
+    errno = ENOMEM;
+  } catch (const std::exception&) {
+    errno = EINVAL;
+  }
+  return -1;
+}
+
+}  // namespace ibemu::shim

@@ -1,0 +1,60 @@
+// Opening files. The variants with 64 in their names, and those that _FORTIFY_SOURCE calls, are
+// separate symbols of the C library and need hooks of their own.
+
+#include <fcntl.h>
+
+#include <cstdarg>
+#include <cstdio>
+
+#include "provider/shim/devices.h"
+#include "provider/shim/hook.h"
+
+namespace ibemu::shim {
+namespace {
+
+template <typename Open>
+int open_path(const char* path, int flags, Open open) {
+  if (!is_rdma_path(path)) return open(path);
+  const Redirection redirection{path};
+  if (redirection.device().empty() || (flags & O_PATH) != 0) return open(redirection.target());
+  return open_device(redirection, flags);
+}
+
+constexpr bool has_mode(int flags) {
+  return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+}
+
+}  // namespace
+
+/// Declares `mode`, which follows `flags` only if they call for it.
+#define IBEMU_TAKE_MODE()                                         \
+  va_list rest;                                                   \
+  va_start(rest, flags);                                          \
+  const mode_t mode = has_mode(flags) ? va_arg(rest, mode_t) : 0; \
+  va_end(rest)
+
+#define IBEMU_OPEN_HOOKS(open, openat, checked_open, checked_openat, fopen)                      \
+  IBEMU_HOOK(int, open, (const char* path, int flags, ...)) {                                    \
+    IBEMU_TAKE_MODE();                                                                           \
+    return open_path(path, flags, [&](auto to) { return IBEMU_NEXT(open)(to, flags, mode); });   \
+  }                                                                                              \
+  IBEMU_HOOK(int, openat, (int at, const char* path, int flags, ...)) {                          \
+    IBEMU_TAKE_MODE();                                                                           \
+    return open_path(path, flags,                                                                \
+                     [&](auto to) { return IBEMU_NEXT(openat)(at, to, flags, mode); });          \
+  }                                                                                              \
+  IBEMU_HOOK(int, checked_open, (const char* path, int flags)) {                                 \
+    return open_path(path, flags, [&](auto to) { return IBEMU_NEXT(checked_open)(to, flags); }); \
+  }                                                                                              \
+  IBEMU_HOOK(int, checked_openat, (int at, const char* path, int flags)) {                       \
+    return open_path(path, flags,                                                                \
+                     [&](auto to) { return IBEMU_NEXT(checked_openat)(at, to, flags); });        \
+  }                                                                                              \
+  IBEMU_HOOK(FILE*, fopen, (const char* path, const char* mode)) {                               \
+    return with_path(path, [&](auto to) { return IBEMU_NEXT(fopen)(to, mode); });                \
+  }
+
+IBEMU_OPEN_HOOKS(open, openat, __open_2, __openat_2, fopen)
+IBEMU_OPEN_HOOKS(open64, openat64, __open64_2, __openat64_2, fopen64)
+
+}  // namespace ibemu::shim

@@ -1,0 +1,33 @@
+find_package(Boost 1.74 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(spdlog REQUIRED)
+
+ibemu_library(switchd
+  SOURCES
+    adapter.cpp
+    capture.cpp
+    commands/attachment.cpp
+    commands/dispatch.cpp
+    commands/lifetime.cpp
+    commands/node_files.cpp
+    commands/status.cpp
+    connection.cpp
+    control_server.cpp
+    daemon.cpp
+    device_files.cpp
+    event_loop.cpp
+    hosts.cpp
+    inbox.cpp
+    launch.cpp
+    process.cpp
+    request.cpp
+    socket.cpp
+    sysfs.cpp
+    warnings.cpp
+  USES ibemu::control ibemu::fabric ibemu::topology_files Boost::boost spdlog::spdlog)
+target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
+
+add_executable(ibemu-switchd main.cpp)
+target_link_libraries(ibemu-switchd PRIVATE ibemu::switchd CLI11::CLI11)
+# Parsing a command line gains nothing from the optimiser, which takes long over CLI11.
+target_compile_options(ibemu-switchd PRIVATE -O0)

@@ -1,0 +1,35 @@
+// The control protocol's commands. To add one, write its file, declare it here, list it in
+// dispatch.cpp and describe it in docs/control-protocol.md.
+//
+// A command replies, or throws to refuse. If it does neither it is called again shortly, and that
+// is how it waits.
+#pragma once
+
+#include "switchd/request.h"
+
+namespace ibemu::switchd::commands {
+
+/// Calls the command that the request names.
+void dispatch(Request& request);
+
+// lifetime.cpp
+void join(Request& request);
+void leave(Request& request);
+void down(Request& request);
+
+// status.cpp
+void status(Request& request);
+
+// node_files.cpp
+void sysfs(Request& request);
+void open(Request& request);
+
+// attachment.cpp
+void attach(Request& request);
+void claim_qpn_block(Request& request);
+void attach_multicast(Request& request);
+void detach_multicast(Request& request);
+void open_xrc_domain(Request& request);
+void close_xrc_domain(Request& request);
+
+}  // namespace ibemu::switchd::commands

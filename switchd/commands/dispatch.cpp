@@ -1,0 +1,42 @@
+#include <array>
+
+#include "fabric/topology/text.h"
+#include "switchd/commands/commands.h"
+
+namespace ibemu::switchd::commands {
+namespace {
+
+struct Command {
+  std::string_view name;
+  void (*run)(Request&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"status", status},
+    {"join", join},
+    {"leave", leave},
+    {"down", down},
+    {"sysfs", sysfs},
+    {"open", open},
+    {"attach", attach},
+    {"claim_qpn_block", claim_qpn_block},
+    {"attach_multicast", attach_multicast},
+    {"detach_multicast", detach_multicast},
+    {"open_xrc_domain", open_xrc_domain},
+    {"close_xrc_domain", close_xrc_domain},
+});
+
+}  // namespace
+
+void dispatch(Request& request) {
+  const std::string name = request.text("command");
+  std::vector<std::string_view> names;
+  for (const Command& command : kCommands) {
+    if (command.name == name) return command.run(request);
+    names.push_back(command.name);
+  }
+  throw link::Error(ENOSYS,
+                    "unknown command " + fabric::quote(name) + "; " + fabric::suggest(name, names));
+}
+
+}  // namespace ibemu::switchd::commands

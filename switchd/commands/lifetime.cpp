@@ -1,0 +1,58 @@
+#include <fcntl.h>
+
+#include <nlohmann/json.hpp>
+
+#include "switchd/commands/commands.h"
+#include "switchd/daemon.h"
+
+namespace ibemu::switchd::commands {
+namespace {
+
+/// A port that the subnet manager cannot reach must not keep a program from starting for ever.
+constexpr Duration kActivationLimit = std::chrono::seconds{10};
+
+bool is_being_activated(const fabric::Fabric& fabric, const fabric::NodeSpec& node) {
+  if (!fabric.deadline()) return false;
+  for (const fabric::DeviceId device : node.adapters) {
+    for (std::uint8_t port = 1; port <= usable_ports(fabric.topology().devices[device]); ++port) {
+      const PortState state = fabric.attributes({device, port}).state;
+      if (state == PortState::kInit || state == PortState::kArmed) return true;
+    }
+  }
+  return false;
+}
+
+/// Leaves the socket for the kernel to close, so that its hang-up says that the daemon has tidied
+/// up and let go of its lock.
+void stop_and_hang_up_last(Request& request) {
+  fcntl(request.connection().socket().fd(), F_DUPFD_CLOEXEC, 0);
+  request.daemon().stop();
+}
+
+}  // namespace
+
+void join(Request& request) {
+  Daemon& daemon = request.daemon();
+  const fabric::NodeSpec& node = daemon.fabric().topology().nodes[request.node()];
+  if (!daemon.has_settled()) return;
+  if (daemon.settings().subnet_manager && request.waited() < kActivationLimit &&
+      is_being_activated(daemon.fabric(), node)) {
+    return;
+  }
+  request.reply({{"node", node.name}, {"warnings", daemon.warnings().latest()}});
+}
+
+void leave(Request& request) {
+  Daemon& daemon = request.daemon();
+  const bool stopping = daemon.would_end_without(1);
+  if (stopping) stop_and_hang_up_last(request);
+  daemon.flush();
+  request.reply({{"stopping", stopping}, {"warnings", daemon.warnings().latest()}});
+}
+
+void down(Request& request) {
+  stop_and_hang_up_last(request);
+  request.reply();
+}
+
+}  // namespace ibemu::switchd::commands

@@ -1,0 +1,37 @@
+#include <nlohmann/json.hpp>
+
+#include "fabric/topology/text.h"
+#include "switchd/commands/commands.h"
+#include "switchd/daemon.h"
+
+namespace ibemu::switchd::commands {
+namespace {
+
+struct DeviceKind {
+  std::string_view prefix;
+  OpenDeviceFile* open;
+};
+
+/// The files of /dev/infiniband that the daemon serves. Each is also listed by sysfs.cpp, and has
+/// an entry in provider/shim/devices.cpp.
+const std::initializer_list<DeviceKind> kDeviceKinds = {};
+
+}  // namespace
+
+void sysfs(Request& request) {
+  request.reply({{"directory", request.daemon().sysfs().root_of(request.node())}});
+}
+
+void open(Request& request) {
+  const std::string name = request.text("file");
+  for (const DeviceKind& kind : kDeviceKinds) {
+    if (!name.starts_with(kind.prefix)) continue;
+    link::Descriptors file;
+    file.push_back(request.daemon().device_files().open(request, name, *kind.open));
+    if (file.front()) request.reply(link::Json::object(), std::move(file));
+    return;
+  }
+  throw link::Error(ENOENT, "there is no device file " + fabric::quote(name));
+}
+
+}  // namespace ibemu::switchd::commands

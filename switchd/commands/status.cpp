@@ -1,0 +1,112 @@
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "fabric/topology/load.h"
+#include "switchd/commands/commands.h"
+#include "switchd/commands/format.h"
+#include "switchd/daemon.h"
+
+namespace ibemu::switchd::commands {
+namespace {
+
+using link::Json;
+
+Json describe(const fabric::PortCounters& counters) {
+  return {{"xmit_packets", counters.xmit_packets},
+          {"xmit_bytes", counters.xmit_bytes},
+          {"xmit_data_packets", counters.xmit_data_packets},
+          {"rcv_packets", counters.rcv_packets},
+          {"rcv_bytes", counters.rcv_bytes},
+          {"rcv_data_packets", counters.rcv_data_packets},
+          {"loopback_packets", counters.loopback_packets},
+          {"credit_stalls", counters.credit_stalls}};
+}
+
+Json describe(const DropCounters<>& drops) {
+  Json reasons = Json::object();
+  for (std::size_t index = 0; index < kDropReasonCount; ++index) {
+    const auto reason = static_cast<DropReason>(index);
+    if (drops[reason] != 0) reasons[std::string(name_of(reason))] = drops[reason];
+  }
+  return reasons;
+}
+
+Json describe_port(Daemon& daemon, fabric::PortId port) {
+  const fabric::Fabric& fabric = daemon.fabric();
+  const PortAttributes attributes = fabric.attributes(port);
+  const std::optional<fabric::PortId> peer = fabric.peer(port);
+  fabric::PortCounters counters = fabric.counters(port);
+  if (const Adapter* adapter = daemon.hosts().find(port.device)) {
+    counters.drops += adapter->drops(port.number);
+  }
+  return {{"name", name_of(fabric.topology(), port)},
+          {"number", port.number},
+          {"peer", peer ? Json(name_of(fabric.topology(), *peer)) : Json()},
+          {"state", name_of(attributes.state)},
+          {"physical_state", name_of(attributes.physical_state)},
+          {"lid", attributes.lid.value},
+          {"width", fmt::format("{}x", lane_count(attributes.width))},
+          {"speed", name_of(attributes.speed)},
+          {"counters", describe(counters)},
+          {"drops", describe(counters.drops)}};
+}
+
+Json describe_device(Daemon& daemon, fabric::DeviceId device, const std::string& name) {
+  const fabric::DeviceSpec& spec = daemon.fabric().topology().devices[device];
+  Json ports = Json::array();
+  for (unsigned number = 1; number <= spec.port_count; ++number) {
+    ports.push_back(describe_port(daemon, {device, static_cast<std::uint8_t>(number)}));
+  }
+  return {{"name", name},
+          {"description", spec.description},
+          {"guid", hexadecimal(spec.guid)},
+          {"ports", std::move(ports)}};
+}
+
+Json describe_processes(const Adapter* adapter) {
+  Json processes = Json::array();
+  if (adapter == nullptr) return processes;
+  for (const Process* process : adapter->processes()) {
+    if (process->has_hung_up()) continue;
+    processes.push_back({{"pid", process->pid()}, {"queue_pairs", process->queue_pairs()}});
+  }
+  return processes;
+}
+
+Json describe_node(Daemon& daemon, const fabric::NodeSpec& node) {
+  Json adapters = Json::array();
+  for (const fabric::DeviceId device : node.adapters) {
+    Json adapter = describe_device(daemon, device, adapter_name(adapters.size()));
+    adapter["processes"] = describe_processes(daemon.hosts().find(device));
+    adapters.push_back(std::move(adapter));
+  }
+  return {{"name", node.name}, {"adapters", std::move(adapters)}};
+}
+
+}  // namespace
+
+void status(Request& request) {
+  Daemon& daemon = request.daemon();
+  const fabric::Topology& topology = daemon.fabric().topology();
+  Json nodes = Json::array();
+  for (const fabric::NodeSpec& node : topology.nodes) nodes.push_back(describe_node(daemon, node));
+  Json switches = Json::array();
+  for (fabric::DeviceId device = 0; device < topology.devices.size(); ++device) {
+    if (topology.devices[device].kind != fabric::DeviceKind::kSwitch) continue;
+    switches.push_back(describe_device(daemon, device, topology.devices[device].name));
+  }
+  request.reply({{"fabric",
+                  {{"name", daemon.directory().label()},
+                   {"directory", daemon.directory().path()},
+                   {"pid", getpid()},
+                   {"release", IBEMU_VERSION},
+                   {"topology", daemon.settings().topology},
+                   {"sm", daemon.settings().subnet_manager ? "builtin" : "none"},
+                   {"transient", daemon.settings().transient}}},
+                 {"nodes", std::move(nodes)},
+                 {"switches", std::move(switches)},
+                 {"warnings", daemon.warnings().latest()}});
+}
+
+}  // namespace ibemu::switchd::commands

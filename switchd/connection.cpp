@@ -1,0 +1,79 @@
+#include "switchd/connection.h"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include "link/clock.h"
+#include "switchd/commands/commands.h"
+#include "switchd/process.h"
+
+namespace ibemu::switchd {
+
+Connection::Connection(EventLoop& loop, link::FileDescriptor socket)
+    : socket_(loop, std::move(socket)) {
+  socket_.watch().while_readable([this] { return receive(); });
+}
+
+Connection::~Connection() {
+  if (process) process->hang_up();
+}
+
+pid_t Connection::pid() const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(socket_.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
+}
+
+bool Connection::receive() {
+  while (input_.size() <= link::kMaxRequestSize) {
+    std::array<char, 4096> buffer;
+    const ssize_t size = recv(socket_.fd(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN) return true;
+    if (size <= 0) {
+      // The last request needs no newline.
+      if (!input_.empty()) input_ += '\n';
+      input_ended_ = true;
+      return false;
+    }
+    input_.append(buffer.data(), static_cast<std::size_t>(size));
+  }
+  const link::Error too_much{EMSGSIZE, "more than 64 KiB of requests await an answer"};
+  socket_.send(link::bytes_of(link::failure_line(too_much)));
+  abandon();
+  return false;
+}
+
+void Connection::abandon() {
+  // This also fails whatever is still to be sent.
+  shutdown(socket_.fd(), SHUT_RDWR);
+  input_.clear();
+  input_ended_ = true;
+}
+
+void Connection::serve(Daemon& daemon) {
+  while (socket_.queued() == 0) {
+    const std::size_t end = input_.find('\n');
+    if (end == std::string::npos) return;
+    if (is_waiting() && socket_.hung_up()) return abandon();
+    if (!execute(daemon, std::string_view{input_}.substr(0, end))) return;
+    input_.erase(0, end + 1);
+  }
+}
+
+bool Connection::execute(Daemon& daemon, std::string_view line) {
+  if (line.find_first_not_of(" \t\r") == std::string_view::npos) return true;
+  const Instant now = link::now();
+  const Instant since = std::exchange(waiting_since_, std::nullopt).value_or(now);
+  try {
+    Request request{daemon, *this, line, now - since};
+    commands::dispatch(request);
+    if (!request.is_answered()) waiting_since_ = since;
+  } catch (const std::exception& failure) {
+    socket_.send(link::bytes_of(link::failure_line(failure)));
+  }
+  return !is_waiting();
+}
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <list>
+#include <string>
+
+#include "switchd/connection.h"
+
+namespace ibemu::switchd {
+
+/// The control socket and its clients.
+class ControlServer {
+ public:
+  /// Replaces a stale socket, so the caller must hold the fabric's lock.
+  ControlServer(EventLoop& loop, std::string path);
+  ControlServer(const ControlServer&) = delete;
+  ~ControlServer();
+
+  Connection& adopt(link::FileDescriptor socket);
+
+  /// Answers requests. This is apart from reading them, so that a request comes after every
+  /// hang-up that happened before it was sent.
+  void serve(Daemon& daemon);
+  /// Whether a request waits for something, and so serve() should be called again soon.
+  bool is_waiting() const;
+  std::size_t client_count() const { return connections_.size(); }
+
+ private:
+  void accept();
+
+  EventLoop& loop_;
+  std::string path_;
+  link::FileDescriptor listener_;
+  /// Given up for a moment to turn a client away when there is no other descriptor left.
+  link::FileDescriptor spare_;
+  Watch watch_;
+  std::list<Connection> connections_;
+};
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,94 @@
+#include "switchd/daemon.h"
+
+#include "link/adaptive_wait.h"
+#include "link/clock.h"
+
+namespace ibemu::switchd {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How often a busy daemon looks at its sockets.
+constexpr Duration kControlInterval = 200us;
+/// How often a request that waits is tried again on an idle fabric.
+constexpr Duration kRetryInterval = 10ms;
+/// The longest that flush() follows packets, which others may be adding to all the while.
+constexpr Duration kFlushLimit = 20ms;
+
+}  // namespace
+
+Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, fabric::Topology topology,
+               link::FileDescriptor capture)
+    : directory_(directory),
+      settings_(std::move(settings)),
+      loop_([this] { stop(); }),
+      capture_(capture ? std::make_unique<Capture>(std::move(capture), topology, warnings_)
+                       : nullptr),
+      sysfs_(directory, fabric_),
+      hosts_(loop_, fabric_, sysfs_, warnings_),
+      fabric_(std::move(topology),
+              {.subnet_manager = settings_.subnet_manager, .tap = capture_.get()}, hosts_,
+              link::now()),
+      device_files_(loop_),
+      control_(loop_, directory.socket()) {}
+
+void Daemon::run() {
+  link::AdaptiveWait wait;
+  Instant next_control{};
+  while (!stopping_) {
+    const Instant now = link::now();
+    // Handlers read the clock for themselves, so `now` is stale once any has run.
+    if (now >= next_control) {
+      loop_.poll();
+      serve();
+      next_control = link::now() + kControlInterval;
+    } else if (step(now)) {
+      wait.reset();
+    } else if (!wait.pause(now)) {
+      sleep(now);
+      wait.reset();
+      next_control = {};
+    }
+  }
+  flush();
+}
+
+bool Daemon::step(Instant now) {
+  bool worked = hosts_.poll(now);
+  if (const Deadline deadline = fabric_.deadline(); deadline && *deadline <= now) {
+    fabric_.advance(now);
+    worked = true;
+  } else {
+    has_settled_ = true;
+  }
+  hosts_.notify(now);
+  return worked;
+}
+
+void Daemon::sleep(Instant now) {
+  hosts_.announce_sleep();
+  if (!step(now)) {
+    Deadline deadline = earliest(hosts_.hand_over(), fabric_.deadline());
+    if (control_.is_waiting()) deadline = earliest(deadline, now + kRetryInterval);
+    if (capture_) capture_->flush();
+    loop_.sleep(deadline);
+  }
+  hosts_.announce_waking();
+}
+
+void Daemon::serve() {
+  control_.serve(*this);
+  if (would_end_without(0)) stop();
+}
+
+void Daemon::flush() {
+  const Instant limit = link::now() + kFlushLimit;
+  for (Instant now = link::now(); now < limit && step(now); now = link::now()) continue;
+  if (capture_) capture_->flush();
+}
+
+bool Daemon::would_end_without(std::size_t clients) const {
+  return settings_.transient && control_.client_count() <= clients && device_files_.empty();
+}
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "switchd/capture.h"
+#include "switchd/control_server.h"
+#include "switchd/device_files.h"
+#include "switchd/hosts.h"
+
+namespace ibemu::switchd {
+
+struct Settings {
+  std::string topology = "star:8";  ///< As the user wrote it.
+  bool subnet_manager = true;
+  bool transient = false;  ///< The fabric ends with its last user.
+};
+
+/// A fabric and its users, on one thread. It polls while packets move, and otherwise sleeps.
+class Daemon {
+ public:
+  /// The caller holds the directory's lock. `capture` may be no descriptor.
+  Daemon(const link::FabricDirectory& directory, Settings settings, fabric::Topology topology,
+         link::FileDescriptor capture);
+
+  /// Returns after stop(), SIGINT or SIGTERM, or when a transient fabric has no user left.
+  void run();
+  void stop() { stopping_ = true; }
+
+  /// Sends on what departed processes have left, as far as it will go, and writes out the capture.
+  void flush();
+  /// Whether the fabric has once had nothing to do at once, which ends its first sweep.
+  bool has_settled() const { return has_settled_; }
+  /// Whether the fabric would end if it had `clients` fewer clients.
+  bool would_end_without(std::size_t clients) const;
+
+  const Settings& settings() const { return settings_; }
+  const link::FabricDirectory& directory() const { return directory_; }
+  fabric::Fabric& fabric() { return fabric_; }
+  Hosts& hosts() { return hosts_; }
+  Sysfs& sysfs() { return sysfs_; }
+  const Warnings& warnings() const { return warnings_; }
+  DeviceFiles& device_files() { return device_files_; }
+  ControlServer& control() { return control_; }
+
+ private:
+  /// One turn for every ring, and for the fabric. Returns true if there was work.
+  bool step(Instant now);
+  void sleep(Instant now);
+  void serve();
+
+  link::FabricDirectory directory_;
+  Settings settings_;
+  Warnings warnings_;
+  EventLoop loop_;
+  std::unique_ptr<Capture> capture_;
+  Sysfs sysfs_;
+  Hosts hosts_;
+  fabric::Fabric fabric_;
+  DeviceFiles device_files_;
+  ControlServer control_;
+  bool has_settled_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace ibemu::switchd

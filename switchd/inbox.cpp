@@ -1,0 +1,44 @@
+#include "switchd/inbox.h"
+
+namespace ibemu::switchd {
+
+bool Inbox::admits() {
+  if (paused_ || has_room()) return true;
+  refused_ = true;
+  return false;
+}
+
+bool Inbox::put(Bytes packet) {
+  if (backlog_.empty() && writer_.write(packet)) {
+    paused_ = false;
+    return true;
+  }
+  if (backlog_bytes_ + packet.size() > kMaxBacklog) return false;
+  backlog_.emplace_back(packet.begin(), packet.end());
+  backlog_bytes_ += packet.size();
+  return true;
+}
+
+Inbox::Serviced Inbox::service(Instant now) {
+  const link::Ring::Position consumed = writer_.consumed();
+  Serviced serviced;
+  while (!backlog_.empty() && writer_.write(backlog_.front())) {
+    backlog_bytes_ -= backlog_.front().size();
+    backlog_.pop_front();
+    serviced.wrote = true;
+  }
+  if (!standstill_ || standstill_->consumed != consumed) standstill_ = {consumed, now};
+  paused_ = now - standstill_->since >= kPatience;
+  if (refused_ && (paused_ || has_room())) {
+    refused_ = false;
+    serviced.resume = true;
+  }
+  return serviced;
+}
+
+Deadline Inbox::deadline() const {
+  if (!refused_) return std::nullopt;
+  return standstill_ ? standstill_->since + kPatience : Instant{};
+}
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "link/ring.h"
+#include "wire/time.h"
+
+namespace ibemu::switchd {
+
+/// The way into a process on one channel: its ring, and a queue in front for when it is paused.
+///
+/// A full ring pushes back on the fabric, as a busy adapter would. But hardware does not stop for a
+/// breakpoint, and other processes share the VL. So once the reader has made no progress for
+/// kPatience, packets queue up to kMaxBacklog bytes, and past that they are dropped.
+class Inbox {
+ public:
+  static constexpr Duration kPatience = std::chrono::milliseconds{20};
+  static constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
+
+  explicit Inbox(link::Ring& ring) : writer_(ring) {}
+
+  /// Whether put() may be called. After a refusal, a later service() says when to ask again.
+  [[nodiscard]] bool admits();
+  /// Returns false if the packet was dropped.
+  [[nodiscard]] bool put(Bytes packet);
+
+  /// Whether service() has anything to look after.
+  bool is_congested() const { return refused_ || !backlog_.empty(); }
+  struct Serviced {
+    bool wrote = false;   ///< Queued packets have moved into the ring.
+    bool resume = false;  ///< What was refused would now be admitted.
+  };
+  Serviced service(Instant now);
+  /// When service() must next be called, even if the reader does nothing.
+  Deadline deadline() const;
+  /// Asks the reader to say when it has made room.
+  void await_room() { writer_.await_room(); }
+
+  /// Notes how far the ring has been written, for is_behind_mark().
+  void mark() { mark_ = writer_.position(); }
+  bool is_behind_mark() const { return writer_.consumed() < mark_; }
+  bool is_behind() const { return writer_.consumed() != writer_.position(); }
+
+ private:
+  /// Since when the reader has stood where it stands.
+  struct Standstill {
+    link::Ring::Position consumed;
+    Instant since;
+  };
+
+  bool has_room() { return backlog_.empty() && !writer_.reserve().empty(); }
+
+  link::RingWriter writer_;
+  link::Ring::Position mark_ = 0;
+  bool refused_ = false;
+  bool paused_ = false;
+  std::optional<Standstill> standstill_;
+  std::deque<std::vector<std::uint8_t>> backlog_;
+  std::size_t backlog_bytes_ = 0;
+};
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,128 @@
+#include "switchd/launch.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "fabric/topology/limits.h"
+#include "fabric/topology/load.h"
+#include "fabric/topology/parse.h"
+#include "fabric/topology/text.h"
+#include "link/control.h"
+
+namespace ibemu::switchd {
+namespace {
+
+using link::checked;
+using link::FileDescriptor;
+
+FileDescriptor create_file(const std::string& path, int flags) {
+  const std::string failure = "cannot write " + path;
+  return FileDescriptor{
+      checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666), failure.c_str())};
+}
+
+fabric::Topology load_topology(const std::string& name) {
+  if (fabric::names_generator(name)) return fabric::generate_topology(name);
+  std::ifstream file{name, std::ios::binary};
+  std::string text;
+  std::array<char, 65536> block;
+  while (file && text.size() <= fabric::kMaxTopologyFileBytes) {
+    file.read(block.data(), block.size());
+    text.append(block.data(), static_cast<std::size_t>(file.gcount()));
+  }
+  if (file || file.eof()) return fabric::parse_topology(text, name);
+  const int error = errno;
+  throw link::Error(error, fmt::format("cannot read the topology {}: {}; use star:N, "
+                                       "fat-tree:L,S,H, ring:N or a file",
+                                       fabric::quote(name), std::strerror(error)));
+}
+
+/// The kernel lets go of the lock however the daemon ends, so nothing stale blocks the next one.
+FileDescriptor take_lock(const link::FabricDirectory& directory) {
+  FileDescriptor lock = create_file(directory.lock(), 0);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+  throw link::Error(EADDRINUSE,
+                    fmt::format("fabric '{}' is already running; stop it with 'ibemu down', or "
+                                "name another with --fabric",
+                                directory.label()));
+}
+
+/// Each attached process takes two descriptors.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// Lets go of all that was inherited, which someone may be reading to its end. This comes after
+/// the topology and the capture are opened, since either may be named as /dev/fd/N.
+void detach(const link::FabricDirectory& directory) {
+  const FileDescriptor log = create_file(directory.log(), O_TRUNC | O_APPEND);
+  const FileDescriptor nothing{checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null")};
+  dup2(nothing.get(), STDIN_FILENO);
+  dup2(log.get(), STDOUT_FILENO);
+  dup2(log.get(), STDERR_FILENO);
+  for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"}) {
+    const int fd = std::stoi(entry.path().filename());
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) close(fd);
+  }
+  checked(chdir("/"), "chdir");
+}
+
+void serve(const LaunchOptions& options, FileDescriptor& starter) {
+  const link::FabricDirectory directory{options.fabric};
+  fabric::Topology topology = load_topology(options.settings.topology);
+  directory.create();
+  const FileDescriptor lock = take_lock(directory);
+  // Only now, so that a start that is refused leaves an earlier capture alone.
+  FileDescriptor capture;
+  if (!options.capture.empty()) capture = create_file(options.capture, O_TRUNC);
+  if (starter) detach(directory);
+
+  {
+    Daemon daemon{directory, options.settings, std::move(topology), std::move(capture)};
+    if (starter) {
+      Connection& first = daemon.control().adopt(std::move(starter));
+      first.socket().send(link::bytes_of(link::success_line(link::Json::object())));
+    }
+    daemon.run();
+  }
+  if (options.remove_directory) {
+    for (const std::string& path : {directory.log(), directory.lock(), directory.path()}) {
+      std::remove(path.c_str());
+    }
+  }
+}
+
+}  // namespace
+
+int launch(const LaunchOptions& options) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  raise_descriptor_limit();
+  FileDescriptor starter{options.starter.value_or(-1)};
+  if (starter) fcntl(starter.get(), F_SETFD, FD_CLOEXEC);
+  try {
+    serve(options, starter);
+    return EXIT_SUCCESS;
+  } catch (const std::exception& failure) {
+    if (starter) {
+      link::send_with(starter.get(), link::bytes_of(link::failure_line(failure)), {}, 0);
+    } else {
+      fmt::print(stderr, "ibemu: {}\n", failure.what());
+    }
+    return EXIT_FAILURE;
+  }
+}
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "switchd/daemon.h"
+
+namespace ibemu::switchd {
+
+struct LaunchOptions {
+  std::string fabric;  ///< A name or a path.
+  Settings settings;
+  std::string capture;
+  bool remove_directory = false;
+  /// A socket to whoever started the daemon. It gets one reply that says how the start went, and
+  /// is then the first client, so that a transient fabric has a user from the outset. A daemon
+  /// that has one lets go of its terminal and logs to the fabric's directory.
+  std::optional<int> starter;
+};
+
+/// Takes the fabric's directory and runs its daemon to the end. Returns the exit status.
+int launch(const LaunchOptions& options);
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,24 @@
+#include <CLI/CLI.hpp>
+
+#include "switchd/launch.h"
+
+int main(int argc, char** argv) try {
+  ibemu::switchd::LaunchOptions options;
+  std::string sm = "builtin";
+
+  CLI::App app{"The daemon of an ibemu fabric. 'ibemu up' and 'ibemu run' start it."};
+  app.add_option("--fabric", options.fabric, "The fabric's name or directory");
+  app.add_option("--topology", options.settings.topology, "The switches, nodes and cables");
+  app.add_option("--capture", options.capture, "Write all packets to this pcapng file");
+  app.add_option("--sm", sm, "The subnet manager")->check(CLI::IsMember({"builtin", "none"}));
+  app.add_flag("--transient", options.settings.transient, "End with the last user");
+  app.add_flag("--remove-directory", options.remove_directory, "Leave nothing behind");
+  app.add_option("--starter", options.starter, "Report to this socket, and detach");
+  CLI11_PARSE(app, argc, argv);
+
+  options.settings.subnet_manager = sm == "builtin";
+  return ibemu::switchd::launch(options);
+} catch (const std::exception& failure) {
+  std::cerr << "ibemu-switchd: " << failure.what() << '\n';
+  return EXIT_FAILURE;
+}

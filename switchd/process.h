@@ -1,0 +1,103 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <set>
+
+#include "fabric/fabric.h"
+#include "link/adapter_client.h"
+#include "link/shared_memory.h"
+#include "link/unix_socket.h"
+#include "switchd/event_loop.h"
+#include "switchd/inbox.h"
+
+namespace ibemu::switchd {
+
+/// How many of an adapter's ports programs see.
+constexpr std::uint8_t usable_ports(const fabric::DeviceSpec& adapter) {
+  return std::min<std::uint8_t>(adapter.port_count, link::kMaxPorts);
+}
+
+/// One process's attachment to one adapter, from the daemon's side.
+class Process {
+ public:
+  Process(EventLoop& loop, fabric::Fabric& fabric, fabric::DeviceId adapter, pid_t pid);
+
+  /// The memory and the doorbell, to be sent to the process. Can be taken once.
+  link::Descriptors take_descriptors() { return std::move(descriptors_); }
+
+  fabric::DeviceId adapter() const { return adapter_; }
+  pid_t pid() const { return pid_; }
+  std::uint32_t queue_pairs() const;
+  /// By the process's own count, and for want of room in it.
+  DropCounters<> drops(std::uint8_t port) const;
+
+  void publish(std::uint8_t port, const link::PortStatus& status);
+
+  /// Hands the fabric a batch from each ring, and moves queued packets on. Returns true if any
+  /// packet moved.
+  bool poll(Instant now);
+
+  /// As Inbox::admits() and Inbox::put().
+  [[nodiscard]] bool admits(std::size_t channel);
+  void put(std::size_t channel, wire::Opcode opcode, Bytes packet);
+
+  /// Wakes whichever thread should take what has been put since the last call.
+  void notify(Instant now);
+
+  /// The daemon's side of link/wakeup.h: announce_sleep(), a last poll(), then hand_over(), which
+  /// wakes the process for anything unread and says when poll() is next due.
+  void announce_sleep();
+  Deadline hand_over();
+  void announce_waking() { shared_.daemon_asleep.lower(); }
+
+  /// The process has closed the adapter, or died.
+  void hang_up() { hung_up_ = true; }
+  bool has_hung_up() const { return hung_up_; }
+  /// Stops holding up the fabric, once nothing more is delivered to this process.
+  void release_fabric(Instant now);
+  bool has_packets_to_send() const;
+
+  /// What the process holds, once for each time that it asked.
+  std::multiset<Lid> multicast_lids;
+  std::multiset<link::AdapterClient::Inode> xrc_domains;
+
+ private:
+  struct Channel {
+    link::RingReader outgoing;
+    Inbox inbox;
+  };
+
+  fabric::PortId port_of(std::size_t channel) const;
+  std::uint32_t sending_channels() const;
+  bool send_batch(Instant now, std::size_t channel);
+  bool service(Instant now, std::size_t channel);
+  void mark_inboxes(Instant now);
+  void wake_thread();
+  void count_violations();
+
+  fabric::Fabric& fabric_;
+  fabric::DeviceId adapter_;
+  pid_t pid_;
+  link::Descriptors descriptors_;
+  link::Mapping memory_;
+  link::Attachment& shared_;
+  link::Doorbell doorbell_;
+  Watch watch_;
+  std::vector<Channel> channels_;
+
+  std::uint32_t receiving_channels_ = 0;
+  bool has_news_ = false;
+  bool has_one_sided_request_ = false;
+  Deadline grace_ends_;
+  bool hung_up_ = false;
+
+  struct PortTotals {
+    std::uint64_t dropped_while_paused = 0;
+    std::uint64_t reported_pkey_violations = 0;
+    std::uint64_t reported_qkey_violations = 0;
+  };
+  std::vector<PortTotals> ports_;
+};
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,72 @@
+#include "switchd/request.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "fabric/topology/load.h"
+#include "switchd/daemon.h"
+
+namespace ibemu::switchd {
+namespace {
+
+link::Error bad_argument(const char* name, std::string_view kind) {
+  return {EINVAL, fmt::format("the request needs \"{}\", as {}", name, kind)};
+}
+
+}  // namespace
+
+Request::Request(Daemon& daemon, Connection& connection, std::string_view line, Duration waited)
+    : daemon_(daemon),
+      connection_(connection),
+      body_(std::make_unique<link::Json>(
+          link::Json::parse(line, nullptr, /*allow_exceptions=*/false))),
+      waited_(waited) {
+  if (!body_->is_object()) throw link::Error(EBADMSG, "a request is a JSON object on one line");
+  if (const std::uint64_t version = number("version"); version != link::kControlVersion) {
+    throw link::Error(EPROTONOSUPPORT,
+                      fmt::format("the daemon speaks version {} of the control protocol, not {}; "
+                                  "restart the fabric with the same ibemu as its clients",
+                                  link::kControlVersion, version));
+  }
+}
+
+Request::~Request() = default;
+
+std::string Request::text(const char* name) const {
+  const auto found = body_->find(name);
+  if (found == body_->end() || !found->is_string()) throw bad_argument(name, "a string");
+  return *found;
+}
+
+std::uint64_t Request::number(const char* name, std::uint64_t most) const {
+  const auto found = body_->find(name);
+  if (found == body_->end() || !found->is_number_unsigned()) {
+    throw bad_argument(name, "a whole number");
+  }
+  if (found->get<std::uint64_t>() > most) throw bad_argument(name, fmt::format("at most {}", most));
+  return *found;
+}
+
+bool Request::flag(const char* name) const {
+  const auto found = body_->find(name);
+  if (found == body_->end()) return false;
+  if (!found->is_boolean()) throw bad_argument(name, "true or false");
+  return *found;
+}
+
+std::size_t Request::node() const {
+  const fabric::Topology& topology = daemon_.fabric().topology();
+  const std::string name = body_->contains("node") ? text("node") : "";
+  return name.empty() && !topology.nodes.empty() ? 0 : fabric::find_node(topology, name);
+}
+
+void Request::reply() { reply(link::Json::object()); }
+
+void Request::reply(link::Json body, link::Descriptors descriptors) {
+  connection_.socket().send(link::bytes_of(link::success_line(std::move(body))),
+                            std::move(descriptors));
+  answered_ = true;
+}
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "link/control.h"
+#include "wire/time.h"
+
+namespace ibemu::switchd {
+
+class Connection;
+class Daemon;
+
+/// A control request, as its command sees it. The accessors throw a link::Error that names the
+/// argument if it is missing or of the wrong kind.
+class Request {
+ public:
+  /// Throws unless `line` is a JSON object in a version that we speak.
+  Request(Daemon& daemon, Connection& connection, std::string_view line, Duration waited);
+  ~Request();
+
+  Daemon& daemon() const { return daemon_; }
+  Connection& connection() const { return connection_; }
+  /// How long ago the command was first called for this request.
+  Duration waited() const { return waited_; }
+
+  std::string text(const char* name) const;
+  std::uint64_t number(const char* name, std::uint64_t most = UINT64_MAX) const;
+  /// False if absent.
+  bool flag(const char* name) const;
+  /// The index of the node in the argument "node". If that is absent or empty, the first node.
+  std::size_t node() const;
+
+  /// `body` is an object.
+  void reply(link::Json body, link::Descriptors descriptors = {});
+  void reply();
+  bool is_answered() const { return answered_; }
+
+ private:
+  Daemon& daemon_;
+  Connection& connection_;
+  std::unique_ptr<const link::Json> body_;
+  Duration waited_;
+  bool answered_ = false;
+};
+
+}  // namespace ibemu::switchd

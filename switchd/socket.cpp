@@ -1,0 +1,38 @@
+#include "switchd/socket.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+namespace ibemu::switchd {
+
+Socket::Socket(EventLoop& loop, link::FileDescriptor socket)
+    : socket_(std::move(socket)), watch_(loop, socket_.get()) {}
+
+void Socket::send(Bytes message, link::Descriptors descriptors) {
+  queue_.push_back({{message.begin(), message.end()}, std::move(descriptors)});
+  if (queue_.size() == 1) flush();
+}
+
+bool Socket::hung_up() const {
+  pollfd state{.fd = fd()};
+  return poll(&state, 1, 0) > 0;
+}
+
+void Socket::flush() {
+  while (!queue_.empty()) {
+    Message& message = queue_.front();
+    const ssize_t sent = link::send_with(fd(), Bytes{message.bytes}.subspan(message.sent),
+                                         message.descriptors, MSG_DONTWAIT);
+    if (sent < 0 && errno == EAGAIN) return watch_.when_writable([this] { flush(); });
+    if (sent < 0) {
+      // Whatever the cause, the other end must not wait for the rest.
+      shutdown(fd(), SHUT_RDWR);
+      return queue_.clear();
+    }
+    message.descriptors.clear();
+    message.sent += static_cast<std::size_t>(sent);
+    if (message.sent == message.bytes.size()) queue_.pop_front();
+  }
+}
+
+}  // namespace ibemu::switchd

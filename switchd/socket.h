@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+
+#include "link/unix_socket.h"
+#include "switchd/event_loop.h"
+
+namespace ibemu::switchd {
+
+/// A connected socket on which sending never blocks: what does not fit waits in a queue.
+class Socket {
+ public:
+  Socket(EventLoop& loop, link::FileDescriptor socket);
+
+  /// Drops the message if the other end is gone. The descriptors go with its first byte.
+  void send(Bytes message, link::Descriptors descriptors = {});
+  /// How many messages wait for room.
+  std::size_t queued() const { return queue_.size(); }
+
+  /// Whether the other end has closed, and not merely finished sending.
+  bool hung_up() const;
+
+  int fd() const { return socket_.get(); }
+  Watch& watch() { return watch_; }
+
+ private:
+  struct Message {
+    std::vector<std::uint8_t> bytes;
+    link::Descriptors descriptors;
+    std::size_t sent = 0;
+  };
+  void flush();
+
+  link::FileDescriptor socket_;
+  Watch watch_;
+  std::deque<Message> queue_;
+};
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "fabric/fabric.h"
+#include "link/fabric_directory.h"
+
+namespace ibemu::switchd {
+
+/// What programs call the adapter with this index in its node.
+std::string adapter_name(std::size_t index);
+
+/// For each node in use, the files that a kernel would show under /sys/class and /dev/infiniband.
+/// The shim redirects those paths here. Failures are std::system_error.
+class Sysfs {
+ public:
+  /// Clears what an earlier daemon left. Does not use `fabric` yet.
+  Sysfs(const link::FabricDirectory& directory, const fabric::Fabric& fabric);
+  Sysfs(const Sysfs&) = delete;
+  ~Sysfs();
+
+  /// Writes the node's tree if need be. Returns its root, relative to the fabric's directory.
+  std::string root_of(std::size_t node);
+
+  /// Brings a port's files up to date, if it has any. Each file changes at once.
+  void update(fabric::PortId port);
+
+ private:
+  using Path = std::filesystem::path;
+  using Files = std::map<std::string, std::string>;  ///< Text by relative path.
+
+  struct WrittenPort {
+    Path directory;
+    Files files;
+  };
+
+  void write_node(const Path& root, const fabric::NodeSpec& node);
+
+  Path directory_;
+  const fabric::Fabric& fabric_;
+  std::map<fabric::PortId, WrittenPort> ports_;
+};
+
+}  // namespace ibemu::switchd
