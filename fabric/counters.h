@@ -25,8 +25,7 @@ struct PortCounters {
   std::uint64_t link_downs = 0;
   DropCounters<> drops;
   /// The share of `drops` that was about to leave by this port, and had not just come in by it.
-  std::uint64_t xmit_discards = 0;
-  std::uint64_t xmit_constraint_errors = 0;  ///< The share of those that a P_Key caused.
+  DropCounters<> xmit_drops;
 };
 
 }  // namespace ibemu::fabric

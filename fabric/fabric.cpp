@@ -1,6 +1,7 @@
 #include "fabric/fabric.h"
 
 #include "fabric/mgmt/mad_layer.h"
+#include "fabric/mgmt/pma.h"
 #include "fabric/mgmt/sm/subnet_manager.h"
 #include "fabric/mgmt/sma.h"
 
@@ -33,6 +34,7 @@ struct Fabric::State : DataPlane::Management {
         plane(topology, hosts, *this, options.tap),
         qps(plane),
         sma(plane, qps, timers),
+        pma(plane, qps),
         mads(plane, qps, sma, timers),
         power_switch(timers, [this, &hosts, managed = options.subnet_manager](Instant when) {
           power_up(when, hosts, managed);
@@ -59,7 +61,7 @@ struct Fabric::State : DataPlane::Management {
   void handle_mail(Instant now) {
     for (unsigned budget = kMadBudget; budget > 0 && qps.has_mail(); --budget) {
       const auto mad = qps.take(now);
-      if (mad && !sma.handle(now, *mad)) mads.dispatch(now, *mad);
+      if (mad && !sma.handle(now, *mad) && !pma.handle(now, *mad)) mads.dispatch(now, *mad);
     }
   }
 
@@ -68,6 +70,7 @@ struct Fabric::State : DataPlane::Management {
   DataPlane plane;
   ManagementQps qps;
   Sma sma;
+  Pma pma;
   MadLayer mads;
   std::optional<sm::SubnetManager> manager;
   Timer power_switch;
@@ -127,6 +130,10 @@ PortAttributes Fabric::attributes(PortId port) const {
 
 PortCounters Fabric::counters(PortId port) const {
   return state_->plane.counters(state_->plane.port(port));
+}
+
+wire::PerformanceCounters Fabric::performance(PortId port) const {
+  return state_->pma.read(state_->plane.port(port));
 }
 
 }  // namespace ibemu::fabric

@@ -5,6 +5,7 @@
 #include "fabric/counters.h"
 #include "fabric/observers.h"
 #include "fabric/topology/topology.h"
+#include "wire/mad/performance.h"
 
 namespace ibemu::fabric {
 
@@ -58,6 +59,8 @@ class Fabric {
   /// Of any port. A switch's ports report the LID of its port 0.
   PortAttributes attributes(PortId port) const;
   PortCounters counters(PortId port) const;
+  /// As the performance management agent has them, which a manager can clear.
+  wire::PerformanceCounters performance(PortId port) const;
 
  private:
   struct State;

@@ -4,4 +4,6 @@ ibemu_library(wire
   SOURCES crc.cpp drop_reason.cpp flow_control.cpp ip_address.cpp opcode.cpp packet.cpp pcapng.cpp port.cpp types.cpp
   USES "${ISAL_LIBRARY}")
 
-ibemu_library(mad SOURCES mad/layout.cpp mad/port_info.cpp mad/smp.cpp USES ibemu::wire)
+ibemu_library(mad
+  SOURCES mad/layout.cpp mad/performance.cpp mad/port_info.cpp mad/sa.cpp mad/smp.cpp
+  USES ibemu::wire)

@@ -136,8 +136,7 @@ void DataPlane::drop(Port& where, DropReason reason, Bytes bytes) {
 }
 
 void DataPlane::discard(Port& out, DropReason reason, Bytes bytes) {
-  ++out.counters.xmit_discards;
-  if (reason == DropReason::kPartitionEnforced) ++out.counters.xmit_constraint_errors;
+  ++out.counters.xmit_drops[reason];
   drop(out, reason, bytes);
 }
 

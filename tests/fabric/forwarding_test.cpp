@@ -155,7 +155,8 @@ TEST(Credits, LinkThatGoesDownGivesBackWhatItsQueueHeld) {
   ASSERT_FALSE(rig.reaches("node1", "node3"));
 
   rig.fabric.set_plugged(rig.now, rig.port("node2"), false);
-  EXPECT_EQ(rig.counters("sw1:2").xmit_discards, 1024U / 33);
+  EXPECT_EQ(rig.fabric.performance(rig.port("sw1:2"))[wire::PortCounter::kXmitDiscards],
+            1024U / 33);
   EXPECT_TRUE(rig.reaches("node1", "node3"));
 
   rig.fabric.set_plugged(rig.now, rig.port("node2"), true);
@@ -175,7 +176,8 @@ TEST(Lifetimes, PacketsThatWaitTooLongAreDiscarded) {
 
   // The switch's own lifetime, four times as long, takes the rest.
   EXPECT_TRUE(rig.settle(3 * life));
-  EXPECT_EQ(rig.counters("sw1:2").xmit_discards, 40U - 1024 / 33);
+  EXPECT_EQ(rig.fabric.performance(rig.port("sw1:2"))[wire::PortCounter::kXmitDiscards],
+            40U - 1024 / 33);
 }
 
 TEST(Lifetimes, SevenExpiriesInARowStallTheVlForEightLifetimes) {

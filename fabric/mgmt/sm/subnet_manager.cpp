@@ -30,7 +30,8 @@ bool is_master(const SmInfo& info) { return info.state == SmState::kMaster; }
 
 SubnetManager::SubnetManager(Instant now, MadLayer& mads, PortId port,
                              const SubnetManagerSpec& spec, Hosts& hosts)
-    : port_(port),
+    : mads_(mads),
+      port_(port),
       hosts_(hosts),
       own_{.key = kSmKey, .priority = spec.priority, .state = SmState::kDiscovering},
       sweeper_(mads, port, spec, *this),
@@ -78,13 +79,13 @@ void SubnetManager::on_mad(Instant now, const MadAddress& from, Bytes message) {
 wire::MadStatus SubnetManager::obey(Instant now, SmInfo::Control control) {
   using Control = SmInfo::Control;
   const bool standby = own_.state == SmState::kStandby;
-  if (control == Control::kHandover && (standby || is_master(own_))) {
+  if (control == Control::kHandover && is_master(own_)) {
+    sweeper_.request_sweep(now);
+  } else if (control == Control::kHandover && standby) {
     const SmInfo before = own_info();
     start_over(now, SmState::kMaster);
-    if (standby) {
-      to_master_.set(master_route_, static_cast<std::uint32_t>(Control::kAcknowledge), before);
-      to_master_.run(now);
-    }
+    to_master_.set(master_route_, static_cast<std::uint32_t>(Control::kAcknowledge), before);
+    to_master_.run(now);
   } else if (control == Control::kDisable && standby) {
     leave_office(SmState::kNotActive);
   } else if ((control == Control::kDiscover && standby) ||
@@ -164,10 +165,15 @@ void SubnetManager::start_over(Instant now, SmState state) {
 void SubnetManager::leave_office(SmState state) {
   own_.state = state;
   sweeper_.resign();
+  administrator_.reset();
   to_master_.clear();
   poll_timer_.stop();
 }
 
-void SubnetManager::subnet_changed(Instant /*now*/) {}
+void SubnetManager::subnet_changed(Instant now) {
+  if (!administrator_)
+    administrator_.emplace(mads_, port_, sweeper_, [this] { return own_info(); });
+  administrator_->subnet_changed(now);
+}
 
 }  // namespace ibemu::fabric::sm

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fabric/mgmt/sa/administrator.h"
 #include "fabric/mgmt/sm/sweeper.h"
 #include "fabric/observers.h"
 
@@ -13,7 +14,6 @@ class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
                 Hosts& hosts);
 
   PortId port() const { return port_; }
-  wire::SmState state() const { return own_.state; }
 
   /// The link of the manager's own port has changed, which no trap can tell it.
   void own_link_changed(Instant now);
@@ -33,11 +33,13 @@ class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
   void leave_office(wire::SmState state);
   wire::SmInfo own_info() const;
 
+  MadLayer& mads_;
   PortId port_;
   Hosts& hosts_;
   wire::SmInfo own_;
   Sweeper sweeper_;
   std::array<std::unique_ptr<MadAgent>, 2> agents_;
+  std::optional<sa::Administrator> administrator_;
 
   SmpQueue to_master_;
   Route master_route_;

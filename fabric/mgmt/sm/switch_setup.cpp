@@ -27,17 +27,6 @@ void write_port_groups(SmpQueue& smps, const Node& node,
   }
 }
 
-void write_multicast_block(SmpQueue& smps, const Node& node, std::uint16_t number) {
-  const Node::MulticastBlock& port_sets = node.multicast.at(number);
-  for (std::uint32_t position = 0; position * wire::kPortsPerMask < node.ports.size(); ++position) {
-    wire::MulticastForwardingTable block;
-    std::ranges::transform(port_sets, block.entries.begin(), [&](const std::bitset<256>& ports) {
-      return (ports >> position * wire::kPortsPerMask & std::bitset<256>{0xFFFF}).to_ulong();
-    });
-    smps.set(node.route(), position << wire::kMaskPositionShift | number, block);
-  }
-}
-
 }  // namespace
 
 const Node* earlier_state(const Node& node, const Subnet* before) {
@@ -64,6 +53,19 @@ void write_unicast_routes(SmpQueue& smps, Node& node, const Node* earlier, std::
            [&node](const wire::SwitchInfo& info) { node.switch_info = info; });
 }
 
+std::uint32_t mask_positions(const Node& node) {
+  return divide_rounding_up(node.ports.size(), wire::kPortsPerMask);
+}
+
+wire::MulticastForwardingTable masks_at(const Node::MulticastBlock& block, std::uint32_t position) {
+  wire::MulticastForwardingTable masks;
+  std::ranges::transform(block, masks.entries.begin(), [&](const std::bitset<256>& ports) {
+    return (ports >> std::size_t{position} * wire::kPortsPerMask & std::bitset<256>{0xFFFF})
+        .to_ulong();
+  });
+  return masks;
+}
+
 void write_multicast_tree(SmpQueue& smps, Subnet& subnet, Lid lid,
                           std::span<const routing::PortList> tree) {
   const auto [number, entry] =
@@ -72,8 +74,11 @@ void write_multicast_tree(SmpQueue& smps, Subnet& subnet, Lid lid,
     std::bitset<256> ports;
     for (const std::uint8_t port : tree[node->index]) ports.set(port);
     if (ports.none() && !node->multicast.contains(number)) continue;
-    if (std::exchange(node->multicast[number][entry], ports) != ports) {
-      write_multicast_block(smps, *node, number);
+    Node::MulticastBlock& block = node->multicast[number];
+    if (std::exchange(block[entry], ports) == ports) continue;
+    for (std::uint32_t position = 0; position < mask_positions(*node); ++position) {
+      smps.set(node->route(), position << wire::kMaskPositionShift | number,
+               masks_at(block, position));
     }
   }
 }

@@ -1,0 +1,87 @@
+#include "fabric/mgmt/sa/administrator.h"
+
+#include "fabric/mgmt/sa/records.h"
+
+namespace ibemu::fabric::sa {
+namespace {
+
+using wire::MadStatus;
+using wire::Method;
+
+/// UD multicast, and matching single bits of a port's capabilities.
+constexpr std::uint16_t kCapabilities = 1U << 9 | 1U << 13;
+/// Extended speeds, send-only full members, and links of two lanes, HDR and NDR.
+constexpr std::uint32_t kCapabilities2 = 1U << 7 | 1U << 12 | 1U << 13 | 1U << 15 | 1U << 17;
+
+/// Each may hold a large table until its client acknowledges it, or fails to.
+constexpr std::size_t kMaxTransfers = 64;
+constexpr MadRetry kTransferRetry{.retries = 2};
+
+}  // namespace
+
+Administrator::Administrator(MadLayer& mads, PortId port, sm::Sweeper& sweeper,
+                             std::function<wire::SmInfo()> manager)
+    : sweeper_(sweeper),
+      manager_(std::move(manager)),
+      agent_(mads.open(
+          {.port = port,
+           .mad_class = wire::MadClass::kAdministration,
+           .class_version = wire::kSaClassVersion,
+           .methods = method_set({Method::kGet, Method::kGetTable, Method::kSet, Method::kDelete}),
+           .rmpp = true},
+          *this)) {}
+
+void Administrator::subnet_changed(Instant now) {
+  for (const Lid lid : groups_.follow(*sweeper_.subnet())) {
+    sweeper_.route_multicast(now, lid, groups_.members(lid), {});
+  }
+}
+
+void Administrator::on_mad(Instant now, const MadAddress& from, Bytes message) {
+  const sm::Subnet& subnet = *sweeper_.subnet();
+  const sm::Port* requester = subnet.find_port(from.lid);
+  if (requester == nullptr) return;
+
+  Query query{message, manager_().key};
+  const Method method = query.header().method;
+  if (method == Method::kGetTable && agent_->outstanding() >= kMaxTransfers) return;
+  if (method == Method::kGet || method == Method::kGetTable) {
+    look_up(subnet, query);
+  } else if (const auto lid = change(subnet, *requester, query)) {
+    // Whoever has joined a group can use it at once, since the answer waits for the switches.
+    sweeper_.route_multicast(now, *lid, groups_.members(*lid),
+                             [this, from, response = query.response()](Instant when) {
+                               agent_->send(when, from, response);
+                             });
+    return;
+  }
+  agent_->send(now, from, query.response(), kTransferRetry);
+}
+
+void Administrator::look_up(const sm::Subnet& subnet, Query& query) const {
+  switch (query.header().attribute) {
+    case wire::ClassPortInfo::kAttribute:
+      query.waive(~std::uint64_t{0});
+      return query.offer(wire::ClassPortInfo{.class_version = wire::kSaClassVersion,
+                                             .capabilities = kCapabilities,
+                                             .capabilities2 = kCapabilities2});
+    case wire::PathRecord::kAttribute:
+      return find_paths(subnet, query);
+    case wire::McMemberRecord::kAttribute:
+      return groups_.find(query);
+    default:
+      return find_hardware_records(subnet, manager_(), query);
+  }
+}
+
+std::optional<Lid> Administrator::change(const sm::Subnet& subnet, const sm::Port& requester,
+                                         Query& query) {
+  if (query.header().attribute != wire::McMemberRecord::kAttribute) {
+    query.fail(MadStatus::kUnsupportedAttribute);
+    return std::nullopt;
+  }
+  return query.header().method == Method::kSet ? groups_.join(subnet, requester, query)
+                                               : groups_.leave(subnet, query);
+}
+
+}  // namespace ibemu::fabric::sa

@@ -1,0 +1,118 @@
+#include "fabric/mgmt/sa/records.h"
+#include "fabric/mgmt/sm/switch_setup.h"
+#include "wire/mad/sa_records.h"
+
+namespace ibemu::fabric::sa {
+namespace {
+
+using sm::Node;
+using sm::Port;
+
+/// Every one of these records begins with the LID of an end port.
+constexpr std::uint64_t kLidComponent = 1;
+
+/// The ports that an end port speaks for: in a switch all of them, and else itself.
+std::span<const Port> ports_behind(const Port& end_port) {
+  return end_port.node->is_switch() ? std::span<const Port>{end_port.node->ports}
+                                    : std::span{&end_port, 1};
+}
+
+void offer_node(const Port& port, Query& query) {
+  wire::NodeRecord record{port.lid(), port.node->info, port.node->description};
+  record.info.port_guid = port.guid;
+  record.info.local_port = port.number;
+  query.offer(record);
+}
+
+void offer_port_infos(const Port& end_port, Query& query) {
+  using Record = wire::PortInfoRecord;
+  std::uint32_t required = 0;
+  if (query.has(Record::kCapabilitiesComponent) &&
+      (query.header().modifier & Record::kMatchCapabilityBits) != 0) {
+    required = query.wanted<Record>().info.capabilities;
+    query.waive(Record::kCapabilitiesComponent);
+  }
+  for (const Port& port : ports_behind(end_port)) {
+    if (!port.known || (port.info.capabilities & required) != required) continue;
+    Record record{port.lid(), port.number, port.info};
+    record.info.mkey = 0;
+    query.offer(record);
+  }
+}
+
+void offer_links(const Port& end_port, Query& query) {
+  for (const Port& port : ports_behind(end_port)) {
+    if (port.peer == nullptr) continue;
+    query.offer(wire::LinkRecord{port.lid(), port.number, port.peer->number, port.peer->lid()});
+  }
+}
+
+void offer_linear_table(const Port& port, Query& query) {
+  using Block = wire::LinearForwardingTable;
+  const auto& table = port.node->routes.port_of_lid;
+  for (std::uint16_t block = 0; block * Block::kCount < table.size(); ++block) {
+    query.offer(
+        wire::LinearForwardingRecord{port.lid(), block, Block::cut(table, block, wire::kNoPort)});
+  }
+}
+
+void offer_multicast_table(const Port& port, Query& query) {
+  const Node& node = *port.node;
+  for (const auto& [block, port_sets] : node.multicast) {
+    for (std::uint8_t position = 0; position < sm::mask_positions(node); ++position) {
+      query.offer(wire::MulticastForwardingRecord{port.lid(), position, block,
+                                                  sm::masks_at(port_sets, position)});
+    }
+  }
+}
+
+void offer_manager(const Port& port, const wire::SmInfo& own, Query& query) {
+  std::optional<wire::SmInfo> info = port.guid == own.guid ? own : port.manager;
+  if (!info) return;
+  info->key = 0;
+  query.offer(wire::SmInfoRecord{port.lid(), *info});
+}
+
+void offer_records(const Port& port, const wire::SmInfo& own, Query& query) {
+  switch (query.header().attribute) {
+    case wire::NodeRecord::kAttribute:
+      return offer_node(port, query);
+    case wire::PortInfoRecord::kAttribute:
+      return offer_port_infos(port, query);
+    case wire::LinkRecord::kAttribute:
+      return offer_links(port, query);
+    case wire::SwitchInfoRecord::kAttribute:
+      if (port.node->is_switch())
+        query.offer(wire::SwitchInfoRecord{port.lid(), port.node->switch_info});
+      return;
+    case wire::LinearForwardingRecord::kAttribute:
+      return offer_linear_table(port, query);
+    case wire::MulticastForwardingRecord::kAttribute:
+      return offer_multicast_table(port, query);
+    case wire::SmInfoRecord::kAttribute:
+      return offer_manager(port, own, query);
+    case wire::GuidInfoRecord::kAttribute:
+      return query.offer(wire::GuidInfoRecord{port.lid(), 0, {{port.guid}}});
+    case wire::PKeyTableRecord::kAttribute:
+      return query.offer(
+          wire::PKeyTableRecord{port.lid(), 0, port.number, wire::PKeyTable::cut(port.pkeys, 0)});
+    default:
+      return query.fail(wire::MadStatus::kUnsupportedAttribute);
+  }
+}
+
+}  // namespace
+
+void find_hardware_records(const sm::Subnet& subnet, const wire::SmInfo& own, Query& query) {
+  if (query.has(kLidComponent)) {
+    // Any of a port's LIDs names it, though its records have the first.
+    query.waive(kLidComponent);
+    if (const Port* port = subnet.find_port(query.wanted<Lid>())) offer_records(*port, own, query);
+    return;
+  }
+  for (const Port* port : subnet.end_ports) {
+    if (!query.has_failed()) offer_records(*port, own, query);
+  }
+}
+
+}  // namespace ibemu::fabric::sa

@@ -1,0 +1,206 @@
+#include "fabric/mgmt/sa/multicast_groups.h"
+
+#include "fabric/mgmt/sa/records.h"
+
+namespace ibemu::fabric::sa {
+namespace {
+
+using wire::MadStatus;
+using Record = wire::McMemberRecord;
+
+constexpr unsigned kFull = Record::kFullMember | Record::kSendOnlyFullMember;
+constexpr unsigned kReceiving = Record::kFullMember | Record::kNonMember;
+constexpr std::uint8_t kLinkLocalScope = 2;
+
+/// The start of an MGID that the administrator makes up (IBA vol. 1, 4.1.1).
+constexpr std::uint64_t kOwnMgidPrefix = 0xFF12'A01B'FE80'0000;
+
+/// IPoIB's broadcast group of the default partition, which OpenSM also sets up unasked.
+Record broadcast_group() {
+  Record record{.mgid = {0xFF12'401B'FFFF'0000, Guid{0xFFFF'FFFF}},
+                .qkey = QKey{0x0B1B},
+                .mlid = kFirstMulticastLid,
+                .pkey = kDefaultPKey,
+                .scope = kLinkLocalScope};
+  set_limits(record, {Mtu::k2048, 10'000, sm::kSubnetTimeout});
+  return record;
+}
+
+bool is_in_partition(const sm::Port& port, PKey pkey) {
+  return std::ranges::any_of(port.pkeys,
+                             [&](PKey own) { return own.partition() == pkey.partition(); });
+}
+
+/// How many multicast LIDs every switch can route.
+std::size_t lid_capacity(const sm::Subnet& subnet) {
+  std::size_t capacity = kPermissiveLid.value - kFirstMulticastLid.value;
+  for (const sm::Node* node : subnet.switches) {
+    capacity = std::min<std::size_t>(capacity, node->switch_info.multicast_cap);
+  }
+  return capacity;
+}
+
+/// Fails the query unless it names a port of the subnet and a kind of membership.
+const sm::Port* named_member(const sm::Subnet& subnet, Query& query) {
+  const auto wanted = query.wanted<Record>();
+  const sm::Port* port = find_port(subnet, wanted.port_gid);
+  if (!query.has(Record::kPortGid | Record::kJoinState)) {
+    query.fail(MadStatus::kInsufficientComponents);
+  } else if (port == nullptr || wanted.join_state == 0) {
+    query.fail(MadStatus::kInvalidRequest);
+  }
+  query.waive(~std::uint64_t{0});
+  return query.has_failed() ? nullptr : port;
+}
+
+}  // namespace
+
+Record MulticastGroups::Group::record_of(Guid port, std::uint8_t join_state) const {
+  Record member = record;
+  member.port_gid = {kLinkLocalPrefix, port};
+  member.join_state = join_state;
+  return member;
+}
+
+bool MulticastGroups::Group::is_abandoned() const {
+  return !is_permanent &&
+         std::ranges::none_of(join_states, [](auto& entry) { return (entry.second & kFull) != 0; });
+}
+
+MulticastGroups::Groups::iterator MulticastGroups::find_group(const Gid& mgid) {
+  return std::ranges::find(groups_, mgid,
+                           [](const auto& entry) { return entry.second.record.mgid; });
+}
+
+std::optional<Lid> MulticastGroups::join(const sm::Subnet& subnet, const sm::Port& requester,
+                                         Query& query) {
+  const sm::Port* port = named_member(subnet, query);
+  if (port == nullptr) return std::nullopt;
+  const auto wanted = query.wanted<Record>();
+  auto group = query.has(Record::kMgid) ? find_group(wanted.mgid) : groups_.end();
+  if (group == groups_.end()) {
+    group = create(subnet, *port, query);
+  } else if (!admits(group->second, *port, query)) {
+    query.fail(MadStatus::kInvalidRequest);
+  }
+  if (query.has_failed()) return std::nullopt;
+
+  std::uint8_t& state = group->second.join_states[port->guid];
+  state |= wanted.join_state;
+  Record answer = group->second.record_of(port->guid, state);
+  answer.proxy_join = port != &requester;
+  query.offer(answer);
+  return group->first;
+}
+
+MulticastGroups::Groups::iterator MulticastGroups::create(const sm::Subnet& subnet,
+                                                          const sm::Port& founder, Query& query) {
+  Record record = query.wanted<Record>();
+  if (!query.has(Record::kMgid)) record.mgid = {};
+  if (!query.has(Record::kHopLimit)) record.hop_limit = 0;
+  record.mlid = kFirstMulticastLid;
+  while (groups_.contains(record.mlid)) ++record.mlid.value;
+
+  // Unless asked otherwise, a group makes do with what every port can, so that all may join.
+  Limits common = limits_of(founder);
+  for (const sm::Port* port : subnet.end_ports) {
+    if (port->peer == nullptr) continue;
+    common.mtu = std::min(common.mtu, limits_of(*port).mtu);
+    common.mbps = std::min(common.mbps, limits_of(*port).mbps);
+  }
+  const Wishes wishes{query, record};
+  auto limits = wishes.fit(common);
+  if (!limits) limits = wishes.fit(limits_of(founder));
+
+  if (!query.has(Record::kToCreate)) {
+    query.fail(MadStatus::kInsufficientComponents);
+  } else if ((record.join_state & kFull) == 0 || !limits ||
+             !is_in_partition(founder, record.pkey) ||
+             (record.mgid != Gid{} && !record.mgid.is_multicast())) {
+    query.fail(MadStatus::kInvalidRequest);
+  } else if (record.mlid.value >= kFirstMulticastLid.value + lid_capacity(subnet)) {
+    query.fail(MadStatus::kNoResources);
+  }
+  if (query.has_failed()) return groups_.end();
+
+  if (record.mgid == Gid{}) record.mgid = {kOwnMgidPrefix, Guid{record.mlid.value}};
+  record.scope = record.mgid.prefix >> 48 & 0xF;
+  record.port_gid = {};
+  record.join_state = 0;
+  set_limits(record, *limits);
+  return groups_.emplace(record.mlid, Group{record}).first;
+}
+
+bool MulticastGroups::admits(const Group& group, const sm::Port& port, const Query& query) {
+  const Record& own = group.record;
+  const auto wanted = query.wanted<Record>();
+  const auto agrees = [&](std::uint64_t component, bool equal) {
+    return equal || !query.has(component);
+  };
+  return agrees(Record::kQKey, wanted.qkey == own.qkey) &&
+         agrees(Record::kPKey, wanted.pkey.partition() == own.pkey.partition()) &&
+         agrees(Record::kSl, wanted.sl == own.sl) &&
+         agrees(Record::kTrafficClass, wanted.traffic_class == own.traffic_class) &&
+         agrees(Record::kFlowLabel, wanted.flow_label == own.flow_label) &&
+         Wishes{query, wanted}.allow(group.limits()) && is_in_partition(port, own.pkey) &&
+         limits_of(port).mtu >= own.mtu && limits_of(port).mbps >= mbps_of(own.rate);
+}
+
+std::optional<Lid> MulticastGroups::leave(const sm::Subnet& subnet, Query& query) {
+  const sm::Port* port = named_member(subnet, query);
+  if (port == nullptr) return std::nullopt;
+  const auto wanted = query.wanted<Record>();
+  const auto found = find_group(wanted.mgid);
+  if (found == groups_.end() || !found->second.join_states.contains(port->guid) ||
+      (found->second.join_states[port->guid] & wanted.join_state) == 0) {
+    query.fail(MadStatus::kInvalidRequest);
+    return std::nullopt;
+  }
+  const Lid lid = found->first;
+  Group& group = found->second;
+  std::uint8_t& state = group.join_states[port->guid];
+  query.offer(group.record_of(port->guid, state & wanted.join_state));
+  state &= ~wanted.join_state;
+  if (state == 0) group.join_states.erase(port->guid);
+  if (group.is_abandoned()) groups_.erase(found);
+  return lid;
+}
+
+/// A query that gives no SM_Key sees a group's members only if it asks about one of them.
+void MulticastGroups::find(Query& query) const {
+  const Wishes wishes{query, query.wanted<Record>()};
+  query.waive(Record::kMtuSelector | Record::kMtu | Record::kRateSelector | Record::kRate |
+              Record::kLifetimeSelector | Record::kLifetime);
+  const bool lists_members =
+      query.is_trusted() || query.has(Record::kPortGid) || query.has(Record::kJoinState);
+  for (const auto& [lid, group] : groups_) {
+    if (!wishes.allow(group.limits())) continue;
+    if (!lists_members || group.join_states.empty()) {
+      query.offer(group.record);
+      continue;
+    }
+    for (const auto& [port, state] : group.join_states) query.offer(group.record_of(port, state));
+  }
+}
+
+std::vector<sm::MulticastMember> MulticastGroups::members(Lid lid) const {
+  std::vector<sm::MulticastMember> all;
+  if (const auto group = groups_.find(lid); group != groups_.end()) {
+    for (const auto& [port, state] : group->second.join_states)
+      all.push_back({port, (state & kReceiving) != 0});
+  }
+  return all;
+}
+
+std::vector<Lid> MulticastGroups::follow(const sm::Subnet& subnet) {
+  groups_.try_emplace(kFirstMulticastLid, Group{.record = broadcast_group(), .is_permanent = true});
+  std::vector<Lid> changed;
+  const auto is_gone = [&](const auto& entry) { return subnet.find_port(entry.first) == nullptr; };
+  for (auto& [lid, group] : groups_) {
+    if (std::erase_if(group.join_states, is_gone) > 0) changed.push_back(lid);
+  }
+  std::erase_if(groups_, [](const auto& entry) { return entry.second.is_abandoned(); });
+  return changed;
+}
+
+}  // namespace ibemu::fabric::sa

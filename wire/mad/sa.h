@@ -1,0 +1,224 @@
+// Subnet administration (IBA vol. 1, 15): queries and answers, paths and multicast memberships.
+#pragma once
+
+#include "wire/mad/mad.h"
+
+namespace ibemu::wire {
+
+inline constexpr std::uint8_t kSaClassVersion = 2;
+
+/// It follows the RMPP header, and the records follow it.
+struct SaHeader {
+  static constexpr std::size_t kEnd = 56;
+
+  std::uint64_t sm_key = 0;
+  std::uint16_t record_words = 0;  ///< Of 8 bytes: how far apart a table's records lie.
+  std::uint64_t component_mask = 0;
+
+  static void layout(auto& self, auto& field) {
+    field(self.sm_key);
+    field(self.record_words);
+    field.reserved(16);
+    field(self.component_mask);
+  }
+
+  static SaHeader read(Bytes mad) { return unpack<SaHeader>(mad.subspan(RmppHeader::kEnd)); }
+  void write(MutableBytes mad) const { pack(*this, mad.subspan(RmppHeader::kEnd)); }
+};
+
+/// With the padding that a table gives it.
+template <typename Record>
+std::size_t record_size() {
+  static const Component last = components<Record>().back();
+  return round_up(last.offset + last.bits, 64) / 8;
+}
+
+/// `mask` says which of the record's components count.
+template <typename Record>
+Mad sa_request(Method method, std::uint64_t transaction, const Record& record, std::uint64_t mask) {
+  Mad mad{};
+  const MadHeader header{.mad_class = MadClass::kAdministration,
+                         .class_version = kSaClassVersion,
+                         .method = method,
+                         .transaction = transaction,
+                         .attribute = Record::kAttribute};
+  header.write(mad);
+  SaHeader{.component_mask = mask}.write(mad);
+  pack(record, std::span{mad}.subspan(SaHeader::kEnd));
+  return mad;
+}
+
+/// The records of a response, which has none if it failed or is cut short.
+template <typename Record>
+std::vector<Record> sa_records(Bytes response) {
+  const std::size_t size = record_size<Record>();
+  if (response.size() < SaHeader::kEnd + size) return {};
+  const auto header = MadHeader::read(response);
+  if (header.status != MadStatus::kOk) return {};
+  Bytes rest = response.subspan(SaHeader::kEnd);
+  if (header.method != Method::kGetTableResponse) return {unpack<Record>(rest)};
+
+  const std::size_t stride = std::max(size, std::size_t{SaHeader::read(response).record_words} * 8);
+  std::vector<Record> records;
+  for (; rest.size() >= stride; rest = rest.subspan(stride))
+    records.push_back(unpack<Record>(rest));
+  return records;
+}
+
+/// How a query means the MTU, rate or lifetime that follows.
+enum class Selector : std::uint8_t { kGreaterThan, kLessThan, kExactly, kBest };
+
+/// A rate's code, which is verbs' `ibv_rate` too. The codes are in no order.
+enum class Rate : std::uint8_t {};
+/// Zero for a code that has no meaning.
+std::uint32_t mbps_of(Rate rate);
+/// The fastest rate that does not exceed `mbps`, or else the slowest.
+Rate rate_at_most(std::uint32_t mbps);
+
+struct PathRecord {
+  static constexpr std::uint16_t kAttribute = 0x0035;
+  enum Mask : std::uint64_t {
+    kServiceId = 3,
+    kDgid = 1U << 2,
+    kSgid = 1U << 3,
+    kDlid = 1U << 4,
+    kSlid = 1U << 5,
+    kFlowLabel = 1U << 8,
+    kHopLimit = 1U << 9,
+    kTrafficClass = 1U << 10,
+    kReversible = 1U << 11,
+    kPathCount = 1U << 12,
+    kPKey = 1U << 13,
+    kQosClass = 1U << 14,
+    kSl = 1U << 15,
+    kMtuSelector = 1U << 16,
+    kMtu = 1U << 17,
+    kRateSelector = 1U << 18,
+    kRate = 1U << 19,
+    kLifetimeSelector = 1U << 20,
+    kLifetime = 1U << 21,
+  };
+
+  std::uint64_t service_id = 0;
+  Gid dgid;
+  Gid sgid;
+  Lid dlid;
+  Lid slid;
+  bool raw_traffic = false;
+  std::uint32_t flow_label = 0;
+  std::uint8_t hop_limit = 0;
+  std::uint8_t traffic_class = 0;
+  bool reversible = false;
+  std::uint8_t path_count = 0;
+  PKey pkey;
+  std::uint16_t qos_class = 0;
+  Sl sl;
+  Selector mtu_selector = Selector::kExactly;
+  Mtu mtu{};
+  Selector rate_selector = Selector::kExactly;
+  Rate rate{};
+  Selector lifetime_selector = Selector::kExactly;
+  std::uint8_t lifetime = 0;  ///< An exponent; see exponential_time().
+  std::uint8_t preference = 0;
+
+  static void layout(auto& self, auto& field) {
+    field(self.service_id);
+    field.reserved(0);  // The service ID has two bits in the mask.
+    field(self.dgid);
+    field(self.sgid);
+    field(self.dlid);
+    field(self.slid);
+    field(self.raw_traffic);
+    field.reserved(3);
+    field(self.flow_label, 20);
+    field(self.hop_limit);
+    field(self.traffic_class);
+    field(self.reversible);
+    field(self.path_count, 7);
+    field(self.pkey);
+    field(self.qos_class, 12);
+    field(self.sl, 4);
+    field(self.mtu_selector, 2);
+    field(self.mtu, 6);
+    field(self.rate_selector, 2);
+    field(self.rate, 6);
+    field(self.lifetime_selector, 2);
+    field(self.lifetime, 6);
+    field(self.preference);
+    field.reserved(48);
+  }
+};
+
+struct McMemberRecord {
+  static constexpr std::uint16_t kAttribute = 0x0038;
+  enum Mask : std::uint64_t {
+    kMgid = 1U << 0,
+    kPortGid = 1U << 1,
+    kQKey = 1U << 2,
+    kMlid = 1U << 3,
+    kMtuSelector = 1U << 4,
+    kMtu = 1U << 5,
+    kTrafficClass = 1U << 6,
+    kPKey = 1U << 7,
+    kRateSelector = 1U << 8,
+    kRate = 1U << 9,
+    kLifetimeSelector = 1U << 10,
+    kLifetime = 1U << 11,
+    kSl = 1U << 12,
+    kFlowLabel = 1U << 13,
+    kHopLimit = 1U << 14,
+    kScope = 1U << 15,
+    kJoinState = 1U << 16,
+    /// What a join must give if it is to create the group.
+    kToCreate = kPortGid | kJoinState | kQKey | kTrafficClass | kPKey | kSl | kFlowLabel,
+  };
+  /// Bits of `join_state`. Only the two kinds of full member create a group, and keep it alive.
+  enum JoinState : std::uint8_t {
+    kFullMember = 1,
+    kNonMember = 2,
+    kSendOnlyNonMember = 4,
+    kSendOnlyFullMember = 8,
+  };
+
+  Gid mgid;
+  Gid port_gid;
+  QKey qkey;
+  Lid mlid;
+  Selector mtu_selector = Selector::kExactly;
+  Mtu mtu{};
+  std::uint8_t traffic_class = 0;
+  PKey pkey;
+  Selector rate_selector = Selector::kExactly;
+  Rate rate{};
+  Selector lifetime_selector = Selector::kExactly;
+  std::uint8_t lifetime = 0;
+  Sl sl;
+  std::uint32_t flow_label = 0;
+  std::uint8_t hop_limit = 0;
+  std::uint8_t scope = 0;
+  std::uint8_t join_state = 0;
+  bool proxy_join = false;
+
+  static void layout(auto& self, auto& field) {
+    field(self.mgid);
+    field(self.port_gid);
+    field(self.qkey);
+    field(self.mlid);
+    field(self.mtu_selector, 2);
+    field(self.mtu, 6);
+    field(self.traffic_class);
+    field(self.pkey);
+    field(self.rate_selector, 2);
+    field(self.rate, 6);
+    field(self.lifetime_selector, 2);
+    field(self.lifetime, 6);
+    field(self.sl, 4);
+    field(self.flow_label, 20);
+    field(self.hop_limit);
+    field(self.scope, 4);
+    field(self.join_state, 4);
+    field(self.proxy_join);
+  }
+};
+
+}  // namespace ibemu::wire
