@@ -1,0 +1,278 @@
+"""Runs ibemu and stock programs as a user would: by their command lines, and without root."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import pwd
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Word = str | int | Path
+Json = dict[str, Any]
+
+# Only a test that is going to fail waits this long, so it can be generous.
+TIMEOUT = 180.0
+LOOPBACK = "127.0.0.1"
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+
+def wait_for(condition: Callable[[], T | None], what: str, timeout: float = TIMEOUT) -> T:
+    """Returns the first true value of `condition`."""
+    limit = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < limit, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    """Asks the kernel, since a trial connection would use up the server's only accept()."""
+    tables = [path for path in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if path.exists()]
+    rows = (line.split() for table in tables for line in table.read_text().splitlines())
+    return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
+
+
+def is_alive(pid: int) -> bool:
+    """An orphan may stay a zombie for as long as init pleases."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@dataclass(frozen=True)
+class Result:
+    command: Sequence[str]
+    status: int
+    stdout: str
+    stderr: str
+
+    def __str__(self) -> str:
+        return f"{' '.join(self.command)} gave status {self.status}\n{self.stdout}{self.stderr}"
+
+
+class Process:
+    """A command in a process group of its own. Its output goes to files, and so never blocks."""
+
+    def __init__(self, command: Sequence[Word], directory: Path, env: Mapping[str, str]) -> None:
+        self.command = [str(word) for word in command]
+        self._stdout = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._child = subprocess.Popen(
+            self.command,
+            stdin=subprocess.DEVNULL,
+            stdout=self._stdout,
+            stderr=self._stderr,
+            cwd=directory,
+            env=env,
+            process_group=0,
+            user=USER.pw_uid if USER else None,
+            group=USER.pw_gid if USER else None,
+            extra_groups=[] if USER else None,
+        )
+        self.pid = self._child.pid
+
+    @property
+    def stdout(self) -> str:
+        return _text_of(self._stdout.fileno())
+
+    @property
+    def stderr(self) -> str:
+        return _text_of(self._stderr.fileno())
+
+    def is_running(self) -> bool:
+        return self._child.poll() is None
+
+    def wait_until(self, condition: Callable[[], object], what: str) -> None:
+        """Fails at once, with the output, if the process ends first."""
+        wait_for(lambda: condition() or not self.is_running(), what)
+        assert condition(), f"ended before {what}: {self.wait(check=False)}"
+
+    def wait_for_output(self, text: str) -> None:
+        self.wait_until(lambda: text in self.stdout + self.stderr, repr(text))
+
+    def wait(self, check: bool = True, timeout: float = TIMEOUT) -> Result:
+        try:
+            status = self._child.wait(timeout)
+        except subprocess.TimeoutExpired:
+            output = self.stdout + self.stderr
+            raise AssertionError(f"{' '.join(self.command)} did not end\n{output}") from None
+        result = Result(self.command, status, self.stdout, self.stderr)
+        assert status == 0 or not check, str(result)
+        return result
+
+    def close(self) -> None:
+        """Kills the process, and whatever it has left in its group."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self._child.wait()
+        self._stdout.close()
+        self._stderr.close()
+
+
+def _text_of(fd: int) -> str:
+    return os.pread(fd, os.fstat(fd).st_size, 0).decode(errors="replace")
+
+
+class Host:
+    """A user's shell: a home directory, fabrics of its own, and ibemu on the PATH."""
+
+    def __init__(self, installation: Path, home: Path) -> None:
+        self.installation = installation
+        self.home = home
+        self.runtime = home / "run"
+        self.env = {
+            "PATH": f"{installation / 'bin'}:{SYSTEM_PATH}",
+            "HOME": str(home),
+            "LC_ALL": "C",
+            "IBEMU_RUNTIME_DIR": str(self.runtime),
+        }
+        self._processes: list[Process] = []
+        give_to_user(home)
+
+    def start(self, *command: Word, env: Mapping[str, str] | None = None) -> Process:
+        process = Process(command, self.home, {**self.env, **(env or {})})
+        self._processes.append(process)
+        return process
+
+    def run(
+        self, *command: Word, check: bool = True, env: Mapping[str, str] | None = None
+    ) -> Result:
+        return self.start(*command, env=env).wait(check)
+
+    def write(self, name: str, text: str) -> Path:
+        path = self.home / name
+        path.write_text(text)
+        give_to_user(path)
+        return path
+
+    def up(self, topology: Word, *options: Word, name: str = "default") -> Fabric:
+        self.run("ibemu", "up", "--fabric", name, "--topology", topology, *options)
+        return Fabric(self, name)
+
+    def tshark(self, capture: Word, *fields: str, where: str = "") -> list[list[str]]:
+        """The given fields of each packet that matches the display filter."""
+        # Wireshark takes any short SEND for a malformed RPC.
+        command = ["tshark", "-r", capture, "--disable-protocol", "rpcordma", "-Y", where]
+        output = self.run(*command, "-T", "fields", *(f"-e{field}" for field in fields)).stdout
+        return [line.split("\t") for line in output.splitlines()]
+
+    def close(self) -> None:
+        for control_socket in list(self.home.rglob("ibemu.sock")):
+            self.run("ibemu", "down", "--fabric", control_socket.parent, check=False)
+        for process in self._processes:
+            process.close()
+
+
+def give_to_user(path: Path) -> None:
+    if USER:
+        os.chown(path, USER.pw_uid, USER.pw_gid)
+
+
+class Fabric:
+    """A running fabric."""
+
+    def __init__(self, host: Host, name: str = "default") -> None:
+        self.host = host
+        self.name = name
+
+    def start(self, node: str, *command: Word, env: Mapping[str, str] | None = None) -> Process:
+        on_node = ("ibemu", "run", "--fabric", self.name, "--node", node, "--")
+        return self.host.start(*on_node, *command, env=env)
+
+    def run(
+        self, node: str, *command: Word, check: bool = True, env: Mapping[str, str] | None = None
+    ) -> Result:
+        return self.start(node, *command, env=env).wait(check)
+
+    def start_pair(
+        self, *command: Word, server: str = "node1", client: str = "node2"
+    ) -> tuple[Process, Process]:
+        """Starts both ends of a program that takes `-p PORT`, and as a client the server's host."""
+        port = free_port()
+        listener = self.start(server, *command, "-p", port)
+        listener.wait_until(lambda: is_listening(port), "it listened")
+        return listener, self.start(client, *command, "-p", port, LOOPBACK)
+
+    def run_pair(
+        self, *command: Word, server: str = "node1", client: str = "node2", packets: int = 1
+    ) -> tuple[Result, Result]:
+        """Runs both ends to success, and checks as carrying() does, from client to server."""
+        with self.carrying(client, server, packets):
+            listener, caller = self.start_pair(*command, server=server, client=client)
+            caller_result = caller.wait(check=False)
+            assert caller_result.status == 0, f"{caller_result}\nServer:\n{listener.stderr}"
+            return listener.wait(), caller_result
+
+    @contextlib.contextmanager
+    def carrying(self, source: str, target: str, packets: int = 1) -> Iterator[None]:
+        """Checks that every switch on some path between the nodes passes so many data packets."""
+        before = self.ports()
+        yield
+        after = self.ports()
+
+        def rise(port: str, counter: str) -> int:
+            return int(after[port]["counters"][counter] - before[port]["counters"][counter])
+
+        hops = {
+            (name.rpartition(":")[0], port["peer"].rpartition(":")[0])
+            for name, port in after.items()
+            if port["peer"]
+            and rise(name, "xmit_data_packets") >= packets
+            and rise(port["peer"], "rcv_data_packets") >= packets
+        }
+        reached: set[str] = set()
+        while further := {b for a, b in hops if a == source or a in reached} - reached:
+            reached |= further
+        assert target in reached, f"{packets} packets went from {source} only over {sorted(hops)}"
+
+    def status(self) -> Json:
+        output = self.host.run("ibemu", "status", "--fabric", self.name, "--json").stdout
+        return dict(json.loads(output))
+
+    def ports(self) -> dict[str, Json]:
+        """Every port of the status, by a name such as "node1:1"."""
+        status = self.status()
+        adapters = [adapter for node in status["nodes"] for adapter in node["adapters"]]
+        return {p["name"]: p for device in adapters + status["switches"] for p in device["ports"]}
+
+    def processes(self, node: str) -> list[Json]:
+        adapters = next(n["adapters"] for n in self.status()["nodes"] if n["name"] == node)
+        return [process for adapter in adapters for process in adapter["processes"]]
+
+    def wait_for_traffic(self, node: str, packets: int = 100) -> None:
+        """Returns once the node has received so many more data packets."""
+
+        def received() -> int:
+            return int(self.ports()[f"{node}:1"]["counters"]["rcv_data_packets"])
+
+        goal = received() + packets
+        wait_for(lambda: received() >= goal, f"traffic to {node}")
+
+    @property
+    def daemon_pid(self) -> int:
+        return int(self.status()["fabric"]["pid"])
+
+    @property
+    def socket_path(self) -> Path:
+        return Path(self.status()["fabric"]["directory"]) / "ibemu.sock"
+
+    def down(self) -> None:
+        self.host.run("ibemu", "down", "--fabric", self.name)
