@@ -99,10 +99,11 @@ void ControlClient::wait_for_hangup() {
   while (receive_with(fd(), byte, unwanted, 0) > 0) continue;
 }
 
-std::string request_node_root() {
+std::string request_node_root(bool counters) {
   const NoCancellation uncancellable;
   const FabricDirectory fabric;
-  const Json reply = ControlClient{fabric}.call("sysfs", {{"node", environment(kNodeVariable)}});
+  const Json reply = ControlClient{fabric}.call(
+      "sysfs", {{"node", environment(kNodeVariable)}, {"counters", counters}});
   return fabric.path() + "/" + reply.at("directory").get<std::string>();
 }
 

@@ -44,7 +44,8 @@ class ControlClient {
 // For the node and fabric that the environment names, each on a connection of its own:
 
 /// The directory that stands in for `/` in the node's RDMA paths.
-std::string request_node_root();
+/// With `counters`, the daemon brings the port counters there up to date first.
+std::string request_node_root(bool counters = false);
 /// Opens a file of /dev/infiniband, such as "umad0". See link/device_file.h.
 FileDescriptor request_device_file(std::string_view name, bool nonblocking);
 

@@ -4,7 +4,8 @@ add_library(ibemu_preload SHARED
   shim/open_hooks.cpp
   shim/path_hooks.cpp
   shim/paths.cpp
-  shim/stat_hooks.cpp)
+  shim/stat_hooks.cpp
+  shim/umad.cpp)
 target_link_libraries(ibemu_preload PRIVATE ibemu::control)
 
 # A program may bring a newer C++ library than the system's, which ours must not shut out.

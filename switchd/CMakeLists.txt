@@ -13,6 +13,7 @@ ibemu_library(switchd
     commands/status.cpp
     connection.cpp
     control_server.cpp
+    counter_files.cpp
     daemon.cpp
     device_files.cpp
     event_loop.cpp
@@ -23,6 +24,7 @@ ibemu_library(switchd
     request.cpp
     socket.cpp
     sysfs.cpp
+    umad_file.cpp
     warnings.cpp
   USES ibemu::control ibemu::fabric ibemu::topology_files Boost::boost spdlog::spdlog)
 target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")

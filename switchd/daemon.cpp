@@ -69,6 +69,7 @@ void Daemon::sleep(Instant now) {
   hosts_.announce_sleep();
   if (!step(now)) {
     Deadline deadline = earliest(hosts_.hand_over(), fabric_.deadline());
+    deadline = earliest(deadline, sysfs_.counters().refresh(now));
     if (control_.is_waiting()) deadline = earliest(deadline, now + kRetryInterval);
     if (capture_) capture_->flush();
     loop_.sleep(deadline);
@@ -78,6 +79,7 @@ void Daemon::sleep(Instant now) {
 
 void Daemon::serve() {
   control_.serve(*this);
+  sysfs_.counters().refresh(link::now());
   if (would_end_without(0)) stop();
 }
 

@@ -6,6 +6,7 @@
 
 #include "link/file_descriptor.h"
 #include "switchd/process.h"
+#include "switchd/umad_file.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -78,6 +79,22 @@ void add_device_file(const fs::path& root, const std::string& name) {
   fs::create_symlink("/dev/null", root / "dev/infiniband" / name);
 }
 
+void write_mad_files(const fs::path& root, const fabric::Topology& topology,
+                     const fabric::NodeSpec& node) {
+  const fs::path directory = root / "sys/class/infiniband_mad";
+  write_files(directory, {{"abi_version", "5"}});
+  for (std::size_t index = 0; const fabric::PortId port : umad_ports(topology, node)) {
+    const auto adapter = std::ranges::find(node.adapters, port.device) - node.adapters.begin();
+    for (const std::string& name : {fmt::format("umad{}", index), fmt::format("issm{}", index)}) {
+      write_files(directory / name, {{"ibdev", adapter_name(adapter)},
+                                     {"port", std::to_string(port.number)},
+                                     {"dev", kDeviceNumbers}});
+      add_device_file(root, name);
+    }
+    ++index;
+  }
+}
+
 }  // namespace
 
 std::string adapter_name(std::size_t index) { return fmt::format("ibemu{}", index); }
@@ -108,6 +125,7 @@ std::string Sysfs::root_of(std::size_t node) {
 void Sysfs::write_node(const Path& root, const fabric::NodeSpec& node) {
   const Path classes = root / "sys/class";
   write_files(classes, {{"infiniband_verbs/abi_version", "6"}});
+  write_mad_files(root, fabric_.topology(), node);
   for (std::size_t index = 0; index < node.adapters.size(); ++index) {
     const fabric::DeviceId device = node.adapters[index];
     const fabric::DeviceSpec& adapter = fabric_.topology().devices[device];
@@ -125,6 +143,7 @@ void Sysfs::write_node(const Path& root, const fabric::NodeSpec& node) {
       port = {.directory = directory / "ports" / std::to_string(number),
               .files = port_files(fabric_.attributes({device, number}))};
       write_files(port.directory, port.files);
+      counters_.create({device, number}, port.directory / "counters");
     }
   }
 }

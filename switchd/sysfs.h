@@ -6,6 +6,7 @@
 
 #include "fabric/fabric.h"
 #include "link/fabric_directory.h"
+#include "switchd/counter_files.h"
 
 namespace ibemu::switchd {
 
@@ -27,6 +28,8 @@ class Sysfs {
   /// Brings a port's files up to date, if it has any. Each file changes at once.
   void update(fabric::PortId port);
 
+  CounterFiles& counters() { return counters_; }
+
  private:
   using Path = std::filesystem::path;
   using Files = std::map<std::string, std::string>;  ///< Text by relative path.
@@ -41,6 +44,7 @@ class Sysfs {
   Path directory_;
   const fabric::Fabric& fabric_;
   std::map<fabric::PortId, WrittenPort> ports_;
+  CounterFiles counters_{fabric_};
 };
 
 }  // namespace ibemu::switchd

@@ -7,12 +7,13 @@
 
 #include "link/control.h"
 #include "link/device_file.h"
+#include "provider/shim/umad.h"
 
 namespace ibemu::shim {
 namespace {
 
 /// Each has its counterpart in switchd/commands/node_files.cpp.
-constexpr std::initializer_list<const Device*> kDevices = {};
+constexpr std::initializer_list<const Device*> kDevices = {&umad_device, &issm_device};
 
 constinit std::atomic<bool> opened_uverbs = false;
 constinit std::atomic<bool> opened_other = false;

@@ -79,6 +79,8 @@ Redirection::Redirection(const char* path) {
     root_ = node_root();
     target_ = std::string(root_) + path;
     std::string_view rest = path;
+    if (rest.find("/counters") != std::string_view::npos)
+      link::request_node_root(/*counters=*/true);
     if (next_component(rest) == "dev") {
       next_component(rest);
       const std::string_view name = next_component(rest);

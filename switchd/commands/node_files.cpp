@@ -3,6 +3,7 @@
 #include "fabric/topology/text.h"
 #include "switchd/commands/commands.h"
 #include "switchd/daemon.h"
+#include "switchd/umad_file.h"
 
 namespace ibemu::switchd::commands {
 namespace {
@@ -14,12 +15,19 @@ struct DeviceKind {
 
 /// The files of /dev/infiniband that the daemon serves. Each is also listed by sysfs.cpp, and has
 /// an entry in provider/shim/devices.cpp.
-const std::initializer_list<DeviceKind> kDeviceKinds = {};
+const std::initializer_list<DeviceKind> kDeviceKinds = {
+    {"umad", open_umad},
+    {"issm", open_issm},
+};
 
 }  // namespace
 
 void sysfs(Request& request) {
-  request.reply({{"directory", request.daemon().sysfs().root_of(request.node())}});
+  Sysfs& files = request.daemon().sysfs();
+  const std::string root = files.root_of(request.node());
+  if (request.flag("counters"))
+    files.counters().watch(request.daemon().fabric().topology().nodes[request.node()]);
+  request.reply({{"directory", root}});
 }
 
 void open(Request& request) {

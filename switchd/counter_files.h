@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "fabric/fabric.h"
+
+namespace ibemu::switchd {
+
+/// The `counters` directories of sysfs. Linux reads the hardware when such a file is read, but
+/// these are plain files. They are rewritten when a program looks one up, and from then on every
+/// so often, for the programs that keep them open or come by a relative path.
+class CounterFiles {
+ public:
+  explicit CounterFiles(const fabric::Fabric& fabric) : fabric_(fabric) {}
+
+  /// Throws std::system_error.
+  void create(fabric::PortId port, const std::filesystem::path& directory);
+  void watch(const fabric::NodeSpec& node);
+
+  /// Rewrites the watched files if it is time to. Returns when to call again, unless they have
+  /// stopped changing.
+  Deadline refresh(Instant now);
+
+ private:
+  struct Directory {
+    std::filesystem::path path;
+    wire::PerformanceCounters written;
+  };
+
+  bool update(fabric::PortId port, Directory& directory) const;
+
+  const fabric::Fabric& fabric_;
+  std::map<fabric::PortId, Directory> directories_;
+  std::map<fabric::PortId, Directory*> watched_;
+  Instant next_refresh_;
+};
+
+}  // namespace ibemu::switchd

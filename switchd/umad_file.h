@@ -1,0 +1,17 @@
+// /dev/infiniband/umadN and issmN, by which programs use a port's QP0 and QP1.
+#pragma once
+
+#include "fabric/topology/topology.h"
+#include "switchd/device_files.h"
+
+namespace ibemu::switchd {
+
+/// The port of umad0 and issm0, then that of umad1 and issm1, and so on.
+std::vector<fabric::PortId> umad_ports(const fabric::Topology& topology,
+                                       const fabric::NodeSpec& node);
+
+OpenDeviceFile open_umad;
+/// While it is open the port says that it has a subnet manager. A second opener waits.
+OpenDeviceFile open_issm;
+
+}  // namespace ibemu::switchd
