@@ -107,13 +107,20 @@ bool Process::poll(Instant now) {
   return moved;
 }
 
+Bytes Process::next_outgoing(std::size_t channel) const {
+  // A ring that was left full of garbage has no end, so it gets one lap.
+  const Channel& source = channels_[channel];
+  return source.sent_since_hang_up < link::Ring::kCapacity ? source.outgoing.peek() : Bytes{};
+}
+
 bool Process::send_batch(Instant now, std::size_t channel) {
   link::RingReader& ring = channels_[channel].outgoing;
   unsigned count = 0;
   for (; count < kBatch; ++count) {
-    const Bytes packet = ring.peek();
+    const Bytes packet = next_outgoing(channel);
     if (packet.empty() || !fabric_.send(now, port_of(channel), packet)) break;
     ring.pop(packet);
+    if (hung_up_) channels_[channel].sent_since_hang_up += link::Ring::after(0, packet.size());
   }
   if (count == 0) return false;
   if (ring.release() && !shared_.poller_asleep.wake()) wake_thread();
@@ -206,8 +213,7 @@ void Process::release_fabric(Instant now) {
 
 bool Process::has_packets_to_send() const {
   bool any = false;
-  for_each_channel(sending_channels(),
-                   [&](std::size_t c) { any |= !channels_[c].outgoing.peek().empty(); });
+  for_each_channel(sending_channels(), [&](std::size_t c) { any |= !next_outgoing(c).empty(); });
   return any;
 }
 

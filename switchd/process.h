@@ -66,10 +66,12 @@ class Process {
   struct Channel {
     link::RingReader outgoing;
     Inbox inbox;
+    std::size_t sent_since_hang_up = 0;  ///< In bytes of the ring.
   };
 
   fabric::PortId port_of(std::size_t channel) const;
   std::uint32_t sending_channels() const;
+  Bytes next_outgoing(std::size_t channel) const;
   bool send_batch(Instant now, std::size_t channel);
   bool service(Instant now, std::size_t channel);
   void mark_inboxes(Instant now);

@@ -1,8 +1,9 @@
 find_package(GTest REQUIRED)
 
-# ibemu_test(NAME SOURCES file... USES target...) builds build/tests/NAME_test, which CTest runs.
+# ibemu_test(NAME SOURCES file... USES target... [TOPOLOGY T]) builds build/tests/NAME_test, which
+# CTest runs: with a topology, under `ibemu run` on a fabric of its own.
 function(ibemu_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TOPOLOGY" "SOURCES;USES")
   add_executable(${name}_test ${arg_SOURCES})
   target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gmock GTest::gtest_main)
   # Optimising GoogleTest's macros doubles the build time and tests nothing.
@@ -10,7 +11,12 @@ function(ibemu_test name)
   target_compile_definitions(${name}_test PRIVATE IBEMU_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
-  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  set(launcher)
+  if(arg_TOPOLOGY)
+    set(launcher ibemu run --topology "${arg_TOPOLOGY}" --)
+    add_dependencies(${name}_test ibemu)
+  endif()
+  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${name}_test> --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
 
@@ -19,3 +25,5 @@ add_subdirectory(link)
 add_subdirectory(routing)
 add_subdirectory(topology)
 add_subdirectory(fabric)
+add_subdirectory(switchd)
+add_subdirectory(shim)
