@@ -1,3 +1,7 @@
+add_subdirectory(abi)
+add_subdirectory(engine)
+add_subdirectory(verbs)
+
 add_library(ibemu_preload SHARED
   shim/descriptor_hooks.cpp
   shim/devices.cpp
@@ -6,7 +10,7 @@ add_library(ibemu_preload SHARED
   shim/paths.cpp
   shim/stat_hooks.cpp
   shim/umad.cpp)
-target_link_libraries(ibemu_preload PRIVATE ibemu::control)
+target_link_libraries(ibemu_preload PRIVATE ibemu::control ibemu::verbs)
 
 # A program may bring a newer C++ library than the system's, which ours must not shut out.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/shim/exports.map")

@@ -59,4 +59,9 @@ void Adapter::fail() {
   for (const auto& [number, qp] : directory_.queue_pairs()) qp->fail();
 }
 
+void Adapter::disown_queue_pairs() {
+  for (const auto& [number, qp] : directory_.queue_pairs()) qp->disown();
+  directory_.clear();
+}
+
 }  // namespace ibemu::transport

@@ -40,6 +40,8 @@ class Adapter {
 
   /// A catastrophic error: every QP goes to Error and flushes.
   void fail();
+  /// For the copy in a forked child. The QPs so far are the parent's: they fall silent for good.
+  void disown_queue_pairs();
 
   /// Whether any CQ holds a completion that has not been polled.
   bool has_completions() const { return completions_ != 0; }

@@ -27,8 +27,7 @@ Qpn Directory::add(QueuePair& qp) {
 }
 
 void Directory::remove(Qpn qpn) {
-  qps_.erase(qpn.value);
-  free_numbers_.push_back(qpn.value);
+  if (qps_.erase(qpn.value) != 0) free_numbers_.push_back(qpn.value);
 }
 
 QueuePair* Directory::find(Qpn qpn) const {
@@ -41,8 +40,7 @@ std::uint32_t Directory::add(SharedReceiveQueue& srq) {
 }
 
 void Directory::remove_srq(std::uint32_t number) {
-  srqs_.erase(number);
-  free_numbers_.push_back(number);
+  if (srqs_.erase(number) != 0) free_numbers_.push_back(number);
 }
 
 SharedReceiveQueue* Directory::find_srq(std::uint32_t number) const {
@@ -66,6 +64,13 @@ std::span<QueuePair* const> Directory::members(const Group& group) const {
   const auto found = groups_.find(group);
   if (found == groups_.end()) return {};
   return found->second;
+}
+
+void Directory::clear() {
+  free_numbers_.clear();
+  qps_.clear();
+  srqs_.clear();
+  groups_.clear();
 }
 
 }  // namespace ibemu::transport

@@ -37,6 +37,9 @@ class Directory {
   void detach(const Group& group, QueuePair& qp);
   std::span<QueuePair* const> members(const Group& group) const;
 
+  /// Forgets everything, and the numbers that it had to give out.
+  void clear();
+
  private:
   std::uint32_t take_number();
 

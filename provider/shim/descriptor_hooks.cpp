@@ -47,7 +47,11 @@ IBEMU_HOOK(ssize_t, write, (int fd, const void* buffer, size_t size)) {
   if (const Device* device = device_of(fd)) {
     return call_device(device->write, EINVAL, fd, buffer, size);
   }
-  return IBEMU_NEXT(write)(fd, buffer, size);
+  // A uverbs node is open for reading only, so all other writes pass at no cost.
+  const ssize_t written = IBEMU_NEXT(write)(fd, buffer, size);
+  if (written >= 0 || errno != EBADF || !uses_verbs()) return written;
+  const std::optional<ssize_t> result = provider::write_uverbs_command(fd, buffer, size);
+  return result ? *result : fail_with(EBADF);
 }
 
 IBEMU_HOOK(int, ioctl, (int fd, unsigned long request, ...)) {

@@ -17,6 +17,7 @@ template <typename Stat>
 int stat_path(const char* path, Stat stat) {
   if (!is_rdma_path(path)) return stat(path);
   const Redirection redirection{path};
+  if (redirection.is_uverbs()) provider::register_with_libibverbs();
   return stat(redirection.target());
 }
 

@@ -98,6 +98,7 @@ QueuePair::~QueuePair() {
 }
 
 void QueuePair::modify(const ibv_qp_attr& change, unsigned mask) {
+  require(adapter_.directory().find(number_) == this, EPERM, "the QP is the parent process's");
   const ibv_qp_attr next = modified(adapter_, config_.type, attributes_, change, mask);
   require(attributes_.sq_draining == 0 || next.qp_state == IBV_QPS_RESET ||
               next.qp_state == IBV_QPS_ERR,
@@ -142,6 +143,11 @@ void QueuePair::reset() {
   heard_from_peer_ = false;
 }
 
+void QueuePair::disown() {
+  groups_.clear();
+  reset();
+}
+
 ibv_qp_attr QueuePair::query() const {
   ibv_qp_attr now = attributes_;
   now.cur_qp_state = now.qp_state;
@@ -155,6 +161,8 @@ ibv_qp_attr QueuePair::query() const {
 void QueuePair::check_send(const SendRequest& request, SgeList list, std::size_t ahead) const {
   require(send_queue_.has_value(), EINVAL, "an XRC target has no send queue");
   require(state() >= IBV_QPS_RTS, EINVAL, "sends can be posted only from RTS on");
+  require(config_.type != IBV_QPT_UD || std::holds_alternative<DatagramAddress>(request.target),
+          EINVAL, "a UD request needs an address");
   send_queue_->check(request, list, ahead);
 }
 

@@ -35,6 +35,7 @@ class QueuePair {
 
   Qpn number() const { return number_; }
   const QpConfig& config() const { return config_; }
+  Listener& listener() const { return listener_; }
   ibv_qp_state state() const { return attributes_.qp_state; }
 
   void modify(const ibv_qp_attr& change, unsigned mask);
@@ -53,6 +54,7 @@ class QueuePair {
   // For the adapter.
   void receive(std::uint8_t port_number, const wire::Packet& packet);
   bool has_overrun_cq() const;
+  void disown();
   /// Goes to Error, unless it is there or in Reset, and then raises `event` too.
   void fail(std::optional<ibv_event_type> event = std::nullopt);
 

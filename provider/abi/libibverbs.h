@@ -1,0 +1,45 @@
+// The only code that knows how libibverbs talks to its providers.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string_view>
+
+namespace ibemu::provider::abi {
+
+/// The operations of a device context, by the names of kSlots. The rest give EOPNOTSUPP.
+using Operation = void (*)();
+using Operations = std::map<std::string_view, Operation>;
+
+/// Opens a device, or returns null with errno set. Either way `command_fd` is now its to close.
+using OpenDevice = ibv_context* (*)(ibv_device* device, int command_fd);
+
+/// Offers the devices whose names start with "ibemu" to the libibverbs that the program has
+/// loaded. Does nothing if there is none, or if it has them already; throws if its ABI is unknown.
+void register_driver(OpenDevice open);
+
+/// A context that carries a pointer of ours. Takes `command_fd`, even if it throws.
+ibv_context* create_context(ibv_device* device, int command_fd, const Operations& operations);
+/// Closes the context's descriptors too.
+void destroy_context(ibv_context* context);
+inline void*& owner_of(ibv_context* context) { return *reinterpret_cast<void**>(context + 1); }
+
+/// A memory region, with what the library keeps behind it.
+struct Mr : ibv_mr {
+  int type = 0;
+  int access = 0;
+};
+
+/// A QP. The library has a flag somewhere behind the part of ibv_qp_ex that it knows.
+struct Qp : ibv_qp_ex {
+  std::array<std::byte, 128> room_for_flag{};
+
+  /// Makes ibv_qp_to_qp_ex() accept it.
+  void mark_extended();
+};
+
+}  // namespace ibemu::provider::abi

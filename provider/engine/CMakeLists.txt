@@ -1,0 +1,7 @@
+find_package(Threads REQUIRED)
+
+ibemu_library(engine
+  SOURCES
+    engine.cpp engines.cpp event_channel.cpp fabric_link.cpp private_socket.cpp process_memory.cpp
+    progress_thread.cpp
+  USES ibemu::control ibemu::transport Threads::Threads)

@@ -1,0 +1,238 @@
+#include "provider/engine/engine.h"
+
+#include "link/clock.h"
+#include "provider/engine/port_events.h"
+#include "provider/engine/progress_thread.h"
+#include "transport/refusal.h"
+
+namespace ibemu::provider {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Packets handled before the other side hears of them. Small batches let the two overlap.
+constexpr std::size_t kBatch = 32;
+/// A call that leaves more than this many to send hands the rest on, so that it returns promptly.
+constexpr std::size_t kMaxPacketsInCall = 256;
+/// A poller may be waiting for something that is not a packet, so it never sleeps for long.
+constexpr Duration kMaxSleepInPoll = 1ms;
+/// A thread that polled this recently is taken to be polling still.
+constexpr Duration kPollerPresence = 100us;
+
+}  // namespace
+
+Engine::Lock::Lock(Engine& engine) : engine_(engine) {
+  if (!engine.mutex_.try_lock()) {
+    ++engine.contenders_;
+    engine.mutex_.lock();
+    --engine.contenders_;
+  }
+  std::unique_lock held{engine.mutex_, std::adopt_lock};
+  engine.adapter_.set_time(link::now());
+  if (engine.just_forked_) engine.adopt_after_fork();
+  held.release();
+}
+
+Engine::Lock::~Lock() {
+  engine_.transmit();
+  if (engine_.thread_) engine_.thread_->review();
+  engine_.mutex_.unlock();
+}
+
+Engine::Engine(std::string device)
+    : device_(std::move(device)),
+      link_(std::make_unique<FabricLink>(device_)),
+      identity_(link_->client().identity()),
+      adapter_(*this, std::min<std::uint8_t>(identity_.port_count, link::kMaxPorts)) {
+  const Lock lock{*this};
+  connect();
+}
+
+Engine::~Engine() { thread_.reset(); }
+
+void Engine::connect() {
+  if (!link_) {
+    auto link = std::make_unique<FabricLink>(device_);
+    transport::require(link->client().identity().guid == identity_.guid, ENODEV,
+                       "the inherited context belongs to another node");
+    link_ = std::move(link);
+  }
+  port_versions_ = {};
+  refresh_ports();
+  thread_ = std::make_unique<ProgressThread>(*this);
+}
+
+link::AdapterClient& Engine::daemon() {
+  if (!thread_) connect();
+  if (!link_->is_intact()) fail();
+  transport::require(!failed_, EIO, "the fabric's daemon has gone");
+  return link_->client();
+}
+
+void Engine::give_back(const std::function<void(link::AdapterClient&)>& request) {
+  if (!is_connected() || !link_->is_intact()) return;
+  try {
+    request(link_->client());
+  } catch (const std::system_error&) {
+    fail();
+  }
+}
+
+std::shared_ptr<transport::XrcDomain> Engine::share_xrc_domain(link::AdapterClient::Inode inode) {
+  std::erase_if(xrc_domains_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<transport::XrcDomain> domain = xrc_domains_[inode].lock();
+  if (!domain) xrc_domains_[inode] = domain = std::make_shared<transport::XrcDomain>();
+  return domain;
+}
+
+void Engine::count_queue_pairs() {
+  if (link_) link_->shared().counters.queue_pairs = adapter_.directory().queue_pairs().size();
+}
+
+// Moving packets.
+
+std::size_t Engine::step() {
+  if (!is_connected()) return 0;
+  refresh_ports();
+  const std::size_t received = link_->receive(adapter_, kBatch);
+  adapter_.handle_timeouts();
+  return received + transmit();
+}
+
+std::size_t Engine::transmit() {
+  if (!link_) return 0;
+  std::size_t total = 0;
+  for (std::size_t sent = kBatch; sent >= kBatch && total < kMaxPacketsInCall; total += sent) {
+    sent = adapter_.transmit(kBatch);
+    link_->notify();
+  }
+  // What one thread has completed, another may be asleep waiting for.
+  if (sleeping_pollers_ != 0 && adapter_.has_completions()) link_->shared().poller_asleep.wake();
+  return total;
+}
+
+void Engine::publish(transport::Egress egress, std::size_t size) { link_->publish(egress, size); }
+
+void Engine::count_drop(std::uint8_t port, DropReason reason) { link_->count_drop(port, reason); }
+
+transport::Host::QpnBlock Engine::claim_qpns() {
+  return {daemon().claim_qpn_block(), link::AdapterClient::kQpnBlockSize};
+}
+
+// Waiting.
+
+bool Engine::poll() {
+  last_poll_ = adapter_.now();
+  set_attention(link::Attention::kPolling);
+  return step() != 0;
+}
+
+void Engine::leave_poll() { set_attention(link::Attention::kAway); }
+
+void Engine::count_armed_cqs(int change) {
+  armed_cqs_ += change;
+  set_attention(link::Attention::kAway);
+  if (change < 0) return;
+  // Whoever arms a CQ is about to block. The daemon left what has just come for it to poll.
+  last_poll_ = {};
+  step();
+}
+
+void Engine::set_attention(link::Attention unless_armed) {
+  if (link_) link_->set_attention(armed_cqs_ > 0 ? link::Attention::kArmed : unless_armed);
+}
+
+bool Engine::has_active_poller() const {
+  return sleeping_pollers_ != 0 || adapter_.now() - last_poll_ < kPollerPresence;
+}
+
+bool Engine::has_work() {
+  return link_->has_input() || (adapter_.has_backlog() && !link_->await_room());
+}
+
+void Engine::sleep_in_poll() {
+  link::SleepFlag* flag = nullptr;
+  {
+    const Lock lock{*this};
+    if (!is_connected() || adapter_.has_completions()) return;
+    flag = &link_->shared().poller_asleep;
+    // The flag serves all sleepers, so one that finds work must wake the others.
+    flag->raise();
+    ++sleeping_pollers_;
+    if (has_work()) flag->wake();
+  }
+  flag->sleep(kMaxSleepInPoll);
+  const Lock lock{*this};
+  if (--sleeping_pollers_ == 0) flag->lower();
+}
+
+// Ports and events.
+
+const PortAttributes& Engine::current_port(std::uint8_t number) {
+  daemon();
+  refresh_ports();
+  return adapter_.port(number);
+}
+
+void Engine::refresh_ports() {
+  for (std::uint8_t index = 0; index < adapter_.port_count(); ++index) {
+    const auto& published = link_->shared().ports[index];
+    const std::uint32_t version = published.version();
+    if (version == port_versions_[index]) continue;
+    if (const auto status = published.try_load()) {
+      port_versions_[index] = version;
+      set_port(index + 1, *status);
+    }
+  }
+}
+
+void Engine::set_port(std::uint8_t number, const link::PortStatus& status) {
+  const link::PortStatus before = std::exchange(ports_[number - 1], status);
+  adapter_.set_port(number, status.attributes);
+  for (const ibv_event_type type : port_events(before, status)) broadcast(type, number);
+}
+
+void Engine::broadcast(ibv_event_type type, std::uint8_t port) {
+  for (EventChannel& channel : channels_) {
+    if (channel.kind() == EventChannel::Kind::kAsync) channel.post(port, type);
+  }
+}
+
+EventChannel& Engine::open_channel(EventChannel::Kind kind) { return channels_.emplace_back(kind); }
+
+void Engine::close_channel(EventChannel& channel) {
+  channels_.remove_if([&](const EventChannel& other) { return &other == &channel; });
+}
+
+void Engine::fail() {
+  if (failed_) return;
+  while (link_->receive(adapter_, kBatch) != 0) {
+    // What the daemon delivered before it went still counts.
+  }
+  failed_ = true;
+  broadcast(IBV_EVENT_DEVICE_FATAL);
+  adapter_.fail();
+}
+
+// fork().
+
+/// The child has no thread and no rings. Its copies of our sockets must go at once, or the daemon
+/// would not see the parent die. All else can wait, since most children only call exec().
+void Engine::after_fork_in_child() {
+  if (link_) link_.release()->leave_to_parent();
+  if (thread_) thread_.release()->leave_to_parent();
+  for (EventChannel& channel : channels_) channel.leave_to_parent();
+  contenders_ = 0;
+  sleeping_pollers_ = 0;
+  just_forked_ = true;
+  ++generation_;
+  mutex_.unlock();
+}
+
+void Engine::adopt_after_fork() {
+  for (EventChannel& channel : channels_) channel.reopen();
+  adapter_.disown_queue_pairs();
+  just_forked_ = false;
+}
+
+}  // namespace ibemu::provider

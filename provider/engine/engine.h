@@ -1,0 +1,118 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "provider/engine/event_channel.h"
+#include "provider/engine/fabric_link.h"
+#include "transport/adapter.h"
+
+namespace ibemu::provider {
+
+class ProgressThread;
+
+/// One adapter at work in this process, for all contexts that have it open: the transport, its link
+/// to the daemon, and the lock that guards them and every verbs object.
+///
+/// The program's own threads move packets whenever they call a verb. The progress thread stands in
+/// when they do not.
+class Engine final : private transport::Host {
+ public:
+  /// Held while anything of the engine's is touched. On release it sends what the holder has made
+  /// ready, and leaves the rest to the progress thread.
+  class [[nodiscard]] Lock {
+   public:
+    explicit Lock(Engine& engine);
+    Lock(const Lock&) = delete;
+    ~Lock();
+
+   private:
+    Engine& engine_;
+  };
+
+  /// Connects to the daemon.
+  explicit Engine(std::string device);
+  ~Engine() override;
+
+  const link::AdapterIdentity& identity() const { return identity_; }
+  /// The daemon has gone. Objects can still be flushed, polled and destroyed.
+  bool has_failed() const { return failed_; }
+
+  // The rest needs a Lock, except where it says otherwise.
+  transport::Adapter& adapter() { return adapter_; }
+  /// Refuses once the engine has failed.
+  link::AdapterClient& daemon();
+  /// Undoes an earlier request. A daemon that has gone holds nothing, so this cannot fail.
+  void give_back(const std::function<void(link::AdapterClient&)>& request);
+  /// The process's one object for the XRC domain that a file stands for.
+  std::shared_ptr<transport::XrcDomain> share_xrc_domain(link::AdapterClient::Inode inode);
+  /// Publishes how many QPs there are.
+  void count_queue_pairs();
+  /// Counts up in each forked child.
+  unsigned generation() const { return generation_; }
+  const PortAttributes& current_port(std::uint8_t number);
+
+  /// Async channels hear of port changes and of the engine's failure.
+  EventChannel& open_channel(EventChannel::Kind kind);
+  void close_channel(EventChannel& channel);
+
+  /// A thread has found a CQ empty: takes in packets for it. Returns false if nothing happened.
+  bool poll();
+  /// It has its completions now, and is off to do something else.
+  void leave_poll();
+  /// Its polls have long been fruitless: waits a little for a packet. Takes the lock itself.
+  void sleep_in_poll();
+  void count_armed_cqs(int change);
+
+  // For pthread_atfork(), without a Lock.
+  void before_fork() { mutex_.lock(); }
+  void after_fork_in_parent() { mutex_.unlock(); }
+  void after_fork_in_child();
+
+ private:
+  friend class ProgressThread;
+
+  MutableBytes reserve(transport::Egress egress) override { return link_->reserve(egress); }
+  void publish(transport::Egress egress, std::size_t size) override;
+  QpnBlock claim_qpns() override;
+  void count_drop(std::uint8_t port, DropReason reason) override;
+
+  bool is_connected() const { return link_ && !failed_; }
+  void connect();
+  void adopt_after_fork();
+  std::size_t step();
+  std::size_t transmit();
+  void refresh_ports();
+  void set_port(std::uint8_t number, const link::PortStatus& status);
+  void broadcast(ibv_event_type type, std::uint8_t port = 0);
+  void fail();
+  void set_attention(link::Attention unless_armed);
+  /// A sleeper's last look, after it has raised its flag.
+  bool has_work();
+  bool has_active_poller() const;
+
+  const std::string device_;
+  std::mutex mutex_;
+  std::atomic<unsigned> contenders_ = 0;  ///< Program threads that wait for the mutex.
+  std::unique_ptr<FabricLink> link_;      ///< Null in a forked child, until it needs the daemon.
+  const link::AdapterIdentity identity_;
+  transport::Adapter adapter_;
+  std::array<link::PortStatus, link::kMaxPorts> ports_{};
+  std::array<std::uint32_t, link::kMaxPorts> port_versions_{};
+  std::list<EventChannel> channels_;
+  std::map<link::AdapterClient::Inode, std::weak_ptr<transport::XrcDomain>> xrc_domains_;
+  Instant last_poll_;
+  int armed_cqs_ = 0;
+  unsigned sleeping_pollers_ = 0;
+  unsigned generation_ = 0;
+  bool just_forked_ = false;
+  std::atomic<bool> failed_ = false;
+  std::unique_ptr<ProgressThread> thread_;
+};
+
+}  // namespace ibemu::provider

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+
+#include "provider/engine/private_socket.h"
+
+namespace ibemu::provider {
+
+/// A completion channel, or a context's channel for asynchronous events.
+///
+/// libibverbs reads the events itself, from a real socket. So poll(), O_NONBLOCK and EINTR work as
+/// they do with the kernel's channels. What does not fit in the socket waits here.
+class EventChannel {
+ public:
+  enum class Kind : std::uint8_t { kCompletion, kAsync };
+
+  explicit EventChannel(Kind kind);
+
+  Kind kind() const { return kind_; }
+  /// The end that the program reads. libibverbs closes it.
+  int fd() const { return reader_.fd(); }
+
+  /// `element` is the address of a CQ, QP or SRQ, or a port number.
+  void post(std::uint64_t element, std::uint32_t type = 0);
+  /// The program has read an event, so there may be room.
+  void flush();
+  /// Takes back the unread events of an object that is being destroyed. Returns how many.
+  unsigned withdraw(std::uint64_t element);
+
+  /// In a forked child: at once, and before the child first uses the channel.
+  void leave_to_parent() { writer_ = {}; }
+  void reopen();
+
+ private:
+  /// struct ib_uverbs_async_event_desc. A completion event is its first half.
+  struct Event {
+    std::uint64_t element = 0;
+    std::uint32_t type = 0;
+    std::uint32_t reserved = 0;
+  };
+
+  MutableBytes record_of(Event& event) const;
+
+  Kind kind_;
+  SocketName reader_;
+  PrivateSocket writer_;
+  std::deque<Event> waiting_;
+};
+
+}  // namespace ibemu::provider

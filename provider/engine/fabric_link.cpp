@@ -1,0 +1,99 @@
+#include "provider/engine/fabric_link.h"
+
+#include <bit>
+
+namespace ibemu::provider {
+namespace {
+
+static_assert(link::kMaxPorts == transport::kMaxPorts);
+
+constexpr std::uint32_t kAllChannels = (1U << link::kChannelCount) - 1;
+
+template <typename Visit>
+void for_each_channel(std::uint32_t channels, Visit visit) {
+  for (channels &= kAllChannels; channels != 0; channels &= channels - 1) {
+    visit(static_cast<std::size_t>(std::countr_zero(channels)));
+  }
+}
+
+}  // namespace
+
+FabricLink::FabricLink(std::string_view device)
+    : client_(std::make_unique<link::AdapterClient>(device)),
+      shared_(client_->attachment()),
+      doorbell_(client_->doorbell().fd()) {
+  for (link::Ring& ring : shared_.to_fabric.channels) writers_.emplace_back(ring);
+  for (link::Ring& ring : shared_.to_process.channels) readers_.emplace_back(ring);
+}
+
+FabricLink::~FabricLink() {
+  // Its descriptor numbers are the program's now, and not ours to close.
+  if (!is_intact()) std::ignore = client_.release();
+}
+
+MutableBytes FabricLink::reserve(transport::Egress egress) {
+  const std::size_t channel = link::channel_of(egress.port, egress.vl);
+  const MutableBytes slot = writers_[channel].reserve();
+  const std::uint32_t bit = 1U << channel;
+  full_writers_ = slot.empty() ? full_writers_ | bit : full_writers_ & ~bit;
+  return slot;
+}
+
+void FabricLink::publish(transport::Egress egress, std::size_t size) {
+  const std::size_t channel = link::channel_of(egress.port, egress.vl);
+  if ((writers_in_use_ >> channel & 1) == 0) {
+    writers_in_use_ |= 1U << channel;
+    shared_.to_fabric.in_use.store(writers_in_use_, std::memory_order_release);
+  }
+  writers_[channel].publish(size);
+  daemon_has_work_ = true;
+}
+
+void FabricLink::count_drop(std::uint8_t port, DropReason reason) {
+  shared_.counters.ports[port - 1].drops[reason].fetch_add(1, std::memory_order_relaxed);
+  if (reason == DropReason::kBadPKey || reason == DropReason::kBadQKey) keys_violated_ = true;
+}
+
+void FabricLink::set_attention(link::Attention attention) {
+  if (std::exchange(attention_, attention) != attention) shared_.attention.store(attention);
+}
+
+void FabricLink::notify() {
+  const bool asleep = std::exchange(daemon_has_work_, false) && shared_.daemon_asleep.take();
+  if ((std::exchange(keys_violated_, false) || asleep) && is_intact()) client_->doorbell().ring();
+}
+
+std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget) {
+  std::size_t total = 0;
+  for_each_channel(shared_.to_process.in_use.load(std::memory_order_acquire), [&](auto channel) {
+    link::RingReader& reader = readers_[channel];
+    std::size_t count = 0;
+    for (Bytes packet; count < budget && !(packet = reader.peek()).empty(); ++count) {
+      adapter.receive(link::port_of_channel(channel), packet);
+      reader.pop(packet);
+    }
+    if (count != 0 && reader.release()) daemon_has_work_ = true;
+    total += count;
+  });
+  return total;
+}
+
+bool FabricLink::has_input() const {
+  bool found = false;
+  for_each_channel(shared_.to_process.in_use.load(std::memory_order_acquire),
+                   [&](auto channel) { found = found || !readers_[channel].peek().empty(); });
+  return found;
+}
+
+bool FabricLink::await_room() {
+  bool all_full = full_writers_ != 0;
+  for_each_channel(full_writers_,
+                   [&](auto channel) { all_full = writers_[channel].await_room() && all_full; });
+  return all_full;
+}
+
+void FabricLink::leave_to_parent() {
+  if (is_intact()) client_->abandon();
+}
+
+}  // namespace ibemu::provider

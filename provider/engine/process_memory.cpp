@@ -1,0 +1,81 @@
+#include "provider/engine/process_memory.h"
+
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdlib>
+
+#include "transport/refusal.h"
+
+namespace ibemu::provider {
+namespace {
+
+using transport::require;
+
+std::atomic<std::uint64_t> pinned_bytes;
+
+std::uint64_t memlock_limit() {
+  const char* text = std::getenv("IBEMU_MEMLOCK");
+  return text && *text != '\0' ? std::strtoull(text, nullptr, 10) : UINT64_MAX;
+}
+
+std::uint64_t page_start(std::uint64_t address) { return address - address % page_size(); }
+
+iovec to_iovec(std::uint64_t address, std::size_t size) {
+  return {reinterpret_cast<void*>(address), size};
+}
+
+class GuardedMemory final : public transport::MemoryAccess {
+ public:
+  bool read(std::uint64_t address, MutableBytes into) override {
+    const iovec local{into.data(), into.size()};
+    const iovec remote = to_iovec(address, into.size());
+    return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == std::ssize(into);
+  }
+
+  bool write(std::uint64_t address, Bytes from) override {
+    const std::size_t tail = std::min<std::size_t>(from.size(), 8);
+    const std::size_t body = from.size() - tail;
+    const iovec local{const_cast<std::uint8_t*>(from.data()), from.size()};
+    const std::array remote{to_iovec(address, body), to_iovec(address + body, tail)};
+    return process_vm_writev(getpid(), &local, 1, remote.data(), remote.size(), 0) ==
+           std::ssize(from);
+  }
+
+  std::uint64_t* word_at(std::uint64_t address) override {
+    return populate(address, 8, true) ? reinterpret_cast<std::uint64_t*>(address) : nullptr;
+  }
+};
+
+}  // namespace
+
+std::uint64_t page_size() { return static_cast<std::uint64_t>(getpagesize()); }
+
+bool populate(std::uint64_t address, std::uint64_t length, bool for_writing) {
+  const std::uint64_t start = page_start(address);
+  return madvise(reinterpret_cast<void*>(start), address - start + length,
+                 for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
+}
+
+transport::MemoryAccess& guarded_memory() {
+  static auto* const memory = new GuardedMemory;  // Never destroyed, like direct_memory().
+  return *memory;
+}
+
+PinnedPages::PinnedPages(std::uint64_t address, std::uint64_t length, bool for_writing)
+    : PinnedPages() {  // From here on, a refusal runs the destructor.
+  bytes_ = round_up(address - page_start(address) + length, page_size());
+  require((pinned_bytes += bytes_) <= memlock_limit(), ENOMEM,
+          "the region would take the process past its memlock limit");
+  require(populate(address, length, for_writing), EFAULT,
+          for_writing ? "the memory is not all mapped and writable"
+                      : "the memory is not all mapped and readable");
+}
+
+PinnedPages::~PinnedPages() { pinned_bytes -= bytes_; }
+
+}  // namespace ibemu::provider

@@ -1,0 +1,34 @@
+// The program's memory, as registration sees it.
+#pragma once
+
+#include "transport/memory/memory_access.h"
+
+namespace ibemu::provider {
+
+/// Faults the pages in, as pinning them would. Returns false if some are unmapped or lack the
+/// right.
+[[nodiscard]] bool populate(std::uint64_t address, std::uint64_t length, bool for_writing);
+
+/// Copies through the kernel, so that memory which has gone is an error and not a crash.
+transport::MemoryAccess& guarded_memory();
+
+/// The pages that hardware would pin for a region, counted against $IBEMU_MEMLOCK if that is set.
+class PinnedPages {
+ public:
+  PinnedPages() = default;
+  /// Refuses pages that cannot be pinned, and more than the limit allows.
+  PinnedPages(std::uint64_t address, std::uint64_t length, bool for_writing);
+  PinnedPages(PinnedPages&& other) noexcept { *this = std::move(other); }
+  PinnedPages& operator=(PinnedPages&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~PinnedPages();
+
+ private:
+  std::uint64_t bytes_ = 0;
+};
+
+std::uint64_t page_size();
+
+}  // namespace ibemu::provider

@@ -1,0 +1,132 @@
+#include "provider/engine/progress_thread.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "link/clock.h"
+#include "link/unix_socket.h"
+#include "provider/engine/engine.h"
+
+namespace ibemu::provider {
+namespace {
+
+/// While a poller does the work, the thread looks in this often, in case the poller has left.
+constexpr Duration kNap = std::chrono::microseconds{500};
+
+/// A new thread starts with its creator's signal mask, and the program's signals are not for ours.
+class AllSignalsBlocked {
+ public:
+  AllSignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved_);
+  }
+  ~AllSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
+
+ private:
+  sigset_t saved_{};
+};
+
+}  // namespace
+
+ProgressThread::ProgressThread(Engine& engine) : engine_(engine) {
+  auto [bell, button] = link::socket_pair(SOCK_STREAM);
+  alarm_bell_ = PrivateSocket{std::move(bell)};
+  alarm_button_ = PrivateSocket{std::move(button)};
+  const AllSignalsBlocked blocked;
+  thread_ = std::thread{&ProgressThread::run, this};
+  pthread_setname_np(thread_.native_handle(), "ibemu");
+}
+
+ProgressThread::~ProgressThread() {
+  {
+    const std::scoped_lock lock{engine_.mutex_};
+    stopping_ = true;
+    alarm_button_ = {};  // Hanging up rings the bell, even if the program has closed it for us.
+  }
+  thread_.join();
+}
+
+void ProgressThread::leave_to_parent() {
+  alarm_bell_ = {};
+  alarm_button_ = {};
+}
+
+void ProgressThread::review() {
+  if (!asleep_) return;
+  const transport::Adapter& adapter = engine_.adapter_;
+  const bool unattended = adapter.has_backlog() && !awaits_room_;
+  const Deadline due =
+      earliest(adapter.deadline(), unattended ? Deadline{adapter.now() + kNap} : std::nullopt);
+  if (earliest(due, wake_at_) == wake_at_) return;
+  asleep_ = false;
+  alarm_button_.send(link::bytes_of("!"));
+}
+
+void ProgressThread::run() {
+  while (true) {
+    {
+      const std::scoped_lock lock{engine_.mutex_};
+      if (stopping_ || engine_.has_failed()) return;
+    }
+    if (work()) sleep();
+  }
+}
+
+bool ProgressThread::work() {
+  std::unique_lock lock{engine_.mutex_};
+  const Instant now = link::now();
+  engine_.adapter_.set_time(now);
+  const bool worked = engine_.step() != 0;
+  if (engine_.has_active_poller()) return plan_sleep(/*behind_poller=*/true);
+  lock.unlock();
+
+  if (worked) {
+    wait_.reset();
+    // The mutex is not fair, and a stream of packets would keep the program out for good.
+    while (engine_.contenders_ != 0) std::this_thread::yield();
+    return false;
+  }
+  if (wait_.pause(now)) return false;
+  lock.lock();
+  return plan_sleep(/*behind_poller=*/false);
+}
+
+bool ProgressThread::plan_sleep(bool behind_poller) {
+  const transport::Adapter& adapter = engine_.adapter_;
+  link::SleepFlag& flag = engine_.link_->shared().thread_asleep;
+  flag.raise();
+  wake_at_ = adapter.deadline();
+  awaits_room_ = !behind_poller && adapter.has_backlog();
+  if (behind_poller) {
+    if (adapter.has_backlog() || engine_.link_->has_input()) {
+      wake_at_ = earliest(wake_at_, adapter.now() + kNap);
+    }
+  } else if (engine_.has_work()) {
+    flag.lower();
+    return false;
+  }
+  return asleep_ = true;
+}
+
+void ProgressThread::sleep() {
+  // Only this thread writes wake_at_, and the link is there for as long as the thread is.
+  const timespec timeout =
+      link::to_timespec(wake_at_ ? std::max(*wake_at_ - link::now(), Duration{}) : Duration{});
+  std::array<pollfd, 2> bells{{{.fd = engine_.link_->doorbell_fd(), .events = POLLIN},
+                               {.fd = alarm_bell_.fd(), .events = POLLIN}}};
+  ppoll(bells.data(), bells.size(), wake_at_ ? &timeout : nullptr, nullptr);
+
+  std::array<std::uint8_t, 64> rings;
+  const bool daemon_gone = bells[0].revents != 0 && !engine_.link_->answer_doorbell();
+  const bool alarm_gone = bells[1].revents != 0 && alarm_bell_.receive(rings) == 0;
+  wait_.reset();
+  const std::scoped_lock lock{engine_.mutex_};
+  asleep_ = false;
+  engine_.link_->shared().thread_asleep.lower();
+  if (!stopping_ && (daemon_gone || alarm_gone)) engine_.fail();
+}
+
+}  // namespace ibemu::provider

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <thread>
+
+#include "link/adaptive_wait.h"
+#include "provider/engine/private_socket.h"
+
+namespace ibemu::provider {
+
+class Engine;
+
+/// Does what hardware does behind a program's back: serves one-sided requests, runs timers and
+/// raises events. It sleeps while there is nothing to do, and keeps out of a poller's way.
+class ProgressThread {
+ public:
+  /// With the engine locked.
+  explicit ProgressThread(Engine& engine);
+  /// Without.
+  ~ProgressThread();
+
+  /// With the engine locked: wakes the thread if it means to sleep past something that is due.
+  void review();
+
+  /// In a forked child, which must then neither use nor destroy this object.
+  void leave_to_parent();
+
+ private:
+  void run();
+  /// Returns whether it is time to sleep.
+  bool work();
+  bool plan_sleep(bool behind_poller);
+  void sleep();
+
+  Engine& engine_;
+  PrivateSocket alarm_bell_;
+  PrivateSocket alarm_button_;
+  link::AdaptiveWait wait_;
+
+  // Guarded by the engine's lock.
+  bool asleep_ = false;
+  Deadline wake_at_;
+  bool awaits_room_ = false;
+  bool stopping_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace ibemu::provider

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "provider/abi/libibverbs.h"
+#include "provider/engine/engine.h"
+#include "transport/refusal.h"
+
+namespace ibemu::provider {
+
+using transport::require;
+using transport::Use;
+
+/// What the program creates on a context. Each kind is also the ibv_ struct that the program sees.
+class Object : public transport::Resource {
+ public:
+  /// An object uses only objects of later kinds, so a context can destroy them in this order.
+  enum class Kind : std::uint8_t {
+    kMw,
+    kQp,
+    kAh,
+    kSrq,
+    kMr,
+    kCq,
+    kXrcd,
+    kDm,
+    kParentDomain,
+    kTd,
+    kPd
+  };
+
+  explicit Object(Kind kind) : kind_(kind) {}
+  virtual ~Object() = default;
+
+  Kind kind() const { return kind_; }
+  virtual bool is_busy() const { return in_use(); }
+
+  /// Destruction has three steps: retire() ends the object's work, under the engine's lock;
+  /// await_acknowledgements() waits without the lock; the destructor runs under it again.
+  virtual void retire() {}
+  virtual void await_acknowledgements() {}
+
+ private:
+  Kind kind_;
+};
+
+/// An open device.
+class Context {
+ public:
+  Context(std::shared_ptr<Engine> engine, ibv_context& verbs);
+  Context(const Context&) = delete;
+  /// Destroys what the program has left, as the kernel does.
+  ~Context();
+
+  static Context& of(ibv_context* verbs) { return *static_cast<Context*>(abi::owner_of(verbs)); }
+
+  ibv_context* verbs() const { return &verbs_; }
+  Engine& engine() const { return *engine_; }
+  Engine::Lock lock() const { return Engine::Lock{*engine_}; }
+  transport::Adapter& adapter() const { return engine_->adapter(); }
+
+  /// Takes the lock, under which the object's constructor runs.
+  template <typename T, typename... Arguments>
+  T* create(Arguments&&... arguments) {
+    const auto locked = lock();
+    auto object = std::make_unique<T>(*this, std::forward<Arguments>(arguments)...);
+    T* created = object.get();
+    objects_.emplace(key_of(*created), std::move(object));
+    return created;
+  }
+  /// Takes the lock. Refuses an object that is in use.
+  void destroy(Object& object);
+
+  /// Refuses an object of another context.
+  void require_own(const ibv_context* owner) const {
+    require(owner == &verbs_, EINVAL, "the objects belong to different device contexts");
+  }
+
+  // These need the lock.
+  EventChannel& async_events() const { return *async_events_; }
+  /// Returns the descriptor for the program.
+  int create_completion_channel();
+  EventChannel& completion_channel(const ibv_comp_channel& channel) const;
+
+ private:
+  using Key = std::pair<Object::Kind, const Object*>;
+  static Key key_of(const Object& object) { return {object.kind(), &object}; }
+
+  std::shared_ptr<Engine> engine_;
+  ibv_context& verbs_;
+  EventChannel* async_events_;
+  std::map<int, EventChannel*> completion_channels_;  ///< By the program's descriptor.
+  std::map<Key, std::unique_ptr<Object>> objects_;
+};
+
+/// The events that an object has put on a channel. Destroying it must wait until the program has
+/// acknowledged those that it has read (ibv_get_async_event(3)).
+class EventAccount {
+ public:
+  EventAccount(EventChannel* channel, const void* element)
+      : channel_(channel), element_(reinterpret_cast<std::uintptr_t>(element)) {}
+
+  void post(std::uint32_t type = 0);
+  /// Takes back what the program has not read, and posts nothing more.
+  void close();
+  /// `acknowledged` is the count that libibverbs keeps under the mutex and signals on.
+  void await(pthread_mutex_t& mutex, pthread_cond_t& changed,
+             const std::uint32_t& acknowledged) const;
+
+  EventChannel* channel() const { return channel_; }
+
+ private:
+  EventChannel* channel_;
+  std::uint64_t element_;
+  std::uint32_t posted_ = 0;
+};
+
+/// For a verb that only destroys: `Ours` is the class behind the ibv_ struct.
+template <typename Ours, typename Theirs>
+void destroy(Theirs* object) {
+  Context::of(object->context).destroy(*static_cast<Ours*>(object));
+}
+
+}  // namespace ibemu::provider

@@ -1,0 +1,228 @@
+#include "provider/verbs/cq.h"
+
+#include "link/clock.h"
+#include "provider/engine/engines.h"
+#include "provider/verbs/boundary.h"
+
+namespace ibemu::provider {
+namespace {
+
+using transport::Completion;
+using transport::CompletionQueue;
+
+void store(ibv_wc& out, const Completion& completion) { out = completion.wc; }
+void store(Completion& out, const Completion& completion) { out = completion; }
+
+std::uint32_t flags_of(const ibv_cq_init_attr_ex& attributes) {
+  return (attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? attributes.flags : 0;
+}
+
+Pd* parent_domain_of(const Context& owner, const ibv_cq_init_attr_ex& attributes) {
+  if ((attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) == 0) return nullptr;
+  Pd& pd = Pd::of(owner, attributes.parent_domain);
+  require(pd.kind() == Object::Kind::kParentDomain, EINVAL, "parent_domain is a plain PD");
+  return &pd;
+}
+
+}  // namespace
+
+Cq::Cq(Context& owner, const ibv_cq_init_attr_ex& attributes)
+    : ibv_cq_ex{},
+      Object(Kind::kCq),
+      owner_(owner),
+      parent_domain_(parent_domain_of(owner, attributes)),
+      completion_events_(
+          attributes.channel ? &owner.completion_channel(*attributes.channel) : nullptr,
+          static_cast<ibv_cq_ex*>(this)),
+      async_events_(&owner.async_events(), static_cast<ibv_cq_ex*>(this)) {
+  require(std::cmp_less(attributes.comp_vector, owner.verbs()->num_comp_vectors), EINVAL,
+          "comp_vector is not below num_comp_vectors");
+  const bool overwrite = (flags_of(attributes) & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
+  queue_.emplace(
+      owner.adapter(), static_cast<Listener&>(*this), attributes.cqe,
+      overwrite ? CompletionQueue::OnOverrun::kOverwrite : CompletionQueue::OnOverrun::kFail);
+  cqe = static_cast<int>(queue_->capacity());
+}
+
+Cq* Cq::of(const Context& owner, ibv_cq* cq) {
+  if (!cq) return nullptr;
+  owner.require_own(cq->context);
+  return &of(cq);
+}
+
+template <typename Entry>
+int Cq::poll(std::span<Entry> out) {
+  Engine& engine = owner_.engine();
+  Instant polled_at;
+  {
+    const Engine::Lock lock{engine};
+    const bool moved = queue_->size() == 0 && engine.poll();
+    const std::size_t count = std::min(out.size(), queue_->size());
+    for (Entry& entry : out.first(count)) store(entry, *queue_->poll());
+    if (count != 0) engine.leave_poll();
+    if (count == 0 && queue_->has_overrun()) return -EOVERFLOW;
+    // The thread may be about to find something in another CQ.
+    if (moved || count != 0 || engine.adapter().has_completions()) {
+      note_fruitful_poll();
+      return static_cast<int>(count);
+    }
+    polled_at = engine.adapter().now();
+  }
+  pause_after_empty_poll(engine, polled_at);
+  return 0;
+}
+
+void Cq::arm(CompletionQueue::Arming arming) {
+  const auto locked = owner_.lock();
+  const bool was_armed = queue_->is_armed();
+  queue_->arm(arming);
+  if (channel) owner_.engine().count_armed_cqs(was_armed ? 0 : 1);
+}
+
+void Cq::on_completion_event() {
+  if (channel) owner_.engine().count_armed_cqs(-1);
+  completion_events_.post();
+}
+
+void Cq::after_event() {
+  const auto locked = owner_.lock();
+  if (EventChannel* events = completion_events_.channel()) events->flush();
+}
+
+void Cq::resize(int min_capacity) {
+  const auto locked = owner_.lock();
+  queue_->resize(min_capacity);
+  cqe = static_cast<int>(queue_->capacity());
+}
+
+void Cq::retire() {
+  if (channel && queue_->is_armed()) owner_.engine().count_armed_cqs(-1);
+  queue_.reset();
+  completion_events_.close();
+  async_events_.close();
+}
+
+void Cq::await_acknowledgements() {
+  completion_events_.await(mutex, cond, comp_events_completed);
+  async_events_.await(mutex, cond, async_events_completed);
+}
+
+namespace {
+
+template <typename Entry>
+int poll_from_c(Cq& cq, std::span<Entry> out) {
+  try {
+    return cq.poll(out);
+  } catch (const std::exception& failure) {
+    return -report(failure);
+  }
+}
+
+int poll_cq(ibv_cq* cq, int count, ibv_wc* out) {
+  return poll_from_c(Cq::of(cq), std::span{out, static_cast<std::size_t>(std::max(count, 0))});
+}
+
+// The extended way to poll, one completion at a time.
+
+Cq& ours(ibv_cq_ex* cq) { return *static_cast<Cq*>(cq); }
+
+int next_poll(ibv_cq_ex* cq) {
+  Completion& current = ours(cq).current;
+  const int count = poll_from_c(ours(cq), std::span{&current, 1});
+  if (count <= 0) return count == 0 ? ENOENT : -count;
+  cq->wr_id = current.wc.wr_id;
+  cq->status = current.wc.status;
+  return 0;
+}
+
+void end_poll(ibv_cq_ex* cq) { ours(cq).poll_mutex.unlock(); }
+
+int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
+  if (attributes && attributes->comp_mask != 0) return EINVAL;
+  ours(cq).poll_mutex.lock();
+  const int error = next_poll(cq);
+  if (error != 0) end_poll(cq);
+  return error;
+}
+
+template <auto Field, typename Result>
+void offer(Result (*&reader)(ibv_cq_ex*)) {
+  reader = [](ibv_cq_ex* cq) -> Result { return ours(cq).current.wc.*Field; };
+}
+
+std::uint64_t read_timestamp(ibv_cq_ex* cq) {
+  return ours(cq).current.time.time_since_epoch().count();
+}
+
+std::uint64_t read_wallclock(ibv_cq_ex* cq) {
+  const Duration age = link::now() - ours(cq).current.time;
+  return Duration{std::chrono::system_clock::now().time_since_epoch() - age}.count();
+}
+
+/// As on hardware, a field that was not asked for has no reader.
+void offer_readers(ibv_cq_ex& cq, std::uint64_t fields) {
+  cq.start_poll = start_poll;
+  cq.next_poll = next_poll;
+  cq.end_poll = end_poll;
+  offer<&ibv_wc::opcode>(cq.read_opcode);
+  offer<&ibv_wc::vendor_err>(cq.read_vendor_err);
+  offer<&ibv_wc::wc_flags>(cq.read_wc_flags);
+  const auto wants = [&](ibv_create_cq_wc_flags field) { return (fields & field) != 0; };
+  if (wants(IBV_WC_EX_WITH_BYTE_LEN)) offer<&ibv_wc::byte_len>(cq.read_byte_len);
+  if (wants(IBV_WC_EX_WITH_IMM)) offer<&ibv_wc::imm_data>(cq.read_imm_data);
+  if (wants(IBV_WC_EX_WITH_QP_NUM)) offer<&ibv_wc::qp_num>(cq.read_qp_num);
+  if (wants(IBV_WC_EX_WITH_SRC_QP)) offer<&ibv_wc::src_qp>(cq.read_src_qp);
+  if (wants(IBV_WC_EX_WITH_SLID)) offer<&ibv_wc::slid>(cq.read_slid);
+  if (wants(IBV_WC_EX_WITH_SL)) offer<&ibv_wc::sl>(cq.read_sl);
+  if (wants(IBV_WC_EX_WITH_DLID_PATH_BITS)) offer<&ibv_wc::dlid_path_bits>(cq.read_dlid_path_bits);
+  if (wants(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP)) cq.read_completion_ts = read_timestamp;
+  if (wants(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)) {
+    cq.read_completion_wallclock_ns = read_wallclock;
+  }
+}
+
+ibv_cq_ex* create_cq_ex(ibv_context* verbs, ibv_cq_init_attr_ex* attributes) {
+  constexpr std::uint64_t kFields = std::uint64_t{IBV_WC_STANDARD_FLAGS} |
+                                    IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+                                    IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
+  constexpr unsigned kMask = IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD;
+  constexpr unsigned kFlags =
+      IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
+  require((attributes->comp_mask & ~kMask) == 0, EINVAL, "comp_mask has an unknown bit");
+  require((flags_of(*attributes) & ~kFlags) == 0, EINVAL, "an unknown flag");
+  require((attributes->wc_flags & ~kFields) == 0, EOPNOTSUPP,
+          "wc_flags asks for a field of Ethernet or of tag matching");
+  Cq* cq = Context::of(verbs).create<Cq>(*attributes);
+  offer_readers(*cq, attributes->wc_flags);
+  return cq;
+}
+
+ibv_cq* create_cq(ibv_context* verbs, int cqe, ibv_comp_channel* channel, int comp_vector) {
+  const ibv_cq_init_attr_ex attributes{.cqe = static_cast<std::uint32_t>(cqe),
+                                       .channel = channel,
+                                       .comp_vector = static_cast<std::uint32_t>(comp_vector)};
+  return ibv_cq_ex_to_cq(Context::of(verbs).create<Cq>(attributes));
+}
+
+void req_notify_cq(ibv_cq* cq, int solicited_only) {
+  using enum CompletionQueue::Arming;
+  Cq::of(cq).arm(solicited_only != 0 ? kSolicited : kAny);
+}
+
+void cq_event(ibv_cq* cq) { Cq::of(cq).after_event(); }
+void resize_cq(ibv_cq* cq, int cqe) { Cq::of(cq).resize(cqe); }
+void destroy_cq(ibv_cq* cq) { Context::of(cq->context).destroy(Cq::of(cq)); }
+
+}  // namespace
+
+void add_cq_verbs(abi::Operations& operations) {
+  operations.insert({{"create_cq", verb<create_cq>()},
+                     {"create_cq_ex", verb<create_cq_ex>()},
+                     {"poll_cq", plain(poll_cq)},
+                     {"req_notify_cq", verb<req_notify_cq>()},
+                     {"cq_event", verb<cq_event>()},
+                     {"resize_cq", verb<resize_cq>()},
+                     {"destroy_cq", verb<destroy_cq>()}});
+}
+
+}  // namespace ibemu::provider

@@ -1,0 +1,133 @@
+// What a device and its ports say about themselves.
+#include <endian.h>
+
+#include <bit>
+#include <climits>
+#include <cstdio>
+#include <cstring>
+
+#include "link/clock.h"
+#include "provider/engine/process_memory.h"
+#include "provider/verbs/boundary.h"
+#include "provider/verbs/memory.h"
+#include "transport/limits.h"
+
+namespace ibemu::provider {
+namespace {
+
+using namespace transport;
+
+/// Objects that only memory limits. A ConnectX reports figures like this too.
+constexpr int kPlenty = 1 << 23;
+constexpr int kMulticastGroups = 0xFFFF - kFirstMulticastLid.value;
+/// The device's clock is CLOCK_MONOTONIC, in nanoseconds.
+constexpr std::uint64_t kClockKhz = 1'000'000;
+/// 4.096 us * 2^12, about 17 ms: a process can be that long in getting a core.
+constexpr std::uint8_t kAckDelay = 12;
+
+constexpr unsigned kCapabilities =
+    IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR | IBV_DEVICE_AUTO_PATH_MIG |
+    IBV_DEVICE_CHANGE_PHY_PORT | IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
+    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_XRC |
+    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+
+ibv_device_attr basic_attributes(const Context& context) {
+  const link::AdapterIdentity& identity = context.engine().identity();
+  return {.fw_ver = IBEMU_VERSION,
+          .node_guid = htobe64(identity.guid.value),
+          .sys_image_guid = htobe64(identity.system_guid.value),
+          .max_mr_size = UINT64_MAX,
+          .page_size_cap = ~(page_size() - 1),
+          .vendor_id = identity.vendor_id,
+          .vendor_part_id = identity.part_id,
+          .max_qp = kMaxQps,
+          .max_qp_wr = kMaxWorkRequests,
+          .device_cap_flags = kCapabilities,
+          .max_sge = kMaxSges,
+          .max_sge_rd = kMaxSges,
+          .max_cq = kPlenty,
+          .max_cqe = kMaxCompletions,
+          .max_mr = kMaxMemoryKeys,
+          .max_pd = kPlenty,
+          .max_qp_rd_atom = kMaxReadsAndAtomics,
+          .max_res_rd_atom = kMaxReadsAndAtomics * kMaxQps,
+          .max_qp_init_rd_atom = kMaxReadsAndAtomics,
+          .atomic_cap = IBV_ATOMIC_HCA,
+          .max_mw = kMaxMemoryKeys,
+          .max_mcast_grp = kMulticastGroups,
+          .max_mcast_qp_attach = kMaxQpsInGroup,
+          .max_total_mcast_qp_attach = kMulticastGroups * kMaxQpsInGroup,
+          .max_ah = INT_MAX,
+          .max_srq = kPlenty,
+          .max_srq_wr = kMaxSrqWorkRequests,
+          .max_srq_sge = kMaxSges,
+          .max_pkeys = PortAttributes::kPKeyCount,
+          .local_ca_ack_delay = kAckDelay,
+          .phys_port_cnt = context.adapter().port_count()};
+}
+
+void query_device(ibv_context* verbs, const ibv_query_device_ex_input* /*input*/,
+                  ibv_device_attr_ex* out, std::size_t size) {
+  constexpr std::uint32_t kDatagrams =
+      IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
+  constexpr std::uint32_t kConnected = kDatagrams | IBV_ODP_SUPPORT_WRITE;
+  constexpr std::uint32_t kReliable = kConnected | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
+  const Context& context = Context::of(verbs);
+  const ibv_device_attr_ex attributes{
+      .orig_attr = basic_attributes(context),
+      .odp_caps = {.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+                   .per_transport_caps = {kReliable, kConnected, kDatagrams}},
+      .completion_timestamp_mask = INT64_MAX,
+      .hca_core_clock = kClockKhz,
+      .device_cap_flags_ex = kCapabilities,
+      .max_dm_size = kMaxDeviceMemory,
+      .xrc_odp_caps = kReliable,
+      .phys_port_cnt_ex = context.adapter().port_count()};
+  // The caller's struct is as long as its rdma-core has it.
+  std::memset(out, 0, size);
+  std::memcpy(out, &attributes, std::min(size, sizeof attributes));
+}
+
+void query_port(ibv_context* verbs, std::uint8_t number, ibv_port_attr* out) {
+  const Context& context = Context::of(verbs);
+  const auto locked = context.lock();
+  require(context.adapter().has_port(number), EINVAL, "the device has no such port");
+  const PortAttributes& port = context.engine().current_port(number);
+  *out = {.state = static_cast<ibv_port_state>(port.state),
+          .max_mtu = static_cast<ibv_mtu>(port.max_mtu),
+          .active_mtu = static_cast<ibv_mtu>(port.active_mtu),
+          .gid_tbl_len = PortAttributes::kGuidCount,
+          .port_cap_flags = port.capability_mask,
+          .max_msg_sz = kMaxMessageSize,
+          .bad_pkey_cntr = port.pkey_violations,
+          .qkey_viol_cntr = port.qkey_violations,
+          .pkey_tbl_len = PortAttributes::kPKeyCount,
+          .lid = port.lid.value,
+          .sm_lid = port.sm_lid.value,
+          .lmc = port.lmc,
+          .max_vl_num = static_cast<std::uint8_t>(std::bit_width(port.data_vls)),
+          .sm_sl = port.sm_sl.value,
+          .subnet_timeout = port.subnet_timeout,
+          .active_width = static_cast<std::uint8_t>(port.width),
+          .active_speed = static_cast<std::uint8_t>(1U << static_cast<unsigned>(port.speed)),
+          .phys_state = static_cast<std::uint8_t>(port.physical_state),
+          .link_layer = IBV_LINK_LAYER_INFINIBAND,
+          .port_cap_flags2 = port.capability_mask2};
+}
+
+void query_rt_values(ibv_context* /*verbs*/, ibv_values_ex* values) {
+  require((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) == 0, EINVAL,
+          "comp_mask has an unknown bit");
+  // In ticks, as completion timestamps are. A ConnectX puts them all in tv_nsec too.
+  values->raw_clock = {.tv_nsec = link::now().time_since_epoch().count()};
+}
+
+}  // namespace
+
+void add_device_verbs(abi::Operations& operations) {
+  operations.insert({{"query_device_ex", verb<query_device>()},
+                     {"query_port", verb<query_port>()},
+                     {"query_rt_values", verb<query_rt_values>()}});
+}
+
+}  // namespace ibemu::provider

@@ -1,0 +1,104 @@
+#include "provider/verbs/domains.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "provider/verbs/boundary.h"
+#include "transport/qp/transitions.h"
+
+namespace ibemu::provider {
+
+Pd::Pd(Context& owner)
+    : ibv_pd{owner.verbs()}, Object(Kind::kPd), domain_(std::in_place, owner.adapter().keys()) {}
+
+Pd::Pd(Context& owner, Pd& original, Td* td)
+    : ibv_pd{owner.verbs()}, Object(Kind::kParentDomain), original_(&original), td_(td) {
+  require(original.kind() == Kind::kPd, EINVAL, "pd is itself a parent domain");
+}
+
+Pd& Pd::of(const Context& owner, ibv_pd* pd) {
+  require(pd != nullptr, EINVAL, "a protection domain is required");
+  owner.require_own(pd->context);
+  return *static_cast<Pd*>(pd);
+}
+
+Xrcd::Xrcd(Context& owner, int fd, int open_flags)
+    : ibv_xrcd{owner.verbs()},
+      Object(Kind::kXrcd),
+      owner_(owner),
+      generation_(owner.engine().generation()) {
+  if (fd == -1) {
+    require((open_flags & O_CREAT) != 0, EINVAL, "a domain with no file needs O_CREAT");
+    domain_ = std::make_shared<transport::XrcDomain>();
+    return;
+  }
+  struct stat status{};
+  file_ = link::FileDescriptor{link::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "fcntl")};
+  link::checked(fstat(fd, &status), "fstat");
+  inode_ = {.device = status.st_dev, .number = status.st_ino};
+  owner.engine().daemon().open_xrc_domain(inode_, open_flags);
+  domain_ = owner.engine().share_xrc_domain(inode_);
+}
+
+Xrcd& Xrcd::of(const Context& owner, ibv_xrcd* xrcd) {
+  require(xrcd != nullptr, EINVAL, "an XRC domain is required");
+  owner.require_own(xrcd->context);
+  return *static_cast<Xrcd*>(xrcd);
+}
+
+void Xrcd::retire() {
+  if (!file_ || generation_ != owner_.engine().generation()) return;
+  owner_.engine().give_back([&](link::AdapterClient& daemon) { daemon.close_xrc_domain(inode_); });
+}
+
+Ah::Ah(Context& owner, ibv_pd* domain, const ibv_ah_attr& attributes)
+    : ibv_ah{}, Object(Kind::kAh), held_pd(&Pd::of(owner, domain)), path(attributes) {
+  transport::check_path(owner.adapter(), path);
+}
+
+namespace {
+
+ibv_pd* alloc_pd(ibv_context* verbs) { return Context::of(verbs).create<Pd>(); }
+
+ibv_td* alloc_td(ibv_context* verbs, ibv_td_init_attr* attributes) {
+  require(attributes->comp_mask == 0, EINVAL, "comp_mask has an unknown bit");
+  return Context::of(verbs).create<Td>();
+}
+
+/// Its allocators are for memory that hardware reads, so they are never called.
+ibv_pd* alloc_parent_domain(ibv_context* verbs, ibv_parent_domain_init_attr* attributes) {
+  constexpr unsigned kKnown =
+      IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
+  require((attributes->comp_mask & ~kKnown) == 0, EINVAL, "comp_mask has an unknown bit");
+  Context& context = Context::of(verbs);
+  if (attributes->td) context.require_own(attributes->td->context);
+  return context.create<Pd>(Pd::of(context, attributes->pd), static_cast<Td*>(attributes->td));
+}
+
+ibv_xrcd* open_xrcd(ibv_context* verbs, ibv_xrcd_init_attr* attributes) {
+  require(attributes->comp_mask < IBV_XRCD_INIT_ATTR_RESERVED, EOPNOTSUPP,
+          "comp_mask has an unknown bit");
+  require(attributes->comp_mask == (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS), EINVAL,
+          "fd and oflags are required");
+  return Context::of(verbs).create<Xrcd>(attributes->fd, attributes->oflags);
+}
+
+ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr* attributes) {
+  return Context::of(pd->context).create<Ah>(pd, *attributes);
+}
+
+}  // namespace
+
+void add_domain_verbs(abi::Operations& operations) {
+  operations.insert({{"alloc_pd", verb<alloc_pd>()},
+                     {"alloc_parent_domain", verb<alloc_parent_domain>()},
+                     {"dealloc_pd", verb<destroy<Pd, ibv_pd>>()},
+                     {"alloc_td", verb<alloc_td>()},
+                     {"dealloc_td", verb<destroy<Td, ibv_td>>()},
+                     {"open_xrcd", verb<open_xrcd>()},
+                     {"close_xrcd", verb<destroy<Xrcd, ibv_xrcd>>()},
+                     {"create_ah", verb<create_ah>()},
+                     {"destroy_ah", verb<destroy<Ah, ibv_ah>>()}});
+}
+
+}  // namespace ibemu::provider

@@ -1,0 +1,125 @@
+// Opening and closing a device, and the commands that libibverbs sends past its provider.
+#include "provider/entry.h"
+
+#include <rdma/ib_user_verbs.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "provider/engine/engines.h"
+#include "provider/verbs/boundary.h"
+#include "provider/verbs/context.h"
+
+namespace ibemu::provider {
+namespace {
+
+/// A missing device is all that the program would see, so the reason goes to standard error.
+void explain(const std::exception& failure) { std::fprintf(stderr, "ibemu: %s\n", failure.what()); }
+
+struct OpenContexts {
+  std::mutex mutex;
+  std::map<int, Context*> by_command_fd;
+};
+
+/// Never destroyed, since exit handlers close devices; and never locked in a forked child.
+OpenContexts& open_contexts() {
+  static OpenContexts* const contexts = [] {
+    constexpr auto kUnlock = [] { open_contexts().mutex.unlock(); };
+    pthread_atfork([] { open_contexts().mutex.lock(); }, kUnlock, kUnlock);
+    return new OpenContexts;
+  }();
+  return *contexts;
+}
+
+Context* context_with(int command_fd) {
+  OpenContexts& open = open_contexts();
+  const std::scoped_lock lock{open.mutex};
+  const auto found = open.by_command_fd.find(command_fd);
+  return found == open.by_command_fd.end() ? nullptr : found->second;
+}
+
+void close_device(ibv_context* verbs) {
+  Context* context = &Context::of(verbs);
+  {
+    OpenContexts& open = open_contexts();
+    const std::scoped_lock lock{open.mutex};
+    std::erase_if(open.by_command_fd, [&](const auto& entry) { return entry.second == context; });
+  }
+  delete context;
+  abi::destroy_context(verbs);
+}
+
+void after_async_event(ibv_context* verbs, ibv_async_event* /*event*/) {
+  const Context& context = Context::of(verbs);
+  const auto locked = context.lock();
+  context.async_events().flush();
+}
+
+abi::Operations all_operations() {
+  abi::Operations operations{{"free_context", verb<close_device>()},
+                             {"async_event", verb<after_async_event>()}};
+  for (const auto add : {add_device_verbs, add_domain_verbs, add_memory_verbs, add_cq_verbs,
+                         add_srq_verbs, add_qp_verbs, add_post_verbs}) {
+    add(operations);
+  }
+  return operations;
+}
+
+ibv_context* open_device(ibv_device* device, int command_fd) {
+  ibv_context* verbs = nullptr;
+  try {
+    verbs = abi::create_context(device, command_fd, all_operations());
+    auto context = std::make_unique<Context>(share_engine(device->name), *verbs);
+    OpenContexts& open = open_contexts();
+    const std::scoped_lock lock{open.mutex};
+    Context*& entry = open.by_command_fd[command_fd];
+    entry = context.release();
+    return verbs;
+  } catch (const std::exception& failure) {
+    if (verbs) abi::destroy_context(verbs);
+    explain(failure);
+    throw;
+  }
+}
+
+void run_command(Context* context, const void* bytes, std::size_t size) {
+  struct {
+    ib_uverbs_cmd_hdr header;
+    ib_uverbs_create_comp_channel body;
+  } command{};
+  std::memcpy(&command, bytes, std::min(size, sizeof command));
+  require(size == sizeof command && command.header.command == IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
+          EOPNOTSUPP, "the device takes no kernel commands");
+  const auto locked = context->lock();
+  reinterpret_cast<ib_uverbs_create_comp_channel_resp*>(command.body.response)->fd =
+      context->create_completion_channel();
+}
+
+}  // namespace
+
+int report(const std::exception& failure) {
+  if (const auto* refusal = dynamic_cast<const transport::Refusal*>(&failure)) {
+    return errno = refusal->error();
+  }
+  if (const auto* error = dynamic_cast<const std::system_error*>(&failure)) {
+    return errno = error->code().value();
+  }
+  return errno = dynamic_cast<const std::bad_alloc*>(&failure) ? ENOMEM : EIO;
+}
+
+void register_with_libibverbs() {
+  const CancellationHeldOff held_off;
+  try {
+    abi::register_driver(Verb<open_device>::call);
+  } catch (const std::exception& failure) {
+    explain(failure);
+  }
+}
+
+std::optional<ssize_t> write_uverbs_command(int fd, const void* command, std::size_t size) {
+  Context* context = context_with(fd);
+  if (!context) return std::nullopt;
+  return Verb<run_command>::call(context, command, size) == 0 ? static_cast<ssize_t>(size) : -1;
+}
+
+}  // namespace ibemu::provider

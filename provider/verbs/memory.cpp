@@ -1,0 +1,212 @@
+#include "provider/verbs/memory.h"
+
+#include <cstring>
+#include <vector>
+
+#include "provider/engine/process_memory.h"
+#include "provider/verbs/boundary.h"
+
+namespace ibemu::provider {
+
+using transport::Extent;
+
+Mw::Mw(Context& owner, ibv_pd* domain, ibv_mw_type window_type)
+    : ibv_mw{.context = owner.verbs(), .pd = domain, .type = window_type},
+      Object(Kind::kMw),
+      pd_(&Pd::of(owner, domain)),
+      window_(pd_->domain(), window_type),
+      first_key_(window_.key()) {
+  rkey = first_key_.value;
+}
+
+transport::WindowBinding Mw::binding(std::uint32_t new_rkey, const ibv_mw_bind_info& info) const {
+  return {.new_key = MemoryKey{new_rkey},
+          .window = first_key_,
+          .region = MemoryKey{info.mr ? info.mr->lkey : 0},
+          .access = info.mw_access_flags,
+          .address = info.addr,
+          .length = info.length};
+}
+
+namespace {
+
+// Device memory. It is the process's own, so a forked child can have some without the daemon.
+
+class Dm final : public ibv_dm, public Object {
+ public:
+  Dm(Context& owner, std::size_t length)
+      : ibv_dm{.context = owner.verbs(),
+               .memcpy_to_dm = Verb<copy_to>::call,
+               .memcpy_from_dm = Verb<copy_from>::call},
+        Object(Kind::kDm),
+        bytes_(length) {}
+
+  MutableBytes part(std::uint64_t offset, std::size_t length, int error) {
+    require(offset <= bytes_.size() && length <= bytes_.size() - offset, error,
+            "the range ends past the device memory");
+    return MutableBytes{bytes_}.subspan(offset, length);
+  }
+
+ private:
+  static MutableBytes words(ibv_dm* dm, std::uint64_t offset, std::size_t length) {
+    const MutableBytes bytes = static_cast<Dm*>(dm)->part(offset, length, EFAULT);
+    require(offset % 4 == 0 && length % 4 == 0, EINVAL, "device memory is copied in 4-byte words");
+    return bytes;
+  }
+  static void copy_to(ibv_dm* dm, std::uint64_t offset, const void* from, std::size_t length) {
+    std::memcpy(words(dm, offset, length).data(), from, length);
+  }
+  static void copy_from(void* to, ibv_dm* dm, std::uint64_t offset, std::size_t length) {
+    std::memcpy(to, words(dm, offset, length).data(), length);
+  }
+
+  std::vector<std::uint8_t> bytes_;
+};
+
+ibv_dm* alloc_dm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
+  require(attributes->comp_mask == 0, EINVAL, "comp_mask has an unknown bit");
+  require(attributes->length >= 1 && attributes->length <= kMaxDeviceMemory, EINVAL,
+          "length must be from 1 to max_dm_size");
+  return Context::of(verbs).create<Dm>(attributes->length);
+}
+
+// Regions.
+
+/// The memory of a region, checked and faulted in. That can be slow, so it needs no lock.
+struct Backing {
+  Extent extent;
+  PinnedPages pages;
+};
+
+void check_access(unsigned access) {
+  constexpr unsigned kKnown = (IBV_ACCESS_HUGETLB << 1) - 1;
+  require((access & ~kKnown & ~IBV_ACCESS_OPTIONAL_RANGE) == 0, EINVAL, "an unknown access flag");
+}
+
+Backing host_memory(std::uint64_t address, std::uint64_t length, std::uint64_t iova,
+                    unsigned access) {
+  check_access(access);
+  if ((access & IBV_ACCESS_ZERO_BASED) != 0) iova = 0;
+  require(length != 0 && address + length >= address, EINVAL, "the region is empty or wraps round");
+  require(address % page_size() == iova % page_size(), EINVAL,
+          "addr and iova lie at different offsets in their pages");
+  if ((access & IBV_ACCESS_ON_DEMAND) != 0) return {{&guarded_memory(), address, length, iova}};
+  // A window could open it for writing.
+  const bool writable = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
+  return {{&transport::direct_memory(), address, length, iova}, {address, length, writable}};
+}
+
+class Mr final : public abi::Mr, public Object {
+ public:
+  Mr(Context& owner, ibv_pd* domain, Backing backing, unsigned rights, Dm* dm = nullptr)
+      : abi::Mr{},
+        Object(Kind::kMr),
+        pd_(&Pd::of(owner, domain)),
+        dm_(dm),
+        pages_(std::move(backing.pages)),
+        region_(pd_->domain(), backing.extent, rights) {
+    context = owner.verbs();
+    pd = domain;
+    length = backing.extent.length;
+    lkey = rkey = region_.key().value;
+    access = static_cast<int>(rights);
+  }
+
+  bool is_busy() const override { return region_.in_use(); }
+
+  void reregister(int flags, ibv_pd* new_pd, std::uint64_t address, std::size_t size,
+                  unsigned rights) {
+    require(!dm_, EINVAL, "a region of device memory cannot be registered again");
+    const Context& owner = Context::of(context);
+    Pd& domain = (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? Pd::of(owner, new_pd) : *pd_;
+    if ((flags & IBV_REREG_MR_CHANGE_ACCESS) == 0) rights = region_.access();
+    const Extent extent = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0
+                              ? Extent{.address = address, .length = size, .iova = address}
+                              : region_.memory();
+    Backing backing = host_memory(extent.address, extent.length, extent.iova, rights);
+
+    const auto locked = owner.lock();
+    region_.reregister(domain.domain(), backing.extent, rights);
+    pd_ = &domain;
+    pages_ = std::move(backing.pages);
+    access = static_cast<int>(rights);
+  }
+
+ private:
+  Use<Pd> pd_;
+  Use<Dm> dm_;
+  PinnedPages pages_;
+  transport::MemoryRegion region_;
+};
+
+std::uint64_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+ibv_mr* reg_mr(ibv_pd* pd, void* address, std::size_t length, std::uint64_t iova, int access) {
+  return Context::of(pd->context)
+      .create<Mr>(pd, host_memory(address_of(address), length, iova, access), access);
+}
+
+ibv_mr* reg_dm_mr(ibv_pd* pd, ibv_dm* dm, std::uint64_t offset, std::size_t length,
+                  unsigned access) {
+  check_access(access);
+  require((access & IBV_ACCESS_ZERO_BASED) != 0, EINVAL, "device memory is zero-based");
+  Context& context = Context::of(pd->context);
+  context.require_own(dm->context);
+  auto* memory = static_cast<Dm*>(dm);
+  const std::uint64_t address = address_of(memory->part(offset, length, EINVAL).data());
+  return context.create<Mr>(pd, Backing{{&transport::direct_memory(), address, length, 0}}, access,
+                            memory);
+}
+
+void rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, std::size_t length, int access) {
+  static_cast<Mr*>(mr)->reregister(flags, pd, address_of(address), length, access);
+}
+
+Extent paged_extent(const Context& context, Pd& pd, const ibv_sge& sge, bool for_writing) {
+  const auto locked = context.lock();
+  const auto* region = static_cast<const transport::MemoryRegion*>(
+      context.adapter().keys().at(MemoryKey{sge.lkey}, transport::Grant::Kind::kRegion));
+  require(region && region->key().value == sge.lkey, ENOENT, "lkey names no region");
+  require(&region->pd() == &pd.domain(), EPERM, "the region belongs to another PD");
+  require((region->access() & IBV_ACCESS_ON_DEMAND) != 0, EINVAL, "the region is not on demand");
+  require(!for_writing || (region->access() & IBV_ACCESS_LOCAL_WRITE) != 0, EPERM,
+          "the region is not writable");
+  const auto part = region->memory().slice(sge.addr, sge.length);
+  require(part.has_value(), EFAULT, "the range is not all in the region");
+  return *part;
+}
+
+void advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, std::uint32_t flags, ibv_sge* list,
+               std::uint32_t count) {
+  require(advice <= IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, EOPNOTSUPP, "the advice is unknown");
+  require((flags & ~IBV_ADVISE_MR_FLAG_FLUSH) == 0, EINVAL, "an unknown flag");
+  const Context& context = Context::of(pd->context);
+  const bool for_writing = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
+  for (const ibv_sge& sge : std::span{list, count}) {
+    const Extent extent = paged_extent(context, Pd::of(context, pd), sge, for_writing);
+    if (advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT) continue;
+    // Without FLUSH the advice is best effort.
+    require(populate(extent.address, extent.length, for_writing) || flags == 0, EFAULT,
+            "the memory is not all mapped");
+  }
+}
+
+ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
+  return Context::of(pd->context).create<Mw>(pd, type);
+}
+
+}  // namespace
+
+void add_memory_verbs(abi::Operations& operations) {
+  operations.insert({{"reg_mr", verb<reg_mr>()},
+                     {"reg_dm_mr", verb<reg_dm_mr>()},
+                     {"rereg_mr", verb<rereg_mr>()},
+                     {"advise_mr", verb<advise_mr>()},
+                     {"dereg_mr", verb<destroy<Mr, ibv_mr>>()},
+                     {"alloc_mw", verb<alloc_mw>()},
+                     {"dealloc_mw", verb<destroy<Mw, ibv_mw>>()},
+                     {"alloc_dm", verb<alloc_dm>()},
+                     {"free_dm", verb<destroy<Dm, ibv_dm>>()}});
+}
+
+}  // namespace ibemu::provider

@@ -1,0 +1,104 @@
+// The classic way to post work requests: linked lists of ibv_send_wr and ibv_recv_wr.
+#include <endian.h>
+
+#include "provider/verbs/boundary.h"
+#include "provider/verbs/memory.h"
+#include "provider/verbs/qp.h"
+#include "provider/verbs/srq.h"
+
+namespace ibemu::provider {
+namespace {
+
+using transport::RemoteMemory;
+using transport::SendRequest;
+using transport::SgeList;
+
+template <typename Request>
+SgeList sges_of(const Request& request) {
+  require(request.num_sge >= 0, EINVAL, "num_sge is negative");
+  return {request.sg_list, static_cast<std::size_t>(request.num_sge)};
+}
+
+/// Posts until one is refused. The rest of the list stays the caller's.
+template <typename Request, typename Post>
+int post_list(ibv_context* verbs, Request* request, Request** bad_request, Post post) {
+  try {
+    const auto locked = Context::of(verbs).lock();
+    for (; request; request = request->next) post(*request);
+    return 0;
+  } catch (const std::exception& failure) {
+    *bad_request = request;
+    return report(failure);
+  }
+}
+
+decltype(SendRequest::target) target_of(ibv_qp_type type, const ibv_send_wr& wr) {
+  if (type == IBV_QPT_UD) {
+    return datagram_address(wr.wr.ud.ah, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey);
+  }
+  switch (wr.opcode) {
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      return RemoteMemory{wr.wr.atomic.remote_addr, MemoryKey{wr.wr.atomic.rkey},
+                          wr.wr.atomic.compare_add, wr.wr.atomic.swap};
+    case IBV_WR_BIND_MW:
+      require(wr.bind_mw.mw && wr.bind_mw.mw->type == IBV_MW_TYPE_2, EINVAL,
+              "ibv_post_send binds only windows of type 2");
+      return static_cast<const Mw*>(wr.bind_mw.mw)->binding(wr.bind_mw.rkey, wr.bind_mw.bind_info);
+    default:
+      return RemoteMemory{wr.wr.rdma.remote_addr, MemoryKey{wr.wr.rdma.rkey}};
+  }
+}
+
+int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
+  transport::QueuePair& qp = Qp::of(handle).queue_pair();
+  return post_list(handle->context, list, bad_wr, [&](const ibv_send_wr& wr) {
+    const bool local = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_BIND_MW;
+    const bool invalidates = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_SEND_WITH_INV;
+    qp.post_send({.wr_id = wr.wr_id,
+                  .opcode = wr.opcode,
+                  .flags = wr.send_flags,
+                  .immediate = invalidates ? wr.invalidate_rkey : be32toh(wr.imm_data),
+                  .xrc_srq = wr.qp_type.xrc.remote_srqn,
+                  .target = target_of(handle->qp_type, wr)},
+                 local ? SgeList{} : sges_of(wr));
+  });
+}
+
+int post_recv(ibv_qp* handle, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
+  transport::QueuePair& qp = Qp::of(handle).queue_pair();
+  return post_list(handle->context, list, bad_wr,
+                   [&](const ibv_recv_wr& wr) { qp.post_receive(wr.wr_id, sges_of(wr)); });
+}
+
+int post_srq_recv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
+  transport::ReceiveQueue& queue = static_cast<Srq*>(srq)->queue();
+  return post_list(srq->context, list, bad_wr,
+                   [&](const ibv_recv_wr& wr) { queue.post(wr.wr_id, sges_of(wr)); });
+}
+
+/// A type 1 window's new key is the provider's to choose, and the program has it at once.
+void bind_mw(ibv_qp* handle, ibv_mw* mw, ibv_mw_bind* bind) {
+  require((bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED) == 0, EINVAL,
+          "a window of type 1 cannot be zero-based");
+  const std::uint32_t rkey = ibv_inc_rkey(mw->rkey);
+  const auto locked = Context::of(handle->context).lock();
+  Qp::of(handle).queue_pair().post_send(
+      {.wr_id = bind->wr_id,
+       .opcode = IBV_WR_BIND_MW,
+       .flags = bind->send_flags,
+       .target = static_cast<const Mw*>(mw)->binding(rkey, bind->bind_info)},
+      {});
+  mw->rkey = rkey;
+}
+
+}  // namespace
+
+void add_post_verbs(abi::Operations& operations) {
+  operations.insert({{"post_send", plain(post_send)},
+                     {"post_recv", plain(post_recv)},
+                     {"post_srq_recv", plain(post_srq_recv)},
+                     {"bind_mw", verb<bind_mw>()}});
+}
+
+}  // namespace ibemu::provider

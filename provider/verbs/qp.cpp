@@ -1,0 +1,213 @@
+#include "provider/verbs/qp.h"
+
+#include <unistd.h>
+
+#include "provider/verbs/boundary.h"
+#include "provider/verbs/cq.h"
+#include "provider/verbs/srq.h"
+#include "transport/qp/path.h"
+
+namespace ibemu::provider {
+
+using Group = transport::Directory::Group;
+
+/// The QP itself. Each of its handles hears its events.
+struct Qp::Shared final : transport::Listener {
+  Shared(transport::Adapter& adapter, const transport::QpConfig& config)
+      : queue_pair(adapter, *this, config) {}
+
+  void on_async_event(ibv_event_type type) override {
+    for (Qp* handle : handles) handle->events_.post(type);
+  }
+
+  std::vector<Qp*> handles;
+  transport::QueuePair queue_pair;
+};
+
+Qp::Qp(Context& owner, const ibv_qp_init_attr_ex& attributes)
+    : abi::Qp{}, Object(Kind::kQp), owner_(owner), events_(&owner.async_events(), &qp_base) {
+  transport::QpConfig config{.type = attributes.qp_type,
+                             .capacity = attributes.cap,
+                             .signal_all = attributes.sq_sig_all != 0};
+  if (attributes.qp_type == IBV_QPT_XRC_RECV) {
+    xrcd_ = &Xrcd::of(owner, attributes.xrcd);
+    config.xrc_domain = &xrcd_->domain();
+  } else {
+    pd_ = &Pd::of(owner, qp_base.pd = attributes.pd);
+    config.pd = &pd_->domain();
+    if (Cq* cq = Cq::of(owner, qp_base.send_cq = attributes.send_cq)) config.send_cq = &cq->queue();
+    if (attributes.qp_type != IBV_QPT_XRC_SEND) {
+      if (Cq* cq = Cq::of(owner, qp_base.recv_cq = attributes.recv_cq)) {
+        config.receive_cq = &cq->queue();
+      }
+      if (Srq* srq = Srq::of(owner, qp_base.srq = attributes.srq)) config.srq = &srq->queue();
+    }
+  }
+  require(!owner.engine().has_failed(), EIO, "the fabric's daemon has gone");
+  hold(std::make_shared<Shared>(owner.adapter(), config), attributes.qp_context);
+}
+
+Qp::Qp(Context& owner, const ibv_qp_open_attr& attributes)
+    : abi::Qp{},
+      Object(Kind::kQp),
+      owner_(owner),
+      xrcd_(&Xrcd::of(owner, attributes.xrcd)),
+      events_(&owner.async_events(), &qp_base) {
+  const transport::QueuePair* target = owner.adapter().directory().find(Qpn{attributes.qp_num});
+  require(target != nullptr, EOPNOTSUPP, "only a target QP of this process can be opened");
+  require(target->config().xrc_domain.get() == &xrcd_->domain(), EINVAL,
+          "the QP is not a target in that XRC domain");
+  const bool has_context = (attributes.comp_mask & IBV_QP_OPEN_ATTR_CONTEXT) != 0;
+  hold(static_cast<Shared&>(target->listener()).handles.front()->shared_,
+       has_context ? attributes.qp_context : nullptr);
+}
+
+Qp::~Qp() = default;
+
+void Qp::hold(std::shared_ptr<Shared> shared, void* user_context) {
+  shared_ = std::move(shared);
+  shared_->handles.push_back(this);
+  queue_pair_ = &shared_->queue_pair;
+  qp_base.context = owner_.verbs();
+  qp_base.qp_context = user_context;
+  qp_base.qp_num = queue_pair_->number().value;
+  qp_base.state = queue_pair_->state();
+  qp_base.qp_type = queue_pair_->config().type;
+  pthread_mutex_init(&qp_base.mutex, nullptr);
+  pthread_cond_init(&qp_base.cond, nullptr);
+  owner_.engine().count_queue_pairs();
+}
+
+void Qp::extend(std::uint64_t operations) {
+  batch_ = std::make_unique<SendBatch>(queue_pair_->config().capacity);
+  offer_builders(*this, operations);
+  mark_extended();
+}
+
+void Qp::attach(const Group& group) {
+  link::AdapterClient& daemon = owner_.engine().daemon();
+  if (!queue_pair_->attach(group)) return;
+  try {
+    daemon.attach_multicast(group.mlid);
+  } catch (const std::exception&) {
+    queue_pair_->detach(group);
+    throw;
+  }
+}
+
+void Qp::detach(const Group& group) {
+  queue_pair_->detach(group);
+  owner_.engine().give_back(
+      [&](link::AdapterClient& daemon) { daemon.detach_multicast(group.mlid); });
+}
+
+void Qp::retire() {
+  while (!queue_pair_->groups().empty()) detach(Group{queue_pair_->groups().back()});
+  std::erase(shared_->handles, this);
+  shared_.reset();
+  events_.close();
+  owner_.engine().count_queue_pairs();
+}
+
+void Qp::await_acknowledgements() {
+  events_.await(qp_base.mutex, qp_base.cond, qp_base.events_completed);
+}
+
+namespace {
+
+ibv_qp* create_qp(ibv_pd* pd, ibv_qp_init_attr* attributes) {
+  Qp* qp = Context::of(pd->context)
+               .create<Qp>(ibv_qp_init_attr_ex{.qp_context = attributes->qp_context,
+                                               .send_cq = attributes->send_cq,
+                                               .recv_cq = attributes->recv_cq,
+                                               .srq = attributes->srq,
+                                               .cap = attributes->cap,
+                                               .qp_type = attributes->qp_type,
+                                               .sq_sig_all = attributes->sq_sig_all,
+                                               .pd = pd});
+  attributes->cap = qp->queue_pair().config().capacity;
+  return &qp->qp_base;
+}
+
+ibv_qp* create_qp_ex(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
+  constexpr unsigned kKnown = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
+                              IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+  const auto has = [&](ibv_qp_init_attr_mask bit) { return (attributes->comp_mask & bit) != 0; };
+  require((attributes->comp_mask & ~kKnown) == 0, EOPNOTSUPP, "comp_mask asks for an offload");
+  require(!has(IBV_QP_INIT_ATTR_CREATE_FLAGS) || attributes->create_flags == 0, EOPNOTSUPP,
+          "create_flags asks for an offload");
+  const bool extended = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
+  if (extended) check_builders(attributes->qp_type, attributes->send_ops_flags);
+
+  Qp* qp = Context::of(verbs).create<Qp>(
+      ibv_qp_init_attr_ex{.qp_context = attributes->qp_context,
+                          .send_cq = attributes->send_cq,
+                          .recv_cq = attributes->recv_cq,
+                          .srq = attributes->srq,
+                          .cap = attributes->cap,
+                          .qp_type = attributes->qp_type,
+                          .sq_sig_all = attributes->sq_sig_all,
+                          .pd = has(IBV_QP_INIT_ATTR_PD) ? attributes->pd : nullptr,
+                          .xrcd = has(IBV_QP_INIT_ATTR_XRCD) ? attributes->xrcd : nullptr});
+  if (extended) qp->extend(attributes->send_ops_flags);
+  attributes->cap = qp->queue_pair().config().capacity;
+  return &qp->qp_base;
+}
+
+ibv_qp* open_qp(ibv_context* verbs, ibv_qp_open_attr* attributes) {
+  constexpr unsigned kRequired =
+      IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+  require((attributes->comp_mask & ~IBV_QP_OPEN_ATTR_CONTEXT) == kRequired &&
+              attributes->qp_type == IBV_QPT_XRC_RECV,
+          EINVAL, "a QP number, an XRC domain and the type XRC_RECV are required");
+  return &Context::of(verbs).create<Qp>(*attributes)->qp_base;
+}
+
+void modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
+  const Qp& qp = Qp::of(handle);
+  require((mask & IBV_QP_QKEY) == 0 || !QKey{attributes->qkey}.is_controlled() || geteuid() == 0,
+          EPERM, "a Q_Key with its top bit set needs privilege");
+  const auto locked = qp.owner().lock();
+  // A QP that came to life now would wait for ever. Teardown can go on.
+  const bool ends = mask == IBV_QP_STATE &&
+                    (attributes->qp_state == IBV_QPS_ERR || attributes->qp_state == IBV_QPS_RESET);
+  require(ends || !qp.owner().engine().has_failed(), EIO, "the fabric's daemon has gone");
+  qp.queue_pair().modify(*attributes, mask);
+}
+
+void query_qp(ibv_qp* handle, ibv_qp_attr* attributes, int /*mask*/, ibv_qp_init_attr* initial) {
+  const Qp& qp = Qp::of(handle);
+  const auto locked = qp.owner().lock();
+  *attributes = qp.queue_pair().query();
+  *initial = {.qp_context = handle->qp_context,
+              .send_cq = handle->send_cq,
+              .recv_cq = handle->recv_cq,
+              .srq = handle->srq,
+              .cap = attributes->cap,
+              .qp_type = handle->qp_type,
+              .sq_sig_all = qp.queue_pair().config().signal_all ? 1 : 0};
+}
+
+template <void (Qp::*Change)(const Group&)>
+void change_membership(ibv_qp* handle, const ibv_gid* mgid, std::uint16_t mlid) {
+  Qp& qp = Qp::of(handle);
+  const auto locked = qp.owner().lock();
+  (qp.*Change)({transport::to_gid(*mgid), Lid{mlid}});
+}
+
+void destroy_qp(ibv_qp* handle) { Context::of(handle->context).destroy(Qp::of(handle)); }
+
+}  // namespace
+
+void add_qp_verbs(abi::Operations& operations) {
+  operations.insert({{"create_qp", verb<create_qp>()},
+                     {"create_qp_ex", verb<create_qp_ex>()},
+                     {"open_qp", verb<open_qp>()},
+                     {"modify_qp", verb<modify_qp>()},
+                     {"query_qp", verb<query_qp>()},
+                     {"attach_mcast", verb<change_membership<&Qp::attach>>()},
+                     {"detach_mcast", verb<change_membership<&Qp::detach>>()},
+                     {"destroy_qp", verb<destroy_qp>()}});
+}
+
+}  // namespace ibemu::provider

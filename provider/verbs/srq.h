@@ -1,0 +1,30 @@
+#pragma once
+
+#include "provider/verbs/domains.h"
+#include "transport/queues/receive_queue.h"
+
+namespace ibemu::provider {
+
+class Srq final : public ibv_srq, public Object, private transport::Listener {
+ public:
+  Srq(Context& owner, const ibv_srq_init_attr_ex& attributes);
+
+  /// Of a pointer, perhaps null, that the program gives to a verb on `owner`.
+  static Srq* of(const Context& owner, ibv_srq* srq);
+
+  transport::SharedReceiveQueue& queue() { return *queue_; }
+
+  bool is_busy() const override { return queue_->in_use(); }
+  void retire() override;
+  void await_acknowledgements() override { events_.await(mutex, cond, events_completed); }
+
+ private:
+  void on_async_event(ibv_event_type type) override { events_.post(type); }
+
+  Use<Pd> pd_;
+  Use<Xrcd> xrcd_;
+  EventAccount events_;
+  std::optional<transport::SharedReceiveQueue> queue_;
+};
+
+}  // namespace ibemu::provider
