@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import pwd
+import shutil
 import signal
 import socket
 import subprocess
@@ -20,6 +21,7 @@ T = TypeVar("T")
 Word = str | int | Path
 Json = dict[str, Any]
 
+BUILD = Path(os.environ.get("IBEMU_BUILD_DIR", Path(__file__).parents[2] / "build"))
 # Only a test that is going to fail waits this long, so it can be generous.
 TIMEOUT = 180.0
 LOOPBACK = "127.0.0.1"
@@ -179,6 +181,28 @@ class Host:
             self.run("ibemu", "down", "--fabric", control_socket.parent, check=False)
         for process in self._processes:
             process.close()
+
+
+@contextlib.contextmanager
+def install() -> Iterator[Path]:
+    """A copy of the programs, since the checkout may lie where the test user cannot read."""
+    with tempfile.TemporaryDirectory(prefix="ibemu-test-") as directory:
+        root = Path(directory)
+        for folder in ("bin", "lib"):
+            shutil.copytree(BUILD / folder, root / folder)
+        for path in (root, *root.rglob("*")):
+            path.chmod(0o755)
+        yield root
+
+
+@contextlib.contextmanager
+def log_in(installation: Path) -> Iterator[Host]:
+    """A host with an empty home. Afterwards its fabrics and processes are gone."""
+    with (
+        tempfile.TemporaryDirectory(prefix="ibemu-test-") as home,
+        contextlib.closing(Host(installation, Path(home))) as host,
+    ):
+        yield host
 
 
 def give_to_user(path: Path) -> None:
