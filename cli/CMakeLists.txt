@@ -8,6 +8,7 @@ add_executable(ibemu
   installation.cpp
   main.cpp
   membership.cpp
+  middleware.cpp
   output.cpp
   run.cpp
   status.cpp

@@ -19,6 +19,8 @@ struct FabricChoice {
 struct ProgramOptions {
   std::string node;
   std::optional<std::uint64_t> memlock;
+  bool force_verbs = false;
+  bool expect_traffic = false;  ///< Only for `run`.
 };
 
 int run(const FabricChoice& fabric, const ProgramOptions& program,

@@ -48,8 +48,12 @@ void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
 }
 
 void add_program_options(CLI::App& command, ProgramOptions& program) {
-  command.add_option("--node", program.node, "The node to be on [$IBEMU_NODE, or the first]")
+  command
+      .add_option("--node", program.node,
+                  "The node to be on, or 'auto' to go by MPI rank [$IBEMU_NODE, or the first]")
       ->type_name("NAME");
+  command.add_flag("--force-verbs", program.force_verbs,
+                   "Keep UCX, Open MPI and libfabric off shared memory and TCP");
   command.add_option("--memlock", program.memlock, "The most memory to register, such as 64MiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
       ->transform([](std::string size) {
@@ -66,6 +70,8 @@ void add_commands(CLI::App& app, Arguments& given) {
       add_command(app, given, "run", "Run a program on a node of a fabric",
                   [&] { return run(given.fabric, given.program, given.command); });
   add_program_options(run_command, given.program);
+  run_command.add_flag("--expect-traffic", given.program.expect_traffic,
+                       "Fail if no data packet crosses the fabric meanwhile");
   add_fabric_options(run_command, given.fabric);
   run_command.footer(
       "The program and its arguments come last: ibemu run [OPTIONS] -- COMMAND...\n"

@@ -8,7 +8,9 @@
 
 #include "cli/child.h"
 #include "cli/installation.h"
+#include "cli/middleware.h"
 #include "cli/output.h"
+#include "link/network.h"
 
 namespace ibemu::cli {
 namespace {
@@ -60,7 +62,13 @@ std::string chosen_node(const FabricChoice& fabric, const ProgramOptions& progra
 Membership::Membership(link::FabricDirectory directory, link::ControlClient control,
                        const std::string& node)
     : directory_(std::move(directory)), control_(std::move(control)) {
-  const link::Json reply = control_.call("join", {{"node", node}});
+  link::Json arguments{{"network", link::Network::current().text()}};
+  if (node == kNodeByRank) {
+    arguments["rank"] = launcher_rank();
+  } else {
+    arguments["node"] = node;
+  }
+  const link::Json reply = control_.call("join", std::move(arguments));
   node_ = reply.at("node");
   show_warnings(reply);
 }
@@ -70,8 +78,11 @@ std::map<std::string, std::string> Membership::variables(const ProgramOptions& p
                                                {link::kNodeVariable, node_},
                                                {"LD_PRELOAD", preload_list()}};
   if (program.memlock) variables[link::kMemlockVariable] = std::to_string(*program.memlock);
+  if (program.force_verbs) variables.merge(verbs_only_variables());
   return variables;
 }
+
+std::uint64_t Membership::data_packets() { return control_.call("traffic").at("data_packets"); }
 
 void Membership::leave() {
   const link::Json reply = control_.call("leave");

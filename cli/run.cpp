@@ -60,11 +60,19 @@ int run_as(Membership membership, const ProgramOptions& program,
   for (const auto& [name, value] : membership.variables(program)) {
     setenv(name.c_str(), value.c_str(), /*overwrite=*/1);
   }
+  const std::uint64_t packets_before = program.expect_traffic ? membership.data_packets() : 0;
   const int wait_status = supervise(command);
+  bool lacks_traffic = program.expect_traffic;
   try {
+    lacks_traffic = lacks_traffic && membership.data_packets() == packets_before;
     membership.leave();
   } catch (const link::Error&) {
     complain("the fabric stopped before the command did");
+  }
+  if (wait_status == 0 && lacks_traffic) {
+    throw link::Error(ENODATA,
+                      "no data packet crossed the fabric; put the two ends on different nodes, "
+                      "and keep frameworks off shared memory and TCP with --force-verbs");
   }
   return wait_status;
 }

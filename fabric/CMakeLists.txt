@@ -14,3 +14,5 @@ ibemu_library(fabric
     mgmt/sm/discovery.cpp mgmt/sm/lid_registry.cpp mgmt/sm/port_setup.cpp mgmt/sm/smp_queue.cpp
     mgmt/sm/subnet.cpp mgmt/sm/subnet_manager.cpp mgmt/sm/sweeper.cpp mgmt/sm/switch_setup.cpp
   USES ibemu::mad ibemu::routing ibemu::topology)
+
+add_subdirectory(mgmt/cm)

@@ -3,5 +3,6 @@ ibemu_library(link SOURCES adaptive_wait.cpp shared_memory.cpp wakeup.cpp USES i
 find_package(nlohmann_json REQUIRED)
 
 ibemu_library(control
-  SOURCES adapter_client.cpp control.cpp device_file.cpp fabric_directory.cpp unix_socket.cpp
+  SOURCES adapter_client.cpp control.cpp device_file.cpp fabric_directory.cpp network.cpp
+          unix_socket.cpp
   USES ibemu::link nlohmann_json::nlohmann_json)

@@ -1,23 +1,12 @@
 #include "link/control.h"
 
-#include <pthread.h>
-
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "link/no_cancellation.h"
+
 namespace ibemu::link {
 namespace {
-
-/// A thread that was cancelled between request and reply would leave the connection out of step.
-class NoCancellation {
- public:
-  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
-  NoCancellation(const NoCancellation&) = delete;
-  ~NoCancellation() { pthread_setcancelstate(previous_, nullptr); }
-
- private:
-  int previous_ = PTHREAD_CANCEL_ENABLE;
-};
 
 std::string line_of(const Json& message) {
   return message.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -21,12 +21,15 @@ ibemu_library(switchd
     inbox.cpp
     launch.cpp
     process.cpp
+    rdma_cm/abi.cpp
+    rdma_cm/channel.cpp
+    rdma_cm/commands.cpp
     request.cpp
     socket.cpp
     sysfs.cpp
     umad_file.cpp
     warnings.cpp
-  USES ibemu::control ibemu::fabric ibemu::topology_files Boost::boost spdlog::spdlog)
+  USES ibemu::cm ibemu::control ibemu::fabric ibemu::topology_files Boost::boost spdlog::spdlog)
 target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
 
 add_executable(ibemu-switchd main.cpp)

@@ -30,7 +30,9 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, fabric
               {.subnet_manager = settings_.subnet_manager, .tap = capture_.get()}, hosts_,
               link::now()),
       device_files_(loop_),
-      control_(loop_, directory.socket()) {}
+      control_(loop_, directory.socket()) {
+  hosts_.on_port_change([this](fabric::PortId port) { rdma_cm_.manager.port_changed(port); });
+}
 
 void Daemon::run() {
   link::AdaptiveWait wait;

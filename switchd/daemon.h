@@ -4,6 +4,7 @@
 #include "switchd/control_server.h"
 #include "switchd/device_files.h"
 #include "switchd/hosts.h"
+#include "switchd/rdma_cm/service.h"
 
 namespace ibemu::switchd {
 
@@ -37,6 +38,7 @@ class Daemon {
   Hosts& hosts() { return hosts_; }
   Sysfs& sysfs() { return sysfs_; }
   const Warnings& warnings() const { return warnings_; }
+  rdma_cm::Service& rdma_cm() { return rdma_cm_; }
   DeviceFiles& device_files() { return device_files_; }
   ControlServer& control() { return control_; }
 
@@ -54,6 +56,7 @@ class Daemon {
   Sysfs sysfs_;
   Hosts hosts_;
   fabric::Fabric fabric_;
+  rdma_cm::Service rdma_cm_{fabric_};
   DeviceFiles device_files_;
   ControlServer control_;
   bool has_settled_ = false;

@@ -66,6 +66,7 @@ void Hosts::notify(Instant now) {
 
 void Hosts::publish_changes() {
   for (const fabric::PortId port : changed_ports_) {
+    if (watcher_) watcher_(port);
     if (port.number > link::kMaxPorts) continue;
     // A program that hears of a change looks it up in sysfs, so that goes first.
     try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,6 +30,11 @@ class Hosts final : public fabric::Hosts {
   /// Tells the processes what the fabric has done since the last call.
   void notify(Instant now);
 
+  /// Has notify() pass each change on to `watcher` too.
+  void on_port_change(std::function<void(fabric::PortId)> watcher) {
+    watcher_ = std::move(watcher);
+  }
+
   /// As in Process.
   void announce_sleep();
   Deadline hand_over();
@@ -49,6 +55,7 @@ class Hosts final : public fabric::Hosts {
   std::vector<std::unique_ptr<Adapter>> adapters_;  ///< By device.
   std::vector<std::shared_ptr<Process>> processes_;
   std::vector<fabric::PortId> changed_ports_;
+  std::function<void(fabric::PortId)> watcher_;
   std::size_t first_to_poll_ = 0;
 };
 

@@ -33,6 +33,8 @@ Request::Request(Daemon& daemon, Connection& connection, std::string_view line, 
 
 Request::~Request() = default;
 
+bool Request::has(const char* name) const { return body_->contains(name); }
+
 std::string Request::text(const char* name) const {
   const auto found = body_->find(name);
   if (found == body_->end() || !found->is_string()) throw bad_argument(name, "a string");

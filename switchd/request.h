@@ -23,6 +23,7 @@ class Request {
   /// How long ago the command was first called for this request.
   Duration waited() const { return waited_; }
 
+  bool has(const char* name) const;
   std::string text(const char* name) const;
   std::uint64_t number(const char* name, std::uint64_t most = UINT64_MAX) const;
   /// False if absent.

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "link/file_descriptor.h"
 #include "switchd/process.h"
 #include "switchd/umad_file.h"
@@ -54,7 +56,8 @@ Files adapter_files(const fabric::DeviceSpec& adapter) {
           {"fw_ver", IBEMU_VERSION},
           {"hw_rev", "0"},
           {"hca_type", "ibemu"},
-          {"board_id", "ibemu"}};
+          {"board_id", "ibemu"},
+          {"device/numa_node", "-1"}};
 }
 
 void write_file(const fs::path& path, std::string_view text) {
@@ -114,6 +117,7 @@ std::string Sysfs::root_of(std::size_t node) {
   if (!fs::exists(root)) {
     try {
       write_node(root, fabric_.topology().nodes[node]);
+      write_interface(node);
     } catch (const std::system_error&) {
       fs::remove_all(root);
       throw;
@@ -124,8 +128,9 @@ std::string Sysfs::root_of(std::size_t node) {
 
 void Sysfs::write_node(const Path& root, const fabric::NodeSpec& node) {
   const Path classes = root / "sys/class";
-  write_files(classes, {{"infiniband_verbs/abi_version", "6"}});
   write_mad_files(root, fabric_.topology(), node);
+  write_files(classes, {{"infiniband_verbs/abi_version", "6"}, {"misc/rdma_cm/abi_version", "4"}});
+  add_device_file(root, "rdma_cm");
   for (std::size_t index = 0; index < node.adapters.size(); ++index) {
     const fabric::DeviceId device = node.adapters[index];
     const fabric::DeviceSpec& adapter = fabric_.topology().devices[device];
@@ -145,6 +150,20 @@ void Sysfs::write_node(const Path& root, const fabric::NodeSpec& node) {
       write_files(port.directory, port.files);
       counters_.create({device, number}, port.directory / "counters");
     }
+  }
+}
+
+void Sysfs::set_interface(std::size_t node, const std::string& name) {
+  if (std::exchange(interfaces_[node], name) == name) return;
+  if (fs::exists(directory_ / std::to_string(node))) write_interface(node);
+}
+
+void Sysfs::write_interface(std::size_t node) const {
+  if (!interfaces_.contains(node)) return;
+  for (const auto& adapter :
+       fs::directory_iterator(directory_ / std::to_string(node) / "sys/class/infiniband")) {
+    fs::remove_all(adapter.path() / "device/net");
+    fs::create_directories(adapter.path() / "device/net" / interfaces_.at(node));
   }
 }
 

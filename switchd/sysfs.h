@@ -29,6 +29,8 @@ class Sysfs {
   void update(fabric::PortId port);
 
   CounterFiles& counters() { return counters_; }
+  /// Names the network interface whose address reaches the node, where IPoIB's would be listed.
+  void set_interface(std::size_t node, const std::string& name);
 
  private:
   using Path = std::filesystem::path;
@@ -41,10 +43,13 @@ class Sysfs {
 
   void write_node(const Path& root, const fabric::NodeSpec& node);
 
+  void write_interface(std::size_t node) const;
+
   Path directory_;
   const fabric::Fabric& fabric_;
   std::map<fabric::PortId, WrittenPort> ports_;
   CounterFiles counters_{fabric_};
+  std::map<std::size_t, std::string> interfaces_;
 };
 
 }  // namespace ibemu::switchd

@@ -16,12 +16,6 @@ IpAddress IpAddress::from_v4(std::span<const std::uint8_t, 4> bytes) {
   return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF, bytes[0], bytes[1], bytes[2], bytes[3]}};
 }
 
-bool IpAddress::is_loopback() const {
-  IpAddress v6_loopback;
-  v6_loopback.bytes.back() = 1;
-  return is_v4() ? v4()[0] == 127 : *this == v6_loopback;
-}
-
 std::string to_string(const IpAddress& address) {
   std::array<char, INET6_ADDRSTRLEN> text{};
   return address.is_v4() ? inet_ntop(AF_INET, address.v4().data(), text.data(), text.size())

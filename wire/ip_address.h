@@ -15,12 +15,14 @@ struct IpAddress {
 
   static std::optional<IpAddress> parse(const std::string& text);
   static IpAddress from_v4(std::span<const std::uint8_t, 4> bytes);
+  /// 127.0.0.1 or ::1
+  static IpAddress loopback(bool v4) { return *parse(v4 ? "127.0.0.1" : "::1"); }
 
   bool is_v4() const { return *this == from_v4(v4()); }
   std::span<const std::uint8_t, 4> v4() const { return std::span{bytes}.last<4>(); }
   /// 0.0.0.0 or ::
   bool is_any() const { return *this == IpAddress{} || *this == from_v4(IpAddress{}.v4()); }
-  bool is_loopback() const;
+  bool is_loopback() const { return is_v4() ? v4()[0] == 127 : *this == loopback(false); }
   bool is_multicast() const { return is_v4() ? v4()[0] >> 4 == 0xE : bytes[0] == 0xFF; }
   auto operator<=>(const IpAddress&) const = default;
 };

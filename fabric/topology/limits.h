@@ -9,7 +9,7 @@ inline constexpr std::size_t kMaxLids = 0xBFFF;
 inline constexpr std::size_t kMaxNodes = 40'000;
 inline constexpr std::size_t kMaxSwitches = 8'192;
 inline constexpr std::size_t kMaxAdaptersPerNode = 32;
-inline constexpr std::size_t kMaxAdapterPorts = 4;
+inline constexpr std::size_t kMaxAdapterPorts = 2;
 /// Port 255 stands for "no port" in forwarding tables.
 inline constexpr std::size_t kMaxPorts = 254;
 inline constexpr std::size_t kMaxCables = 200'000;

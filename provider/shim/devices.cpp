@@ -13,7 +13,8 @@ namespace ibemu::shim {
 namespace {
 
 /// Each has its counterpart in switchd/commands/node_files.cpp.
-constexpr std::initializer_list<const Device*> kDevices = {&umad_device, &issm_device};
+constexpr std::initializer_list<const Device*> kDevices = {&umad_device, &issm_device,
+                                                           &rdma_cm_device};
 
 constinit std::atomic<bool> opened_uverbs = false;
 constinit std::atomic<bool> opened_other = false;

@@ -23,6 +23,8 @@ struct Device {
   int (*ioctl)(int fd, unsigned long request, void* argument) = nullptr;
 };
 
+extern const Device rdma_cm_device;
+
 /// As open(2), for a path whose device() is not empty.
 int open_device(const Redirection& path, int flags);
 

@@ -68,6 +68,7 @@ bool is_rdma_path(const char* path) {
   std::string_view rest = path;
   const std::string_view top = next_component(rest);
   if (top == "dev") return next_component(rest) == "infiniband";
+  if (top == "run") return next_component(rest) == "ibacm.port";
   if (top != "sys" || next_component(rest) != "class") return false;
   const std::string_view name = next_component(rest);
   return name.starts_with("infiniband") || (name == "misc" && next_component(rest) == "rdma_cm");

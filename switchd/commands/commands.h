@@ -19,6 +19,7 @@ void down(Request& request);
 
 // status.cpp
 void status(Request& request);
+void traffic(Request& request);
 
 // node_files.cpp
 void sysfs(Request& request);

@@ -13,6 +13,7 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"status", status},
+    {"traffic", traffic},
     {"join", join},
     {"leave", leave},
     {"down", down},

@@ -33,12 +33,16 @@ void stop_and_hang_up_last(Request& request) {
 
 void join(Request& request) {
   Daemon& daemon = request.daemon();
-  const fabric::NodeSpec& node = daemon.fabric().topology().nodes[request.node()];
+  const auto& nodes = daemon.fabric().topology().nodes;
+  const std::size_t named = request.node();  // This also refuses a topology that has no node.
+  const std::size_t index = request.has("rank") ? request.number("rank") % nodes.size() : named;
+  const fabric::NodeSpec& node = nodes[index];
   if (!daemon.has_settled()) return;
   if (daemon.settings().subnet_manager && request.waited() < kActivationLimit &&
       is_being_activated(daemon.fabric(), node)) {
     return;
   }
+  if (request.has("network")) rdma_cm::report_network(daemon, index, request.text("network"));
   request.reply({{"node", node.name}, {"warnings", daemon.warnings().latest()}});
 }
 

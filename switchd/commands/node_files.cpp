@@ -18,6 +18,7 @@ struct DeviceKind {
 const std::initializer_list<DeviceKind> kDeviceKinds = {
     {"umad", open_umad},
     {"issm", open_issm},
+    {"rdma_cm", rdma_cm::open},
 };
 
 }  // namespace

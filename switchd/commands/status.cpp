@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "fabric/mgmt/cm/rdma_id.h"
 #include "fabric/topology/load.h"
 #include "switchd/commands/commands.h"
 #include "switchd/commands/format.h"
@@ -84,7 +85,41 @@ Json describe_node(Daemon& daemon, const fabric::NodeSpec& node) {
   return {{"name", node.name}, {"adapters", std::move(adapters)}};
 }
 
+const char* name_of(fabric::cm::PortSpace space) {
+  using enum fabric::cm::PortSpace;
+  if (space == kTcp) return "tcp";
+  if (space == kUdp) return "udp";
+  return space == kIb ? "ib" : "ipoib";
+}
+
+Json describe_listeners(Daemon& daemon) {
+  Json listeners = Json::array();
+  for (const fabric::cm::RdmaId* id : daemon.rdma_cm().manager.listeners()) {
+    const fabric::cm::SocketAddress& address = id->addresses().source;
+    listeners.push_back(
+        {{"node", daemon.fabric().topology().nodes[id->origin().node].name},
+         {"port_space", name_of(id->space())},
+         {"address", address.is_ib() ? to_string(address.gid) : to_string(address.ip)},
+         {"port", address.port}});
+  }
+  return listeners;
+}
+
 }  // namespace
+
+void traffic(Request& request) {
+  request.daemon().flush();
+  const fabric::Fabric& fabric = request.daemon().fabric();
+  std::uint64_t packets = 0;
+  for (const fabric::NodeSpec& node : fabric.topology().nodes) {
+    for (const fabric::DeviceId device : node.adapters) {
+      for (std::uint8_t port = 1; port <= fabric.topology().devices[device].port_count; ++port) {
+        packets += fabric.counters({device, port}).rcv_data_packets;
+      }
+    }
+  }
+  request.reply({{"data_packets", packets}});
+}
 
 void status(Request& request) {
   Daemon& daemon = request.daemon();
@@ -106,6 +141,7 @@ void status(Request& request) {
                    {"transient", daemon.settings().transient}}},
                  {"nodes", std::move(nodes)},
                  {"switches", std::move(switches)},
+                 {"listeners", describe_listeners(daemon)},
                  {"warnings", daemon.warnings().latest()}});
 }
 

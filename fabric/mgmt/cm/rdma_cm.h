@@ -1,0 +1,60 @@
+#pragma once
+
+#include "fabric/mgmt/cm/address_book.h"
+#include "fabric/mgmt/cm/connection_manager.h"
+#include "fabric/mgmt/cm/multicast_groups.h"
+#include "fabric/mgmt/cm/socket_address.h"
+
+namespace ibemu::fabric::cm {
+
+class RdmaId;
+
+/// What all RdmaIds of a fabric share, as those of one machine share its kernel: the port numbers,
+/// the address book, and the agents that talk on QP1. It must outlive them, and the fabric it.
+class RdmaCm {
+ public:
+  explicit RdmaCm(Fabric& fabric);
+
+  AddressBook& addresses() { return addresses_; }
+  /// To be called from Hosts::port_changed().
+  void port_changed(PortId port) { groups_.port_changed(port); }
+  std::vector<const RdmaId*> listeners() const;
+  /// Connections and lookups, with those that are still being closed.
+  std::size_t exchange_count() const { return manager_.exchange_count(); }
+
+ private:
+  friend RdmaId;
+
+  /// By service ID. Ids of different namespaces may share one.
+  using Bindings = std::multimap<std::uint64_t, RdmaId*>;
+
+  /// One that is free in every namespace, so that it also tells namespaces apart.
+  std::uint16_t free_port(PortSpace space);
+  /// Throws if `id` may not hold this service ID at this address beside the others that do.
+  void check_binding(const RdmaId& id, std::uint64_t service, const SocketAddress& address,
+                     bool reuse) const;
+
+  /// The node's first port that is Active, or else its first.
+  PortId default_port(std::size_t node) const;
+  /// The port to which a request for this IP address and service ID should go.
+  std::optional<PortId> locate(const SocketAddress& destination, std::uint64_t service,
+                               const Origin& asker) const;
+
+  void on_request(Instant now, ConnectionManager::Request request);
+  RdmaId* find_listener(PortId port, std::uint64_t service,
+                        const std::optional<AddressPair>& addresses) const;
+  std::vector<RdmaId*> bound_to(std::uint64_t service) const;
+
+  static constexpr std::uint16_t kFirstEphemeralPort = 32768;
+  static constexpr std::uint16_t kEphemeralPorts = 28232;
+
+  Fabric& fabric_;
+  AddressBook addresses_;
+  ConnectionManager manager_;
+  SaClient administrator_;
+  MulticastGroups groups_;
+  Bindings bindings_;
+  unsigned ephemeral_turn_ = 0;
+};
+
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "fabric/fabric.h"
+#include "fabric/mgmt/mad_agent.h"
+#include "wire/mad/sa.h"
+
+namespace ibemu::fabric::cm {
+
+/// Asks the subnet administrator for single records, from any adapter port.
+class SaClient final : private MadAgent::Client {
+ public:
+  /// Destroying it cancels the answer.
+  class Query {
+   public:
+    Query(SaClient& client, MadAgent& agent, std::uint64_t transaction)
+        : client_(client), agent_(agent), transaction_(transaction) {}
+    Query(const Query&) = delete;
+    ~Query();
+
+   private:
+    SaClient& client_;
+    MadAgent& agent_;
+    std::uint64_t transaction_;
+  };
+
+  explicit SaClient(Fabric& fabric) : fabric_(fabric) {}
+
+  /// Calls `answer(now, error, record)` once, with 0, ETIMEDOUT, or EINVAL if the SA refuses.
+  template <typename Record>
+  [[nodiscard]] std::unique_ptr<Query> ask(Instant now, PortId port, wire::Method method,
+                                           const Record& record, std::uint64_t components,
+                                           Duration timeout, auto answer) {
+    return send(now, port, wire::sa_request(method, 0, record, components), timeout,
+                [answer](Instant then, int error, Bytes data) {
+                  answer(then, error, error == 0 ? wire::unpack<Record>(data) : Record{});
+                });
+  }
+
+ private:
+  using Answer = std::function<void(Instant now, int error, Bytes record)>;
+
+  std::unique_ptr<Query> send(Instant now, PortId port, wire::Mad request, Duration timeout,
+                              Answer answer);
+  void finish(Instant now, Bytes mad, int error);
+  void on_mad(Instant now, const MadAddress& from, Bytes message) override;
+  void on_timeout(Instant now, const MadAddress& to, Bytes request) override;
+
+  Fabric& fabric_;
+  std::map<PortId, std::unique_ptr<MadAgent>> agents_;
+  std::map<std::uint64_t, Answer> waiting_;
+};
+
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,89 @@
+#include "link/network.h"
+
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "link/error.h"
+#include "link/file_descriptor.h"
+
+namespace ibemu::link {
+namespace {
+
+constexpr std::size_t kMaxAddresses = 1024;
+constexpr std::size_t kMaxIdSize = 80;
+
+std::string namespace_id() {
+  std::array<char, 37> boot_id{};
+  const FileDescriptor file{open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC)};
+  if (pread(file.get(), boot_id.data(), boot_id.size() - 1, 0) < 0) boot_id = {};
+  struct stat status{};
+  stat("/proc/thread-self/ns/net", &status);
+  return std::string(boot_id.data()) + '/' + std::to_string(status.st_ino);
+}
+
+std::optional<IpAddress> address_of(const sockaddr* address) {
+  IpAddress ip;
+  if (address == nullptr) return std::nullopt;
+  if (address->sa_family == AF_INET6) {
+    std::memcpy(ip.bytes.data(), &reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr, 16);
+    return ip;
+  }
+  if (address->sa_family != AF_INET) return std::nullopt;
+  std::array<std::uint8_t, 4> v4{};
+  std::memcpy(v4.data(), &reinterpret_cast<const sockaddr_in*>(address)->sin_addr, v4.size());
+  return IpAddress::from_v4(v4);
+}
+
+}  // namespace
+
+Network Network::current() {
+  Network network{.id = namespace_id(), .interface = "lo"};
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return network;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner{first, freeifaddrs};
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const auto address = address_of(entry->ifa_addr);
+    if (!address || address->is_loopback() || network.addresses.size() == kMaxAddresses) continue;
+    network.addresses.push_back(*address);
+    if (network.interface == "lo" && (entry->ifa_flags & IFF_RUNNING) != 0) {
+      network.interface = entry->ifa_name;
+    }
+  }
+  return network;
+}
+
+Network Network::parse(std::string_view text) {
+  const auto next_word = [&] {
+    std::string word{text.substr(0, text.find(' '))};
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+    return word;
+  };
+  Network network{.id = next_word(), .interface = next_word()};
+  // The interface's name becomes a file's.
+  const std::string& name = network.interface;
+  bool valid = network.id.size() <= kMaxIdSize && !name.empty() && name.size() < IFNAMSIZ &&
+               name.find('/') == std::string::npos && name.front() != '.';
+  while (valid && !text.empty()) {
+    const auto address = IpAddress::parse(next_word());
+    valid = address && network.addresses.size() < kMaxAddresses;
+    if (valid) network.addresses.push_back(*address);
+  }
+  if (!valid) throw Error(EINVAL, "a network is an ID, an interface's name and IP addresses");
+  return network;
+}
+
+std::string Network::text() const {
+  std::string text = id + ' ' + interface;
+  for (const IpAddress& address : addresses) text += ' ' + to_string(address);
+  return text;
+}
+
+}  // namespace ibemu::link

@@ -1,0 +1,140 @@
+// /dev/infiniband/rdma_cm. Every command is a write(), and the daemon carries it out.
+
+#include <rdma/rdma_user_cm.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstring>
+#include <vector>
+
+#include "link/device_file.h"
+#include "link/network.h"
+#include "link/no_cancellation.h"
+#include "link/rdma_cm_file.h"
+#include "provider/shim/devices.h"
+#include "provider/shim/hook.h"
+
+namespace ibemu::shim {
+namespace {
+
+using Message = std::vector<std::uint8_t>;
+using Header = rdma_ucm_cmd_hdr;
+
+constexpr std::size_t kMaxOptionSize = 4096;
+
+[[noreturn]] void fail(int error) { throw std::system_error(error, std::generic_category()); }
+
+template <typename T>
+T read_at(const Message& message, std::size_t offset) {
+  if (message.size() < offset + sizeof(T)) fail(EINVAL);
+  T value;
+  std::memcpy(&value, &message[offset], sizeof value);
+  return value;
+}
+
+void append(Message& message, const void* data, std::size_t size) {
+  const auto* bytes = static_cast<const std::uint8_t*>(data);
+  message.insert(message.end(), bytes, bytes + size);
+}
+
+struct Result {
+  int error = 0;
+  Message response;
+};
+
+Result call(int fd, const Message& message) {
+  const link::NoCancellation uncancellable;
+  const Message answer = link::call_device(fd, message);
+  const auto header = read_at<link::RdmaCmAnswer>(answer, 0);
+  for (unsigned i = 0; i < header.void_tokens; ++i) {
+    std::uint8_t token = 0;
+    recv(fd, &token, 1, MSG_DONTWAIT);
+  }
+  return {header.error, {answer.begin() + sizeof header, answer.end()}};
+}
+
+/// A peek blocks as the kernel's device does: not under O_NONBLOCK, and until a signal or
+/// pthread_cancel.
+Result get_event(int fd, const Message& message) {
+  while (true) {
+    std::uint8_t token = 0;
+    const ssize_t size = recv(fd, &token, 1, MSG_PEEK);
+    if (size <= 0) fail(size == 0 || errno == ECONNRESET ? ENODEV : errno);
+    Result result = call(fd, message);
+    if (result.error != EAGAIN) return result;
+    sched_yield();  // Another thread has the event, and is about to remove its token.
+  }
+}
+
+Result migrate(int fd, const Message& message) {
+  const auto command = read_at<rdma_ucm_migrate_id>(message, sizeof(Header));
+  const auto old_fd = static_cast<int>(command.fd);
+  if (device_of(old_fd) != &rdma_cm_device) fail(EINVAL);
+  const auto tell_old_file = [&](std::uint32_t own_command) {
+    const Header header{.cmd = own_command, .in = sizeof command.id};
+    Message own;
+    append(own, &header, sizeof header);
+    append(own, &command.id, sizeof command.id);
+    return call(old_fd, own);
+  };
+  if (Result offer = tell_old_file(link::kRdmaCmOfferId); offer.error != 0) return offer;
+  Result result = call(fd, message);
+  tell_old_file(link::kRdmaCmEndOffer);
+  return result;
+}
+
+Result carry_out(int fd, std::uint32_t command, Message& message) {
+  if (command == RDMA_USER_CM_CMD_GET_EVENT) return get_event(fd, message);
+  if (command == RDMA_USER_CM_CMD_MIGRATE_ID) return migrate(fd, message);
+  if (command == RDMA_USER_CM_CMD_CREATE_ID) {
+    const std::string network = link::Network::current().text();
+    append(message, network.data(), network.size());
+  } else if (command == RDMA_USER_CM_CMD_SET_OPTION) {
+    const auto option = read_at<rdma_ucm_set_option>(message, sizeof(Header));
+    if (option.optlen > kMaxOptionSize) fail(EINVAL);
+    if (option.optval == 0 && option.optlen != 0) fail(EFAULT);
+    append(message, reinterpret_cast<const void*>(option.optval), option.optlen);
+  }
+  return call(fd, message);
+}
+
+ssize_t write_command(int fd, const void* buffer, std::size_t size) {
+  Header header{};
+  if (size < sizeof header) fail(EINVAL);
+  std::memcpy(&header, buffer, sizeof header);
+  if (size < sizeof header + header.in || header.cmd >= link::kRdmaCmOfferId) fail(EINVAL);
+  Message message;
+  append(message, buffer, sizeof header + header.in);
+
+  const Result result = carry_out(fd, header.cmd, message);
+  if (result.error != 0) fail(result.error);
+  if (!result.response.empty()) {
+    // The pointer leads the body of every command that has one, but for this one.
+    const std::size_t offset =
+        header.cmd == RDMA_USER_CM_CMD_CREATE_ID ? offsetof(rdma_ucm_create_id, response) : 0;
+    const auto address = read_at<std::uint64_t>(message, sizeof header + offset);
+    if (address == 0) fail(EFAULT);
+    std::memcpy(reinterpret_cast<void*>(address), result.response.data(),
+                std::min<std::size_t>(result.response.size(), header.out));
+  }
+  return static_cast<ssize_t>(size);
+}
+
+}  // namespace
+
+constinit const Device rdma_cm_device{.prefix = link::kRdmaCmFile, .write = write_command};
+
+// librdmacm asks ibacm for routes before it asks us, and would get those of a real fabric.
+// paths.cpp hides the file that names ibacm's TCP port.
+IBEMU_HOOK(int, connect, (int fd, const sockaddr* address, socklen_t size)) {
+  constexpr sockaddr_un kIbacm{AF_UNIX, "/run/ibacm.sock"};
+  if (size == sizeof kIbacm && address != nullptr && address->sa_family == AF_UNIX &&
+      std::strcmp(reinterpret_cast<const sockaddr_un*>(address)->sun_path, kIbacm.sun_path) == 0) {
+    errno = ECONNREFUSED;
+    return -1;
+  }
+  return IBEMU_NEXT(connect)(fd, address, size);
+}
+
+}  // namespace ibemu::shim

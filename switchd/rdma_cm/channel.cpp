@@ -1,0 +1,134 @@
+#include "switchd/rdma_cm/channel.h"
+
+namespace ibemu::switchd::rdma_cm {
+namespace {
+
+/// Few enough to fit in any socket's buffer. More events than that only keep the file readable.
+constexpr std::size_t kMaxTokens = 32;
+constexpr std::size_t kMaxEntries = 1U << 17;
+
+}  // namespace
+
+Endpoint::Endpoint(Channel& owner) : Subject{owner.service().new_handle()}, channel(&owner) {}
+
+void Endpoint::on_event(cm::Event event) {
+  // A request's id gets its uid when it is accepted. Until then, as in Linux, it has no events.
+  if (uid != 0) channel->post({.endpoint = this, .event = write_event(event, id->qp_type())});
+}
+
+void Endpoint::on_request(const Maker& make, cm::Event event) {
+  auto request = std::make_unique<Endpoint>(*channel);
+  request->id = make(*request);
+  ++requests_waiting;
+  const rdma_ucm_event_resp written = write_event(event, request->id->qp_type());
+  channel->post({.endpoint = this, .request = std::move(request), .event = written});
+}
+
+Channel::~Channel() {
+  std::erase_if(service_.offers, [&](const auto& offer) { return offer.second == this; });
+}
+
+void Channel::check_room() const {
+  cm::require(endpoints_.size() + joins_.size() + events_.size() < kMaxEntries, ENOMEM);
+}
+
+Endpoint& Channel::add(std::unique_ptr<Endpoint> endpoint) {
+  Endpoint& added = *endpoint;
+  added.channel = this;
+  endpoints_[added.handle] = std::move(endpoint);
+  return added;
+}
+
+Endpoint& Channel::endpoint(std::uint32_t handle) const {
+  const auto found = endpoints_.find(handle);
+  cm::require(found != endpoints_.end(), ENOENT);
+  return *found->second;
+}
+
+std::uint32_t Channel::join(Endpoint& endpoint, std::uint64_t uid, const cm::SocketAddress& group,
+                            cm::MulticastGroups::JoinState state) {
+  const std::uint32_t handle = service_.new_handle();
+  auto membership = endpoint.id->join(group, state, [&endpoint, handle](const cm::Event& event) {
+    Channel& channel = *endpoint.channel;
+    channel.post({.endpoint = &endpoint,
+                  .join = &channel.joins_.at(handle),
+                  .event = write_event(event, cm::QpType::kUd)});
+  });
+  joins_[handle] = {{handle, uid}, &endpoint, std::move(membership)};
+  return handle;
+}
+
+std::uint32_t Channel::destroy(std::uint32_t handle) {
+  const Endpoint* doomed = &endpoint(handle);
+  events_.remove_if([&](const Waiting& waiting) { return waiting.endpoint == doomed; });
+  std::erase_if(joins_, [&](const auto& join) { return join.second.endpoint == doomed; });
+  service_.offers.erase(handle);
+  return endpoints_.extract(handle).mapped()->events_given;
+}
+
+std::uint32_t Channel::leave(std::uint32_t handle) {
+  const auto found = joins_.find(handle);
+  cm::require(found != joins_.end(), ENOENT);
+  events_.remove_if([&](const Waiting& waiting) { return waiting.join == &found->second; });
+  return joins_.extract(found).mapped().events_given;
+}
+
+std::uint32_t Channel::take_over(std::uint32_t handle) {
+  const auto offer = service_.offers.extract(handle);
+  cm::require(!offer.empty(), ENOENT);
+  Channel& old = *offer.mapped();
+  if (&old == this) return endpoint(handle).events_given;
+
+  const Endpoint& moved = add(std::move(old.endpoints_.extract(handle).mapped()));
+  for (auto next = old.joins_.begin(); next != old.joins_.end();) {
+    const auto join = next++;
+    if (join->second.endpoint == &moved) joins_.insert(old.joins_.extract(join));
+  }
+  for (auto next = old.events_.begin(); next != old.events_.end();) {
+    const auto waiting = next++;
+    if (waiting->endpoint == &moved) events_.splice(events_.end(), old.events_, waiting);
+  }
+  post_tokens();
+  return moved.events_given;
+}
+
+rdma_ucm_event_resp Channel::next_event() {
+  cm::require(!events_.empty(), EAGAIN);
+  Waiting waiting = std::move(events_.front());
+  events_.pop_front();
+  Endpoint& endpoint = *waiting.endpoint;
+  waiting.event.uid = endpoint.uid;
+  waiting.event.id = endpoint.handle;
+  ++endpoint.events_given;
+  if (waiting.join != nullptr) {
+    waiting.event.uid = waiting.join->uid;
+    waiting.event.id = waiting.join->handle;
+    ++waiting.join->events_given;
+  } else if (waiting.request) {
+    waiting.event.id = add(std::move(waiting.request)).handle;
+    --endpoint.requests_waiting;
+  }
+  return waiting.event;
+}
+
+std::uint8_t Channel::void_tokens() {
+  const std::size_t surplus = tokens_ - std::min(tokens_, events_.size());
+  tokens_ -= surplus;
+  return static_cast<std::uint8_t>(surplus);
+}
+
+void Channel::post(Waiting waiting) {
+  events_.push_back(std::move(waiting));
+  post_tokens();
+}
+
+void Channel::post_tokens() {
+  constexpr std::array<std::uint8_t, 1> kToken{};
+  // A program that never removes its tokens gets no more.
+  while (tokens_ < std::min(events_.size(), kMaxTokens) && socket_.queued() == 0) {
+    socket_.send(kToken);
+    ++tokens_;
+  }
+}
+
+}  // namespace ibemu::switchd::rdma_cm
