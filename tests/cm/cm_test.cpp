@@ -1,0 +1,325 @@
+#include "tests/cm/endpoints.h"
+
+namespace ibemu::fabric::cm {
+namespace {
+
+using enum EventType;
+using testing::Pair;
+using Reason = wire::cm::Reject::Reason;
+using JoinState = MulticastGroups::JoinState;
+
+const Origin kOnNode3{"home", 2};
+const Origin kOnNode4{"home", 3};
+
+TEST_F(CmTest, BothEndsLearnMatchingQpSettings) {
+  Endpoint& listener = listen(kOnNode4);
+  Endpoint& client = approach();
+  Endpoint& server = request(client, listener,
+                             {.qpn = Qpn{11},
+                              .responder_resources = 1,
+                              .initiator_depth = 2,
+                              .retry_count = 5,
+                              .rnr_retry_count = 3,
+                              .private_data = {1, 2}});
+  const Parameters& asked = server.events[0].parameters;
+  EXPECT_EQ(asked.responder_resources, 2);
+  ASSERT_EQ(asked.private_data.size(), 56U);
+  EXPECT_EQ(asked.private_data[1], 2);
+  EXPECT_EQ(server->addresses().destination.port, client->addresses().source.port);
+
+  server->accept(rig.now,
+                 Parameters{.qpn = Qpn{22}, .responder_resources = 2, .rnr_retry_count = 6});
+  pass(1ms);
+  ASSERT_THAT(client.last(), Pair(kConnectResponse, 0));
+  EXPECT_EQ(client.events.back().parameters.private_data.size(), 196U);
+  client->accept(rig.now, std::nullopt);
+  EXPECT_TRUE(rig.settle());
+  EXPECT_THAT(server.last(), Pair(kEstablished, 0));
+
+  const QpSettings near = *client->qp_settings();
+  const QpSettings far = *server->qp_settings();
+  EXPECT_EQ(near.destination.lid, rig.lid("node4"));
+  EXPECT_EQ(far.destination.lid, rig.lid("node1"));
+  EXPECT_EQ(near.remote_qpn, Qpn{22});
+  EXPECT_EQ(far.remote_qpn, Qpn{11});
+  EXPECT_EQ(near.send_psn, far.receive_psn);
+  EXPECT_EQ(far.send_psn, near.receive_psn);
+  EXPECT_EQ(near.initiator_depth, 2);
+  EXPECT_EQ(far.retry_count, 5);
+  EXPECT_EQ(far.rnr_retry_count, 3);
+  EXPECT_EQ(near.rnr_retry_count, 6);
+}
+
+TEST_F(CmTest, DisconnectEndsInTimeWaitAndLeavesNothing) {
+  Endpoint& client = approach();
+  Endpoint& server = connect(client, listen(kOnNode4));
+  client->disconnect(rig.now);
+  pass(1ms);
+  EXPECT_THAT(server.last(), Pair(kDisconnected, 0));
+  server->disconnect(rig.now);
+  pass(1ms);
+  EXPECT_THAT(client.last(), Pair(kDisconnected, 0));
+  EXPECT_TRUE(rig.settle());
+  EXPECT_THAT(client.last(), Pair(kTimeWaitExit, 0));
+  EXPECT_THAT(server.last(), Pair(kTimeWaitExit, 0));
+  client.id.reset();
+  server.id.reset();
+  EXPECT_TRUE(rig.settle());
+  EXPECT_EQ(cm.exchange_count(), 0U);
+}
+
+TEST_F(CmTest, BothMayDisconnectAtOnce) {
+  Endpoint& client = approach();
+  Endpoint& server = connect(client, listen(kOnNode4));
+  client->disconnect(rig.now);
+  server->disconnect(rig.now);
+  pass(1ms);
+  EXPECT_THAT(client.last(), Pair(kDisconnected, 0));
+  EXPECT_THAT(server.last(), Pair(kDisconnected, 0));
+}
+
+TEST_F(CmTest, AVanishedPeerDisconnectsEvenAcrossAnOutage) {
+  Endpoint& client = approach();
+  Endpoint& server = connect(client, listen(kOnNode4));
+  set_plugged("spine1:1", false);
+  server.id.reset();
+  pass(10s);
+  EXPECT_THAT(client.last(), Pair(kConnectResponse, 0));
+  set_plugged("spine1:1", true);
+  pass(20s);
+  EXPECT_THAT(client.last(), Pair(kDisconnected, 0));
+}
+
+TEST_F(CmTest, AClientThatGivesUpTakesItsRequestBack) {
+  Endpoint& client = approach();
+  Endpoint& server = request(client, listen(kOnNode4));
+  client.id.reset();
+  pass(1ms);
+  EXPECT_THAT(server.last(), Pair(kRejected, 4));
+  EXPECT_EQ(error_of([&] { server->accept(rig.now, Parameters{}); }), EINVAL);
+}
+
+TEST_F(CmTest, RefusalsCarryTheirReason) {
+  Endpoint& early = approach();
+  early->connect(rig.now, {});
+  pass(1ms);
+  EXPECT_THAT(early.last(), Pair(kRejected, 8));
+
+  Endpoint& client = approach();
+  request(client, listen(kOnNode4))
+      ->reject(rig.now, Reason::kConsumer, std::array<std::uint8_t, 1>{42});
+  pass(1ms);
+  EXPECT_THAT(client.last(), Pair(kRejected, 28));
+  EXPECT_EQ(client.events.back().parameters.private_data.at(0), 42);
+}
+
+TEST_F(CmTest, ACutPathIsUnreachableAfterSixteenTries) {
+  listen(kOnNode4);
+  Endpoint& client = approach();
+  set_plugged("spine1:1", false);
+  client->connect(rig.now, {});
+  pass(16 * exponential_time(20));
+  EXPECT_THAT(client.last(), Pair(kRouteResolved, 0));
+  EXPECT_TRUE(rig.settle(60s));
+  EXPECT_THAT(client.last(), Pair(kUnreachable, -ETIMEDOUT));
+  EXPECT_THAT(approach().last(), Pair(kRouteError, -EINVAL));
+}
+
+TEST_F(CmTest, ALostReplyOrRtuIsMadeGoodWithoutASecondRequest) {
+  Endpoint& listener = listen(kOnNode4);
+  Endpoint& client = approach();
+  Endpoint& server = request(client, listener);
+  const auto lose = [&](const std::function<void()>& send) {
+    set_plugged("spine1:1", false);
+    send();
+    pass(1s);
+    set_plugged("spine1:1", true);
+    pass(20s);
+  };
+  lose([&] { server->accept(rig.now, Parameters{}); });
+  ASSERT_THAT(client.last(), Pair(kConnectResponse, 0));
+  lose([&] { client->accept(rig.now, std::nullopt); });
+  pass(80s);  // The client had asked for time.
+  EXPECT_THAT(server.last(), Pair(kEstablished, 0));
+  EXPECT_EQ(listener.requests.size(), 1U);
+  EXPECT_EQ(client.events.size(), 3U);
+}
+
+TEST_F(CmTest, AServerAtABreakpointGetsMoreTime) {
+  Endpoint& client = approach();
+  Endpoint& server = request(client, listen(kOnNode4));
+  pass(600s);
+  server->accept(rig.now, Parameters{});
+  pass(1ms);
+  EXPECT_THAT(client.last(), Pair(kConnectResponse, 0));
+}
+
+TEST_F(CmTest, DataMayStandInForTheRtu) {
+  Endpoint& server = request(approach(), listen(kOnNode4));
+  server->accept(rig.now, Parameters{});
+  server->establish();
+  EXPECT_THAT(server.last(), Pair(kEstablished, 0));
+  EXPECT_EQ(error_of([&] { server->establish(); }), EISCONN);
+}
+
+TEST_F(CmTest, ARequestPastTheBacklogGetsInOnALaterTry) {
+  Endpoint& listener = listen(kOnNode4);
+  listener.backlog = 1;
+  request(approach(), listener);
+  Endpoint& second = approach();
+  request(second, listener);
+  EXPECT_EQ(listener.requests.size(), 1U);
+  listener.backlog = 2;
+  pass(10s);
+  EXPECT_EQ(listener.requests.size(), 2U);
+  EXPECT_THAT(second.last(), Pair(kRouteResolved, 0));
+}
+
+TEST_F(CmTest, TooMuchPrivateDataIsRefused) {
+  Endpoint& client = approach();
+  EXPECT_EQ(
+      error_of([&] { client->connect(rig.now, {.private_data = std::vector<std::uint8_t>(57)}); }),
+      EINVAL);
+  Endpoint& server =
+      request(client, listen(kOnNode4), {.private_data = std::vector<std::uint8_t>(56)});
+  EXPECT_EQ(error_of([&] {
+              server->accept(rig.now, Parameters{.private_data = std::vector<std::uint8_t>(197)});
+            }),
+            EINVAL);
+}
+
+TEST_F(CmTest, XrcConnectsASenderToAReceiver) {
+  Endpoint& listener = listen(kOnNode4, PortSpace::kIb, QpType::kXrcReceive);
+  Endpoint& client = approach("127.0.0.1", PortSpace::kIb, QpType::kXrcSend);
+  EXPECT_EQ(connect(client, listener)->qp_type(), QpType::kXrcReceive);
+  EXPECT_EQ(client->qp_settings()->remote_qpn, Qpn{22});
+}
+
+TEST_F(CmTest, ADatagramServiceGivesItsQpAndKey) {
+  Endpoint& early = approach("127.0.0.1", PortSpace::kUdp);
+  early->connect(rig.now, {});
+  pass(1ms);
+  EXPECT_THAT(early.last(), Pair(kUnreachable, 1));
+
+  Endpoint& client = approach("127.0.0.1", PortSpace::kUdp);
+  Endpoint& server = request(client, listen(kOnNode4, PortSpace::kUdp));
+  EXPECT_EQ(server.events[0].parameters.private_data.size(), 180U);
+  server->accept(rig.now, Parameters{Qpn{22}});
+  EXPECT_TRUE(rig.settle());
+  ASSERT_THAT(client.last(), Pair(kEstablished, 0));
+  EXPECT_EQ(client.events.back().parameters.qpn, Qpn{22});
+  EXPECT_EQ(client.events.back().parameters.qkey, QKey{0x01234567});
+  EXPECT_EQ(client.events.back().destination->lid, rig.lid("node4"));
+}
+
+TEST_F(CmTest, AnAddressLeadsToItsNamespacesListener) {
+  Endpoint& home = listen(kOnNode3);
+  Endpoint& away = listen({"away", 1});
+  for (const char* host : {"127.0.0.1", "192.168.0.1", "10.9.0.3"}) request(approach(host), home);
+  EXPECT_EQ(home.requests.size(), 3U);
+  const Endpoint& server = request(approach("192.168.0.2"), away);
+  EXPECT_EQ(server->port(), rig.port("node2"));
+  EXPECT_EQ(to_string(server->addresses().destination.ip), "192.168.0.1");
+
+  Endpoint& lost = create({"home", 0});
+  lost->resolve_address({}, address("192.168.0.3", kPort));
+  EXPECT_THAT(lost.last(), Pair(kAddressError, -EHOSTUNREACH));
+}
+
+TEST_F(CmTest, LoopbackStaysInItsNamespaceOnASharedNode) {
+  Endpoint& home = listen(kOnNode4);
+  Endpoint& away = listen({"away", 3});
+  request(approach("127.0.0.1", PortSpace::kTcp, {}, "away"), away);
+  request(approach(), home);
+  EXPECT_EQ(home.requests.size(), 1U);
+  EXPECT_EQ(away.requests.size(), 1U);
+}
+
+TEST_F(CmTest, AnIpv6WildcardTakesIpv4TooUnlessToldNotTo) {
+  Endpoint& listener = create(kOnNode4);
+  listener->bind(address("::", kPort));
+  listener->listen();
+  request(approach("::1"), listener);
+  request(approach("127.0.0.1"), listener);
+  EXPECT_EQ(listener.requests.size(), 2U);
+  listener.id.reset();
+
+  Endpoint& only = create(kOnNode4);
+  only->set_family_only(true);
+  only->bind(address("::", kPort));
+  EXPECT_EQ(error_of([&] { listen(kOnNode3); }), 0);
+}
+
+TEST_F(CmTest, PortsBelongToANamespace) {
+  const auto bind = [&](const Origin& origin, const char* host, bool reuse = false) {
+    Endpoint& endpoint = create(origin);
+    endpoint->set_reuse_address(reuse);
+    return error_of([&] { endpoint->bind(address(host, kPort)); });
+  };
+  EXPECT_EQ(bind(kOnNode4, "192.168.0.2"), EADDRNOTAVAIL);
+  EXPECT_EQ(bind(kOnNode4, "10.9.0.3"), EADDRNOTAVAIL);
+  EXPECT_EQ(bind(kOnNode3, "10.9.0.3"), 0);
+  EXPECT_EQ(bind(kOnNode4, "192.168.0.1", true), 0);
+  EXPECT_EQ(bind(kOnNode3, "192.168.0.1"), EADDRINUSE);
+  EXPECT_EQ(bind(kOnNode3, "192.168.0.1", true), 0);
+  EXPECT_EQ(bind(kOnNode3, "0.0.0.0"), EADDRNOTAVAIL);
+  EXPECT_EQ(bind({"away", 2}, "0.0.0.0"), 0);
+}
+
+TEST_F(CmTest, APortStaysInAGroupUntilItsLastMemberLeaves) {
+  std::vector<Event> events;
+  const auto join = [&](const Origin& origin, JoinState state) {
+    Endpoint& member = create(origin, PortSpace::kUdp);
+    member->bind(address("192.168.0.1", 0));
+    auto membership = member->join(address("239.1.2.3", 0), state,
+                                   [&](Event event) { events.push_back(std::move(event)); });
+    EXPECT_TRUE(rig.settle());
+    return membership;
+  };
+  const auto sender = join({"home", 0}, JoinState::kSendOnlyFull);
+  auto first = join(kOnNode4, JoinState::kFull);
+  auto second = join(kOnNode4, JoinState::kFull);
+  ASSERT_EQ(events.size(), 3U);
+  ASSERT_EQ(events[2].type, kMulticastJoin);
+  EXPECT_EQ(to_string(events[2].destination->grh->dgid), "ff12:4001:ffff:0000:0000:0000:0f01:0203");
+
+  const auto copies_after_sending = [&] {
+    EXPECT_TRUE(rig.settle());
+    rig.run({{rig.port("node1"), {.dlid = events[0].destination->lid, .qp = kMulticastQpn}, 1}});
+    return rig.arrivals("node4").size();
+  };
+  first.reset();
+  EXPECT_EQ(copies_after_sending(), 1U);
+  for (const bool plugged : {false, true}) {
+    set_plugged("node4", plugged);
+    pass(1s);
+    cm.port_changed(rig.port("node4"));
+    pass(1s);
+  }
+  EXPECT_EQ(copies_after_sending(), 2U);
+  second.reset();
+  EXPECT_EQ(copies_after_sending(), 2U);
+  EXPECT_EQ(events.size(), 3U);
+}
+
+TEST_F(CmTest, RandomMessagesLeaveNothingBehind) {
+  Endpoint& listener = listen(kOnNode4);
+  Probe stranger(rig, "node2");
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    wire::Mad mad = wire::cm::to_mad(wire::cm::Request{}, random());
+    // Mostly zeros, or few would get past the first check.
+    for (std::size_t i = wire::MadHeader::kSize; i < mad.size(); ++i) {
+      mad[i] = static_cast<std::uint8_t>(random() % 4 == 0 ? random() : 0);
+    }
+    store_be<2>(mad, 16, 0x10 + random() % 10);
+    stranger.agent->send(rig.now, {rig.lid("node4")}, mad);
+    pass(1ms);
+  }
+  EXPECT_TRUE(rig.settle());
+  EXPECT_EQ(cm.exchange_count(), 0U);
+  EXPECT_THAT(connect(approach(), listener).last(), Pair(kEstablished, 0));
+}
+
+}  // namespace
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,118 @@
+// RdmaIds on a fabric in virtual time.
+#pragma once
+
+#include <deque>
+
+#include "fabric/mgmt/cm/rdma_id.h"
+#include "tests/fabric/rig.h"
+
+namespace ibemu::fabric::cm {
+
+inline SocketAddress address(const std::string& text, std::uint16_t port) {
+  const IpAddress ip = *IpAddress::parse(text);
+  return {ip.is_v4() ? SocketAddress::Family::kIpv4 : SocketAddress::Family::kIpv6, port, ip};
+}
+
+/// The errno that `action` throws, or 0.
+inline int error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const std::system_error& failure) {
+    return failure.code().value();
+  }
+  return 0;
+}
+
+/// An id, and what it has been told.
+struct Endpoint : RdmaId::Observer {
+  void on_event(Event event) override { events.push_back(std::move(event)); }
+  bool has_room() const override { return requests.size() < backlog; }
+  void on_request(const Maker& make, Event event) override {
+    Endpoint& request = *requests.emplace_back(std::make_unique<Endpoint>());
+    request.id = make(request);
+    request.events.push_back(std::move(event));
+  }
+
+  RdmaId* operator->() const { return id.get(); }
+  std::pair<EventType, int> last() const { return {events.back().type, events.back().status}; }
+
+  std::deque<Event> events;
+  std::vector<std::unique_ptr<Endpoint>> requests;
+  std::size_t backlog = 16;
+  std::unique_ptr<RdmaId> id;
+};
+
+/// Four nodes on two leaves. node3 has an address of its own.
+class CmTest : public testing::Test {
+ protected:
+  static constexpr std::uint16_t kPort = 7471;
+
+  static Topology topology() {
+    Topology tree = generate_topology("fat-tree:2,1,2");
+    tree.nodes[2].addresses = {*IpAddress::parse("10.9.0.3")};
+    return tree;
+  }
+
+  CmTest() {
+    cm.addresses().report({"home", 0}, {*IpAddress::parse("192.168.0.1")});
+    cm.addresses().report({"away", 3}, {*IpAddress::parse("192.168.0.2")});
+  }
+
+  Endpoint& create(const Origin& origin, PortSpace space = PortSpace::kTcp, QpType type = {}) {
+    Endpoint& endpoint = endpoints_.emplace_back();
+    endpoint.id = std::make_unique<RdmaId>(cm, origin, space, type, endpoint);
+    return endpoint;
+  }
+
+  Endpoint& listen(const Origin& origin, PortSpace space = PortSpace::kTcp, QpType type = {}) {
+    Endpoint& listener = create(origin, space, type);
+    listener->bind(address("0.0.0.0", kPort));
+    listener->listen();
+    return listener;
+  }
+
+  /// A client on node1 that has its route.
+  Endpoint& approach(const std::string& host = "127.0.0.1", PortSpace space = PortSpace::kTcp,
+                     QpType type = {}, const NamespaceId& network = "home") {
+    Endpoint& client = create({network, 0}, space, type);
+    client->resolve_address({}, address(host, kPort));
+    client->resolve_route(rig.now, 2s);
+    pass(1ms);
+    return client;
+  }
+
+  /// Returns the id that the listener has made for it.
+  Endpoint& request(Endpoint& client, Endpoint& listener,
+                    const Parameters& parameters = {Qpn{11}}) {
+    client->connect(rig.now, parameters);
+    pass(1ms);
+    return *listener.requests.at(listener.requests.size() - 1);
+  }
+
+  Endpoint& connect(Endpoint& client, Endpoint& listener) {
+    Endpoint& server = request(client, listener);
+    server->accept(rig.now, Parameters{Qpn{22}});
+    pass(1ms);
+    client->accept(rig.now, std::nullopt);
+    pass(1ms);
+    return server;
+  }
+
+  void pass(Duration time) {
+    const Instant end = rig.now + time;
+    rig.settle(time);
+    rig.now = std::max(rig.now, end);
+  }
+
+  void set_plugged(std::string_view port, bool plugged) {
+    rig.fabric.set_plugged(rig.now, rig.port(port), plugged);
+  }
+
+  Rig rig{topology()};
+  RdmaCm cm{rig.fabric};
+
+ private:
+  std::deque<Endpoint> endpoints_;
+};
+
+}  // namespace ibemu::fabric::cm
