@@ -70,7 +70,8 @@ class RingWriter {
   bool write(Bytes packet) {
     const MutableBytes slot = reserve();
     if (slot.empty()) return false;
-    std::ranges::copy(packet, slot.begin());
+    // Not std::ranges::copy, which GCC 12 does byte by byte when the source is const.
+    std::copy_n(packet.data(), packet.size(), slot.data());
     publish(packet.size());
     return true;
   }

@@ -34,5 +34,3 @@ target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSIO
 
 add_executable(ibemu-switchd main.cpp)
 target_link_libraries(ibemu-switchd PRIVATE ibemu::switchd CLI11::CLI11)
-# Parsing a command line gains nothing from the optimiser, which takes long over CLI11.
-target_compile_options(ibemu-switchd PRIVATE -O0)

@@ -124,7 +124,9 @@ MutableBytes PcapngEncoder::extend(std::size_t size) {
   return MutableBytes{buffer_}.last(size);
 }
 
-void PcapngEncoder::append(Bytes bytes) { std::ranges::copy(bytes, extend(bytes.size()).begin()); }
+void PcapngEncoder::append(Bytes bytes) {
+  std::copy_n(bytes.data(), bytes.size(), extend(bytes.size()).data());
+}
 
 void PcapngEncoder::pad() { buffer_.resize(round_up(buffer_.size(), 4)); }
 

@@ -46,7 +46,7 @@ bool DataPlane::transmit(Port& out, Transit& packet) {
 
 void DataPlane::show_to_tap(const Port& out, const Transit& packet) {
   std::array<std::uint8_t, wire::kMaxPacketSize> copy;
-  std::ranges::copy(packet.bytes(), copy.begin());
+  std::copy_n(packet.bytes().data(), packet.bytes().size(), copy.data());
   copy[0] = static_cast<std::uint8_t>(packet.vl().value << 4 | (copy[0] & 0xF));
   tap_->on_packet(now_, out.id, Bytes{copy}.first(packet.bytes().size()));
 }

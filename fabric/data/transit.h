@@ -35,7 +35,7 @@ class Transit {
     if (copy_) return;
     const std::size_t size = bytes_.size();
     copy_ = {static_cast<std::uint8_t*>(pool.allocate(size)), Release{&pool, size}};
-    std::ranges::copy(bytes_, copy_.get());
+    std::copy_n(bytes_.data(), bytes_.size(), copy_.get());
     bytes_ = {copy_.get(), size};
   }
 

@@ -135,7 +135,7 @@ std::size_t Requester::build_packet(MutableBytes slot, SendWqe& wqe, bool ack_re
       wqe.kind.fetches() ? 0 : std::min<std::uint64_t>(wqe.length - offset, qp.mtu());
   wire::PacketBuilder packet{slot, headers, size};
   if (wqe.has(IBV_SEND_INLINE)) {
-    std::ranges::copy(wqe.inline_data().subspan(offset, size), packet.payload().begin());
+    std::copy_n(wqe.inline_data().data() + offset, size, packet.payload().data());
   } else if (!qp.adapter().keys().gather(qp.config().pd->id(), wqe.sges(), offset,
                                          packet.payload())) {
     wqe.local_error = IBV_WC_LOC_PROT_ERR;
