@@ -68,9 +68,15 @@ Membership::Membership(link::FabricDirectory directory, link::ControlClient cont
   } else {
     arguments["node"] = node;
   }
-  const link::Json reply = control_.call("join", std::move(arguments));
-  node_ = reply.at("node");
-  show_warnings(reply);
+  try {
+    const link::Json reply = control_.call("join", std::move(arguments));
+    node_ = reply.at("node");
+    show_warnings(reply);
+  } catch (const link::Error& refusal) {
+    // A fabric that was started for nothing is gone by the time that the user reads why.
+    if (refusal.code() != std::errc::no_such_device) leave();
+    throw;
+  }
 }
 
 std::map<std::string, std::string> Membership::variables(const ProgramOptions& program) const {

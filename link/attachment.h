@@ -1,6 +1,8 @@
 // The memory that the daemon shares with one process for one adapter. It starts as all zeros.
 #pragma once
 
+#include <bit>
+
 #include "link/published.h"
 #include "link/ring.h"
 #include "link/wakeup.h"
@@ -25,6 +27,14 @@ constexpr std::uint8_t port_of_channel(std::size_t channel) {
 }
 constexpr Vl vl_of_channel(std::size_t channel) {
   return Vl{static_cast<std::uint8_t>(channel % kMaxDataVls)};
+}
+
+/// Visits the channels whose bits are set, and ignores any other bit.
+template <typename Visit>
+void for_each_channel(std::uint32_t bits, Visit visit) {
+  for (bits &= (1U << kChannelCount) - 1; bits != 0; bits &= bits - 1) {
+    visit(static_cast<std::size_t>(std::countr_zero(bits)));
+  }
 }
 
 /// The rings of one direction.

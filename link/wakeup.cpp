@@ -22,12 +22,6 @@ bool SleepFlag::wake() {
   return true;
 }
 
-std::pair<Doorbell, Doorbell> Doorbell::create_pair() {
-  std::array<int, 2> ends{};
-  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-  return {Doorbell{FileDescriptor{ends[0]}}, Doorbell{FileDescriptor{ends[1]}}};
-}
-
 void Doorbell::ring() const {
   // If the socket is full, it has been rung already.
   syscall(SYS_sendto, fd(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);

@@ -41,8 +41,6 @@ class SleepFlag {
 /// other end's process dies. No call blocks, raises SIGPIPE or is a cancellation point.
 class Doorbell {
  public:
-  static std::pair<Doorbell, Doorbell> create_pair();
-
   Doorbell() = default;
   explicit Doorbell(FileDescriptor socket) : socket_(std::move(socket)) {}
 

@@ -64,6 +64,13 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/// A file that took the number of a closed standard stream would be lost to detach().
+void occupy_standard_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
 /// Lets go of all that was inherited, which someone may be reading to its end. This comes after
 /// the topology and the capture are opened, since either may be named as /dev/fd/N.
 void detach(const link::FabricDirectory& directory) {
@@ -109,6 +116,7 @@ void serve(const LaunchOptions& options, FileDescriptor& starter) {
 int launch(const LaunchOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  occupy_standard_streams();
   raise_descriptor_limit();
   FileDescriptor starter{options.starter.value_or(-1)};
   if (starter) fcntl(starter.get(), F_SETFD, FD_CLOEXEC);

@@ -2,18 +2,13 @@
 
 #include <sys/socket.h>
 
-#include <bit>
-
 namespace ibemu::switchd {
 namespace {
 
+using link::for_each_channel;
+
 /// Packets from one ring before the next ring has its turn.
 constexpr unsigned kBatch = 32;
-
-template <typename Visit>
-void for_each_channel(std::uint32_t mask, Visit visit) {
-  for (; mask != 0; mask &= mask - 1) visit(static_cast<std::size_t>(std::countr_zero(mask)));
-}
 
 /// Whether the packet completes nothing at its target, which so has no cause to poll for it.
 bool is_one_sided(wire::Opcode opcode) {

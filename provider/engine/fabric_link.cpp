@@ -1,20 +1,11 @@
 #include "provider/engine/fabric_link.h"
 
-#include <bit>
-
 namespace ibemu::provider {
 namespace {
 
+using link::for_each_channel;
+
 static_assert(link::kMaxPorts == transport::kMaxPorts);
-
-constexpr std::uint32_t kAllChannels = (1U << link::kChannelCount) - 1;
-
-template <typename Visit>
-void for_each_channel(std::uint32_t channels, Visit visit) {
-  for (channels &= kAllChannels; channels != 0; channels &= channels - 1) {
-    visit(static_cast<std::size_t>(std::countr_zero(channels)));
-  }
-}
 
 }  // namespace
 

@@ -43,6 +43,11 @@ def test_a_fabric_from_up_stays_until_down(host):
     assert len(host.up("star:3").status()["nodes"]) == 3
 
 
+def test_a_daemon_started_without_standard_streams_keeps_its_lock(host):
+    host.run("sh", "-c", "ibemu up <&- >&- 2>&-")
+    assert "already running" in host.run("ibemu", "up", check=False).stderr
+
+
 def test_a_killed_daemons_socket_does_not_block_the_next(host, fabric):
     fabric.run("node2", "ibstat")
     pid, stale = fabric.daemon_pid, fabric.socket_path

@@ -50,6 +50,16 @@ def test_shell_tools_walk_the_tree(fabric):
         assert (result.stdout.split(), result.stderr) == (expected, "")
 
 
+def test_a_port_change_reaches_sysfs_and_asyncwatch(fabric):
+    watcher = fabric.start("node1", "ibv_asyncwatch")
+    watcher.wait_for_output("async event FD")
+    leaf = fabric.ports()["leaf1:1"]["lid"]
+    for action, event, state in [("disable", "ERR", "1: DOWN"), ("enable", "ACTIVE", "4: ACTIVE")]:
+        fabric.run("node2", "ibportstate", leaf, 1, action)
+        watcher.wait_for_output(f"IBV_EVENT_PORT_{event}")
+        assert state in fabric.run("node1", "ibstatus").stdout
+
+
 def test_status_shows_each_cabled_port(host, fabric):
     rows = [line.split() for line in host.run("ibemu", "status").stdout.splitlines()]
     assert ["node2:1", "leaf2:1", "Active"] in [row[:3] for row in rows]
