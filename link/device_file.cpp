@@ -72,7 +72,13 @@ std::vector<std::uint8_t> call_device(int fd, Bytes message) {
   theirs = {};
 
   Descriptors unwanted;
-  const ssize_t size = receive_with(ours.get(), {}, unwanted, MSG_PEEK | MSG_TRUNC);
+  const auto peek = [&, socket = ours.get()] {
+    return receive_with(socket, {}, unwanted, MSG_PEEK | MSG_TRUNC);
+  };
+  ssize_t size = peek();
+  // Linux looks at the queue and then for a hang-up, and the answer and its hang-up can come
+  // between.
+  if (size == 0) size = peek();
   if (size <= 0) throw daemon_gone();
   std::vector<std::uint8_t> answer(static_cast<std::size_t>(size));
   checked(receive_with(ours.get(), answer, unwanted, 0), "recvmsg");
