@@ -8,8 +8,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// How often a busy daemon looks at its sockets.
-constexpr Duration kControlInterval = 200us;
+/// How often a busy daemon looks at its sockets. A client that has just spoken, such as a subnet
+/// manager, will speak again at once, so the interval starts short and doubles while all is quiet.
+constexpr Duration kMinControlInterval = 3us;
+constexpr Duration kMaxControlInterval = 200us;
 /// How often a request that waits is tried again on an idle fabric.
 constexpr Duration kRetryInterval = 10ms;
 /// The longest that flush() follows packets, which others may be adding to all the while.
@@ -37,19 +39,21 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, fabric
 void Daemon::run() {
   link::AdaptiveWait wait;
   Instant next_control{};
+  Duration interval = kMinControlInterval;
   while (!stopping_) {
     const Instant now = link::now();
     // Handlers read the clock for themselves, so `now` is stale once any has run.
     if (now >= next_control) {
-      loop_.poll();
+      interval = loop_.poll() ? kMinControlInterval : std::min(2 * interval, kMaxControlInterval);
       serve();
-      next_control = link::now() + kControlInterval;
+      next_control = link::now() + interval;
     } else if (step(now)) {
       wait.reset();
     } else if (!wait.pause(now)) {
       sleep(now);
       wait.reset();
       next_control = {};
+      interval = kMinControlInterval;
     }
   }
   flush();

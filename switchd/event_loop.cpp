@@ -30,10 +30,12 @@ EventLoop::EventLoop(Callback on_stop) : state_(std::make_unique<State>()) {
 
 EventLoop::~EventLoop() = default;
 
-void EventLoop::poll() {
+bool EventLoop::poll() {
   // A client that never stops writing would keep io_context::poll() from returning.
   constexpr int kMaxCallbacks = 256;
-  for (int i = 0; i < kMaxCallbacks && state_->context.poll_one() != 0; ++i) continue;
+  int count = 0;
+  while (count < kMaxCallbacks && state_->context.poll_one() != 0) ++count;
+  return count > 0;
 }
 
 void EventLoop::sleep(Deadline deadline) {

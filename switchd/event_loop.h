@@ -17,7 +17,8 @@ class EventLoop {
   ~EventLoop();
 
   /// Runs a bounded number of the callbacks that are ready.
-  void poll();
+  /// Returns whether any callback has run.
+  bool poll();
   /// Blocks until a callback has run or the deadline has come.
   void sleep(Deadline deadline);
 
