@@ -197,7 +197,7 @@ class UmadFile : public DeviceFile {
     header.length = static_cast<std::uint32_t>(header_size_ + message.size());
     std::vector<std::uint8_t> bytes(header.length);
     std::memcpy(bytes.data(), &header, header_size_);
-    std::ranges::copy(message, bytes.data() + header_size_);
+    std::copy_n(message.data(), message.size(), bytes.data() + header_size_);
     if (bytes.size() <= link::kMaxDeviceMessage) return socket_.send(bytes);
 
     // Without room for the file, the message is lost as if on the wire.

@@ -118,6 +118,9 @@ Port& DataPlane::choose_adaptively(Port& in, Port& fixed, Transit& packet) {
     return fixed;
   }
 
+  // A manager that knows nothing of groups may have routed the LID elsewhere since.
+  if (!std::ranges::binary_search(tables.groups[group], fixed.id.number)) return fixed;
+
   const auto usable = [&](const Port& port) {
     return port.peer != nullptr && &port != &in && port.info.state == PortState::kActive;
   };

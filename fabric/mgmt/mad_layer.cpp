@@ -1,7 +1,5 @@
 #include "fabric/mgmt/mad_layer.h"
 
-#include <ranges>
-
 #include "fabric/mgmt/management_qps.h"
 #include "fabric/mgmt/sma.h"
 
@@ -48,7 +46,7 @@ void MadLayer::set_is_sm(Instant now, PortId port, bool is_sm) {
 
 bool MadLayer::transmit(Instant now, PortId port, const MadAddress& to, Bytes mad) {
   wire::Mad padded{};
-  std::ranges::copy(mad, padded.begin());
+  std::copy_n(mad.data(), mad.size(), padded.data());
   return qps_.send(now, plane_.port(port), to, padded);
 }
 

@@ -68,7 +68,7 @@ std::optional<DropReason> ManagementQps::accept(Port& arrival, Bytes bytes) {
 
   Port& end_port = arrival.end_port();
   ReceivedMad received{&arrival, sender_of(*packet, end_port), {}};
-  std::ranges::copy(packet->payload, received.mad.begin());
+  std::copy_n(packet->payload.data(), wire::kMadSize, received.mad.data());
   const wire::MadHeader header = received.header();
   const bool for_qp0 = packet->bth.dest_qp == kSmiQpn;
   if (header.base_version != wire::MadHeader::kBaseVersion || is_smp(header.mad_class) != for_qp0) {
@@ -139,7 +139,7 @@ Bytes ManagementQps::wrap(const Port& end_port, const MadAddress& to, const wire
   next_psn_ = next_psn_ + 1;
 
   wire::PacketBuilder builder{packet_, headers, mad.size()};
-  std::ranges::copy(mad, builder.payload().begin());
+  std::copy_n(mad.data(), mad.size(), builder.payload().data());
   return Bytes{packet_}.first(builder.finish());
 }
 

@@ -39,6 +39,23 @@ struct PortInfoRecord {
   }
 };
 
+struct SlToVlRecord {
+  static constexpr std::uint16_t kAttribute = 0x0013;
+
+  Lid lid;
+  std::uint8_t input_port = 0;
+  std::uint8_t output_port = 0;
+  SlToVlTable table;
+
+  static void layout(auto& self, auto& field) {
+    field(self.lid);
+    field(self.input_port);
+    field(self.output_port);
+    field.reserved(32);
+    field(self.table);
+  }
+};
+
 struct SwitchInfoRecord {
   static constexpr std::uint16_t kAttribute = 0x0014;
 
@@ -146,5 +163,25 @@ struct PKeyTableRecord {
     field(self.table);
   }
 };
+
+struct VlArbitrationRecord {
+  static constexpr std::uint16_t kAttribute = 0x0036;
+
+  Lid lid;
+  std::uint8_t port = 0;
+  std::uint8_t block = 0;
+  VlArbitrationTable table;
+
+  static void layout(auto& self, auto& field) {
+    field(self.lid);
+    field(self.port);
+    field(self.block);
+    field.reserved(32);
+    field(self.table);
+  }
+};
+
+inline constexpr std::uint16_t kServiceRecordAttribute = 0x0031;
+inline constexpr std::uint16_t kInformInfoRecordAttribute = 0x00F3;
 
 }  // namespace ibemu::wire

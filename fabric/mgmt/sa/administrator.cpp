@@ -1,6 +1,7 @@
 #include "fabric/mgmt/sa/administrator.h"
 
 #include "fabric/mgmt/sa/records.h"
+#include "wire/mad/sa_records.h"
 
 namespace ibemu::fabric::sa {
 namespace {
@@ -69,6 +70,9 @@ void Administrator::look_up(const sm::Subnet& subnet, Query& query) const {
       return find_paths(subnet, query);
     case wire::McMemberRecord::kAttribute:
       return groups_.find(query);
+    case wire::kServiceRecordAttribute:
+    case wire::kInformInfoRecordAttribute:
+      return;  // Nobody can register a service or a subscription here, so there are none.
     default:
       return find_hardware_records(subnet, manager_(), query);
   }

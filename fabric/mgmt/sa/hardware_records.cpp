@@ -47,6 +47,26 @@ void offer_links(const Port& end_port, Query& query) {
   }
 }
 
+void offer_sl_to_vl_tables(const Port& end_port, Query& query) {
+  for (const Port& out : ports_behind(end_port)) {
+    if (out.peer == nullptr) continue;
+    for (const Port& in : ports_behind(end_port)) {
+      const auto input = static_cast<std::uint8_t>(in.selector());
+      query.offer(wire::SlToVlRecord{out.lid(), input, out.number, out.sl_to_vl});
+    }
+  }
+}
+
+void offer_arbitration_tables(const sm::Subnet& subnet, const Port& end_port, Query& query) {
+  for (const Port& port : ports_behind(end_port)) {
+    if (port.peer == nullptr) continue;
+    for (const auto& [block, table] : subnet.arbitration) {
+      query.offer(wire::VlArbitrationRecord{port.lid(), port.number,
+                                            static_cast<std::uint8_t>(block), table});
+    }
+  }
+}
+
 void offer_linear_table(const Port& port, Query& query) {
   using Block = wire::LinearForwardingTable;
   const auto& table = port.node->routes.port_of_lid;
@@ -73,7 +93,8 @@ void offer_manager(const Port& port, const wire::SmInfo& own, Query& query) {
   query.offer(wire::SmInfoRecord{port.lid(), *info});
 }
 
-void offer_records(const Port& port, const wire::SmInfo& own, Query& query) {
+void offer_records(const sm::Subnet& subnet, const Port& port, const wire::SmInfo& own,
+                   Query& query) {
   switch (query.header().attribute) {
     case wire::NodeRecord::kAttribute:
       return offer_node(port, query);
@@ -81,6 +102,10 @@ void offer_records(const Port& port, const wire::SmInfo& own, Query& query) {
       return offer_port_infos(port, query);
     case wire::LinkRecord::kAttribute:
       return offer_links(port, query);
+    case wire::SlToVlRecord::kAttribute:
+      return offer_sl_to_vl_tables(port, query);
+    case wire::VlArbitrationRecord::kAttribute:
+      return offer_arbitration_tables(subnet, port, query);
     case wire::SwitchInfoRecord::kAttribute:
       if (port.node->is_switch())
         query.offer(wire::SwitchInfoRecord{port.lid(), port.node->switch_info});
@@ -107,11 +132,12 @@ void find_hardware_records(const sm::Subnet& subnet, const wire::SmInfo& own, Qu
   if (query.has(kLidComponent)) {
     // Any of a port's LIDs names it, though its records have the first.
     query.waive(kLidComponent);
-    if (const Port* port = subnet.find_port(query.wanted<Lid>())) offer_records(*port, own, query);
+    if (const Port* port = subnet.find_port(query.wanted<Lid>()))
+      offer_records(subnet, *port, own, query);
     return;
   }
   for (const Port* port : subnet.end_ports) {
-    if (!query.has_failed()) offer_records(*port, own, query);
+    if (!query.has_failed()) offer_records(subnet, *port, own, query);
   }
 }
 

@@ -10,12 +10,35 @@ constexpr std::uint8_t kHoqLife = 18;
 constexpr std::uint8_t kLeafHoqLife = 16;
 constexpr std::uint8_t kVlStallCount = 7;
 
+constexpr std::uint8_t kEqualWeight = 64;
 constexpr std::uint16_t kFullMember = 0x8000;
 
 wire::VlArbitrationTable arbitration_table(std::span<const VlWeight> weights) {
   wire::VlArbitrationTable table;
   for (std::size_t i = 0; i < std::min(weights.size(), table.entries.size()); ++i) {
     table.entries[i] = {weights[i].vl, weights[i].weight};
+  }
+  return table;
+}
+
+Subnet::Arbitration arbitration_of(const SubnetManagerSpec& spec) {
+  using Table = wire::VlArbitrationTable;
+  std::vector<VlWeight> low = spec.low_priority_vls;
+  if (low.empty() && spec.high_priority_vls.empty()) {
+    for (std::uint8_t vl = 0; vl < kMaxDataVls; ++vl) low.push_back({Vl{vl}, kEqualWeight});
+  }
+  return {{Table::kLowPriorityBlock, arbitration_table(low)},
+          {Table::kHighPriorityBlock, arbitration_table(spec.high_priority_vls)}};
+}
+
+/// A cable with fewer VLs than the table names folds them onto those that it has.
+wire::SlToVlTable sl_to_vl_table(const SubnetManagerSpec& spec, const PortInfo& port) {
+  wire::SlToVlTable table;
+  for (std::uint8_t sl = 0; Vl & vl : table.entries) {
+    vl = spec.sl_to_vl ? (*spec.sl_to_vl)[sl] : Vl{sl};
+    if (!spec.sl_to_vl || vl != kManagementVl)
+      vl.value %= std::max(1U, wire::vl_count(port.operational_vls));
+    ++sl;
   }
   return table;
 }
@@ -30,7 +53,7 @@ bool was_configured(const Port& port, const Subnet* before) {
 }  // namespace
 
 PortSetup::PortSetup(const SubnetManagerSpec& spec, SmpQueue& smps)
-    : spec_(spec), smps_(smps), lids_(spec.lmc) {
+    : spec_(spec), smps_(smps), lids_(spec.lmc), arbitration_(arbitration_of(spec)) {
   for (const PartitionSpec& partition : spec.partitions) {
     const PKey limited{partition.number};
     const PKey full{static_cast<std::uint16_t>(partition.number | kFullMember)};
@@ -54,6 +77,7 @@ std::vector<PKey> PortSetup::pkeys_of(const Port& port, bool is_manager) const {
 }
 
 std::size_t PortSetup::configure(Subnet& subnet, const Subnet* before) {
+  subnet.arbitration = arbitration_;
   const std::vector<Lid> lids = lids_.assign(subnet);
   for (std::size_t i = 0; i < lids.size(); ++i) {
     Port& port = *subnet.end_ports[i];
@@ -87,8 +111,9 @@ void PortSetup::configure_port(Port& port, const PortInfo& found, bool is_new) {
   }
   const bool arms = port.peer != nullptr && found.state == PortState::kInit &&
                     port.lid().is_unicast() && port.peer->lid().is_unicast();
-  // Clients must tell a new administrator of their multicast groups.
-  const bool reregister = is_new && (found.capabilities & wire::kHasClientReregistration) != 0;
+  // An administrator knows nothing of the multicast groups of a port that is new to it.
+  const bool reregister = (arms || found.sm_lid != port.info.sm_lid) &&
+                          (found.capabilities & wire::kHasClientReregistration) != 0;
   if (arms || reregister || port.info != found) {
     write(port, arms ? PortState::kArmed : PortState{}, reregister);
   }
@@ -99,6 +124,7 @@ void PortSetup::choose_link_settings(Port& port) const {
   const Port& peer = *port.peer;
   info.neighbor_mtu = std::min(info.mtu_cap, peer.info.mtu_cap);
   info.operational_vls = std::min(info.vl_cap, peer.info.vl_cap);
+  port.sl_to_vl = sl_to_vl_table(spec_, info);
   if (!port.node->is_switch()) return;
   info.hoq_life = spec_.lifetime.value_or(peer.node->is_switch() ? kHoqLife : kLeafHoqLife);
   info.vl_stall_count = kVlStallCount;
@@ -115,23 +141,11 @@ void PortSetup::write_partitions(const Port& port) {
   smps_.set(port.end_port().route, port.selector() << 16, wire::PKeyTable::cut(member.pkeys, 0));
 }
 
-/// Where the topology says nothing, the hardware's own defaults are the ones that it promises.
 void PortSetup::write_lanes(const Port& port) {
   const Route& route = port.end_port().route;
-  if (spec_.sl_to_vl) {
-    wire::SlToVlTable table{*spec_.sl_to_vl};
-    for (Vl& vl : table.entries) {
-      if (vl != kManagementVl) vl.value %= std::max(1U, wire::vl_count(port.info.operational_vls));
-    }
-    smps_.set(route, port.node->is_switch() ? wire::kAllInputPorts | port.number : 0, table);
-  }
-  if (!spec_.high_priority_vls.empty() || !spec_.low_priority_vls.empty()) {
-    using Table = wire::VlArbitrationTable;
-    smps_.set(route, Table::kLowPriorityBlock << 16 | port.selector(),
-              arbitration_table(spec_.low_priority_vls));
-    smps_.set(route, Table::kHighPriorityBlock << 16 | port.selector(),
-              arbitration_table(spec_.high_priority_vls));
-  }
+  smps_.set(route, port.node->is_switch() ? wire::kAllInputPorts | port.number : 0, port.sl_to_vl);
+  for (const auto& [block, table] : arbitration_)
+    smps_.set(route, block << 16 | port.selector(), table);
 }
 
 void PortSetup::activate(Subnet& subnet, bool switches) {

@@ -32,6 +32,7 @@ class PortSetup {
   const SubnetManagerSpec& spec_;
   SmpQueue& smps_;
   LidRegistry lids_;
+  Subnet::Arbitration arbitration_;
   std::map<Guid, std::vector<PKey>> memberships_;
   bool lists_default_partition_ = false;
 };

@@ -23,6 +23,7 @@ struct Port {
   bool known = false;  ///< Whether `info` has been read. An adapter's port may be out of reach.
   wire::PortInfo info;
   Port* peer = nullptr;
+  wire::SlToVlTable sl_to_vl;  ///< If it has a peer. The same for every input port.
 
   // Only in an end port: an adapter's, or port 0 of a switch.
   Guid guid;
@@ -63,6 +64,8 @@ inline std::uint32_t Port::selector() const { return node->is_switch() ? number 
 
 /// Its parts point at each other, so it stays where it is made.
 struct Subnet {
+  using Arbitration = std::map<std::uint32_t, wire::VlArbitrationTable>;  ///< By block.
+
   Subnet() = default;
   Subnet(const Subnet&) = delete;
   Subnet& operator=(const Subnet&) = delete;
@@ -74,6 +77,7 @@ struct Subnet {
   std::map<Guid, Port*> port_by_guid;
   std::vector<Port*> port_by_lid;
   routing::Subnet graph;
+  Arbitration arbitration;  ///< Of every port that has a peer.
 
   Port& own_port() const { return *end_ports.front(); }
   /// These return null for a stranger.

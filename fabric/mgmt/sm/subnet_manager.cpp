@@ -62,11 +62,10 @@ void SubnetManager::on_mad(Instant now, const MadAddress& from, Bytes message) {
   wire::MadStatus status = wire::MadStatus::kOk;
 
   if (header.method == Method::kTrap) {
-    if (!is_master(own_)) return;
     const auto trap = wire::unpack<wire::Notice>(wire::Smp::data(message)).trap;
-    if (trap == wire::Notice::Trap::kLinkStateChange || trap == wire::Notice::Trap::kLocalChange) {
-      sweeper_.request_sweep(now);
-    }
+    const bool is_change =
+        trap == wire::Notice::Trap::kLinkStateChange || trap == wire::Notice::Trap::kLocalChange;
+    if (is_change && is_master(own_)) sweeper_.request_sweep(now);
   } else {
     // The port's own agent has answered every attribute but SMInfo.
     if (header.method == Method::kSet) status = obey(now, SmInfo::Control{header.modifier});
