@@ -1,1 +1,5 @@
-ibemu_test(fabric SOURCES rig.cpp administrator_test.cpp forwarding_test.cpp USES ibemu::fabric)
+ibemu_test(fabric
+  SOURCES
+    rig.cpp administrator_test.cpp agents_test.cpp forwarding_test.cpp mad_layer_test.cpp
+    subnet_manager_test.cpp
+  USES ibemu::fabric)

@@ -1,0 +1,92 @@
+"""/dev/infiniband/umadN by its system calls, where libibumad hides how Linux behaves."""
+
+import textwrap
+
+PRELUDE = """
+import errno, fcntl, os, select, struct
+
+fd = os.open("/dev/infiniband/umad0", os.O_RDWR | os.O_NONBLOCK)
+
+def fails(number, call, *arguments):
+    try:
+        call(*arguments)
+    except OSError as error:
+        assert error.errno == number, error
+    else:
+        raise AssertionError("it succeeded")
+
+def register(qpn, mad_class, version=1, methods=0, rmpp=0):
+    request = bytearray(struct.pack("=IQQBBB3xBx", 0, methods, 0, qpn, mad_class, version, rmpp))
+    fcntl.ioctl(fd, 0xC01C1B01, request)
+    return request[0]
+
+def send(agent, lid, mad, timeout=60000, retries=0):
+    # With the header of 56 bytes that a file has until it is told of P_Keys.
+    address = struct.pack(">IIH26x", 1, 0x80010000, lid)
+    os.write(fd, struct.pack("=5I", agent, 0, timeout, retries, 0) + address + mad)
+
+def mad(mad_class, version, method, attribute):
+    return struct.pack(">BBBB4xQH238x", 1, mad_class, version, method, 77, attribute)
+
+def receive(size=4096):
+    select.select([fd], [], [])
+    return os.read(fd, size)
+"""
+
+
+def check(fabric, script):
+    fabric.run("node1", "python3", "-c", PRELUDE + textwrap.dedent(script))
+
+
+def test_registration_is_checked(fabric):
+    script = """
+        fails(errno.EINVAL, register, 1, 0x81)
+        fails(errno.EINVAL, register, 2, 4)
+        fails(errno.EINVAL, register, 1, 4, 1, 0, 1)
+        fails(errno.EINVAL, register, 1, 0x32)
+        assert register(1, 9, 1, 1 << 1) == 0
+        fails(errno.EINVAL, register, 1, 9, 1, 1 << 1)
+        fails(errno.EINVAL, fcntl.ioctl, fd, 0x1B03)
+
+        assert [register(1, 4) for _ in range(31)] == list(range(1, 32))
+        fails(errno.ENOMEM, register, 1, 4)
+        fcntl.ioctl(fd, 0x40041B02, struct.pack("I", 0))
+        assert register(1, 9, 1, 1 << 1) == 0
+    """
+    check(fabric, script)
+
+
+def test_writes_are_checked(fabric):
+    script = """
+        request = mad(4, 1, 1, 0x12)
+        fails(errno.EINVAL, send, 0, 1, request)
+        agent = register(1, 4)
+        fails(errno.EINVAL, send, agent, 1, request[:20])
+        fails(errno.EINVAL, send, agent, 1, request + bytes(300_000))
+        send(agent, 999, request)
+        fails(errno.EINVAL, send, agent, 999, request)
+        fails(errno.EAGAIN, os.read, fd, 4096)
+    """
+    check(fabric, script)
+
+
+def test_timeout_returns_the_requests_header_after_the_retries(fabric):
+    script = """
+        send(register(1, 4), 999, mad(4, 1, 1, 0x12), timeout=10, retries=4)
+        record = receive()
+        assert len(record) == 56 + 24
+        assert struct.unpack_from("I", record, 4) == (errno.ETIMEDOUT,)
+        assert struct.unpack_from(">I", record, 56 + 12) == (77,)
+    """
+    check(fabric, script)
+    assert fabric.ports()["leaf1:1"]["drops"]["no_route"] == 5
+
+
+def test_transfer_that_does_not_fit_stays_to_be_read(fabric):
+    script = """
+        send(register(1, 3, 2, 0, 1), 1, mad(3, 2, 0x12, 0x11))
+        fails(errno.EINVAL, receive, 100)
+        fails(errno.ENOSPC, receive, 56 + 256)
+        assert len(receive()) == 56 + 56 + 6 * 112
+    """
+    check(fabric, script)
