@@ -82,7 +82,7 @@ Json ControlClient::receive(Descriptors* descriptors) {
   return reply;
 }
 
-void ControlClient::wait_for_hangup() {
+void ControlClient::wait_for_hangup() const {
   Descriptors unwanted;
   std::array<std::uint8_t, 1> byte;
   while (receive_with(fd(), byte, unwanted, 0) > 0) continue;

@@ -33,7 +33,7 @@ class ControlClient {
   /// Takes the next reply. A daemon that has just been started sends one unasked.
   Json receive(Descriptors* descriptors = nullptr);
 
-  void wait_for_hangup();
+  void wait_for_hangup() const;
   int fd() const { return socket_.get(); }
 
  private:

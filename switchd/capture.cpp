@@ -1,5 +1,7 @@
 #include "switchd/capture.h"
 
+#include <fmt/core.h>
+
 #include <cstring>
 
 #include "fabric/topology/load.h"
@@ -15,7 +17,7 @@ Capture::Capture(link::FileDescriptor file, const fabric::Topology& topology, Wa
   for (const fabric::CableSpec& cable : topology.cables) {
     const std::string a = name_of(topology, cable.a.port);
     const std::string b = name_of(topology, cable.b.port);
-    const std::uint32_t interface = encoder_.add_interface(a + " - " + b);
+    const std::uint32_t interface = encoder_.add_interface(fmt::format("{} - {}", a, b));
     cable_ends_[cable.a.port] = {.interface = interface, .outbound = true};
     cable_ends_[cable.b.port] = {.interface = interface, .outbound = false};
     loopbacks_[cable.a.port].name = a + " loopback";
