@@ -29,6 +29,9 @@ std::uint64_t launcher_rank() {
 std::map<std::string, std::string> verbs_only_variables() {
   std::map<std::string, std::string> variables{
       {"UCX_TLS", "rc_verbs,ud_verbs,self"},
+      // Open MPI closes one-sided endpoints with no barrier. To flush unsignalled sends, UCX would
+      // write to QPs that quicker ranks have destroyed, and wait 8.6 s for each to fail.
+      {"UCX_RC_TX_CQ_MODERATION", "0"},
       {"OMPI_MCA_pml", "ucx"},
       {"OMPI_MCA_osc", "ucx"},
       {"OMPI_MCA_btl", "self"},

@@ -11,6 +11,7 @@
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/memory.h"
 #include "transport/limits.h"
+#include "wire/ack_delay.h"
 
 namespace ibemu::provider {
 namespace {
@@ -22,8 +23,6 @@ constexpr int kPlenty = 1 << 23;
 constexpr int kMulticastGroups = 0xFFFF - kFirstMulticastLid.value;
 /// The device's clock is CLOCK_MONOTONIC, in nanoseconds.
 constexpr std::uint64_t kClockKhz = 1'000'000;
-/// 4.096 us * 2^12, about 17 ms: a process can be that long in getting a core.
-constexpr std::uint8_t kAckDelay = 12;
 
 constexpr unsigned kCapabilities =
     IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR | IBV_DEVICE_AUTO_PATH_MIG |

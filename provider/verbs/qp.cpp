@@ -29,11 +29,12 @@ Qp::Qp(Context& owner, const ibv_qp_init_attr_ex& attributes)
   transport::QpConfig config{.type = attributes.qp_type,
                              .capacity = attributes.cap,
                              .signal_all = attributes.sq_sig_all != 0};
+  qp_base.pd = attributes.pd;  // librdmacm reads it back, even from a QP that has no use for one.
   if (attributes.qp_type == IBV_QPT_XRC_RECV) {
     xrcd_ = &Xrcd::of(owner, attributes.xrcd);
     config.xrc_domain = &xrcd_->domain();
   } else {
-    pd_ = &Pd::of(owner, qp_base.pd = attributes.pd);
+    pd_ = &Pd::of(owner, attributes.pd);
     config.pd = &pd_->domain();
     if (Cq* cq = Cq::of(owner, qp_base.send_cq = attributes.send_cq)) config.send_cq = &cq->queue();
     if (attributes.qp_type != IBV_QPT_XRC_SEND) {

@@ -1,4 +1,5 @@
 #include "tests/cm/endpoints.h"
+#include "wire/ack_delay.h"
 
 namespace ibemu::fabric::cm {
 namespace {
@@ -48,6 +49,13 @@ TEST_F(CmTest, BothEndsLearnMatchingQpSettings) {
   EXPECT_EQ(far.retry_count, 5);
   EXPECT_EQ(far.rnr_retry_count, 3);
   EXPECT_EQ(near.rnr_retry_count, 6);
+}
+
+TEST_F(CmTest, APathToThePortItselfLeavesTimeToAcknowledge) {
+  Endpoint& listener = listen({"home", 0});
+  Endpoint& client = approach();
+  EXPECT_GE(connect(client, listener)->qp_settings()->ack_timeout, kAckDelay);
+  EXPECT_GE(client->qp_settings()->ack_timeout, kAckDelay);
 }
 
 TEST_F(CmTest, DisconnectEndsInTimeWaitAndLeavesNothing) {

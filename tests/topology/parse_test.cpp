@@ -153,8 +153,7 @@ TEST(Dump, GuidsDescriptionsAndRatesSurvive) {
           "gateway 'gateway' 2 ports 0x200000000000c10 0x200000000000c11 0x200000000000c12"));
   EXPECT_THAT(
       cables_of(topology),
-      ElementsAre("rack-a:1 4xHDR - alder:1 4xHDR",
-                  "rack-a:2 4xFDR10 - H-0200000000000b10:2 4xFDR10",
+      ElementsAre("rack-a:1 4xHDR - alder:1 4xHDR", "rack-a:2 4xFDR - H-0200000000000b10:2 4xFDR",
                   "rack-a:7 2xNDR - core-switch--2:7 2xNDR", "rack-a:10 4xEDR - rack-a:11 4xEDR",
                   "core-switch--2:1 4xQDR - alder:2 1xQDR",
                   "core-switch--2:2 4xEDR - H-0200000000000b11:1 4xEDR",

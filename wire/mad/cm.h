@@ -179,6 +179,7 @@ struct Reply {
   std::uint32_t starting_psn = 0;
   std::uint8_t responder_resources = 0;
   std::uint8_t initiator_depth = 0;
+  std::uint8_t ack_delay = 0;
   bool flow_control = false;
   std::uint8_t rnr_retry_count = 0;
   bool srq = false;
@@ -196,7 +197,8 @@ struct Reply {
     field.reserved(8);
     field(self.responder_resources);
     field(self.initiator_depth);
-    field.reserved(7);  // No ACK delay, and no alternate path to fail over to.
+    field(self.ack_delay, 5);
+    field.reserved(2);  // About an alternate path.
     field(self.flow_control);
     field(self.rnr_retry_count, 3);
     field(self.srq);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "fabric/mgmt/cm/connection_manager.h"
+#include "wire/ack_delay.h"
 
 namespace ibemu::fabric::cm {
 namespace {
@@ -13,9 +14,12 @@ using namespace wire::cm;
 constexpr std::uint8_t kServiceTimeout = 24;
 constexpr std::uint8_t kMaxRetryCount = 7;
 
-/// A packet and its ACK take twice the path's lifetime.
+/// Twice the path's lifetime, which is zero to the port itself, plus the responder's delay: the
+/// nearest power of two to that sum.
 std::uint8_t ack_timeout_of(const wire::PathRecord& path) {
-  return static_cast<std::uint8_t>(std::min(path.lifetime + 1, 31));
+  const int round_trip = path.lifetime + 1;
+  const int carry = std::abs(round_trip - kAckDelay) <= 1 ? 1 : 0;
+  return static_cast<std::uint8_t>(std::min(std::max<int>(round_trip, kAckDelay) + carry, 31));
 }
 
 Path propose(const wire::PathRecord& path) {
@@ -144,6 +148,7 @@ void Connection::accept(Instant now, const Parameters& parameters) {
   require(state_ == State::kRequestReceived);
   Reply reply{.ids = ids(),
               .starting_psn = settings_.receive_psn.value(),
+              .ack_delay = kAckDelay,
               .adapter = manager().guid_of(route().port)};
   describe(parameters, reply);
   (qp_type_ == QpType::kXrcReceive ? reply.xrc_qpn : reply.qpn) = local_qpn_ = parameters.qpn;

@@ -1,0 +1,31 @@
+"""Servers and clients that meet through rdma_cm."""
+
+from collections.abc import Mapping, Sequence
+
+from harness import Fabric, Process, Result, Word
+
+
+def start_server(
+    fabric: Fabric, *command: Word, node: str = "node1", env: Mapping[str, str] | None = None
+) -> Process:
+    """Returns once it listens."""
+    server = fabric.start(node, *command, env=env)
+    server.wait_until(
+        lambda: any(listener["node"] == node for listener in fabric.status()["listeners"]),
+        "it listened",
+    )
+    return server
+
+
+def run_pair(
+    fabric: Fabric,
+    server: Sequence[Word],
+    client: Sequence[Word],
+    packets: int = 1,
+    env: Mapping[str, str] | None = None,
+) -> tuple[Result, Result]:
+    """Runs both to success, and checks that so many packets went from node2 to node1."""
+    with fabric.carrying("node2", "node1", packets):
+        listener = start_server(fabric, *server, env=env)
+        result = fabric.run("node2", *client, env=env)
+        return listener.wait(), result
