@@ -183,6 +183,24 @@ TEST_F(CmTest, ARequestPastTheBacklogGetsInOnALaterTry) {
   EXPECT_THAT(second.last(), Pair(kRouteResolved, 0));
 }
 
+TEST_F(CmTest, AServerWithConnectionsHasASecondToListenAgain) {
+  Endpoint& first = listen(kOnNode4);
+  connect(approach(), first);
+  first.id.reset();
+  Endpoint& patient = approach();
+  patient->connect(rig.now, {});
+  pass(900ms);
+  Endpoint& second = listen(kOnNode4);
+  pass(10ms);
+  EXPECT_EQ(second.requests.size(), 1U);
+
+  second.id.reset();
+  Endpoint& late = approach();
+  late->connect(rig.now, {});
+  pass(1100ms);
+  EXPECT_THAT(late.last(), Pair(kRejected, 8));
+}
+
 TEST_F(CmTest, TooMuchPrivateDataIsRefused) {
   Endpoint& client = approach();
   EXPECT_EQ(

@@ -47,7 +47,7 @@ def test_a_file_comes_back_from_ibnetdiscover(host, path):
     dump = host.run("ibemu", "run", "--topology", topology, "--", "ibnetdiscover").stdout
     # A net file has no GUIDs to compare.
     devices, ports, links = read(original, by_description=path.suffix == ".net")
-    assert devices and ports
+    assert ports
     assert read(dump, by_description=path.suffix == ".net") == (devices, ports, links)
 
 

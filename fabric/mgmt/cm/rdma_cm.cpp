@@ -73,6 +73,19 @@ std::optional<PortId> RdmaCm::locate(const SocketAddress& destination, std::uint
   return default_port(server != nullptr ? server->origin_.node : owner->node);
 }
 
+bool RdmaCm::is_between_listeners(const SocketAddress& destination, std::uint64_t service,
+                                  const Origin& asker) const {
+  const auto owner = addresses_.owner_of(destination.ip, asker);
+  if (!owner) return false;
+  const auto is_there = [&](const RdmaId* id) {
+    return owner->network ? id->origin_.network == owner->network : id->origin_.node == owner->node;
+  };
+  const auto listens_there = [&](const RdmaId* id) { return id->is_listening() && is_there(id); };
+  const auto [first, last] = accepted_.equal_range(service);
+  return std::ranges::none_of(bound_to(service), listens_there) &&
+         std::any_of(first, last, [&](const auto& entry) { return is_there(entry.second); });
+}
+
 RdmaId* RdmaCm::find_listener(PortId port, std::uint64_t service,
                               const std::optional<AddressPair>& addresses) const {
   std::vector<RdmaId*> listeners = bound_to(service);

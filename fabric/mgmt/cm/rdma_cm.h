@@ -40,6 +40,10 @@ class RdmaCm {
   std::optional<PortId> locate(const SocketAddress& destination, std::uint64_t service,
                                const Origin& asker) const;
 
+  /// Whether nobody listens there, while connections that an earlier listener made live on.
+  bool is_between_listeners(const SocketAddress& destination, std::uint64_t service,
+                            const Origin& asker) const;
+
   void on_request(Instant now, ConnectionManager::Request request);
   RdmaId* find_listener(PortId port, std::uint64_t service,
                         const std::optional<AddressPair>& addresses) const;
@@ -54,6 +58,7 @@ class RdmaCm {
   SaClient administrator_;
   MulticastGroups groups_;
   Bindings bindings_;
+  Bindings accepted_;  ///< The ids that listeners have made, which hold no port.
   unsigned ephemeral_turn_ = 0;
 };
 

@@ -29,6 +29,7 @@ RdmaId::RdmaId(RdmaCm& cm, Origin origin, PortSpace space, QpType type, Observer
 
 RdmaId::~RdmaId() {
   if (binding_) cm_.bindings_.erase(*binding_);
+  if (acceptance_) cm_.accepted_.erase(*acceptance_);
 }
 
 void RdmaId::set_reuse_address(bool reuse) {

@@ -95,6 +95,7 @@ class RdmaId {
   void attach(PortId port, const SocketAddress& address);
   std::optional<Gid> find_destination() const;
   void query_path(Instant now, Duration timeout, std::function<void(Instant, int)> then);
+  void look_again(Instant now, Instant patience, const Parameters& parameters);
   void send_request(Instant now, const Parameters& parameters);
   void hold(Held<Exchange> exchange);
   void spawn(ConnectionManager::Request request, const std::optional<AddressPair>& addresses);
@@ -114,6 +115,7 @@ class RdmaId {
 
   AddressPair addresses_;
   std::optional<RdmaCm::Bindings::iterator> binding_;
+  std::optional<RdmaCm::Bindings::iterator> acceptance_;
   std::optional<PortId> port_;
   PKey pkey_ = kDefaultPKey;
   std::optional<QKey> qkey_;
@@ -121,6 +123,7 @@ class RdmaId {
   std::optional<wire::PathRecord> path_;
   bool path_is_given_ = false;
   std::unique_ptr<SaClient::Query> query_;
+  std::optional<Timer> next_look_;
   Held<Exchange> exchange_;
 };
 

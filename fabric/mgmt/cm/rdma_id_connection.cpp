@@ -8,6 +8,11 @@ namespace {
 
 constexpr Duration kSecondLookTimeout = std::chrono::seconds{2};
 
+/// A server that tells its client to connect again, and only then listens again, wins that race on
+/// machines of their own. Here the two may share a core, so the client's request waits a little.
+constexpr Duration kPatience = std::chrono::seconds{1};
+constexpr Duration kLookInterval = std::chrono::milliseconds{2};
+
 std::size_t room_for_private_data(QpType type) {
   return type == QpType::kUd ? sizeof wire::cm::LookupRequest::private_data
                              : sizeof wire::cm::Request::private_data;
@@ -25,10 +30,21 @@ void RdmaId::connect(Instant now, Parameters parameters) {
   require(parameters.private_data.size() <= room_for_private_data(qp_type_));
   require(qp_type_ == QpType::kUd || can_connect(qp_type_));
 
-  // An address stands for a namespace, and its server may since have started on another node.
-  const Gid server =
-      by_ip && !path_is_given_ ? find_destination().value_or(path_->dgid) : path_->dgid;
   state_ = State::kConnecting;
+  if (!by_ip || path_is_given_) return send_request(now, parameters);
+  look_again(now, now + kPatience, parameters);
+}
+
+/// An address stands for a namespace, and its server may since have started on another node.
+void RdmaId::look_again(Instant now, Instant patience, const Parameters& parameters) {
+  const SocketAddress& destination = addresses_.destination;
+  if (now < patience && cm_.is_between_listeners(destination, service_of(destination), origin_)) {
+    next_look_.emplace(cm_.manager_.timers(), [this, patience, parameters](Instant when) {
+      look_again(when, patience, parameters);
+    });
+    return next_look_->start(now + kLookInterval);
+  }
+  const Gid server = find_destination().value_or(path_->dgid);
   if (server == path_->dgid) return send_request(now, parameters);
   destination_gid_ = server;
   query_path(now, kSecondLookTimeout, [this, parameters](Instant when, int error) {
@@ -68,6 +84,7 @@ void RdmaId::spawn(ConnectionManager::Request request,
     auto id = std::make_unique<RdmaId>(cm_, origin_, space_, request.qp_type, observer);
     const Route& route = request.exchange->route();
     id->state_ = State::kConnecting;
+    id->acceptance_ = cm_.accepted_.emplace(request.service_id, id.get());
     id->ack_timeout_ = ack_timeout_;
     id->port_ = route.port;
     id->pkey_ = route.path.pkey;
