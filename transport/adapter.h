@@ -33,6 +33,7 @@ class Adapter {
   std::size_t transmit(std::size_t budget);
   /// Whether packets wait to be sent, for lack of budget or of room.
   bool has_backlog() const { return scheduler_.has_work(); }
+  bool has_backlog(Egress egress) const { return scheduler_.has_work(egress); }
 
   /// Does nothing before the deadline.
   void handle_timeouts() { timers_.expire(now_); }

@@ -34,6 +34,7 @@ class Scheduler {
   std::size_t run(Instant now, Host& host, std::size_t budget);
 
   bool has_work() const { return waiting_ != 0; }
+  bool has_work(Egress egress) const { return (waiting_ >> index_of(egress) & 1) != 0; }
   /// When the egress last took a packet.
   Instant last_moved(Egress egress) const { return queues_[index_of(egress)].last_moved; }
 

@@ -153,16 +153,13 @@ void register_driver(OpenDevice open) {
   library.register_driver(&kDriver);
 }
 
-ibv_context* create_context(ibv_device* device, int command_fd, const Operations& operations) {
+OwnedContext create_context(ibv_device* device, int command_fd, const Operations& operations) {
   const std::size_t size = library.layout.context_size;
   auto* start = static_cast<char*>(
       library.alloc_context(device, command_fd, size + kContextSlack, nullptr, 0));
   if (!start) throw std::bad_alloc{};
-  auto* context = reinterpret_cast<ibv_context*>(start + size) - 1;
-  if (reinterpret_cast<std::size_t*>(context)[-1] != size) {
-    destroy_context(context);
-    throw unknown_abi();
-  }
+  OwnedContext context{reinterpret_cast<ibv_context*>(start + size) - 1};
+  if (reinterpret_cast<std::size_t*>(context.get())[-1] != size) throw unknown_abi();
 
   std::vector<Operation> table;
   for (const Slot& slot : kSlots) {
@@ -174,7 +171,7 @@ ibv_context* create_context(ibv_device* device, int command_fd, const Operations
   return context;
 }
 
-void destroy_context(ibv_context* context) {
+void DestroyContext::operator()(ibv_context* context) const {
   library.uninit_context(start_of(context));
   std::free(start_of(context));
 }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string_view>
 
 namespace ibemu::provider::abi {
@@ -22,10 +23,14 @@ using OpenDevice = ibv_context* (*)(ibv_device* device, int command_fd);
 /// loaded. Does nothing if there is none, or if it has them already; throws if its ABI is unknown.
 void register_driver(OpenDevice open);
 
+/// Closes the context's descriptors too, unless they are -1.
+struct DestroyContext {
+  void operator()(ibv_context* context) const;
+};
+using OwnedContext = std::unique_ptr<ibv_context, DestroyContext>;
+
 /// A context that carries a pointer of ours. Takes `command_fd`, even if it throws.
-ibv_context* create_context(ibv_device* device, int command_fd, const Operations& operations);
-/// Closes the context's descriptors too.
-void destroy_context(ibv_context* context);
+OwnedContext create_context(ibv_device* device, int command_fd, const Operations& operations);
 inline void*& owner_of(ibv_context* context) { return *reinterpret_cast<void**>(context + 1); }
 
 /// A memory region, with what the library keeps behind it.

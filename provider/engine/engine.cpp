@@ -146,9 +146,7 @@ bool Engine::has_active_poller() const {
   return sleeping_pollers_ != 0 || adapter_.now() - last_poll_ < kPollerPresence;
 }
 
-bool Engine::has_work() {
-  return link_->has_input() || (adapter_.has_backlog() && !link_->await_room());
-}
+bool Engine::has_work() { return link_->has_input() || !link_->await_room(adapter_); }
 
 void Engine::sleep_in_poll() {
   link::SleepFlag* flag = nullptr;

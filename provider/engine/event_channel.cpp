@@ -40,6 +40,7 @@ unsigned EventChannel::withdraw(std::uint64_t element) {
 /// The inherited socket holds the parent's events, so a new one takes over its number.
 void EventChannel::reopen() {
   waiting_.clear();
+  ++generation_;
   if (!reader_.is_current()) return;
   auto [reader, writer] = link::socket_pair(SOCK_SEQPACKET);
   link::checked(fcntl(reader.get(), F_SETFL, fcntl(fd(), F_GETFL)), "fcntl");

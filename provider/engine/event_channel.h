@@ -30,6 +30,8 @@ class EventChannel {
   /// In a forked child: at once, and before the child first uses the channel.
   void leave_to_parent() { writer_ = {}; }
   void reopen();
+  /// How often it has been reopened.
+  unsigned generation() const { return generation_; }
 
  private:
   /// struct ib_uverbs_async_event_desc. A completion event is its first half.
@@ -45,6 +47,7 @@ class EventChannel {
   SocketName reader_;
   PrivateSocket writer_;
   std::deque<Event> waiting_;
+  unsigned generation_ = 0;
 };
 
 }  // namespace ibemu::provider

@@ -23,11 +23,7 @@ FabricLink::~FabricLink() {
 }
 
 MutableBytes FabricLink::reserve(transport::Egress egress) {
-  const std::size_t channel = link::channel_of(egress.port, egress.vl);
-  const MutableBytes slot = writers_[channel].reserve();
-  const std::uint32_t bit = 1U << channel;
-  full_writers_ = slot.empty() ? full_writers_ | bit : full_writers_ & ~bit;
-  return slot;
+  return writers_[link::channel_of(egress.port, egress.vl)].reserve();
 }
 
 void FabricLink::publish(transport::Egress egress, std::size_t size) {
@@ -76,10 +72,13 @@ bool FabricLink::has_input() const {
   return found;
 }
 
-bool FabricLink::await_room() {
-  bool all_full = full_writers_ != 0;
-  for_each_channel(full_writers_,
-                   [&](auto channel) { all_full = writers_[channel].await_room() && all_full; });
+bool FabricLink::await_room(const transport::Adapter& adapter) {
+  bool all_full = true;
+  for_each_channel(~0U, [&](auto channel) {
+    if (adapter.has_backlog({link::port_of_channel(channel), link::vl_of_channel(channel)})) {
+      all_full = all_full && writers_[channel].await_room();
+    }
+  });
   return all_full;
 }
 

@@ -31,8 +31,8 @@ class FabricLink {
   /// Feeds the adapter at most `budget` packets from each ring. Returns how many in all.
   std::size_t receive(transport::Adapter& adapter, std::size_t budget);
   bool has_input() const;
-  /// Asks to be woken when a ring that was found full has room. Returns false if one has already.
-  bool await_room();
+  /// Asks to be woken when there is room for the adapter's backlog. Returns false if there is now.
+  bool await_room(const transport::Adapter& adapter);
 
   /// Takes the daemon's rings so far. Returns false if it is gone.
   bool answer_doorbell() const { return is_intact() && client_->doorbell().answer(); }
@@ -47,7 +47,6 @@ class FabricLink {
   std::vector<link::RingWriter> writers_;
   std::vector<link::RingReader> readers_;
   std::uint32_t writers_in_use_ = 0;
-  std::uint32_t full_writers_ = 0;
   link::Attention attention_ = link::Attention::kAway;
   bool daemon_has_work_ = false;
   bool keys_violated_ = false;

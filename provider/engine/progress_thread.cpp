@@ -57,7 +57,8 @@ void ProgressThread::leave_to_parent() {
 void ProgressThread::review() {
   if (!asleep_) return;
   const transport::Adapter& adapter = engine_.adapter_;
-  const bool unattended = adapter.has_backlog() && !awaits_room_;
+  const bool unattended =
+      adapter.has_backlog() && !(awaits_room_ && engine_.link_->await_room(adapter));
   const Deadline due =
       earliest(adapter.deadline(), unattended ? Deadline{adapter.now() + kNap} : std::nullopt);
   if (earliest(due, wake_at_) == wake_at_) return;

@@ -2,27 +2,40 @@
 
 namespace ibemu::provider {
 
-Context::Context(std::shared_ptr<Engine> engine, ibv_context& verbs)
-    : engine_(std::move(engine)), verbs_(verbs) {
+Context::Context(std::shared_ptr<Engine> engine, abi::OwnedContext verbs)
+    : engine_(std::move(engine)), verbs_(std::move(verbs)) {
   const auto locked = lock();
   engine_->daemon();  // In a forked child, this is where it connects.
   async_events_ = &engine_->open_channel(EventChannel::Kind::kAsync);
-  verbs.async_fd = async_events_->fd();
-  verbs.num_comp_vectors = 1;
-  abi::owner_of(&verbs) = this;
+  verbs_->async_fd = async_events_->fd();
+  verbs_->num_comp_vectors = 1;
+  abi::owner_of(verbs_.get()) = this;
 }
 
 Context::~Context() {
   const auto locked = lock();
-  for (auto& [key, object] : objects_) {
-    object->retire();
-    object.reset();
+  for (auto& [key, object] : objects_) object.reset();
+}
+
+void Context::close() {
+  {
+    const auto locked = lock();
+    for (const auto& [key, object] : objects_) object->retire();
+    for (const auto& [fd, channel] : completion_channels_) engine_->close_channel(*channel);
+    engine_->close_channel(*async_events_);
   }
-  for (const auto& [fd, channel] : completion_channels_) engine_->close_channel(*channel);
-  engine_->close_channel(*async_events_);
+  ::close(std::exchange(verbs_->cmd_fd, -1));
+  ::close(std::exchange(verbs_->async_fd, -1));
+  if ((left_after_close_ = objects_.size()) == 0) delete this;
 }
 
 void Context::destroy(Object& object) {
+  if (left_after_close_ != 0) {
+    if (--left_after_close_ != 0) return;
+    std::ignore = verbs_.release();  // libibverbs still uses its mutex after it destroys a CQ.
+    delete this;
+    return;
+  }
   {
     const auto locked = lock();
     require(!object.is_busy(), EBUSY, "the object is still in use");
@@ -46,24 +59,6 @@ EventChannel& Context::completion_channel(const ibv_comp_channel& channel) const
   const auto found = completion_channels_.find(channel.fd);
   require(found != completion_channels_.end(), EBADF, "the completion channel is not open");
   return *found->second;
-}
-
-void EventAccount::post(std::uint32_t type) {
-  if (!channel_) return;
-  ++posted_;
-  channel_->post(element_, type);
-}
-
-void EventAccount::close() {
-  EventChannel* channel = std::exchange(channel_, nullptr);
-  if (channel && posted_ != 0) posted_ -= channel->withdraw(element_);
-}
-
-void EventAccount::await(pthread_mutex_t& mutex, pthread_cond_t& changed,
-                         const std::uint32_t& acknowledged) const {
-  pthread_mutex_lock(&mutex);
-  while (static_cast<std::int32_t>(posted_ - acknowledged) > 0) pthread_cond_wait(&changed, &mutex);
-  pthread_mutex_unlock(&mutex);
 }
 
 }  // namespace ibemu::provider

@@ -48,14 +48,19 @@ class Object : public transport::Resource {
 /// An open device.
 class Context {
  public:
-  Context(std::shared_ptr<Engine> engine, ibv_context& verbs);
+  Context(std::shared_ptr<Engine> engine, abi::OwnedContext verbs);
   Context(const Context&) = delete;
-  /// Destroys what the program has left, as the kernel does.
   ~Context();
+
+  /// Ends the objects that the program has left, as the kernel does, and deletes the context.
+  ///
+  /// Garbage collectors destroy objects after their context, and on hardware they get away with it.
+  /// So what is left stays in memory, with the context, until the last of it has been destroyed.
+  void close();
 
   static Context& of(ibv_context* verbs) { return *static_cast<Context*>(abi::owner_of(verbs)); }
 
-  ibv_context* verbs() const { return &verbs_; }
+  ibv_context* verbs() const { return verbs_.get(); }
   Engine& engine() const { return *engine_; }
   Engine::Lock lock() const { return Engine::Lock{*engine_}; }
   transport::Adapter& adapter() const { return engine_->adapter(); }
@@ -74,7 +79,7 @@ class Context {
 
   /// Refuses an object of another context.
   void require_own(const ibv_context* owner) const {
-    require(owner == &verbs_, EINVAL, "the objects belong to different device contexts");
+    require(owner == verbs(), EINVAL, "the objects belong to different device contexts");
   }
 
   // These need the lock.
@@ -88,32 +93,11 @@ class Context {
   static Key key_of(const Object& object) { return {object.kind(), &object}; }
 
   std::shared_ptr<Engine> engine_;
-  ibv_context& verbs_;
+  abi::OwnedContext verbs_;
   EventChannel* async_events_;
   std::map<int, EventChannel*> completion_channels_;  ///< By the program's descriptor.
   std::map<Key, std::unique_ptr<Object>> objects_;
-};
-
-/// The events that an object has put on a channel. Destroying it must wait until the program has
-/// acknowledged those that it has read (ibv_get_async_event(3)).
-class EventAccount {
- public:
-  EventAccount(EventChannel* channel, const void* element)
-      : channel_(channel), element_(reinterpret_cast<std::uintptr_t>(element)) {}
-
-  void post(std::uint32_t type = 0);
-  /// Takes back what the program has not read, and posts nothing more.
-  void close();
-  /// `acknowledged` is the count that libibverbs keeps under the mutex and signals on.
-  void await(pthread_mutex_t& mutex, pthread_cond_t& changed,
-             const std::uint32_t& acknowledged) const;
-
-  EventChannel* channel() const { return channel_; }
-
- private:
-  EventChannel* channel_;
-  std::uint64_t element_;
-  std::uint32_t posted_ = 0;
+  std::atomic<std::size_t> left_after_close_ = 0;
 };
 
 /// For a verb that only destroys: `Ours` is the class behind the ibv_ struct.

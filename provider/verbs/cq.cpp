@@ -33,8 +33,9 @@ Cq::Cq(Context& owner, const ibv_cq_init_attr_ex& attributes)
       parent_domain_(parent_domain_of(owner, attributes)),
       completion_events_(
           attributes.channel ? &owner.completion_channel(*attributes.channel) : nullptr,
-          static_cast<ibv_cq_ex*>(this)),
-      async_events_(&owner.async_events(), static_cast<ibv_cq_ex*>(this)) {
+          static_cast<ibv_cq_ex*>(this), {mutex, cond, comp_events_completed}),
+      async_events_(&owner.async_events(), static_cast<ibv_cq_ex*>(this),
+                    {mutex, cond, async_events_completed}) {
   require(std::cmp_less(attributes.comp_vector, owner.verbs()->num_comp_vectors), EINVAL,
           "comp_vector is not below num_comp_vectors");
   const bool overwrite = (flags_of(attributes) & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
@@ -61,8 +62,7 @@ int Cq::poll(std::span<Entry> out) {
     for (Entry& entry : out.first(count)) store(entry, *queue_->poll());
     if (count != 0) engine.leave_poll();
     if (count == 0 && queue_->has_overrun()) return -EOVERFLOW;
-    // The thread may be about to find something in another CQ.
-    if (moved || count != 0 || engine.adapter().has_completions()) {
+    if (moved || count != 0) {
       note_fruitful_poll();
       return static_cast<int>(count);
     }
@@ -86,7 +86,7 @@ void Cq::on_completion_event() {
 
 void Cq::after_event() {
   const auto locked = owner_.lock();
-  if (EventChannel* events = completion_events_.channel()) events->flush();
+  completion_events_.after_read();
 }
 
 void Cq::resize(int min_capacity) {
@@ -103,8 +103,8 @@ void Cq::retire() {
 }
 
 void Cq::await_acknowledgements() {
-  completion_events_.await(mutex, cond, comp_events_completed);
-  async_events_.await(mutex, cond, async_events_completed);
+  completion_events_.await_acknowledgements();
+  async_events_.await_acknowledgements();
 }
 
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "provider/verbs/domains.h"
+#include "provider/verbs/event_account.h"
 #include "transport/queues/completion_queue.h"
 
 namespace ibemu::provider {

@@ -49,6 +49,7 @@ Xrcd& Xrcd::of(const Context& owner, ibv_xrcd* xrcd) {
 void Xrcd::retire() {
   if (!file_ || generation_ != owner_.engine().generation()) return;
   owner_.engine().give_back([&](link::AdapterClient& daemon) { daemon.close_xrc_domain(inode_); });
+  file_ = {};
 }
 
 Ah::Ah(Context& owner, ibv_pd* domain, const ibv_ah_attr& attributes)

@@ -45,8 +45,7 @@ void close_device(ibv_context* verbs) {
     const std::scoped_lock lock{open.mutex};
     std::erase_if(open.by_command_fd, [&](const auto& entry) { return entry.second == context; });
   }
-  delete context;
-  abi::destroy_context(verbs);
+  context->close();
 }
 
 void after_async_event(ibv_context* verbs, ibv_async_event* /*event*/) {
@@ -66,17 +65,14 @@ abi::Operations all_operations() {
 }
 
 ibv_context* open_device(ibv_device* device, int command_fd) {
-  ibv_context* verbs = nullptr;
   try {
-    verbs = abi::create_context(device, command_fd, all_operations());
-    auto context = std::make_unique<Context>(share_engine(device->name), *verbs);
+    abi::OwnedContext verbs = abi::create_context(device, command_fd, all_operations());
+    auto* context = new Context{share_engine(device->name), std::move(verbs)};
     OpenContexts& open = open_contexts();
     const std::scoped_lock lock{open.mutex};
-    Context*& entry = open.by_command_fd[command_fd];
-    entry = context.release();
-    return verbs;
+    open.by_command_fd[command_fd] = context;
+    return context->verbs();
   } catch (const std::exception& failure) {
-    if (verbs) abi::destroy_context(verbs);
     explain(failure);
     throw;
   }

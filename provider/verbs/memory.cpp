@@ -113,6 +113,7 @@ class Mr final : public abi::Mr, public Object {
   }
 
   bool is_busy() const override { return region_.in_use(); }
+  void retire() override { pages_ = {}; }
 
   void reregister(int flags, ibv_pd* new_pd, std::uint64_t address, std::size_t size,
                   unsigned rights) {

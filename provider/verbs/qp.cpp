@@ -24,8 +24,14 @@ struct Qp::Shared final : transport::Listener {
   transport::QueuePair queue_pair;
 };
 
-Qp::Qp(Context& owner, const ibv_qp_init_attr_ex& attributes)
-    : abi::Qp{}, Object(Kind::kQp), owner_(owner), events_(&owner.async_events(), &qp_base) {
+Qp::Qp(Context& owner)
+    : abi::Qp{},
+      Object(Kind::kQp),
+      owner_(owner),
+      events_(&owner.async_events(), &qp_base,
+              {qp_base.mutex, qp_base.cond, qp_base.events_completed}) {}
+
+Qp::Qp(Context& owner, const ibv_qp_init_attr_ex& attributes) : Qp(owner) {
   transport::QpConfig config{.type = attributes.qp_type,
                              .capacity = attributes.cap,
                              .signal_all = attributes.sq_sig_all != 0};
@@ -48,12 +54,8 @@ Qp::Qp(Context& owner, const ibv_qp_init_attr_ex& attributes)
   hold(std::make_shared<Shared>(owner.adapter(), config), attributes.qp_context);
 }
 
-Qp::Qp(Context& owner, const ibv_qp_open_attr& attributes)
-    : abi::Qp{},
-      Object(Kind::kQp),
-      owner_(owner),
-      xrcd_(&Xrcd::of(owner, attributes.xrcd)),
-      events_(&owner.async_events(), &qp_base) {
+Qp::Qp(Context& owner, const ibv_qp_open_attr& attributes) : Qp(owner) {
+  xrcd_ = &Xrcd::of(owner, attributes.xrcd);
   const transport::QueuePair* target = owner.adapter().directory().find(Qpn{attributes.qp_num});
   require(target != nullptr, EOPNOTSUPP, "only a target QP of this process can be opened");
   require(target->config().xrc_domain.get() == &xrcd_->domain(), EINVAL,
@@ -108,10 +110,6 @@ void Qp::retire() {
   shared_.reset();
   events_.close();
   owner_.engine().count_queue_pairs();
-}
-
-void Qp::await_acknowledgements() {
-  events_.await(qp_base.mutex, qp_base.cond, qp_base.events_completed);
 }
 
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "provider/verbs/domains.h"
+#include "provider/verbs/event_account.h"
 #include "provider/verbs/send_batch.h"
 #include "transport/qp/queue_pair.h"
 
@@ -29,11 +30,12 @@ class Qp final : public abi::Qp, public Object {
 
   bool is_busy() const override { return !queue_pair_->groups().empty(); }
   void retire() override;
-  void await_acknowledgements() override;
+  void await_acknowledgements() override { events_.await_acknowledgements(); }
 
  private:
   struct Shared;
 
+  explicit Qp(Context& owner);
   void hold(std::shared_ptr<Shared> shared, void* user_context);
 
   Context& owner_;

@@ -13,7 +13,7 @@ Srq::Srq(Context& owner, const ibv_srq_init_attr_ex& attributes)
               .cond = PTHREAD_COND_INITIALIZER},
       Object(Kind::kSrq),
       pd_(&Pd::of(owner, attributes.pd)),
-      events_(&owner.async_events(), static_cast<ibv_srq*>(this)) {
+      events_(&owner.async_events(), static_cast<ibv_srq*>(this), {mutex, cond, events_completed}) {
   std::optional<transport::SharedReceiveQueue::Xrc> xrc;
   if (attributes.srq_type == IBV_SRQT_XRC) {
     require(attributes.cq != nullptr, EINVAL, "an XRC SRQ needs a CQ");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "provider/verbs/domains.h"
+#include "provider/verbs/event_account.h"
 #include "transport/queues/receive_queue.h"
 
 namespace ibemu::provider {
@@ -16,7 +17,7 @@ class Srq final : public ibv_srq, public Object, private transport::Listener {
 
   bool is_busy() const override { return queue_->in_use(); }
   void retire() override;
-  void await_acknowledgements() override { events_.await(mutex, cond, events_completed); }
+  void await_acknowledgements() override { events_.await_acknowledgements(); }
 
  private:
   void on_async_event(ibv_event_type type) override { events_.post(type); }
