@@ -1,0 +1,63 @@
+"""rdma-core's own tests, as Debian ships them, are the outside judge of the verbs API."""
+
+import gzip
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness import give_to_user
+
+SUITE = Path("/usr/share/doc/rdma-core/tests")
+FOR_ONE_VENDOR = re.compile(r"test_(mlx5|efa|cuda)")
+LEAST_PASSES = 135
+
+# docs/verbs.md gives the reason for each. Any other skip is a failure.
+MAY_SKIP = re.compile(
+    r"test_flow|test_rss_traffic|raw_qp|ah_roce"
+    r"|dmabuf"
+    r"|huge"
+    r"|test_tag_matching"
+    r"|import_dm|test_shared_pd"
+    r"|atomic_write"
+)
+
+# The suite reads its options when it is imported.
+CONFTEST = """
+import sys
+from args_parser import parser
+sys.argv[1:] = ["--dev", "ibemu0"]
+parser.parse_args()
+"""
+
+
+def unpack(package):
+    package.mkdir()
+    for path in SUITE.glob("*.py*"):
+        if not FOR_ONE_VENDOR.match(path.name):
+            content = (
+                gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            )
+            (package / path.name.removesuffix(".gz")).write_bytes(content)
+    (package / "__init__.py").write_text("")  # Debian's imports the vendors' tests.
+    (package / "conftest.py").write_text(CONFTEST)
+    give_to_user(package)
+
+
+def test_rdma_core_suite(host, record_property):
+    assert SUITE.is_dir(), f"{SUITE} is missing: install rdma-core with its documentation"
+    unpack(host.home / "tests")
+    fabric = host.up("star:2")
+    command = ("/usr/bin/python3", "-m", "pytest", "--quiet", "--junitxml=results.xml", "tests")
+    fabric.start("node1", *command, env={"PYTHONPATH": "tests"}).wait(timeout=900)
+
+    cases = list(ElementTree.parse(host.home / "results.xml").iter("testcase"))
+    skipped = [
+        f"{c.get('classname')}.{c.get('name')}" for c in cases if c.find("skipped") is not None
+    ]
+    passed = len(cases) - len(skipped)
+    record_property("passed", passed)
+    print(f"{passed} passed, {len(skipped)} skipped")
+    assert [name for name in skipped if not MAY_SKIP.search(name)] == []
+    assert passed >= LEAST_PASSES
+    # Both ends of each of its connections are on one port.
+    assert fabric.ports()["node1:1"]["counters"]["loopback_packets"] > 1000

@@ -1,0 +1,270 @@
+// The QP state machine, the work queues and their limits.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <map>
+#include <set>
+
+#include "tests/verbs/peer.h"
+
+namespace ibemu::test {
+namespace {
+
+class QpRules : public testing::Test, protected Pair {};
+
+TEST_F(QpRules, TheLimitsAreThoseOfAConnectX6AndAreKept) {
+  ibv_device_attr device{};
+  must(ibv_query_device(a.context.get(), &device));
+  EXPECT_EQ(device.max_sge, 30);
+  EXPECT_EQ(device.max_qp_rd_atom, 16);
+  EXPECT_EQ(device.max_qp_wr, 32768);
+
+  const auto create = [&](ibv_qp_cap capacity) {
+    ibv_qp_init_attr attributes{
+        .send_cq = a.cq.get(), .recv_cq = a.cq.get(), .cap = capacity, .qp_type = IBV_QPT_RC};
+    return error_of(ibv_create_qp(a.pd.get(), &attributes));
+  };
+  EXPECT_EQ(create({32768, 32768, 30, 30, 828}), 0);
+  for (const ibv_qp_cap beyond :
+       {ibv_qp_cap{32769, 1, 1, 1, 0}, ibv_qp_cap{1, 32769, 1, 1, 0}, ibv_qp_cap{1, 1, 31, 1, 0},
+        ibv_qp_cap{1, 1, 1, 31, 0}, ibv_qp_cap{1, 1, 1, 1, 829}}) {
+    EXPECT_EQ(create(beyond), EINVAL);
+  }
+  EXPECT_EQ(error_of(ibv_create_cq(a.context.get(), device.max_cqe, nullptr, nullptr, 0)), 0);
+  for (const int cqe : {-1, 0, device.max_cqe + 1}) {
+    EXPECT_EQ(error_of(ibv_create_cq(a.context.get(), cqe, nullptr, nullptr, 0)), EINVAL);
+  }
+}
+
+TEST_F(QpRules, CapacitiesAreRoundedUpAndReported) {
+  ibv_qp_init_attr attributes{
+      .send_cq = a.cq.get(), .recv_cq = a.cq.get(), .cap = {5, 9, 1, 1, 0}, .qp_type = IBV_QPT_RC};
+  a.qp = own(ibv_create_qp(a.pd.get(), &attributes));
+  EXPECT_EQ(attributes.cap.max_send_wr, 8);
+  EXPECT_EQ(attributes.cap.max_recv_wr, 16);
+  EXPECT_EQ(attributes.cap.max_inline_data, 60);
+  EXPECT_EQ(a.query().cap.max_inline_data, 60);
+}
+
+TEST_F(QpRules, EachStepUpNeedsAllItsAttributesAndNoStrayOne) {
+  for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
+    a.qp = a.create_qp({.type = type});
+    ibv_qp_attr attributes = attributes_towards(b.address());
+    for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+      const ibv_qp_state before = a.state();
+      const int mask = required_mask(type, attributes.qp_state = state);
+      for (int bit = IBV_QP_CUR_STATE; bit <= IBV_QP_DEST_QPN; bit <<= 1) {
+        if ((mask & bit) == 0) continue;
+        EXPECT_EQ(ibv_modify_qp(a.qp.get(), &attributes, mask & ~bit), EINVAL) << bit;
+      }
+      const int stray = state == IBV_QPS_RTS ? IBV_QP_RQ_PSN : IBV_QP_SQ_PSN;
+      EXPECT_EQ(ibv_modify_qp(a.qp.get(), &attributes, mask | stray), EINVAL);
+      EXPECT_EQ(ibv_modify_qp(a.qp.get(), &attributes, mask | IBV_QP_CAP), EINVAL);
+      EXPECT_EQ(a.state(), before);
+      EXPECT_EQ(ibv_modify_qp(a.qp.get(), &attributes, mask), 0);
+    }
+  }
+}
+
+TEST_F(QpRules, OnlyTheSpecifiedTransitionsExist) {
+  const std::map<ibv_qp_state, std::set<ibv_qp_state>> allowed{
+      {IBV_QPS_RESET, {IBV_QPS_RESET, IBV_QPS_INIT}},
+      {IBV_QPS_INIT, {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_ERR}},
+      {IBV_QPS_RTR, {IBV_QPS_RESET, IBV_QPS_RTS, IBV_QPS_ERR}},
+      {IBV_QPS_RTS, {IBV_QPS_RESET, IBV_QPS_RTS, IBV_QPS_SQD, IBV_QPS_ERR}},
+      {IBV_QPS_SQD, {IBV_QPS_RESET, IBV_QPS_RTS, IBV_QPS_SQD, IBV_QPS_ERR}},
+      {IBV_QPS_ERR, {IBV_QPS_RESET, IBV_QPS_ERR}}};
+  for (const auto& [from, successors] : allowed) {
+    for (int number = IBV_QPS_RESET; number <= IBV_QPS_UNKNOWN; ++number) {
+      a.qp = a.create_qp();
+      a.connect(b.address(), {}, from);
+      if (from > IBV_QPS_RTS) must(a.move_to(from));
+      ibv_qp_attr attributes = attributes_towards(b.address());
+      const auto to = attributes.qp_state = static_cast<ibv_qp_state>(number);
+      const int mask = to > from ? required_mask(IBV_QPT_RC, to) : int{IBV_QP_STATE};
+      EXPECT_EQ(ibv_modify_qp(a.qp.get(), &attributes, mask), successors.contains(to) ? 0 : EINVAL)
+          << from << " to " << to;
+    }
+  }
+}
+
+TEST_F(QpRules, ValuesOutOfRangeAreRefused) {
+  const std::vector<Tweak> mistakes{
+      [](ibv_qp_attr& qp) { qp.port_num = 3; },
+      [](ibv_qp_attr& qp) { qp.pkey_index = 32; },
+      [](ibv_qp_attr& qp) { qp.path_mtu = {}; },
+      [](ibv_qp_attr& qp) { qp.ah_attr.port_num = 0; },
+      [](ibv_qp_attr& qp) { qp.ah_attr.port_num = 2; },
+      [](ibv_qp_attr& qp) { qp.ah_attr.sl = 16; },
+      [](ibv_qp_attr& qp) { qp.ah_attr.is_global = qp.ah_attr.grh.sgid_index = 1; },
+      [](ibv_qp_attr& qp) { qp.max_dest_rd_atomic = 17; },
+      [](ibv_qp_attr& qp) { qp.max_rd_atomic = 17; },
+      [](ibv_qp_attr& qp) { qp.min_rnr_timer = 32; },
+      [](ibv_qp_attr& qp) { qp.timeout = 32; },
+      [](ibv_qp_attr& qp) { qp.retry_cnt = 8; },
+      [](ibv_qp_attr& qp) { qp.rnr_retry = 8; }};
+  for (const Tweak& mistake : mistakes) {
+    must(a.move_to(IBV_QPS_RESET));
+    errno = 0;
+    EXPECT_THROW(a.connect(b.address(), mistake), std::system_error);
+    EXPECT_EQ(errno, EINVAL) << &mistake - mistakes.data();
+  }
+}
+
+TEST_F(QpRules, ReceivesCanBePostedFromInitAndSendsFromRts) {
+  EXPECT_EQ(a.post_receive(a.sge(0, 8)), EINVAL);
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR}) {
+    a.connect(b.address(), {}, state);
+    EXPECT_EQ(a.post_receive(a.sge(0, 8)), 0);
+    EXPECT_EQ(a.post(IBV_WR_SEND, a.sge(0, 8)), EINVAL);
+  }
+}
+
+TEST_F(QpRules, AQpInRtrReceivesAndSaysThatItsPeerIsThere) {
+  a.connect(b.address());
+  b.connect(a.address(), {}, IBV_QPS_RTR);
+  EXPECT_TRUE(works());
+  EXPECT_TRUE(works());
+  EXPECT_EQ(b.event().event_type, IBV_EVENT_COMM_EST);
+  EXPECT_TRUE(b.is_quiet());
+}
+
+TEST_F(QpRules, ASendSlotIsFreedOnlyWhenACompletionIsPolled) {
+  connect();
+  ibv_sge data = a.sge(0, 8);
+  for (int i = 0; i < 16; ++i) {
+    ibv_send_wr wr = a.request(IBV_WR_RDMA_WRITE, &data, b.remote());
+    if (i != 15) wr.send_flags = 0;
+    must(ibv_req_notify_cq(a.cq.get(), 0));
+    must(a.post(wr));
+  }
+  await([&] { return is_readable(a.channel->fd); });
+  EXPECT_EQ(a.post(IBV_WR_RDMA_WRITE, data, b.remote()), ENOMEM);
+  EXPECT_EQ(a.completion().wr_id, 16);
+  for (int i = 0; i < 16; ++i) EXPECT_EQ(a.post(IBV_WR_RDMA_WRITE, data, b.remote()), 0);
+}
+
+TEST_F(QpRules, AReceiveSlotIsFreedOnlyWhenItsCompletionIsPolled) {
+  connect();
+  for (int i = 0; i < 16; ++i) must(b.post_receive(b.sge(0, 8)));
+  must(a.post(IBV_WR_SEND, a.sge(0, 8)));
+  EXPECT_EQ(a.status(), IBV_WC_SUCCESS);
+  EXPECT_EQ(b.post_receive(b.sge(0, 8)), ENOMEM);
+  EXPECT_EQ(b.status(), IBV_WC_SUCCESS);
+  EXPECT_EQ(b.post_receive(b.sge(0, 8)), 0);
+}
+
+TEST_F(QpRules, AListIsPostedUpToItsFirstBadRequest) {
+  connect();
+  std::array<ibv_sge, 5> list{a.sge(0, 200)};
+  const std::vector<std::pair<std::function<void(ibv_send_wr&)>, int>> mistakes{
+      {[](ibv_send_wr& wr) { wr.num_sge = 5; }, ENOMEM},
+      {[](ibv_send_wr& wr) { wr.send_flags |= IBV_SEND_INLINE; }, ENOMEM},
+      {[](ibv_send_wr& wr) { wr.opcode = IBV_WR_TSO; }, EINVAL}};
+  for (const auto& [mistake, error] : mistakes) {
+    ibv_send_wr good = a.request(IBV_WR_RDMA_WRITE, list.data(), b.remote());
+    ibv_send_wr wrong = a.request(IBV_WR_RDMA_WRITE, list.data(), b.remote());
+    mistake(*(good.next = &wrong));
+    ibv_send_wr* bad = nullptr;
+    EXPECT_EQ(ibv_post_send(a.qp.get(), &good, &bad), error);
+    EXPECT_EQ(bad, &wrong);
+    EXPECT_EQ(a.completion().wr_id, good.wr_id);
+  }
+  ibv_recv_wr wrong{.sg_list = list.data(), .num_sge = 5};
+  ibv_recv_wr good{.next = &wrong};
+  ibv_recv_wr* bad = nullptr;
+  EXPECT_EQ(ibv_post_recv(a.qp.get(), &good, &bad), EINVAL);
+  EXPECT_EQ(bad, &wrong);
+  EXPECT_TRUE(a.is_quiet());
+}
+
+TEST_F(QpRules, InlineDataIsCopiedAtOnceAndNeedsNoKey) {
+  connect();
+  std::uint64_t value = 42;
+  must(a.post(IBV_WR_SEND, {reinterpret_cast<std::uintptr_t>(&value), 8, 0}, {}, IBV_SEND_INLINE));
+  value = 0;
+  must(b.post_receive(b.sge(0, 8)));
+  EXPECT_EQ(b.status(), IBV_WC_SUCCESS);
+  EXPECT_EQ(b.word(0), 42);
+}
+
+TEST_F(QpRules, ResetForgetsRequestsAndUnpolledCompletions) {
+  connect();
+  must(a.post_receive(a.sge(0, 8)));
+  must(a.move_to(IBV_QPS_ERR));
+  for (const Peer* side : {&a, &b}) must(side->move_to(IBV_QPS_RESET));
+  EXPECT_TRUE(a.is_quiet());
+  connect();
+  EXPECT_TRUE(works());
+}
+
+TEST_F(QpRules, SqdFinishesWhatHasStartedAndHoldsTheRest) {
+  connect();
+  must(a.post(IBV_WR_SEND, a.sge(0, 8)));  // It draws RNR NAKs for now.
+  ibv_qp_attr drain{.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
+  must(ibv_modify_qp(a.qp.get(), &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
+  must(a.post(IBV_WR_RDMA_WRITE, a.sge(8, 8), b.remote(8)));
+  EXPECT_EQ(a.query().sq_draining, 1);
+  EXPECT_EQ(a.move_to(IBV_QPS_RTS), EINVAL);
+
+  must(b.post_receive(b.sge(0, 8)));
+  EXPECT_EQ(a.event().event_type, IBV_EVENT_SQ_DRAINED);
+  EXPECT_EQ(a.completion().opcode, IBV_WC_SEND);
+  EXPECT_EQ(a.query().sq_psn, 101);
+  ibv_qp_attr change{.retry_cnt = 3};
+  EXPECT_EQ(ibv_modify_qp(a.qp.get(), &change, IBV_QP_RETRY_CNT), 0);
+
+  must(a.move_to(IBV_QPS_RTS));
+  EXPECT_EQ(a.completion().opcode, IBV_WC_RDMA_WRITE);
+  EXPECT_EQ(b.word(8), a.word(8));
+}
+
+TEST_F(QpRules, AQpNumberIsNotSoonReused) {
+  std::set<std::uint32_t> numbers;
+  for (int i = 0; i < 64; ++i) numbers.insert(a.create_qp()->qp_num);
+  EXPECT_EQ(numbers.size(), 64);
+}
+
+TEST_F(QpRules, AControlledQKeyNeedsPrivilege) {
+  a.qp = a.create_qp({.type = IBV_QPT_UD});
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT, .qkey = 0x80000001, .port_num = 1};
+  const uid_t user = geteuid();
+  if (user == 0) must(seteuid(65534));
+  EXPECT_EQ(ibv_modify_qp(a.qp.get(), &attributes, required_mask(IBV_QPT_UD, IBV_QPS_INIT)), EPERM);
+  must(seteuid(user));
+}
+
+TEST_F(QpRules, ObjectsInUseAreBusy) {
+  Peer shared{"ibemu0", {.srq = true}};
+  EXPECT_EQ(ibv_dealloc_pd(shared.pd.get()), EBUSY);
+  EXPECT_EQ(ibv_destroy_cq(shared.cq.get()), EBUSY);
+  EXPECT_EQ(ibv_destroy_srq(shared.srq.get()), EBUSY);
+  EXPECT_EQ(ibv_destroy_comp_channel(shared.channel.get()), EBUSY);
+  EXPECT_EQ(ibv_destroy_qp(shared.qp.release()), 0);
+  EXPECT_EQ(ibv_destroy_cq(shared.cq.release()), 0);
+  EXPECT_EQ(ibv_destroy_srq(shared.srq.release()), 0);
+  EXPECT_EQ(ibv_dealloc_pd(shared.pd.get()), EBUSY);
+  EXPECT_EQ(ibv_dereg_mr(shared.mr.release()), 0);
+  EXPECT_EQ(ibv_dealloc_pd(shared.pd.release()), 0);
+}
+
+TEST_F(QpRules, ObjectsOfDifferentContextsDoNotMix) {
+  ibv_qp_init_attr attributes{.send_cq = b.cq.get(), .recv_cq = a.cq.get(), .qp_type = IBV_QPT_RC};
+  EXPECT_EQ(error_of(ibv_create_qp(a.pd.get(), &attributes)), EINVAL);
+}
+
+TEST_F(QpRules, ClosingAContextEndsWhatIsLeftAndDestroyingThatLaterIsHarmless) {
+  connect([](ibv_qp_attr& qp) { qp.timeout = 8; });
+  b.context.reset();
+  must(a.post(IBV_WR_RDMA_WRITE, a.sge(0, 8), b.remote()));
+  EXPECT_EQ(a.status(), IBV_WC_RETRY_EXC_ERR);
+
+  EXPECT_EQ(ibv_destroy_cq(b.cq.release()), 0);
+  EXPECT_EQ(ibv_destroy_comp_channel(b.channel.release()), 0);
+  EXPECT_EQ(ibv_dealloc_pd(b.pd.release()), 0);
+  EXPECT_EQ(ibv_destroy_qp(b.qp.release()), 0);
+  EXPECT_EQ(ibv_dereg_mr(b.mr.release()), 0);
+}
+
+}  // namespace
+}  // namespace ibemu::test
