@@ -1,0 +1,5 @@
+ibemu_library(sim
+  SOURCES endpoint.cpp node.cpp simulation.cpp traffic.cpp
+  USES ibemu::fabric ibemu::topology ibemu::transport)
+
+ibemu_test(sim SOURCES congestion_test.cpp connection_test.cpp seeds_test.cpp USES ibemu::sim)

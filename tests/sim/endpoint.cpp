@@ -1,0 +1,84 @@
+#include "tests/sim/endpoint.h"
+
+#include "wire/headers.h"
+
+namespace ibemu::sim {
+namespace {
+
+constexpr unsigned kAllRights = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+                                IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+
+void connect_one(Endpoint& own, const Endpoint& peer, const Connection& connection) {
+  ibv_qp_attr attributes{.path_mtu = connection.mtu,
+                         .rq_psn = connection.first_psn,
+                         .sq_psn = connection.first_psn,
+                         .dest_qp_num = peer.qp.number().value,
+                         .qp_access_flags = kAllRights,
+                         .ah_attr = {.dlid = peer.node.lid().value,
+                                     .sl = connection.sl,
+                                     .is_global = connection.global,
+                                     .port_num = 1},
+                         .max_rd_atomic = connection.max_fetches,
+                         .max_dest_rd_atomic = connection.max_fetches,
+                         .min_rnr_timer = connection.rnr_timer,
+                         .port_num = 1,
+                         .timeout = connection.timeout,
+                         .retry_cnt = connection.retry_count,
+                         .rnr_retry = connection.rnr_retry};
+  wire::store_gid(attributes.ah_attr.grh.dgid.raw, 0, peer.node.adapter.port(1).gid(0));
+  const bool reliable = own.qp.config().type == IBV_QPT_RC;
+  const auto go_to = [&](ibv_qp_state state, unsigned mask, unsigned if_reliable) {
+    attributes.qp_state = state;
+    own.qp.modify(attributes, IBV_QP_STATE | mask | (reliable ? if_reliable : 0));
+  };
+  go_to(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, 0);
+  go_to(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+        IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  go_to(IBV_QPS_RTS, IBV_QP_SQ_PSN,
+        IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
+}
+
+}  // namespace
+
+Endpoint::Endpoint(Node& owner, std::size_t memory_size, ibv_qp_type type)
+    : node(owner),
+      memory(memory_size),
+      pd(node.adapter.keys()),
+      region(pd, {.memory = this, .length = memory_size}, kAllRights),
+      cq(node.adapter, *this, 2L * kQueueDepth),
+      qp(node.adapter, *this,
+         {.type = type,
+          .pd = &pd,
+          .send_cq = &cq,
+          .receive_cq = &cq,
+          .capacity = {kQueueDepth, kQueueDepth, 4, 4, 512}}) {}
+
+void Endpoint::post(ibv_wr_opcode opcode, const ibv_sge& local,
+                    const transport::RemoteMemory& target, unsigned flags) {
+  qp.post_send({.opcode = opcode, .flags = IBV_SEND_SIGNALED | flags, .target = target},
+               {&local, 1});
+}
+
+std::vector<ibv_wc_status> Endpoint::statuses() {
+  std::vector<ibv_wc_status> all;
+  while (const auto completion = cq.poll()) all.push_back(completion->wc.status);
+  return all;
+}
+
+bool Endpoint::read(std::uint64_t address, MutableBytes into) {
+  std::copy_n(memory.data() + address, into.size(), into.data());
+  return true;
+}
+
+bool Endpoint::write(std::uint64_t address, Bytes from) {
+  if (on_write) on_write(address, from.size());
+  std::ranges::copy(from, memory.data() + address);
+  return true;
+}
+
+void connect(Endpoint& a, Endpoint& b, const Connection& connection) {
+  connect_one(a, b, connection);
+  connect_one(b, a, connection);
+}
+
+}  // namespace ibemu::sim

@@ -1,0 +1,98 @@
+#include "tests/sim/node.h"
+
+namespace ibemu::sim {
+namespace {
+
+constexpr std::size_t kQueueLength = 32;
+constexpr std::uint32_t kQpnBlockSize = 256;
+
+}  // namespace
+
+Node::Node(fabric::Fabric& fabric, fabric::DeviceId device, Random& random)
+    : adapter(*this, fabric.topology().devices[device].port_count),
+      fabric_(fabric),
+      device_(device),
+      random_(random) {}
+
+MutableBytes Node::reserve(transport::Egress egress) {
+  if (outgoing_[{egress.port, egress.vl}].size() == kQueueLength) return {};
+  return slot_;
+}
+
+void Node::publish(transport::Egress egress, std::size_t size) {
+  outgoing_[{egress.port, egress.vl}].emplace_back(slot_.data(), slot_.data() + size);
+}
+
+transport::Host::QpnBlock Node::claim_qpns() {
+  return {Qpn{++qpn_blocks_ * kQpnBlockSize}, kQpnBlockSize};
+}
+
+bool Node::deliver(std::uint8_t port_number, Vl vl, Bytes packet) {
+  if (incoming_.size() == kQueueLength) {
+    refused_.emplace_back(port_number, vl);
+    return false;
+  }
+  incoming_.push_back({port_number, {packet.begin(), packet.end()}});
+  return true;
+}
+
+bool Node::step(Instant now) {
+  adapter.set_time(now);
+  const bool received = receive(now);
+  adapter.handle_timeouts();
+  const bool built = adapter.transmit(kQueueLength) != 0;
+  return send(now) || built || received;
+}
+
+Deadline Node::deadline() const {
+  return earliest(adapter.deadline(), delayed_.empty() ? Deadline{} : delayed_.begin()->first);
+}
+
+bool Node::receive(Instant now) {
+  std::size_t count = 0;
+  for (; count < appetite && !incoming_.empty(); ++count, incoming_.pop_front()) {
+    expose(now, incoming_.front());
+  }
+  if (count != 0) {
+    for (const auto& [number, vl] : std::exchange(refused_, {})) {
+      fabric_.resume(now, port(number), vl);
+    }
+  }
+  for (; !delayed_.empty() && delayed_.begin()->first <= now; ++count) {
+    const Arrival arrival = std::move(delayed_.extract(delayed_.begin()).mapped());
+    adapter.receive(arrival.port, arrival.bytes);
+  }
+  return count != 0;
+}
+
+void Node::expose(Instant now, const Arrival& arrival) {
+  const auto delay = [&] {
+    delayed_.emplace(now + std::chrono::microseconds{random_.between(1, 50)}, arrival);
+  };
+  if ((filter && !filter(*wire::parse_packet(arrival.bytes))) || random_.chance(weather.loss)) {
+    ++report.lost;
+    return;
+  }
+  if (random_.chance(weather.duplication)) {
+    ++report.duplicated;
+    delay();
+  }
+  if (random_.chance(weather.reordering)) {
+    ++report.reordered;
+    delay();
+  } else {
+    adapter.receive(arrival.port, arrival.bytes);
+  }
+}
+
+bool Node::send(Instant now) {
+  bool sent = false;
+  for (auto& [channel, queue] : outgoing_) {
+    for (; !queue.empty() && fabric_.send(now, port(channel.first), queue.front()); sent = true) {
+      queue.pop_front();
+    }
+  }
+  return sent;
+}
+
+}  // namespace ibemu::sim

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "fabric/fabric.h"
+#include "tests/sim/random.h"
+#include "transport/adapter.h"
+
+namespace ibemu::sim {
+
+/// What befalls the packets that reach a node.
+struct Weather {
+  double loss = 0;
+  double duplication = 0;
+  double reordering = 0;
+};
+
+struct WeatherReport {
+  std::size_t lost = 0;
+  std::size_t duplicated = 0;
+  std::size_t reordered = 0;
+};
+
+/// A real adapter on a port of the fabric. Short queues stand in for the rings.
+class Node final : private transport::Host {
+ public:
+  Node(fabric::Fabric& fabric, fabric::DeviceId device, Random& random);
+
+  fabric::PortId port(std::uint8_t number = 1) const { return {device_, number}; }
+  Lid lid(std::uint8_t number = 1) const { return adapter.port(number).lid; }
+
+  /// For the simulation: a packet from the fabric, and a turn to work.
+  bool deliver(std::uint8_t port_number, Vl vl, Bytes packet);
+  bool step(Instant now);
+  Deadline deadline() const;
+
+  transport::Adapter adapter;
+  Weather weather;
+  WeatherReport report;
+  DropCounters<> drops;
+  /// How many packets it takes in at each step.
+  std::size_t appetite = 8;
+  /// Sees each packet that arrives, before the weather does. Returns false to lose it.
+  std::function<bool(const wire::Packet&)> filter;
+
+ private:
+  using Buffer = std::vector<std::uint8_t>;
+  struct Arrival {
+    std::uint8_t port;
+    Buffer bytes;
+  };
+  using Channel = std::pair<std::uint8_t, Vl>;
+
+  MutableBytes reserve(transport::Egress egress) override;
+  void publish(transport::Egress egress, std::size_t size) override;
+  QpnBlock claim_qpns() override;
+  void count_drop(std::uint8_t /*port*/, DropReason reason) override { ++drops[reason]; }
+
+  bool receive(Instant now);
+  void expose(Instant now, const Arrival& arrival);
+  bool send(Instant now);
+
+  fabric::Fabric& fabric_;
+  fabric::DeviceId device_;
+  Random& random_;
+  std::array<std::uint8_t, wire::kMaxPacketSize> slot_{};
+  std::map<Channel, std::deque<Buffer>> outgoing_;
+  std::deque<Arrival> incoming_;
+  std::multimap<Instant, Arrival> delayed_;
+  std::vector<Channel> refused_;
+  std::uint32_t qpn_blocks_ = 0;
+};
+
+}  // namespace ibemu::sim
