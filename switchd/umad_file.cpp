@@ -149,7 +149,7 @@ class UmadFile : public DeviceFile {
   }
 
   std::uint8_t add_agent(const ib_user_mad_reg_req2& request) {
-    const auto free = std::find(agents_.begin(), agents_.end(), nullptr);
+    const auto free = std::ranges::find_if(agents_, std::logical_not{});
     require(free != agents_.end(), ENOMEM);
     auto added = std::make_unique<Agent>(*this, static_cast<std::uint8_t>(free - agents_.begin()));
     added->mads = fabric_.mads().open(spec_of(request, port_), *added);

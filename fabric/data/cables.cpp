@@ -158,6 +158,7 @@ void DataPlane::refresh_stale_lanes() {
   const auto settled = [](const Lane& lane) {
     return !lane.port.is_up() || peer_is_up_to_date(lane);
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): a packet can add its receiver to the list.
   for (std::size_t i = 0, count = stale_.size(); i < count; ++i) {
     if (!settled(*stale_[i])) send_flow_control(*stale_[i]);
   }

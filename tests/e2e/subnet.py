@@ -25,7 +25,7 @@ def lid(fabric: Fabric, device: str) -> int:
 
 
 def wait_for_state(fabric: Fabric, port: str, state: str) -> None:
-    wait_for(lambda: fabric.ports()[port]["state"] == state, f"{port} to be {state}")
+    wait_for(lambda: str(fabric.ports()[port]["state"]) == state, f"{port} to be {state}")
 
 
 def route(fabric: Fabric, source: str, target: str) -> list[str]:
@@ -57,7 +57,7 @@ class OpenSm:
         give_to_user(self.directory)
         settings = fabric.host.write(f"opensm-{node}.conf", f"force_log_flush TRUE\n{config}")
         env = {"OSM_TMP_DIR": str(self.directory), "OSM_CACHE_DIR": str(self.directory)}
-        command = ("opensm", "-F", settings, "-f", self.directory / "log", *options)
+        command: list[Word] = ["opensm", "-F", settings, "-f", self.directory / "log", *options]
         self.process: Process = fabric.start(node, *command, env=env)
 
     @property

@@ -46,7 +46,9 @@ def test_opensm_brings_the_subnet_up(unmanaged, engine):
 
 
 def test_opensm_writes_lanes_partitions_and_lmc(unmanaged):
-    partitions = unmanaged.host.write("partitions", "Default=0x7fff:ALL=full;\nblue=0x5:ALL=full;\n")
+    partitions = unmanaged.host.write(
+        "partitions", "Default=0x7fff:ALL=full;\nblue=0x5:ALL=full;\n"
+    )
     watcher = unmanaged.start("node4", "ibv_asyncwatch")
     watcher.wait_for_output("async event FD")
     config = "qos TRUE\nqos_sl2vl 3,2,1,0,0,0,0,0,0,0,0,0,0,0,0,0\n"

@@ -95,7 +95,7 @@ std::optional<Lid> MulticastGroups::join(const sm::Subnet& subnet, const sm::Por
 
 MulticastGroups::Groups::iterator MulticastGroups::create(const sm::Subnet& subnet,
                                                           const sm::Port& founder, Query& query) {
-  Record record = query.wanted<Record>();
+  auto record = query.wanted<Record>();
   if (!query.has(Record::kMgid)) record.mgid = {};
   if (!query.has(Record::kHopLimit)) record.hop_limit = 0;
   record.mlid = kFirstMulticastLid;

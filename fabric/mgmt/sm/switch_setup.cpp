@@ -53,7 +53,7 @@ void write_unicast_routes(SmpQueue& smps, Node& node, const Node* earlier, std::
            [&node](const wire::SwitchInfo& info) { node.switch_info = info; });
 }
 
-std::uint32_t mask_positions(const Node& node) {
+std::uint8_t mask_positions(const Node& node) {
   return divide_rounding_up(node.ports.size(), wire::kPortsPerMask);
 }
 

@@ -12,7 +12,7 @@ const Node* earlier_state(const Node& node, const Subnet* before);
 void write_unicast_routes(SmpQueue& smps, Node& node, const Node* earlier, std::uint8_t lifetime);
 
 /// How many masks of 16 ports a switch needs for each multicast LID, and those at one position.
-std::uint32_t mask_positions(const Node& node);
+std::uint8_t mask_positions(const Node& node);
 wire::MulticastForwardingTable masks_at(const Node::MulticastBlock& block, std::uint32_t position);
 
 /// Makes `tree` the ports of `lid` in every switch.

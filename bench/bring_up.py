@@ -1,0 +1,95 @@
+"""Measures how soon large subnets come up, and in how much memory, beside ibsim with OpenSM."""
+
+import argparse
+import json
+import os
+import re
+import signal
+import socket
+import statistics
+import time
+from pathlib import Path
+
+from harness import Host, install, log_in, wait_for
+
+TWO_LEVELS = "fat-tree:36,18,18"
+THREE_LEVELS = "fat-tree:18,18,18,36,18"
+
+
+def daemon_pid(host: Host) -> int:
+    with socket.socket(socket.AF_UNIX) as control:
+        control.connect(str(host.runtime / "default/ibemu.sock"))
+        return int(control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED))
+
+
+def ibemu(host: Host, topology: str) -> tuple[float, float]:
+    """The seconds that `ibemu up` takes, and the daemon's peak memory in MB."""
+    start = time.perf_counter()
+    fabric = host.up(topology)
+    seconds = time.perf_counter() - start
+
+    # The status of a large subnet is a large document, so the peak is read before asking for it.
+    process = Path(f"/proc/{daemon_pid(host)}/status").read_text()
+    (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", process)
+    states = {port["state"] for port in fabric.ports().values() if port["peer"]}
+    assert states == {"Active"}, f"`ibemu up` returned with ports in {states}"
+    fabric.down()
+    return seconds, int(peak_kb) * 1024 / 1e6
+
+
+def ibsim(host: Host, dump: Path) -> float:
+    """The seconds from the simulator's start to the end of OpenSM's first sweep."""
+    name = f"ibemu-bench-{os.getpid()}"
+    env = {"IBSIM_SOCKNAME": name, "OSM_TMP_DIR": str(host.home), "OSM_CACHE_DIR": str(host.home)}
+    log = host.home / "opensm.log"
+    for cached in (log, host.home / "guid2lid"):
+        cached.unlink(missing_ok=True)
+
+    start = time.perf_counter()
+    simulator = host.start("ibsim", "--start", "--no-console", dump, env=env)
+    wait_for(lambda: f"{name}:ctl" in Path("/proc/net/unix").read_text(), "ibsim to listen")
+    host.run("ibsim-run", "opensm", "--once", "--log_file", log, env=env)
+    seconds = time.perf_counter() - start
+
+    os.kill(simulator.pid, signal.SIGTERM)
+    simulator.wait(check=False)
+    assert "SUBNET UP" in log.read_text()
+    return seconds
+
+
+def measure(host: Host, rounds: int) -> dict[str, dict[str, float]]:
+    """Medians. A ratio is taken within each round, so that a slow spell slows both sides."""
+    text = host.run("ibemu", "run", "--topology", TWO_LEVELS, "--sm", "none", "--", "ibnetdiscover")
+    dump = host.write("subnet.topo", text.stdout)
+    small = [(*ibemu(host, TWO_LEVELS), ibsim(host, dump)) for _ in range(rounds)]
+    large = [ibemu(host, THREE_LEVELS) for _ in range(rounds)]
+    return {
+        "648 nodes": {
+            "seconds": statistics.median(seconds for seconds, _, _ in small),
+            "megabytes": statistics.median(megabytes for _, megabytes, _ in small),
+            "ibsim_seconds": statistics.median(theirs for _, _, theirs in small),
+            "times_sooner": statistics.median(theirs / ours for ours, _, theirs in small),
+        },
+        "11,664 nodes": {
+            "seconds": statistics.median(seconds for seconds, _ in large),
+            "megabytes": statistics.median(megabytes for _, megabytes in large),
+        },
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench-subnet", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    arguments = parser.parse_args()
+
+    with install() as installation, log_in(installation) as host:
+        results = measure(host, arguments.rounds)
+    for name, figures in results.items():
+        print(f"{name:14}" + "  ".join(f"{key} {value:.2f}" for key, value in figures.items()))
+    if arguments.json:
+        arguments.json.write_text(json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
