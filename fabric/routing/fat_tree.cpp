@@ -11,8 +11,10 @@ std::optional<FatTree> FatTree::recognise(const Graph& graph) {
       if (levels.distance[edge.peer] == levels.distance[index]) return std::nullopt;
     }
   }
-  std::ranges::stable_sort(levels.order, std::greater{},
-                           [&](SwitchIndex index) { return levels.distance[index]; });
+  std::ranges::sort(levels.order, [&](SwitchIndex a, SwitchIndex b) {
+    return std::pair{levels.distance[b], graph[a].guid} <
+           std::pair{levels.distance[a], graph[b].guid};
+  });
   return FatTree{graph, Hierarchy{graph, std::move(levels.order)}};
 }
 

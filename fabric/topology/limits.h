@@ -19,5 +19,6 @@ inline constexpr std::size_t kMaxDescriptionBytes = 64;
 inline constexpr std::size_t kMaxTopologyFileBytes = std::size_t{64} << 20;
 /// YAML takes some hundred times its size in memory while it is read.
 inline constexpr std::size_t kMaxYamlBytes = std::size_t{8} << 20;
+inline constexpr std::size_t kMaxYamlValues = 1'000'000;
 
 }  // namespace ibemu::fabric

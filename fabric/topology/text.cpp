@@ -54,9 +54,8 @@ std::optional<std::uint64_t> parse_number(std::string_view text, int base) {
     base = 16;
   }
   std::uint64_t value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
-  if (error != std::errc{} || stop != end) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value, base);
+  if (error != std::errc{} || stop != text.end()) return std::nullopt;
   return value;
 }
 

@@ -200,14 +200,15 @@ TEST(NetFile, RefusalsGiveFileLineAndCause) {
 }
 
 TEST(AnyFile, WhatIsNoTopologyIsRefused) {
-  expect_refusals("",
-                  {{"", "f: there is no switch or node in it"},
-                   {"\nhello world", "f:2: 'hello world' starts neither"},
-                   {std::string("\xFF\xFEv\0", 4), "f: it is not UTF-8 text"},
-                   {"CA 2 1 0x11 4x EDR - SW 1 1 0x20 ( 'a' - 's' )",
-                    "f:1: this is the output of 'ibnetdiscover -p'"},
-                   {std::string(kMaxTopologyFileBytes + 1, ' '), "f: it is larger than 64 MiB"},
-                   {"version: 1" + std::string(kMaxYamlBytes, ' '), "f: it is larger than 8 MiB"}});
+  expect_refusals(
+      "", {{"", "f: there is no switch or node in it"},
+           {"\nhello world", "f:2: 'hello world' starts neither"},
+           {std::string("\xFF\xFEv\0", 4), "f: it is not UTF-8 text"},
+           {"CA 2 1 0x11 4x EDR - SW 1 1 0x20 ( 'a' - 's' )",
+            "f:1: this is the output of 'ibnetdiscover -p'"},
+           {std::string(kMaxTopologyFileBytes + 1, ' '), "f: it is larger than 64 MiB"},
+           {"version: 1" + std::string(kMaxYamlBytes, ' '), "f: it is larger than 8 MiB"},
+           {"nodes: [" + std::string(kMaxYamlValues, ','), "f: it has more than 1000000 values"}});
 }
 
 TEST(AnyFile, LoadsTheSameHoweverItWasSaved) {

@@ -32,7 +32,7 @@ class SaClient final : private MadAgent::Client {
   template <typename Record>
   [[nodiscard]] std::unique_ptr<Query> ask(Instant now, PortId port, wire::Method method,
                                            const Record& record, std::uint64_t components,
-                                           Duration timeout, auto answer) {
+                                           Duration timeout, const auto& answer) {
     return send(now, port, wire::sa_request(method, 0, record, components), timeout,
                 [answer](Instant then, int error, Bytes data) {
                   answer(then, error, error == 0 ? wire::unpack<Record>(data) : Record{});

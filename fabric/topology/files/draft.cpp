@@ -68,6 +68,7 @@ std::optional<DeviceId> Draft::find_device(std::string_view name) const {
 DeviceId Draft::device_named(std::string_view name, LineNumber line) const {
   if (const auto id = find_device(name)) return *id;
   std::vector<std::string_view> names;
+  names.reserve(topology_.devices.size());
   for (const DeviceSpec& device : topology_.devices) names.push_back(device.name);
   throw LineError(
       line, fmt::format("no switch or node is named {}; {}", quote(name), suggest(name, names)));

@@ -104,6 +104,7 @@ class NetFile {
       return found->second.id;
     }
     std::vector<std::string_view> ids;
+    ids.reserve(declared_.size());
     for (const auto& [id, declared] : declared_) ids.push_back(id);
     throw LineError(record.line,
                     fmt::format("the peer {} is missing from the file; {}", quote(record.peer),

@@ -43,7 +43,7 @@ bool is_terminal_text(std::string_view line) {
 
 /// Blanks terminal text from one end on, and returns the first line of real content.
 template <typename Iterator>
-Iterator skip_terminal_text(Iterator line, Iterator end) {
+Iterator skip_terminal_text(Iterator line, const Iterator& end) {
   for (; line != end && (is_blank_or_comment(*line) || is_terminal_text(*line)); ++line) *line = {};
   return line;
 }
@@ -80,6 +80,21 @@ void check_size(std::string_view text, std::size_t limit, std::string_view kind)
   throw LineError(0, fmt::format("it is larger than {} MiB, the limit for {}", limit >> 20, kind));
 }
 
+/// Each value costs the YAML library some hundred bytes before we see the first, so they are
+/// counted beforehand, generously, by the marks that can start one.
+void check_value_count(std::string_view yaml) {
+  std::size_t marks = 0;
+  char previous = 0;
+  for (const char character : yaml) {
+    const bool starts_item = character == ' ' && (previous == '-' || previous == '?');
+    if (starts_item || std::string_view{",[{\n"}.find(character) != std::string_view::npos) ++marks;
+    previous = character;
+  }
+  if (marks <= kMaxYamlValues) return;
+  throw LineError(
+      0, fmt::format("it has more than {} values and lines, the limit for YAML", kMaxYamlValues));
+}
+
 Topology parse(std::string_view text) {
   check_size(text, kMaxTopologyFileBytes, "a topology file");
   if (text.find('\0') != std::string_view::npos) {
@@ -97,7 +112,9 @@ Topology parse(std::string_view text) {
   skip_terminal_text(lines.rbegin(), lines.rend());
   if (starts_yaml(*first)) {
     check_size(text, kMaxYamlBytes, "YAML");
-    return read_yaml(join_without_tabs(lines));
+    const std::string yaml = join_without_tabs(lines);
+    check_value_count(yaml);
+    return read_yaml(yaml);
   }
   const auto number = static_cast<LineNumber>(first - lines.begin() + 1);
   if (is_ports_report(*first)) {
