@@ -18,7 +18,8 @@ AdapterIdentity identity_of(const Json& reply) {
             .system_guid = guid_of(reply.at("system_guid")),
             .vendor_id = reply.at("vendor_id"),
             .part_id = reply.at("part_id"),
-            .port_count = reply.at("port_count")};
+            .port_count = reply.at("port_count"),
+            .time_scale = reply.at("time_scale")};
   } catch (const std::exception& failure) {
     throw Error(EPROTO, std::string("the daemon's reply makes no sense: ") + failure.what());
   }

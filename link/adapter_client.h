@@ -13,6 +13,7 @@ struct AdapterIdentity {
   std::uint32_t vendor_id = 0;
   std::uint16_t part_id = 0;
   std::uint8_t port_count = 0;
+  double time_scale = 1;  ///< Of the fabric's pacing.
 };
 
 /// A process's hold on one adapter of its node. The daemon frees all of it when the process dies.

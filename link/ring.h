@@ -52,9 +52,9 @@ class RingWriter {
  public:
   explicit RingWriter(Ring& ring) : ring_(&ring) {}
 
-  /// Room for a packet of any size, or nothing if the ring is full.
-  MutableBytes reserve() {
-    if (!has_room()) return {};
+  /// Room for a packet of any size, or nothing if that would leave less than `spare` bytes free.
+  MutableBytes reserve(std::size_t spare = 0) {
+    if (!has_room(spare)) return {};
     return {ring_->packet_at(position_), wire::kMaxPacketSize};
   }
 
@@ -77,10 +77,10 @@ class RingWriter {
   }
 
   /// Asks the reader to say when it has made room. Returns false if there is room already.
-  bool await_room() {
+  bool await_room(std::size_t spare = 0) {
     ring_->writer_waits.store(1, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    return !has_room();
+    return !has_room(spare);
   }
 
   Ring::Position position() const { return position_; }
@@ -88,11 +88,11 @@ class RingWriter {
   Ring::Position consumed() const { return ring_->consumed.load(std::memory_order_acquire); }
 
  private:
-  bool has_room() {
+  bool has_room(std::size_t spare) {
     // The largest record, a skipped remainder, and the length that follows them.
-    constexpr std::size_t kMostUsed = Ring::kCapacity - 2 * Ring::kMaxRecord - Ring::kAlignment;
-    if (position_ - known_consumed_ > kMostUsed) known_consumed_ = consumed();
-    return position_ - known_consumed_ <= kMostUsed;
+    const std::size_t most_used = Ring::kCapacity - 2 * Ring::kMaxRecord - Ring::kAlignment - spare;
+    if (position_ - known_consumed_ > most_used) known_consumed_ = consumed();
+    return position_ - known_consumed_ <= most_used;
   }
 
   Ring* ring_;

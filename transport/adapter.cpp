@@ -6,8 +6,8 @@
 
 namespace ibemu::transport {
 
-Adapter::Adapter(Host& host, std::uint8_t port_count)
-    : host_(host), port_count_(port_count), directory_(host) {
+Adapter::Adapter(Host& host, std::uint8_t port_count, const TimeoutPolicy& timeouts)
+    : host_(host), port_count_(port_count), timeouts_(timeouts), directory_(host) {
   assert(port_count <= kMaxPorts);
 }
 

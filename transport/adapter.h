@@ -9,6 +9,20 @@
 
 namespace ibemu::transport {
 
+/// How an adapter bends the ACK timeouts that programs ask for.
+struct TimeoutPolicy {
+  unsigned min_exponent =
+      0;             ///< The specification lets an adapter have a least timeout (9.7.6.1.3).
+  double scale = 1;  ///< How many times slower than real ones the cables are.
+
+  Duration ack_timeout(unsigned exponent) const {
+    const std::chrono::duration<double> longest = std::chrono::years{1};
+    const std::chrono::duration<double> scaled =
+        exponential_time(std::max(exponent, min_exponent)) * scale;
+    return std::chrono::round<Duration>(std::min(scaled, longest));
+  }
+};
+
 /// One process's share of a channel adapter. PDs, CQs and QPs are objects of their own, which
 /// their creator owns and destroys before the adapter.
 ///
@@ -16,7 +30,7 @@ namespace ibemu::transport {
 /// call set_time() before any input. After any input, call transmit() and read deadline() again.
 class Adapter {
  public:
-  Adapter(Host& host, std::uint8_t port_count);
+  Adapter(Host& host, std::uint8_t port_count, const TimeoutPolicy& timeouts = {});
 
   std::uint8_t port_count() const { return port_count_; }
   bool has_port(unsigned number) const { return number >= 1 && number <= port_count_; }
@@ -49,6 +63,7 @@ class Adapter {
 
   // For the adapter's objects.
   Instant now() const { return now_; }
+  const TimeoutPolicy& timeouts() const { return timeouts_; }
   KeyTable& keys() { return keys_; }
   Directory& directory() { return directory_; }
   Scheduler& scheduler() { return scheduler_; }
@@ -64,6 +79,7 @@ class Adapter {
 
   Host& host_;
   std::uint8_t port_count_;
+  TimeoutPolicy timeouts_;
   std::array<PortAttributes, kMaxPorts> ports_;
   Instant now_;
   KeyTable keys_;

@@ -16,13 +16,18 @@ struct Egress {
   bool operator==(const Egress&) const = default;
 };
 
+enum class Traffic : std::uint8_t { kAcknowledgement, kResponse, kRequest };
+
 /// What an adapter needs from outside. None of these may call back into the adapter.
 class Host {
  public:
   virtual ~Host() = default;
 
   /// Lends room for one packet of any size, or nothing if the fabric is pushing back.
-  virtual MutableBytes reserve(Egress egress) = 0;
+  ///
+  /// Some room should be kept for acknowledgements. A program may destroy its QP, or exit, as soon
+  /// as it has polled a receive, and an ACK that had not left by then would never do so.
+  virtual MutableBytes reserve(Egress egress, Traffic traffic) = 0;
   /// Sends the first `size` bytes of the last reservation.
   virtual void publish(Egress egress, std::size_t size) = 0;
 

@@ -1,5 +1,6 @@
 #include "transport/scheduler.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace ibemu::transport {
@@ -7,29 +8,47 @@ namespace {
 
 /// Packets that a source may send before the next one has its turn.
 constexpr std::size_t kQuantum = 16;
+/// A requester's timer runs while its response waits here, so a round of responses is kept to about
+/// this many packets, or one for each QP.
+constexpr std::size_t kRoundOfResponses = 1024;
 
-constexpr Scheduler::Role other(Scheduler::Role role) {
-  using enum Scheduler::Role;
-  return role == kResponder ? kRequester : kResponder;
+constexpr std::size_t quantum_for(Traffic traffic, std::size_t sources) {
+  if (traffic != Traffic::kResponse) return kQuantum;
+  return std::clamp<std::size_t>(kRoundOfResponses / sources, 1, kQuantum);
+}
+
+constexpr Traffic other(Traffic traffic) {
+  return traffic == Traffic::kResponse ? Traffic::kRequest : Traffic::kResponse;
 }
 
 /// Gives a source its turn. Returns the number of slots that it used.
-std::size_t take_turn(PacketSource& source, Egress egress, Host& host) {
+std::size_t take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t quantum,
+                      Host& host) {
   std::size_t used = 0;
-  for (; used < kQuantum && source.next_egress() == egress; ++used) {
-    const MutableBytes slot = host.reserve(egress);
+  while (used < quantum && source.next_egress() == egress && source.next_traffic() == traffic) {
+    const MutableBytes slot = host.reserve(egress, traffic);
     if (slot.empty()) break;
     if (const std::size_t size = source.transmit(slot)) host.publish(egress, size);
+    ++used;
   }
   return used;
 }
 
 }  // namespace
 
-void Scheduler::wake(PacketSource& source, Role role) {
+std::optional<Traffic> Scheduler::Queue::next() {
+  for (const Traffic traffic : {Traffic::kAcknowledgement, turn, other(turn)}) {
+    if (!line(traffic).sources.empty()) return traffic;
+  }
+  return std::nullopt;
+}
+
+void Scheduler::wake(PacketSource& source) {
   const std::optional<Egress> egress = source.next_egress();
   if (!egress || source.is_linked()) return;
-  queues_[index_of(*egress)].line(role).push_back(source);
+  Line& line = queues_[index_of(*egress)].line(source.next_traffic());
+  line.length = line.sources.empty() ? 1 : line.length + 1;
+  line.sources.push_back(source);
   waiting_ |= 1U << index_of(*egress);
 }
 
@@ -41,7 +60,7 @@ std::size_t Scheduler::run(Instant now, Host& host, std::size_t budget) {
                         Vl{static_cast<std::uint8_t>(index % kMaxDataVls)}};
     const std::size_t used = serve(egress, host, budget);
     if (used > 0) queues_[index].last_moved = now;
-    if (queues_[index].empty()) waiting_ &= ~(1U << index);
+    if (!queues_[index].next()) waiting_ &= ~(1U << index);
     total += used;
   }
   return total;
@@ -50,13 +69,15 @@ std::size_t Scheduler::run(Instant now, Host& host, std::size_t budget) {
 std::size_t Scheduler::serve(Egress egress, Host& host, std::size_t budget) {
   Queue& queue = queues_[index_of(egress)];
   std::size_t used = 0;
-  while (used < budget && !queue.empty() && !host.reserve(egress).empty()) {
-    const Role role = queue.line(queue.turn).empty() ? other(queue.turn) : queue.turn;
-    PacketSource& source = queue.line(role).front();
-    used += take_turn(source, egress, host);
+  while (used < budget) {
+    const std::optional<Traffic> traffic = queue.next();
+    if (!traffic || host.reserve(egress, *traffic).empty()) break;
+    Line& line = queue.line(*traffic);
+    PacketSource& source = line.sources.front();
+    used += take_turn(source, egress, *traffic, quantum_for(*traffic, line.length--), host);
     source.unlink();
-    wake(source, role);
-    queue.turn = other(role);
+    wake(source);
+    if (traffic == queue.turn) queue.turn = other(queue.turn);
   }
   return used;
 }

@@ -17,18 +17,18 @@ class PacketSource : public boost::intrusive::list_base_hook<
 
   /// Where its next packet would go, or nothing if it has no work that it can do now.
   virtual std::optional<Egress> next_egress() const = 0;
+  virtual Traffic next_traffic() const = 0;
   /// Does that work. Returns the size of the packet in `slot`, or 0 if the work made none.
   virtual std::size_t transmit(MutableBytes slot) = 0;
 };
 
 /// Shares each egress among the QPs that have something to send. Idle QPs cost it nothing.
+///
+/// Acknowledgements go first. Responses with data take turns with requests.
 class Scheduler {
  public:
-  /// Responses and requests take turns, so that an ACK never waits behind every QP's requests.
-  enum class Role : std::uint8_t { kResponder, kRequester };
-
   /// The source may have work now. Calling again is harmless.
-  void wake(PacketSource& source, Role role);
+  void wake(PacketSource& source);
 
   /// Fills at most `budget` slots on each egress. Returns how many it filled in all.
   std::size_t run(Instant now, Host& host, std::size_t budget);
@@ -39,14 +39,18 @@ class Scheduler {
   Instant last_moved(Egress egress) const { return queues_[index_of(egress)].last_moved; }
 
  private:
-  using Line = boost::intrusive::list<PacketSource, boost::intrusive::constant_time_size<false>>;
+  struct Line {
+    boost::intrusive::list<PacketSource, boost::intrusive::constant_time_size<false>> sources;
+    std::size_t length = 0;  ///< At most: a source that is destroyed leaves without a word.
+  };
   struct Queue {
-    std::array<Line, 2> lines;  ///< By role.
-    Role turn = Role::kResponder;
+    std::array<Line, 3> lines;
+    Traffic turn = Traffic::kResponse;
     Instant last_moved;
 
-    Line& line(Role role) { return lines[static_cast<std::size_t>(role)]; }
-    bool empty() const { return lines[0].empty() && lines[1].empty(); }
+    Line& line(Traffic traffic) { return lines[static_cast<std::size_t>(traffic)]; }
+    /// Which line goes next, if any holds a source.
+    std::optional<Traffic> next();
   };
 
   static std::size_t index_of(Egress egress) {

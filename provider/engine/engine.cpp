@@ -18,6 +18,8 @@ constexpr std::size_t kMaxPacketsInCall = 256;
 constexpr Duration kMaxSleepInPoll = 1ms;
 /// A thread that polled this recently is taken to be polling still.
 constexpr Duration kPollerPresence = 100us;
+/// About 17 ms. A healthy peer can be that long in getting a core.
+constexpr unsigned kMinAckTimeout = 12;
 
 }  // namespace
 
@@ -26,6 +28,7 @@ Engine::Lock::Lock(Engine& engine) : engine_(engine) {
     ++engine.contenders_;
     engine.mutex_.lock();
     --engine.contenders_;
+    ++engine.handovers_;
   }
   std::unique_lock held{engine.mutex_, std::adopt_lock};
   engine.adapter_.set_time(link::now());
@@ -43,12 +46,23 @@ Engine::Engine(std::string device)
     : device_(std::move(device)),
       link_(std::make_unique<FabricLink>(device_)),
       identity_(link_->client().identity()),
-      adapter_(*this, std::min<std::uint8_t>(identity_.port_count, link::kMaxPorts)) {
+      adapter_(*this, std::min<std::uint8_t>(identity_.port_count, link::kMaxPorts),
+               {.min_exponent = kMinAckTimeout, .scale = std::max(identity_.time_scale, 1.0)}) {
   const Lock lock{*this};
   connect();
 }
 
-Engine::~Engine() { thread_.reset(); }
+Engine::~Engine() { shut_down(); }
+
+void Engine::shut_down() {
+  std::unique_lock lock{mutex_};
+  std::unique_ptr<ProgressThread> thread = std::move(thread_);
+  failed_ = true;
+  lock.unlock();
+  thread.reset();
+  lock.lock();
+  link_.reset();
+}
 
 void Engine::connect() {
   if (!link_) {
@@ -144,6 +158,11 @@ void Engine::set_attention(link::Attention unless_armed) {
 
 bool Engine::has_active_poller() const {
   return sleeping_pollers_ != 0 || adapter_.now() - last_poll_ < kPollerPresence;
+}
+
+void Engine::give_way() const {
+  const unsigned before = handovers_;
+  while (contenders_ != 0 && handovers_ == before) std::this_thread::yield();
 }
 
 bool Engine::has_work() { return link_->has_input() || !link_->await_room(adapter_); }

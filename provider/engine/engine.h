@@ -39,6 +39,9 @@ class Engine final : private transport::Host {
   explicit Engine(std::string device);
   ~Engine() override;
 
+  /// Ends the thread and the link for good. Objects can still be destroyed. Takes the lock itself.
+  void shut_down();
+
   const link::AdapterIdentity& identity() const { return identity_; }
   /// The daemon has gone. Objects can still be flushed, polled and destroyed.
   bool has_failed() const { return failed_; }
@@ -77,7 +80,9 @@ class Engine final : private transport::Host {
  private:
   friend class ProgressThread;
 
-  MutableBytes reserve(transport::Egress egress) override { return link_->reserve(egress); }
+  MutableBytes reserve(transport::Egress egress, transport::Traffic traffic) override {
+    return link_->reserve(egress, traffic);
+  }
   void publish(transport::Egress egress, std::size_t size) override;
   QpnBlock claim_qpns() override;
   void count_drop(std::uint8_t port, DropReason reason) override;
@@ -95,10 +100,13 @@ class Engine final : private transport::Host {
   /// A sleeper's last look, after it has raised its flag.
   bool has_work();
   bool has_active_poller() const;
+  /// Without the lock: lets one waiting thread have it.
+  void give_way() const;
 
   const std::string device_;
   std::mutex mutex_;
   std::atomic<unsigned> contenders_ = 0;  ///< Program threads that wait for the mutex.
+  std::atomic<unsigned> handovers_ = 0;   ///< How often one of them has got it.
   std::unique_ptr<FabricLink> link_;      ///< Null in a forked child, until it needs the daemon.
   const link::AdapterIdentity identity_;
   transport::Adapter adapter_;

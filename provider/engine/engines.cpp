@@ -2,24 +2,19 @@
 
 #include <pthread.h>
 
-#include <thread>
+#include <algorithm>
 #include <vector>
 
-#include "link/adaptive_wait.h"
-#include "link/clock.h"
 #include "link/fabric_directory.h"
 
 namespace ibemu::provider {
 namespace {
 
-/// A thread that takes longer than this between polls has other work, and is not held up.
-constexpr Duration kTightLoop = std::chrono::microseconds{10};
-
 struct Registry {
   struct Entry {
     std::string address;
-    Engine* engine;
-    std::weak_ptr<Engine> shared;
+    std::shared_ptr<Engine> engine;
+    unsigned leases = 0;
   };
 
   std::mutex mutex;
@@ -31,7 +26,7 @@ Registry& registry();
 
 template <void (Engine::*Step)()>
 void for_each_engine() {
-  for (const Registry::Entry& entry : registry().entries) (entry.engine->*Step)();
+  for (const Registry::Entry& entry : registry().entries) (*entry.engine.*Step)();
 }
 
 template <void (Engine::*Step)()>
@@ -55,14 +50,6 @@ Registry& registry() {
   return *instance;
 }
 
-void retire(Engine* engine) {
-  Registry& all = registry();
-  const std::scoped_lock lock{all.mutex};
-  std::erase_if(all.entries, [&](const Registry::Entry& entry) { return entry.engine == engine; });
-  all.size = all.entries.size();
-  delete engine;
-}
-
 /// A process can move to another node by changing its environment.
 std::string address_of(std::string_view device) {
   std::string address{link::environment(link::kFabricVariable)};
@@ -72,43 +59,33 @@ std::string address_of(std::string_view device) {
       .append(device);
 }
 
-struct Poller {
-  link::AdaptiveWait wait;
-  Instant last_returned;
-};
-constinit thread_local Poller poller;
-
 }  // namespace
 
-std::shared_ptr<Engine> share_engine(std::string_view device) {
+EngineLease::EngineLease(std::string_view device) {
   Registry& all = registry();
   const std::string address = address_of(device);
-  std::shared_ptr<Engine> engine;  // Outlives the lock, which its deleter takes.
   const std::scoped_lock lock{all.mutex};
-  for (const Registry::Entry& entry : all.entries) {
-    if (entry.address != address || entry.engine->has_failed()) continue;
-    if ((engine = entry.shared.lock())) return engine;
+  auto entry = std::ranges::find_if(all.entries, [&](const Registry::Entry& candidate) {
+    return candidate.address == address && !candidate.engine->has_failed();
+  });
+  if (entry == all.entries.end()) {
+    entry = all.entries.insert(entry, {address, std::make_shared<Engine>(std::string{device})});
+    ++all.size;
   }
-  engine = {new Engine{std::string{device}}, retire};
-  all.entries.push_back({address, engine.get(), engine});
-  all.size = all.entries.size();
-  return engine;
+  ++entry->leases;
+  engine_ = entry->engine;
 }
 
-void note_fruitful_poll() { poller.wait.reset(); }
-
-void pause_after_empty_poll(Engine& engine, Instant polled_at) {
-  if (polled_at - poller.last_returned > kTightLoop) poller.wait.reset();
-  if (!poller.wait.pause(polled_at)) {
-    // Asleep on one device, the thread would miss another's packets.
-    if (registry().size == 1) {
-      engine.sleep_in_poll();
-    } else {
-      std::this_thread::yield();
-    }
-    poller.wait.reset();
-  }
-  poller.last_returned = link::now();
+EngineLease::~EngineLease() {
+  Registry& all = registry();
+  const std::scoped_lock lock{all.mutex};
+  const auto entry = std::ranges::find(all.entries, engine_, &Registry::Entry::engine);
+  if (--entry->leases != 0) return;
+  engine_->shut_down();
+  all.entries.erase(entry);
+  --all.size;
 }
+
+std::size_t engine_count() { return registry().size; }
 
 }  // namespace ibemu::provider

@@ -8,14 +8,20 @@
 
 namespace ibemu::provider {
 
-/// Starts the device's engine unless a working one is in use.
-std::shared_ptr<Engine> share_engine(std::string_view device);
+/// An open context's claim on its device's engine. The first starts it, and the last shuts it down.
+class EngineLease {
+ public:
+  explicit EngineLease(std::string_view device);
+  EngineLease(const EngineLease&) = delete;
+  ~EngineLease();
 
-/// What a thread does when its poll of a CQ has found nothing. Called without the engine's lock.
-///
-/// A program may spin on ibv_poll_cq() for ever, on a machine with no spare core for whoever would
-/// end its wait. So polls that follow hard on each other yield, and at last sleep a little.
-void pause_after_empty_poll(Engine& engine, Instant polled_at);
-void note_fruitful_poll();
+  const std::shared_ptr<Engine>& engine() const { return engine_; }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+};
+
+/// How many engines are running.
+std::size_t engine_count();
 
 }  // namespace ibemu::provider

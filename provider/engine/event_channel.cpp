@@ -7,8 +7,21 @@
 
 namespace ibemu::provider {
 
+namespace {
+
+/// The smallest that Linux allows, which holds a few events: withdraw() has to read them all back.
+std::pair<link::FileDescriptor, link::FileDescriptor> small_socket_pair() {
+  auto ends = link::socket_pair(SOCK_SEQPACKET);
+  const int size = 0;
+  link::checked(setsockopt(ends.second.get(), SOL_SOCKET, SO_SNDBUF, &size, sizeof size),
+                "setsockopt");
+  return ends;
+}
+
+}  // namespace
+
 EventChannel::EventChannel(Kind kind) : kind_(kind) {
-  auto [reader, writer] = link::socket_pair(SOCK_SEQPACKET);
+  auto [reader, writer] = small_socket_pair();
   writer_ = PrivateSocket{std::move(writer)};
   reader_ = SocketName{reader.release()};
 }
@@ -42,7 +55,7 @@ void EventChannel::reopen() {
   waiting_.clear();
   ++generation_;
   if (!reader_.is_current()) return;
-  auto [reader, writer] = link::socket_pair(SOCK_SEQPACKET);
+  auto [reader, writer] = small_socket_pair();
   link::checked(fcntl(reader.get(), F_SETFL, fcntl(fd(), F_GETFL)), "fcntl");
   reader_ = SocketName{link::checked(dup3(reader.get(), fd(), O_CLOEXEC), "dup3")};
   writer_ = PrivateSocket{std::move(writer)};

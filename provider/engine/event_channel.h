@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "provider/engine/private_socket.h"
+#include "transport/resource.h"
 
 namespace ibemu::provider {
 
@@ -10,7 +11,7 @@ namespace ibemu::provider {
 ///
 /// libibverbs reads the events itself, from a real socket. So poll(), O_NONBLOCK and EINTR work as
 /// they do with the kernel's channels. What does not fit in the socket waits here.
-class EventChannel {
+class EventChannel : public transport::Resource {
  public:
   enum class Kind : std::uint8_t { kCompletion, kAsync };
 
@@ -19,6 +20,7 @@ class EventChannel {
   Kind kind() const { return kind_; }
   /// The end that the program reads. libibverbs closes it.
   int fd() const { return reader_.fd(); }
+  bool is_open() const { return reader_.is_current(); }
 
   /// `element` is the address of a CQ, QP or SRQ, or a port number.
   void post(std::uint64_t element, std::uint32_t type = 0);

@@ -7,6 +7,9 @@ using link::for_each_channel;
 
 static_assert(link::kMaxPorts == transport::kMaxPorts);
 
+/// Of each ring: room for a thousand ACKs.
+constexpr std::size_t kKeptForAcks = 1024 * link::Ring::kAlignment;
+
 }  // namespace
 
 FabricLink::FabricLink(std::string_view device)
@@ -22,8 +25,9 @@ FabricLink::~FabricLink() {
   if (!is_intact()) std::ignore = client_.release();
 }
 
-MutableBytes FabricLink::reserve(transport::Egress egress) {
-  return writers_[link::channel_of(egress.port, egress.vl)].reserve();
+MutableBytes FabricLink::reserve(transport::Egress egress, transport::Traffic traffic) {
+  const std::size_t spare = traffic == transport::Traffic::kAcknowledgement ? 0 : kKeptForAcks;
+  return writers_[link::channel_of(egress.port, egress.vl)].reserve(spare);
 }
 
 void FabricLink::publish(transport::Egress egress, std::size_t size) {
@@ -76,7 +80,7 @@ bool FabricLink::await_room(const transport::Adapter& adapter) {
   bool all_full = true;
   for_each_channel(~0U, [&](auto channel) {
     if (adapter.has_backlog({link::port_of_channel(channel), link::vl_of_channel(channel)})) {
-      all_full = all_full && writers_[channel].await_room();
+      all_full = all_full && writers_[channel].await_room(kKeptForAcks);
     }
   });
   return all_full;

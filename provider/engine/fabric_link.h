@@ -21,7 +21,7 @@ class FabricLink {
   /// Whether the program has left our descriptors alone.
   bool is_intact() const { return doorbell_.is_current(); }
 
-  MutableBytes reserve(transport::Egress egress);
+  MutableBytes reserve(transport::Egress egress, transport::Traffic traffic);
   void publish(transport::Egress egress, std::size_t size);
   void count_drop(std::uint8_t port, DropReason reason);
   void set_attention(link::Attention attention);

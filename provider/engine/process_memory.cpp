@@ -66,10 +66,11 @@ transport::MemoryAccess& guarded_memory() {
   return *memory;
 }
 
-PinnedPages::PinnedPages(std::uint64_t address, std::uint64_t length, bool for_writing)
+PinnedPages::PinnedPages(std::uint64_t address, std::uint64_t length, bool for_writing,
+                         const PinnedPages& replaced)
     : PinnedPages() {  // From here on, a refusal runs the destructor.
   bytes_ = round_up(address - page_start(address) + length, page_size());
-  require((pinned_bytes += bytes_) <= memlock_limit(), ENOMEM,
+  require((pinned_bytes += bytes_) - replaced.bytes_ <= memlock_limit(), ENOMEM,
           "the region would take the process past its memlock limit");
   require(populate(address, length, for_writing), EFAULT,
           for_writing ? "the memory is not all mapped and writable"

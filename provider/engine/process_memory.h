@@ -16,8 +16,9 @@ transport::MemoryAccess& guarded_memory();
 class PinnedPages {
  public:
   PinnedPages() = default;
-  /// Refuses pages that cannot be pinned, and more than the limit allows.
-  PinnedPages(std::uint64_t address, std::uint64_t length, bool for_writing);
+  /// Refuses pages that cannot be pinned, and more than the limit allows once `replaced` have gone.
+  PinnedPages(std::uint64_t address, std::uint64_t length, bool for_writing,
+              const PinnedPages& replaced);
   PinnedPages(PinnedPages&& other) noexcept { *this = std::move(other); }
   PinnedPages& operator=(PinnedPages&& other) noexcept {
     std::swap(bytes_, other.bytes_);

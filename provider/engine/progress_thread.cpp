@@ -87,7 +87,7 @@ bool ProgressThread::work() {
   if (worked) {
     wait_.reset();
     // The mutex is not fair, and a stream of packets would keep the program out for good.
-    while (engine_.contenders_ != 0) std::this_thread::yield();
+    engine_.give_way();
     return false;
   }
   if (wait_.pause(now)) return false;

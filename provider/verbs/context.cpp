@@ -1,9 +1,11 @@
 #include "provider/verbs/context.h"
 
+#include <fcntl.h>
+
 namespace ibemu::provider {
 
-Context::Context(std::shared_ptr<Engine> engine, abi::OwnedContext verbs)
-    : engine_(std::move(engine)), verbs_(std::move(verbs)) {
+Context::Context(std::string_view device, abi::OwnedContext verbs)
+    : lease_(std::in_place, device), engine_(lease_->engine()), verbs_(std::move(verbs)) {
   const auto locked = lock();
   engine_->daemon();  // In a forked child, this is where it connects.
   async_events_ = &engine_->open_channel(EventChannel::Kind::kAsync);
@@ -24,6 +26,7 @@ void Context::close() {
     for (const auto& [fd, channel] : completion_channels_) engine_->close_channel(*channel);
     engine_->close_channel(*async_events_);
   }
+  lease_.reset();
   ::close(std::exchange(verbs_->cmd_fd, -1));
   ::close(std::exchange(verbs_->async_fd, -1));
   if ((left_after_close_ = objects_.size()) == 0) delete this;
@@ -47,18 +50,29 @@ void Context::destroy(Object& object) {
 }
 
 int Context::create_completion_channel() {
+  // libibverbs closes a channel without telling us. The sign is a low descriptor number being free.
+  const int lowest_free = link::FileDescriptor{fcntl(verbs_->cmd_fd, F_DUPFD_CLOEXEC, 0)}.get();
+  if (completion_channels_.lower_bound(lowest_free) != completion_channels_.end()) {
+    reap_completion_channels();
+  }
   EventChannel& channel = engine_->open_channel(EventChannel::Kind::kCompletion);
-  // libibverbs closes a channel without telling us. Its number coming round again is the sign.
-  EventChannel* closed = std::exchange(completion_channels_[channel.fd()], &channel);
-  if (closed) engine_->close_channel(*closed);
-  return channel.fd();
+  return completion_channels_.emplace(channel.fd(), &channel)->first;
+}
+
+void Context::reap_completion_channels() {
+  std::erase_if(completion_channels_, [this](const auto& entry) {
+    EventChannel& channel = *entry.second;
+    if (channel.is_open() || channel.in_use()) return false;
+    engine_->close_channel(channel);
+    return true;
+  });
 }
 
 EventChannel& Context::completion_channel(const ibv_comp_channel& channel) const {
   require_own(channel.context);
-  const auto found = completion_channels_.find(channel.fd);
-  require(found != completion_channels_.end(), EBADF, "the completion channel is not open");
-  return *found->second;
+  const auto [first, end] = completion_channels_.equal_range(channel.fd);
+  require(first != end, EBADF, "the completion channel is not open");
+  return *std::prev(end)->second;
 }
 
 }  // namespace ibemu::provider

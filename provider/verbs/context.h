@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "provider/abi/libibverbs.h"
-#include "provider/engine/engine.h"
+#include "provider/engine/engines.h"
 #include "transport/refusal.h"
 
 namespace ibemu::provider {
@@ -48,7 +48,7 @@ class Object : public transport::Resource {
 /// An open device.
 class Context {
  public:
-  Context(std::shared_ptr<Engine> engine, abi::OwnedContext verbs);
+  Context(std::string_view device, abi::OwnedContext verbs);
   Context(const Context&) = delete;
   ~Context();
 
@@ -92,10 +92,13 @@ class Context {
   using Key = std::pair<Object::Kind, const Object*>;
   static Key key_of(const Object& object) { return {object.kind(), &object}; }
 
+  void reap_completion_channels();
+
+  std::optional<EngineLease> lease_;
   std::shared_ptr<Engine> engine_;
   abi::OwnedContext verbs_;
   EventChannel* async_events_;
-  std::map<int, EventChannel*> completion_channels_;  ///< By the program's descriptor.
+  std::multimap<int, EventChannel*> completion_channels_;  ///< By the program's descriptor.
   std::map<Key, std::unique_ptr<Object>> objects_;
   std::atomic<std::size_t> left_after_close_ = 0;
 };

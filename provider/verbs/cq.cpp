@@ -1,7 +1,7 @@
 #include "provider/verbs/cq.h"
 
 #include "link/clock.h"
-#include "provider/engine/engines.h"
+#include "provider/engine/poll_wait.h"
 #include "provider/verbs/boundary.h"
 
 namespace ibemu::provider {

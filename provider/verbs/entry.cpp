@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <cstring>
 
-#include "provider/engine/engines.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/context.h"
 
@@ -67,7 +66,7 @@ abi::Operations all_operations() {
 ibv_context* open_device(ibv_device* device, int command_fd) {
   try {
     abi::OwnedContext verbs = abi::create_context(device, command_fd, all_operations());
-    auto* context = new Context{share_engine(device->name), std::move(verbs)};
+    auto* context = new Context{device->name, std::move(verbs)};
     OpenContexts& open = open_contexts();
     const std::scoped_lock lock{open.mutex};
     open.by_command_fd[command_fd] = context;

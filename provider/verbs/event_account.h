@@ -33,7 +33,7 @@ class EventAccount {
  private:
   void forget_parents_events();
 
-  EventChannel* channel_;
+  transport::Use<EventChannel> channel_;
   std::uint64_t element_;
   Acknowledgements acknowledgements_;
   std::uint32_t posted_ = 0;

@@ -84,7 +84,7 @@ void check_access(unsigned access) {
 }
 
 Backing host_memory(std::uint64_t address, std::uint64_t length, std::uint64_t iova,
-                    unsigned access) {
+                    unsigned access, const PinnedPages& replaced = {}) {
   check_access(access);
   if ((access & IBV_ACCESS_ZERO_BASED) != 0) iova = 0;
   require(length != 0 && address + length >= address, EINVAL, "the region is empty or wraps round");
@@ -93,7 +93,8 @@ Backing host_memory(std::uint64_t address, std::uint64_t length, std::uint64_t i
   if ((access & IBV_ACCESS_ON_DEMAND) != 0) return {{&guarded_memory(), address, length, iova}};
   // A window could open it for writing.
   const bool writable = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
-  return {{&transport::direct_memory(), address, length, iova}, {address, length, writable}};
+  return {{&transport::direct_memory(), address, length, iova},
+          {address, length, writable, replaced}};
 }
 
 class Mr final : public abi::Mr, public Object {
@@ -124,7 +125,7 @@ class Mr final : public abi::Mr, public Object {
     const Extent extent = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0
                               ? Extent{.address = address, .length = size, .iova = address}
                               : region_.memory();
-    Backing backing = host_memory(extent.address, extent.length, extent.iova, rights);
+    Backing backing = host_memory(extent.address, extent.length, extent.iova, rights, pages_);
 
     const auto locked = owner.lock();
     region_.reregister(domain.domain(), backing.extent, rights);

@@ -54,6 +54,9 @@ int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
   transport::QueuePair& qp = Qp::of(handle).queue_pair();
   return post_list(handle->context, list, bad_wr, [&](const ibv_send_wr& wr) {
     const bool local = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_BIND_MW;
+    // This API counts the SGEs of inline data too.
+    require(local || sges_of(wr).size() <= qp.config().capacity.max_send_sge, ENOMEM,
+            "num_sge is above max_send_sge");
     const bool invalidates = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_SEND_WITH_INV;
     qp.post_send({.wr_id = wr.wr_id,
                   .opcode = wr.opcode,

@@ -83,7 +83,8 @@ void attach(Request& request) {
                  {"system_guid", hexadecimal(adapter.system_guid)},
                  {"vendor_id", adapter.vendor_id},
                  {"part_id", adapter.part_id},
-                 {"port_count", usable_ports(adapter)}},
+                 {"port_count", usable_ports(adapter)},
+                 {"time_scale", request.daemon().fabric().topology().time_scale.value_or(1)}},
                 connection.process->take_descriptors());
 }
 

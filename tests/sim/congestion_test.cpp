@@ -105,5 +105,27 @@ TEST(Congestion, WaitingBehindOtherQpsCostsNoRetry) {
   }
 }
 
+TEST(Congestion, ReadsOnAThousandQpsTakeShortTurnsAndNoneTimesOut) {
+  constexpr std::uint32_t kLength = 32 * 256;
+  Simulation simulation{"star:2"};
+  std::deque<Endpoint> readers;
+  std::deque<Endpoint> sources;
+  for (int i = 0; i < 1000; ++i) {
+    Endpoint& reader = readers.emplace_back(simulation.node(0), kLength);
+    Endpoint& source = sources.emplace_back(simulation.node(1), kLength);
+    connect(reader, source, {.mtu = IBV_MTU_256, .timeout = 7, .retry_count = 0});
+    reader.post(IBV_WR_RDMA_READ, reader.sge(0, kLength), source.remote(0));
+  }
+  simulation.settle();
+  for (Endpoint& reader : readers) ASSERT_THAT(reader.statuses(), ElementsAre(IBV_WC_SUCCESS));
+}
+
+TEST(TimeoutPolicy, HasAFloorAndFollowsPacing) {
+  const transport::TimeoutPolicy policy{.min_exponent = 12, .scale = 1000};
+  EXPECT_EQ(policy.ack_timeout(1), 1000 * exponential_time(12));
+  EXPECT_EQ(policy.ack_timeout(14), 1000 * exponential_time(14));
+  EXPECT_GT((transport::TimeoutPolicy{.scale = 1e12}).ack_timeout(31), exponential_time(31));
+}
+
 }  // namespace
 }  // namespace ibemu::sim

@@ -14,8 +14,9 @@ Node::Node(fabric::Fabric& fabric, fabric::DeviceId device, Random& random)
       device_(device),
       random_(random) {}
 
-MutableBytes Node::reserve(transport::Egress egress) {
-  if (outgoing_[{egress.port, egress.vl}].size() == kQueueLength) return {};
+MutableBytes Node::reserve(transport::Egress egress, transport::Traffic traffic) {
+  const std::size_t room = (traffic == transport::Traffic::kAcknowledgement ? 2 : 1) * kQueueLength;
+  if (outgoing_[{egress.port, egress.vl}].size() >= room) return {};
   return slot_;
 }
 

@@ -54,7 +54,7 @@ class Node final : private transport::Host {
   };
   using Channel = std::pair<std::uint8_t, Vl>;
 
-  MutableBytes reserve(transport::Egress egress) override;
+  MutableBytes reserve(transport::Egress egress, transport::Traffic traffic) override;
   void publish(transport::Egress egress, std::size_t size) override;
   QpnBlock claim_qpns() override;
   void count_drop(std::uint8_t /*port*/, DropReason reason) override { ++drops[reason]; }

@@ -125,7 +125,13 @@ TEST_F(Completions, DestroyingACqWaitsForItsEventsToBeAcknowledged) {
 }
 
 TEST_F(Completions, ChannelsThatComeAndGoLeakNoDescriptors) {
-  for (int i = 0; i < 3000; ++i) ASSERT_LT(own(ibv_create_comp_channel(a.context.get()))->fd, 100);
+  for (const std::size_t at_once : {1, 100}) {
+    for (int round = 0; round < 50; ++round) {
+      std::vector<Owned<ibv_comp_channel>> channels(at_once);
+      for (auto& channel : channels) channel = own(ibv_create_comp_channel(a.context.get()));
+      ASSERT_LT(channels.back()->fd, 50 + 2 * at_once);
+    }
+  }
 }
 
 TEST_F(Completions, ResizingKeepsTheEntries) {

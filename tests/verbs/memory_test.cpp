@@ -74,6 +74,9 @@ TEST_F(Memory, TheMemlockLimitCountsWholePagesOfLiveRegions) {
   EXPECT_EQ(registration_error(pages.data(), kPage + 1, 0), ENOMEM);
   EXPECT_EQ(registration_error(pages.data(), kPage, 0), 0);
   EXPECT_EQ(registration_error(pages.data(), 4 * kPage, IBV_ACCESS_ON_DEMAND), 0);
+  EXPECT_EQ(
+      ibv_rereg_mr(two_pages.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, kAllAccess),
+      0);
   two_pages.reset();
   EXPECT_EQ(registration_error(pages.data(), 3 * kPage, 0), 0);
   must(unsetenv("IBEMU_MEMLOCK"));

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "link/unix_socket.h"
 #include "tests/verbs/peer.h"
@@ -121,6 +122,17 @@ TEST(Descriptors, OnesThatTakeTheNumbersOfOursAreLeftAlone) {
              return is_readable(ends.first.get()) || is_readable(ends.second.get());
            });
   }));
+}
+
+TEST(Close, TheLastContextTakesTheThreadAlongEvenIfObjectsAreLeft) {
+  const auto threads = [] {
+    return std::ranges::distance(std::filesystem::directory_iterator{"/proc/self/task"});
+  };
+  await([&] { return threads() == 1; });
+  Peer peer{"ibemu0"};
+  EXPECT_EQ(threads(), 2);
+  peer.context.reset();
+  await([&] { return threads() == 1; });
 }
 
 TEST(Kill, APeerThatHasForkedIsGoneAllTheSameAndOthersGoOn) {

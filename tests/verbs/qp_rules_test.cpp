@@ -178,6 +178,31 @@ TEST_F(QpRules, AListIsPostedUpToItsFirstBadRequest) {
   EXPECT_TRUE(a.is_quiet());
 }
 
+TEST_F(QpRules, AQpThatAskedForNoSgesGetsNone) {
+  a.qp = a.create_qp({.capacity = {1, 1, 0, 1, 8}});
+  connect();
+  EXPECT_EQ(a.post(IBV_WR_SEND, a.sge(0, 8), {}, IBV_SEND_INLINE), ENOMEM);
+}
+
+TEST_F(QpRules, AReceiveIsAcknowledgedEvenIfItsQpGoesAtOnceWhileAnotherStreams) {
+  Pair bulk{{.capacity = {64, 1, 1, 1, 0}, .cqe = 64}};
+  bulk.connect();
+  for (int round = 0; round < 20; ++round) {
+    for (int i = 0; i < 64; ++i) {
+      must(bulk.b.post(IBV_WR_RDMA_WRITE, bulk.b.sge(0, Peer::kMemory), bulk.a.remote()));
+    }
+    a.qp = a.create_qp();
+    b.qp = b.create_qp();
+    connect();
+    must(b.post_receive(b.sge(0, 8)));
+    must(a.post(IBV_WR_SEND, a.sge(0, 8)));
+    must(b.status());
+    b.qp.reset();
+    ASSERT_EQ(a.status(), IBV_WC_SUCCESS);
+    for (int i = 0; i < 64; ++i) must(bulk.b.status());
+  }
+}
+
 TEST_F(QpRules, InlineDataIsCopiedAtOnceAndNeedsNoKey) {
   connect();
   std::uint64_t value = 42;

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "link/file_descriptor.h"
-#include "tests/verbs/peer.h"
+#include "tests/verbs/relay.h"
 
 namespace ibemu::test {
 namespace {
@@ -102,11 +102,15 @@ class Xrc : public testing::Test, protected Pair {
     return own(ibv_create_srq_ex(b.context.get(), &attributes));
   }
 
-  ibv_wc_status post_through_srq(ibv_wr_opcode opcode) {
-    ibv_sge data = a.sge(0, 8);
+  void post_through_srq(ibv_wr_opcode opcode, std::uint32_t length) {
+    ibv_sge data = a.sge(0, length);
     ibv_send_wr wr = a.request(opcode, &data, b.remote());
     must(ibv_get_srq_num(b.srq.get(), &wr.qp_type.xrc.remote_srqn));
     must(a.post(wr));
+  }
+
+  ibv_wc_status status_of(ibv_wr_opcode opcode) {
+    post_through_srq(opcode, 8);
     return a.status();
   }
 
@@ -120,12 +124,12 @@ TEST_F(Xrc, OneTargetReachesEverySrqOfItsDomain) {
   auto other = std::exchange(b.srq, create_srq(same_domain.get()));
   must(b.post_receive(b.sge(8, 8)));
   for (const std::uint64_t wr_id : {2, 1}) {
-    EXPECT_EQ(post_through_srq(IBV_WR_SEND), IBV_WC_SUCCESS);
+    EXPECT_EQ(status_of(IBV_WR_SEND), IBV_WC_SUCCESS);
     EXPECT_EQ(b.completion().wr_id, wr_id);
     std::swap(b.srq, other);
   }
   for (const auto opcode : {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
-    EXPECT_EQ(post_through_srq(opcode), IBV_WC_SUCCESS);
+    EXPECT_EQ(status_of(opcode), IBV_WC_SUCCESS);
   }
   EXPECT_EQ(b.word(0), a.word(0) + 1);
   b.srq.reset();
@@ -135,9 +139,24 @@ TEST_F(Xrc, AnSrqOfAnotherDomainIsOutOfReach) {
   const auto other_domain = own(open_domain(b, -1, O_CREAT));
   b.srq = create_srq(other_domain.get());
   must(b.post_receive(b.sge(0, 8)));
-  EXPECT_EQ(post_through_srq(IBV_WR_SEND), IBV_WC_REM_INV_REQ_ERR);
+  EXPECT_EQ(status_of(IBV_WR_SEND), IBV_WC_REM_INV_REQ_ERR);
   EXPECT_EQ(b.event().event_type, IBV_EVENT_QP_REQ_ERR);
   b.srq.reset();
+}
+
+TEST_F(Xrc, AnSrqCanBeDestroyedInTheMiddleOfAMessage) {
+  for (const Peer* side : {&a, &b}) must(side->move_to(IBV_QPS_RESET));
+  const Relay relay{*this, [](wire::Packet& packet) { return packet.bth.psn == Psn{100}; }};
+  must(b.post_receive(b.sge(0, 2 * kMtu)));
+  ibv_srq_attr last_one{.srq_limit = 1};
+  must(ibv_modify_srq(b.srq.get(), &last_one, IBV_SRQ_LIMIT));
+  post_through_srq(IBV_WR_SEND, 2 * kMtu);
+  EXPECT_EQ(b.event().event_type, IBV_EVENT_SRQ_LIMIT_REACHED);
+
+  EXPECT_EQ(ibv_destroy_srq(b.srq.release()), 0);
+  must(b.move_to(IBV_QPS_ERR));
+  EXPECT_EQ(b.event().event_type, IBV_EVENT_QP_LAST_WQE_REACHED);
+  EXPECT_TRUE(b.is_quiet());
 }
 
 TEST_F(Xrc, ADomainBelongsToANodeAndAnInode) {
@@ -159,7 +178,7 @@ TEST_F(Xrc, ATargetLivesUntilItsLastHandleGoes) {
       .xrcd = domain.get(),
       .qp_type = IBV_QPT_XRC_RECV};
   b.qp = own(ibv_open_qp(b.context.get(), &attributes));
-  EXPECT_EQ(post_through_srq(IBV_WR_RDMA_WRITE), IBV_WC_SUCCESS);
+  EXPECT_EQ(status_of(IBV_WR_RDMA_WRITE), IBV_WC_SUCCESS);
   b.qp.reset();
   EXPECT_EQ(error_of(ibv_open_qp(b.context.get(), &attributes)), EOPNOTSUPP);
 }

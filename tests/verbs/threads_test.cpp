@@ -80,6 +80,21 @@ TEST(Threads, AtomicsAreAtomicAcrossQpsAdaptersAndTheCpu) {
   EXPECT_EQ(distinct.size(), counter);
 }
 
+TEST(Threads, ATargetAnswersWhileItsThreadsFightOverOtherVerbs) {
+  Pair pair;
+  pair.connect();
+  std::vector<std::jthread> busy(kThreads);
+  for (std::jthread& thread : busy) {
+    thread = std::jthread{[&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) own(ibv_alloc_pd(pair.b.context.get()));
+    }};
+  }
+  for (int i = 0; i < 50; ++i) {
+    must(pair.a.post(IBV_WR_RDMA_WRITE, pair.a.sge(0, 8), pair.b.remote()));
+    ASSERT_EQ(pair.a.status(), IBV_WC_SUCCESS);
+  }
+}
+
 TEST(Threads, OpenDevicesWaitForEventsAndCloseThemAllAtOnce) {
   in_threads([](std::size_t /*index*/) {
     for (int round = 0; round < 10; ++round) {

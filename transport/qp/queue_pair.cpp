@@ -29,7 +29,7 @@ ibv_qp_cap granted_capacity(const QpConfig& config) {
     require(asked.max_send_sge <= kMaxSges, EINVAL, "max_send_sge is above max_sge");
     require(asked.max_inline_data <= kMaxInlineData, EINVAL, "max_inline_data is above 828");
     granted.max_send_wr = queue_size(asked.max_send_wr);
-    granted.max_send_sge = std::max(asked.max_send_sge, 1U);
+    granted.max_send_sge = asked.max_send_sge;
     // Hardware's requests grow in steps of 64 bytes, and inline data has a header of 4.
     granted.max_inline_data = round_up(asked.max_inline_data + 4, 64) - 4;
   }
@@ -141,6 +141,10 @@ void QueuePair::reset() {
   if (receive_queue_) receive_queue_->clear();
   attributes_ = {};
   heard_from_peer_ = false;
+}
+
+void QueuePair::forget(const SharedReceiveQueue& srq) {
+  if (responder_) responder_->forget(srq);
 }
 
 void QueuePair::disown() {

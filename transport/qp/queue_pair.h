@@ -55,6 +55,7 @@ class QueuePair {
   void receive(std::uint8_t port_number, const wire::Packet& packet);
   bool has_overrun_cq() const;
   void disown();
+  void forget(const SharedReceiveQueue& srq);
   /// Goes to Error, unless it is there or in Reset, and then raises `event` too.
   void fail(std::optional<ibv_event_type> event = std::nullopt);
 

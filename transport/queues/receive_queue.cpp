@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "transport/adapter.h"
+#include "transport/qp/queue_pair.h"
 #include "transport/refusal.h"
 
 namespace ibemu::transport {
@@ -66,6 +66,8 @@ SharedReceiveQueue::~SharedReceiveQueue() {
   if (!xrc_) return;
   xrc_->cq->purge(slots());
   adapter_.directory().remove_srq(number_);
+  if (slots().taken == size()) return;  // No target is filling one of its receives.
+  for (const auto& [number, qp] : adapter_.directory().queue_pairs()) qp->forget(*this);
 }
 
 bool SharedReceiveQueue::take(ReceiveWqe& wqe) {

@@ -19,7 +19,8 @@ void SendQueue::check(const SendRequest& request, SgeList list, std::size_t ahea
   require(kind_of(request.opcode).has_value(), EINVAL, "the opcode is not supported");
   require(slots_.free() > ahead, ENOMEM,
           "the send queue is full: a slot is freed only when a completion is polled");
-  require(list.size() <= max_sges_, ENOMEM, "num_sge is above max_send_sge");
+  require(list.size() <= max_sges_ || request.has(IBV_SEND_INLINE), ENOMEM,
+          "num_sge is above max_send_sge");
   require(!request.has(IBV_SEND_INLINE) || total_length(list) <= max_inline_data_, ENOMEM,
           "the inline data is longer than max_inline_data");
 }

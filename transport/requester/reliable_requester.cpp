@@ -199,7 +199,8 @@ void ReliableRequester::restart_ack_timer() {
   const bool has_work = qp.state() == IBV_QPS_RTS ? !queue.empty() : queue.head() < started_;
   if (exponent == 0 || !has_work) return stop();
   timer_started_ = qp.adapter().now();
-  qp.adapter().timers().start(*this, timer_started_ + exponential_time(exponent));
+  qp.adapter().timers().start(*this,
+                              timer_started_ + qp.adapter().timeouts().ack_timeout(exponent));
 }
 
 void ReliableRequester::on_expiry() {

@@ -44,7 +44,7 @@ bool is_offered(wire::Service service, const SendWqe& wqe) {
 Requester::Requester(QueuePair& owner)
     : qp(owner), queue(owner.send_queue()), next(owner.attributes().sq_psn) {}
 
-void Requester::wake() { qp.adapter().scheduler().wake(*this, Scheduler::Role::kRequester); }
+void Requester::wake() { qp.adapter().scheduler().wake(*this); }
 
 void Requester::handle_response(const wire::Packet& /*packet*/) {
   qp.count_drop(DropReason::kUnexpectedResponse);

@@ -7,6 +7,8 @@ namespace ibemu::transport {
 /// The sending half of a QP. This part turns work requests into packets, on any service.
 class Requester : public PacketSource {
  public:
+  Traffic next_traffic() const final { return Traffic::kRequest; }
+
   /// There may be work: a request was posted, or the QP is back in RTS.
   virtual void wake();
   virtual void handle_response(const wire::Packet& packet);

@@ -22,6 +22,12 @@ MessageAssembler::~MessageAssembler() {
   if (source_) --source_->slots().taken;
 }
 
+void MessageAssembler::forget(const ReceiveQueue& queue) {
+  if (source_ != &queue) return;
+  source_ = nullptr;
+  abandon_message();
+}
+
 SharedReceiveQueue* MessageAssembler::xrc_srq_of(const wire::Packet& packet) const {
   SharedReceiveQueue* srq = qp_.adapter().directory().find_srq(packet.xrc_srq.value & 0xFFFFFF);
   return srq && srq->xrc()->domain.get() == qp_.config().xrc_domain.get() ? srq : nullptr;

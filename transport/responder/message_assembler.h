@@ -30,6 +30,8 @@ class MessageAssembler {
   bool in_message() const { return message_.has_value(); }
   /// Forgets the message so far. Its receive will serve the next one.
   void abandon_message() { message_.reset(); }
+  /// Gives up the message if its receive came from this queue.
+  void forget(const ReceiveQueue& queue);
   /// Completes the receive in use with an error. Returns false if there is none.
   bool fail_receive(ibv_wc_status status);
 
@@ -49,7 +51,7 @@ class MessageAssembler {
   std::uint64_t offset_ = 0;
   wire::Reth write_;
 
-  Use<ReceiveQueue> source_;  ///< Where receive_ came from; null if none is claimed.
+  ReceiveQueue* source_ = nullptr;  ///< Where receive_ came from; null if none is claimed.
   CompletionQueue* cq_ = nullptr;
   ReceiveWqe receive_;
 };

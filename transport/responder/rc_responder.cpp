@@ -56,7 +56,7 @@ void RcResponder::handle_request(const wire::Packet& packet) {
     qp.count_drop(DropReason::kOutOfSequence);
     if (!std::exchange(nak_sent_, true)) acknowledgement_ = {Syndrome::kSequenceError, expected};
   }
-  qp.adapter().scheduler().wake(*this, Scheduler::Role::kResponder);
+  qp.adapter().scheduler().wake(*this);
 }
 
 void RcResponder::handle_expected(const wire::Packet& packet) {
@@ -168,13 +168,17 @@ void RcResponder::handle_duplicate(const wire::Packet& packet) {
 
 void RcResponder::on_path_change() {
   unlink();
-  qp.adapter().scheduler().wake(*this, Scheduler::Role::kResponder);
+  qp.adapter().scheduler().wake(*this);
 }
 
 std::optional<Egress> RcResponder::next_egress() const {
   const bool silenced = qp.state() == IBV_QPS_ERR && !acknowledgement_;
   if (silenced || (fetches_to_send_ == 0 && !acknowledgement_)) return std::nullopt;
   return qp.egress(qp.attributes().ah_attr);
+}
+
+Traffic RcResponder::next_traffic() const {
+  return fetches_to_send_ == 0 ? Traffic::kAcknowledgement : Traffic::kResponse;
 }
 
 std::size_t RcResponder::transmit(MutableBytes slot) {

@@ -13,8 +13,10 @@ class RcResponder final : public Responder, public PacketSource {
   void handle_request(const wire::Packet& packet) override;
   void flush() override { assembler_.fail_receive(IBV_WC_WR_FLUSH_ERR); }
   void on_path_change() override;
+  void forget(const ReceiveQueue& queue) override { assembler_.forget(queue); }
 
   std::optional<Egress> next_egress() const override;
+  Traffic next_traffic() const override;
   std::size_t transmit(MutableBytes slot) override;
 
  private:

@@ -14,6 +14,8 @@ class Responder {
   /// The QP has gone to Error: completes the receive that was being filled, if any.
   virtual void flush() {}
   virtual void on_path_change() {}
+  /// An XRC SRQ is being destroyed, perhaps in the middle of a message.
+  virtual void forget(const ReceiveQueue& /*queue*/) {}
 
   Psn expected_psn() const { return expected; }
 

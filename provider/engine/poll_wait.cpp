@@ -1,0 +1,55 @@
+#include "provider/engine/poll_wait.h"
+
+#include <thread>
+
+#include "link/adaptive_wait.h"
+#include "link/clock.h"
+#include "link/fabric_directory.h"
+#include "provider/engine/engines.h"
+
+namespace ibemu::provider {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A thread that takes longer than this between polls has other work, and is not held up at all.
+constexpr Duration kMaxGapToYield = 10us;
+/// A sleep costs such work far more than a yield does, so it needs a long run of shorter gaps.
+constexpr Duration kMaxGapToSleep = 2us;
+constexpr unsigned kPollsBeforeSleep = 64;
+
+struct Poller {
+  link::AdaptiveWait wait;
+  Instant last_returned;
+  unsigned tight_polls = 0;
+};
+constinit thread_local Poller poller;
+
+bool may_sleep() {
+  // Asleep on one device, the thread would miss another's packets.
+  return engine_count() == 1 && link::environment("IBEMU_POLL_SLEEP") != "0";
+}
+
+}  // namespace
+
+void note_fruitful_poll() {
+  poller.wait.reset();
+  poller.tight_polls = 0;
+}
+
+void pause_after_empty_poll(Engine& engine, Instant polled_at) {
+  const Duration gap = polled_at - poller.last_returned;
+  if (gap > kMaxGapToYield) poller.wait.reset();
+  poller.tight_polls = gap > kMaxGapToSleep ? 0 : poller.tight_polls + 1;
+
+  if (!poller.wait.pause(polled_at)) {
+    poller.wait.reset();
+    if (poller.tight_polls >= kPollsBeforeSleep) {
+      poller.tight_polls = 0;
+      may_sleep() ? engine.sleep_in_poll() : std::this_thread::yield();
+    }
+  }
+  poller.last_returned = link::now();
+}
+
+}  // namespace ibemu::provider
