@@ -29,7 +29,8 @@ void Context::close() {
   lease_.reset();
   ::close(std::exchange(verbs_->cmd_fd, -1));
   ::close(std::exchange(verbs_->async_fd, -1));
-  if ((left_after_close_ = objects_.size()) == 0) delete this;
+  left_after_close_ = objects_.size();
+  if (left_after_close_ == 0) delete this;
 }
 
 void Context::destroy(Object& object) {
