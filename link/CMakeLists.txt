@@ -6,3 +6,5 @@ ibemu_library(control
   SOURCES adapter_client.cpp control.cpp device_file.cpp fabric_directory.cpp network.cpp
           unix_socket.cpp
   USES ibemu::link nlohmann_json::nlohmann_json)
+
+add_subdirectory(trunk)

@@ -1,0 +1,51 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+find_library(URING_LIBRARY uring REQUIRED)
+
+# The protocol, which does no I/O.
+ibemu_library(trunk_protocol
+  SOURCES
+    discard.cpp
+    protocol/datagram.cpp
+    protocol/fast_vcrc.cpp
+    protocol/handshake.cpp
+    protocol/receiver.cpp
+    protocol/sender.cpp
+    protocol/stream.cpp
+    trunk.cpp
+  USES ibemu::wire fmt::fmt)
+
+ibemu_library(trunk
+  SOURCES
+    dpdk/loader.cpp
+    media.cpp
+    rendezvous.cpp
+    ring_medium.cpp
+    udp/address.cpp
+    udp/resolver.cpp
+    udp/send_queue.cpp
+    udp/socket_io.cpp
+    udp/udp_medium.cpp
+    udp/udp_socket.cpp
+    udp/uring_io.cpp
+  USES ibemu::control ibemu::trunk_protocol "${URING_LIBRARY}" Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(ibemu_trunk PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
+
+option(IBEMU_REQUIRE_DPDK "Fail if the DPDK module cannot be built" OFF)
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(DPDK QUIET IMPORTED_TARGET libdpdk>=22.11)
+endif()
+
+if(DPDK_FOUND)
+  add_library(ibemu-dpdk MODULE
+    dpdk/dpdk_medium.cpp dpdk/eal.cpp dpdk/interrupt_gate.cpp dpdk/memif_socket.cpp dpdk/port.cpp)
+  target_link_libraries(ibemu-dpdk PRIVATE PkgConfig::DPDK)
+  target_link_options(ibemu-dpdk PRIVATE LINKER:--as-needed LINKER:--no-undefined)
+  target_compile_definitions(ibemu-dpdk PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
+elseif(IBEMU_REQUIRE_DPDK)
+  message(FATAL_ERROR "DPDK 22.11 or later was not found. Install libdpdk-dev and pkgconf, "
+                      "or pass -DIBEMU_REQUIRE_DPDK=OFF.")
+else()
+  message(STATUS "DPDK was not found, so there will be no DPDK trunks")
+endif()

@@ -1,0 +1,45 @@
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "link/error.h"
+#include "link/trunk/dpdk/module.h"
+#include "link/trunk/medium.h"
+
+namespace ibemu::link::trunk {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path installed_module() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libibemu-dpdk.so";
+}
+
+const DpdkModule& load(const std::string& path) {
+  if (!fs::exists(path)) {
+    throw Error(ENOENT, fmt::format("DPDK trunks need {}, which is not there: it is built only if "
+                                    "DPDK's development files (libdpdk-dev) are installed",
+                                    path));
+  }
+  void* library = dlopen(path.c_str(), RTLD_NOW);
+  const void* symbol = library == nullptr ? nullptr : dlsym(library, "ibemu_dpdk_module");
+  if (symbol == nullptr) {
+    throw Error(ELIBBAD, fmt::format("cannot load the DPDK module: {}", dlerror()));
+  }
+  const auto& module = *static_cast<const DpdkModule*>(symbol);
+  if (std::string_view{module.version} != IBEMU_VERSION) {
+    throw Error(ELIBBAD,
+                fmt::format("{} is from ibemu {}, not {}", path, module.version, IBEMU_VERSION));
+  }
+  return module;
+}
+
+}  // namespace
+
+std::unique_ptr<Medium> make_medium(const DpdkSettings& settings) {
+  return load(settings.module.empty() ? installed_module() : fs::absolute(settings.module))
+      .open(settings);
+}
+
+}  // namespace ibemu::link::trunk

@@ -1,0 +1,79 @@
+#include "link/trunk/dpdk/memif_socket.h"
+
+#include <fcntl.h>
+#include <rte_kvargs.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "link/error.h"
+#include "link/file_descriptor.h"
+
+namespace ibemu::link::trunk {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// getsockname or getpeername.
+using GetName = int (*)(int, sockaddr*, socklen_t*);
+
+std::set<std::string>& names_in_use() {
+  static std::set<std::string> names;
+  return names;
+}
+
+std::string argument(const char* arguments, const char* key, const char* otherwise) {
+  const std::unique_ptr<rte_kvargs, void (*)(rte_kvargs*)> parsed{
+      rte_kvargs_parse(arguments != nullptr ? arguments : "", nullptr), rte_kvargs_free};
+  const char* value = rte_kvargs_get(parsed.get(), key);
+  return value != nullptr ? value : otherwise;
+}
+
+bool has_name(int fd, GetName get_name, std::string_view name) {
+  sockaddr_un address{};
+  socklen_t size = sizeof address;
+  if (get_name(fd, reinterpret_cast<sockaddr*>(&address), &size) != 0) return false;
+  // An abstract name, which is the driver's default, follows a zero.
+  const char* text = address.sun_path + (address.sun_path[0] == '\0' ? 1 : 0);
+  return address.sun_family == AF_UNIX &&
+         name == std::string_view{text, strnlen(text, std::end(address.sun_path) - text)};
+}
+
+std::vector<int> descriptors_with(GetName get_name, std::string_view name) {
+  std::vector<int> found;
+  std::error_code error;
+  for (fs::directory_iterator entry{"/proc/self/fd", error}; entry != fs::directory_iterator{};
+       entry.increment(error)) {
+    const int fd = std::stoi(entry->path().filename());
+    if (has_name(fd, get_name, name)) found.push_back(fd);
+  }
+  return found;
+}
+
+}  // namespace
+
+MemifSocket::MemifSocket(const char* arguments)
+    : name_(argument(arguments, "socket", "/run/memif.sock")),
+      is_client_(argument(arguments, "role", "client") != "server") {
+  if (!names_in_use().insert(name_).second) {
+    throw Error(EBUSY, "two trunks cannot share the memif socket " + name_);
+  }
+}
+
+MemifSocket::~MemifSocket() { names_in_use().erase(name_); }
+
+bool MemifSocket::is_calling() const { return !descriptors_with(getpeername, name_).empty(); }
+
+void MemifSocket::stop_listening() const {
+  // The EAL aborts if a descriptor that it watches is closed. So each becomes one that never stirs.
+  const FileDescriptor inert{eventfd(0, EFD_CLOEXEC)};
+  for (const int fd : descriptors_with(getsockname, name_)) dup3(inert.get(), fd, O_CLOEXEC);
+}
+
+}  // namespace ibemu::link::trunk

@@ -1,0 +1,123 @@
+#include "link/trunk/protocol/datagram.h"
+
+#include <algorithm>
+
+namespace ibemu::link::trunk {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::uint32_t kMagic = 0x4942'544B;
+constexpr std::size_t kNamesOffset = 8;
+constexpr unsigned kBegins = 1;
+constexpr unsigned kEnds = 2;
+
+static_assert(Header::kSize + kNamesOffset + 2 * (1 + Identity::kMaxNameSize) <=
+              Capacity::kMinDatagramSize);
+
+Serial load_serial(Bytes bytes, std::size_t offset) {
+  return {load_be<std::uint32_t>(bytes, offset)};
+}
+
+Incarnation load_incarnation(Bytes bytes, std::size_t offset) {
+  return {load_be<std::uint32_t>(bytes, offset), load_be<std::uint32_t>(bytes, offset + 4)};
+}
+
+void store_incarnation(MutableBytes bytes, std::size_t offset, Incarnation incarnation) {
+  store_be<4>(bytes, offset, incarnation.run);
+  store_be<4>(bytes, offset + 4, incarnation.epoch);
+}
+
+std::optional<std::string> take_name(Bytes& bytes) {
+  if (bytes.empty()) return std::nullopt;
+  const std::size_t size = bytes[0];
+  if (size >= bytes.size()) return std::nullopt;
+  const Bytes name = bytes.subspan(1, size);
+  bytes = bytes.subspan(1 + size);
+  return std::string{name.begin(), name.end()};
+}
+
+std::size_t store_name(MutableBytes bytes, std::size_t offset, std::string_view name) {
+  store_be<1>(bytes, offset, name.size());
+  std::ranges::copy(name, bytes.subspan(offset + 1).begin());
+  return offset + 1 + name.size();
+}
+
+template <typename T>
+bool is_within(T value, T least, T most) {
+  return least <= value && value <= most;
+}
+
+}  // namespace
+
+void Header::write(MutableBytes datagram) const {
+  store_be<4>(datagram, 0, kMagic);
+  datagram[4] = kVersion;
+  datagram[5] = static_cast<std::uint8_t>(type);
+  store_be<2>(datagram, 6, datagram.size());
+  store_incarnation(datagram, 8, from);
+  store_incarnation(datagram, 16, to);
+  store_be<4>(datagram, 24, sequence.value);
+  store_be<4>(datagram, 28, received.sequence.value);
+  store_be<4>(datagram, 32, received.stream.value);
+}
+
+Result<Datagram, Discard> Datagram::parse(Bytes bytes) {
+  if (bytes.size() < 5 || load_be<std::uint32_t>(bytes, 0) != kMagic) return Discard::kMalformed;
+  if (version_of(bytes) != kVersion) return Discard::kWrongVersion;
+  if (bytes.size() < Header::kSize) return Discard::kMalformed;
+  const Header header{.type = Header::Type{bytes[5]},
+                      .from = load_incarnation(bytes, 8),
+                      .to = load_incarnation(bytes, 16),
+                      .sequence = load_serial(bytes, 24),
+                      .received = {load_serial(bytes, 28), load_serial(bytes, 32)}};
+  const std::size_t length = load_be<std::uint16_t>(bytes, 6);
+  if (header.type > Header::Type::kProbe || !is_within(length, Header::kSize, bytes.size())) {
+    return Discard::kMalformed;
+  }
+  return Datagram{header, bytes.first(length).subspan(Header::kSize)};
+}
+
+std::optional<Greeting> Greeting::parse(Bytes body) {
+  if (body.size() < kNamesOffset) return std::nullopt;
+  const Capacity capacity{load_be<std::uint16_t>(body, 0), load_be<std::uint16_t>(body, 2)};
+  const Duration timeout = milliseconds{load_be<std::uint32_t>(body, 4)};
+  body = body.subspan(kNamesOffset);
+  const auto fabric = take_name(body);
+  const auto cable = take_name(body);
+  if (!fabric || !cable ||
+      !is_within(capacity.datagram_size, Capacity::kMinDatagramSize, Capacity::kMaxDatagramSize) ||
+      !is_within(capacity.window, Capacity::kMinWindow, Capacity::kMaxWindow) ||
+      !is_within(timeout, Identity::kMinTimeout, Identity::kMaxTimeout)) {
+    return std::nullopt;
+  }
+  return Greeting{{*fabric, *cable, timeout}, capacity};
+}
+
+std::size_t Greeting::write(MutableBytes body) const {
+  store_be<2>(body, 0, capacity.datagram_size);
+  store_be<2>(body, 2, capacity.window);
+  store_be<4>(body, 4, identity.timeout / milliseconds{1});
+  return store_name(body, store_name(body, kNamesOffset, identity.fabric), identity.cable);
+}
+
+std::optional<Chunk> Chunk::take(Bytes& body) {
+  if (body.size() < kHeaderSize) return std::nullopt;
+  const Kind kind{body[0]};
+  const unsigned flags = body[1];
+  const std::size_t size = load_be<std::uint16_t>(body, 2);
+  if (kind > Kind::kStream || flags > (kBegins | kEnds) || size > body.size() - kHeaderSize) {
+    return std::nullopt;
+  }
+  const Bytes bytes = body.subspan(kHeaderSize, size);
+  body = body.subspan(kHeaderSize + size);
+  return Chunk{kind, (flags & kBegins) != 0, (flags & kEnds) != 0, bytes};
+}
+
+void Chunk::write_header(MutableBytes room) const {
+  room[0] = static_cast<std::uint8_t>(kind);
+  store_be<1>(room, 1, (begins ? kBegins : 0) | (ends ? kEnds : 0));
+  store_be<2>(room, 2, bytes.size());
+}
+
+}  // namespace ibemu::link::trunk

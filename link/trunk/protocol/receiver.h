@@ -1,0 +1,36 @@
+#pragma once
+
+#include "link/trunk/protocol/stream.h"
+
+namespace ibemu::link::trunk {
+
+/// The receiving half of a link that is up: it turns datagrams back into frames and messages.
+class Receiver {
+ public:
+  Receiver(Listener& listener, Discards& discards) : listener_(listener), discards_(discards) {}
+
+  /// Gives up on the datagrams before this one, which must not be before progress().
+  void skip_to(Serial sequence);
+  /// Takes the body of the next traffic. Returns false if the stream of messages cannot go on.
+  [[nodiscard]] bool read(Bytes body);
+
+  const Progress& progress() const { return progress_; }
+
+ private:
+  void assemble(const Chunk& chunk);
+  void abandon_frame();
+  void deliver_packet(Bytes frame);
+  void deliver_flow_control(Bytes frame);
+
+  Listener& listener_;
+  Discards& discards_;
+  Progress progress_;
+  StreamReceiver stream_;
+
+  /// A frame that has begun and not ended.
+  std::optional<Chunk::Kind> partial_kind_;
+  std::size_t partial_size_ = 0;
+  std::array<std::uint8_t, kMaxFrameSize> partial_{};
+};
+
+}  // namespace ibemu::link::trunk

@@ -1,0 +1,168 @@
+#include "link/trunk/ring_medium.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "link/error.h"
+#include "link/ring.h"
+#include "link/shared_memory.h"
+#include "link/trunk/medium.h"
+#include "link/trunk/rendezvous.h"
+#include "link/unix_socket.h"
+#include "link/wakeup.h"
+
+namespace ibemu::link::trunk {
+namespace {
+
+constexpr int kBurst = 64;
+constexpr Duration kReconnectInterval = std::chrono::milliseconds{50};
+/// The rest of a ring is for reports. So a writer never finds it full, and need not wait for room.
+constexpr std::uint32_t kWindow = Ring::kCapacity / Ring::kMaxRecord * 7 / 8;
+
+struct Direction {
+  Ring ring;
+  alignas(kFalseSharingRange) SleepFlag reader_sleeps;
+};
+
+struct Layout {
+  Direction from_host;
+  Direction to_host;
+};
+
+struct Rings {
+  Rings(const FileDescriptor& memory, bool is_host)
+      : mapping(memory, sizeof(Layout)),
+        out(is_host ? mapping.as<Layout>().from_host : mapping.as<Layout>().to_host),
+        in(is_host ? mapping.as<Layout>().to_host : mapping.as<Layout>().from_host) {}
+
+  Mapping mapping;
+  Direction& out;
+  Direction& in;
+  RingWriter writer{out.ring};
+  RingReader reader{in.ring};
+  bool has_news = false;  ///< For a peer that may be asleep.
+  bool is_asleep = false;
+};
+
+struct Connection {
+  Connection(FileDescriptor socket, const WatchSet& watched)
+      : doorbell(std::move(socket)), watch(watched, doorbell.fd()) {}
+
+  Doorbell doorbell;
+  WatchSet::Member watch;
+};
+
+/// A peer that could shrink the memory could crash this process.
+bool cannot_shrink(const FileDescriptor& memory) {
+  const int seals = fcntl(memory.get(), F_GET_SEALS);
+  return seals >= 0 && (seals & F_SEAL_SHRINK) != 0;
+}
+
+class RingMedium final : public Medium {
+ public:
+  explicit RingMedium(const std::string& path) : rendezvous_(path, watched_) {}
+
+  MutableBytes reserve() override { return rings_ ? rings_->writer.reserve() : MutableBytes{}; }
+
+  void commit(std::size_t size) override {
+    rings_->writer.publish(size);
+    rings_->has_news = true;
+  }
+
+  void flush() override {
+    if (rings_ && std::exchange(rings_->has_news, false) && rings_->out.reader_sleeps.take()) {
+      connection_->doorbell.ring();
+    }
+  }
+
+  void receive(Sink& sink) override {
+    if (!rings_) return;
+    if (std::exchange(rings_->is_asleep, false)) rings_->in.reader_sleeps.lower();
+    int count = 0;
+    for (Bytes next; count < kBurst && !(next = rings_->reader.peek()).empty(); ++count) {
+      sink.on_datagram(next);
+      rings_->reader.pop(next);
+    }
+    if (count > 0) std::ignore = rings_->reader.release();
+  }
+
+  Carrier attend(Instant now, bool /*link_is_up*/) override {
+    // What a dead peer left in the ring comes first.
+    const bool hung_up = rings_ && !connection_->doorbell.answer() && rings_->reader.peek().empty();
+    if (hung_up) disconnect();
+    try {
+      if (rendezvous_.is_host() || (!connection_ && now >= next_attempt_)) meet(now);
+      if (connection_ && !rings_) take_memory();
+    } catch (const std::system_error& error) {
+      set_problem(error.what());
+      if (!rings_) disconnect();
+    }
+    return hung_up ? Carrier::kLost : Carrier::kUnchanged;
+  }
+
+  Deadline prepare_to_sleep(Instant now) override {
+    if (!rings_) return std::nullopt;
+    rings_->is_asleep = true;
+    rings_->in.reader_sleeps.raise();
+    return rings_->reader.peek().empty() ? Deadline{} : now;
+  }
+
+  std::optional<int> descriptor() const override { return watched_.fd(); }
+  Capacity capacity() const override { return {wire::kMaxPacketSize, kWindow}; }
+  std::string description() const override { return "shared memory"; }
+
+ private:
+  void meet(Instant now) {
+    next_attempt_ = now + kReconnectInterval;
+    FileDescriptor socket = rendezvous_.meet();
+    if (socket && connection_) {
+      ++discards()[Discard::kForeign];
+    } else if (socket) {
+      connection_.emplace(std::move(socket), watched_);
+      if (rendezvous_.is_host()) give_memory();
+    } else {
+      set_problem({});
+    }
+  }
+
+  void give_memory() {
+    const FileDescriptor memory = create_shared_memory("ibemu-trunk", sizeof(Layout));
+    checked(send_with(connection_->doorbell.fd(), bytes_of("m"), {&memory, 1}, MSG_DONTWAIT),
+            "sending the rings");
+    rings_.emplace(memory, true);
+    set_problem({});
+  }
+
+  void take_memory() {
+    std::array<std::uint8_t, 1> byte{};
+    Descriptors given;
+    const ssize_t size = receive_with(connection_->doorbell.fd(), byte, given, MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN) return;
+    if (size <= 0) throw Error(EBUSY, "the trunk's other end hung up, as it does if it has a peer");
+    if (given.size() != 1 || !cannot_shrink(given.front())) {
+      ++discards()[Discard::kMalformed];
+      throw Error(EPROTO, "the trunk's other end sent no sealed memory");
+    }
+    rings_.emplace(given.front(), false);
+    set_problem({});
+  }
+
+  void disconnect() {
+    rings_.reset();
+    connection_.reset();
+  }
+
+  WatchSet watched_;
+  Rendezvous rendezvous_;
+  std::optional<Connection> connection_;
+  std::optional<Rings> rings_;  ///< Only with a connection.
+  Instant next_attempt_;
+};
+
+}  // namespace
+
+std::unique_ptr<Medium> make_medium(const SharedMemorySettings& settings) {
+  return std::make_unique<RingMedium>(settings.path);
+}
+
+}  // namespace ibemu::link::trunk

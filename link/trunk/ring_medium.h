@@ -1,0 +1,13 @@
+// Datagrams on a pair of rings in shared memory.
+//
+// The end that listens makes the memory, and passes it over the connection with one byte. From then
+// on the connection is a doorbell, and its hang-up is the peer's death.
+#pragma once
+
+#include "link/trunk/media.h"
+
+namespace ibemu::link::trunk {
+
+std::unique_ptr<Medium> make_medium(const SharedMemorySettings& settings);
+
+}  // namespace ibemu::link::trunk

@@ -1,0 +1,103 @@
+// One end of a cable between two daemons.
+//
+// It carries packets and flow-control packets, which only a faulty medium loses, and messages,
+// which are never lost while the link stays up. All three arrive in the order in which they were
+// sent, except that a message which had to be sent again comes after frames that followed it.
+//
+// A trunk does no I/O but through its medium (link/trunk/media.h), reads no clock, allocates
+// nothing for a frame, and belongs to the thread that made it. `now` never decreases. Its owner
+// does this:
+//
+//   each turn               poll(), any number of sends, flush()
+//   before it sleeps        prepare_to_sleep(), and wakes by the time that gives
+//   descriptor() readable   handle_readable()
+#pragma once
+
+#include <memory>
+
+#include "link/trunk/identity.h"
+#include "link/trunk/listener.h"
+#include "link/trunk/medium.h"
+#include "link/trunk/protocol/receiver.h"
+#include "link/trunk/protocol/sender.h"
+
+namespace ibemu::link::trunk {
+
+struct Status {
+  bool is_up = false;
+  std::string medium;  ///< Which back end is in use, as in "udp (io_uring)".
+  std::string cause;   ///< Why the link is down, in words. Empty while it is up.
+  /// While it is up: the agreed size, and the bytes that may be on their way to the peer. The trunk
+  /// keeps to that by itself, whatever credit its owner has.
+  std::size_t datagram_size = 0;
+  std::size_t window_bytes = 0;
+  std::uint64_t downs = 0;
+  Discards discards;
+};
+
+class Trunk : private Medium::Sink {
+ public:
+  /// `run` tells this start of the daemon from all others, and from the peer: draw it at random.
+  /// Throws std::invalid_argument if the identity is out of bounds.
+  Trunk(Identity identity, std::uint32_t run, std::unique_ptr<Medium> medium, Listener& listener);
+  Trunk(const Trunk&) = delete;
+  /// Tells the peer, so that it need not wait for its timeout.
+  virtual ~Trunk();
+
+  bool is_up() const { return link_.has_value(); }
+  /// Whether the next packet or flow-control packet, of any size, would be taken.
+  bool can_send() const { return link_ && link_->sender.is_clear(); }
+
+  /// These two return can_send(), and copy the packet if so. If not, wait for on_room() or on_up().
+  /// A packet is LRH through ICRC.
+  [[nodiscard]] bool send_packet(Bytes packet);
+  [[nodiscard]] bool send_flow_control(const wire::FlowControl& packet);
+  /// Needs no room. Returns false if the link is down, or past kMaxMessageSize or
+  /// kMaxMessageBacklog. Frames wait until the message has gone out.
+  [[nodiscard]] bool send_message(std::string_view message);
+  /// Ends a burst: what was sent may not leave before this. It is cheap when there is nothing.
+  void flush(Instant now);
+
+  /// Receives a burst, runs the timers and flushes. Returns true if there was more than heartbeats.
+  bool poll(Instant now);
+  /// As poll(), and takes the input that made the descriptor readable.
+  bool handle_readable(Instant now);
+  /// Flushes, and returns the time of the next poll(), which may have passed.
+  [[nodiscard]] Instant prepare_to_sleep(Instant now);
+  /// The same for the trunk's whole life. A medium that can only be polled has none.
+  std::optional<int> descriptor() const { return medium_->descriptor(); }
+
+  Status status() const;
+
+ private:
+  /// What lasts only while the link is up.
+  struct Link {
+    Link(Instant now, const Terms& agreed, Medium& medium, Listener& listener);
+
+    Terms terms;
+    Receiver receiver;
+    Sender sender;
+    Instant last_heard;
+  };
+
+  void on_datagram(Bytes bytes) override;
+  void handle_greeting(const Datagram& datagram);
+  void handle_in_link(const Datagram& datagram);
+  std::optional<Discard> admit(const Header& header);
+  bool send_frame(Chunk::Kind kind, Bytes body, Bytes trailer);
+  void attend();
+  void offer_room();
+  void go_down(const std::string& cause);
+
+  std::unique_ptr<Medium> medium_;
+  Listener& listener_;
+  Handshake handshake_;
+  std::optional<Link> link_;
+  Instant now_;
+  Instant next_attendance_;
+  bool owes_room_ = false;  ///< can_send() has been false since the listener last heard.
+  bool worked_ = false;
+  std::uint64_t downs_ = 0;
+};
+
+}  // namespace ibemu::link::trunk

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "link/trunk/media.h"
+#include "link/trunk/udp/address.h"
+
+namespace ibemu::link::trunk {
+
+/// `find` is called on other threads, which may outlive the medium.
+std::unique_ptr<Medium> make_medium(const UdpSettings& settings, const LookUp& find = look_up);
+
+}  // namespace ibemu::link::trunk
