@@ -21,6 +21,7 @@ endfunction()
 
 add_subdirectory(wire)
 add_subdirectory(link)
+add_subdirectory(trunk)
 add_subdirectory(routing)
 add_subdirectory(cm)
 add_subdirectory(topology)

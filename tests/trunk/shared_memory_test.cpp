@@ -1,0 +1,52 @@
+// What is particular to shared memory.
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "link/clock.h"
+#include "link/unix_socket.h"
+#include "tests/trunk/link_fixture.h"
+
+namespace ibemu::link::trunk {
+namespace {
+
+struct TrunkSharedMemory : LinkFixture {
+  void SetUp() override { lay(Kind::kSharedMemory); }
+};
+
+TEST_F(TrunkSharedMemory, AThirdEndIsTurnedAway) {
+  open();
+  trunk->poll(now());  // So that this is the end that listens.
+  ASSERT_TRUE(connect());
+  const FileDescriptor third = connect_to(wiring->near.local);
+  ASSERT_TRUE(until([&] { return discarded(Discard::kForeign) == 1; }));
+  char byte = 0;
+  EXPECT_EQ(recv(third.get(), &byte, 1, MSG_DONTWAIT), 0);
+  EXPECT_TRUE(echoes(10));
+  EXPECT_EQ(trunk->status().downs, 0);
+}
+
+TEST_F(TrunkSharedMemory, MemoryThatCouldShrinkIsRefused) {
+  const std::string& path = wiring->near.local;
+  const FileDescriptor lock{::open((path + ".lock").c_str(), O_CREAT | O_CLOEXEC, S_IRWXU)};
+  ASSERT_EQ(flock(lock.get(), LOCK_EX), 0);
+  const FileDescriptor listener = listen_at(path);
+  open();
+  FileDescriptor guest;
+  ASSERT_TRUE(until([&] {
+    guest = FileDescriptor{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+    return static_cast<bool>(guest);
+  }));
+  const FileDescriptor memory{memfd_create("unsealed", MFD_CLOEXEC)};
+  ASSERT_EQ(send_with(guest.get(), bytes_of("m"), {&memory, 1}, 0), 1);
+  EXPECT_TRUE(cause_becomes("no sealed memory"));
+  EXPECT_EQ(discarded(Discard::kMalformed), 1);
+}
+
+TEST_F(TrunkSharedMemory, AMissingFolderIsAnError) {
+  EXPECT_THROW(open(SharedMemorySettings{wiring->near.local + "/missing/trunk"}),
+               std::system_error);
+}
+
+}  // namespace
+}  // namespace ibemu::link::trunk
