@@ -1,12 +1,16 @@
 #include "cli/child.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 
+#include "cli/narrator.h"
 #include "cli/output.h"
 #include "link/file_descriptor.h"
 
@@ -27,9 +31,29 @@ sigset_t signals_to_pass_on() {
 
 /// The terminal signals its whole foreground group, and so has reached the command already. Only a
 /// hang-up goes to the session's leader alone.
-bool has_reached_command(const siginfo_t& signal) {
-  return signal.si_code == SI_KERNEL && signal.si_signo != SIGALRM &&
-         (signal.si_signo != SIGHUP || getsid(0) != getpid());
+bool has_reached_command(const signalfd_siginfo& signal) {
+  return signal.ssi_code == SI_KERNEL && signal.ssi_signo != SIGALRM &&
+         (signal.ssi_signo != SIGHUP || getsid(0) != getpid());
+}
+
+/// Our own standard error may be a pipe that nobody reads any more.
+bool is_ours(const signalfd_siginfo& signal) {
+  return signal.ssi_signo == SIGCHLD || std::cmp_equal(signal.ssi_pid, getpid());
+}
+
+int await_end(pid_t child, const link::FileDescriptor& signals, Narrator& narrator) {
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    std::array<pollfd, 2> inputs{
+        {{.fd = signals.get(), .events = POLLIN}, {.fd = narrator.fd(), .events = POLLIN}}};
+    poll(inputs.data(), inputs.size(), -1);
+    narrator.tell_news();
+    for (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof signal) > 0;) {
+      if (!is_ours(signal) && !has_reached_command(signal))
+        kill(child, static_cast<int>(signal.ssi_signo));
+    }
+  }
+  return status;
 }
 
 }  // namespace
@@ -45,8 +69,10 @@ void execute(std::vector<std::string> command) {
   _exit(error == ENOENT ? kNotFound : kCannotExecute);
 }
 
-int supervise(const std::vector<std::string>& command) {
+int supervise(const std::vector<std::string>& command, Narrator& narrator) {
   const sigset_t signals = signals_to_pass_on();
+  const link::FileDescriptor arrivals{
+      link::checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd")};
   sigset_t inherited_mask;
   sigprocmask(SIG_BLOCK, &signals, &inherited_mask);
   // While SIGCHLD is ignored, children leave no status.
@@ -62,12 +88,8 @@ int supervise(const std::vector<std::string>& command) {
     execute(command);
   }
 
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    siginfo_t signal{};
-    if (sigwaitinfo(&signals, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
-    if (!has_reached_command(signal)) kill(child, signal.si_signo);
-  }
+  const int status = await_end(child, arrivals, narrator);
+  std::signal(SIGPIPE, SIG_IGN);
   sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
   return status;
 }

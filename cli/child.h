@@ -5,12 +5,14 @@
 
 namespace ibemu::cli {
 
+class Narrator;
+
 /// Becomes the command, found by PATH. If it cannot, says why and exits as a shell would.
 [[noreturn]] void execute(std::vector<std::string> command);
 
-/// Runs the command, passes signals on to it, and returns its wait status. If this process is
-/// killed, so is the command.
-int supervise(const std::vector<std::string>& command);
+/// Runs the command, passes signals on to it, gives the narrator its turns, and returns the wait
+/// status. If this process is killed, so is the command.
+int supervise(const std::vector<std::string>& command, Narrator& narrator);
 
 /// Returns the exit status in a wait status, or else dies of the same signal.
 int end_like(int wait_status);

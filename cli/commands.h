@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,17 @@ struct ProgramOptions {
   std::string node;
   std::optional<std::uint64_t> memlock;
   bool force_verbs = false;
-  bool expect_traffic = false;  ///< Only for `run`.
+  // Only for `run`.
+  bool expect_traffic = false;
+  bool check = false;
+  bool quiet = false;
+  std::optional<std::string> report;
+};
+
+struct FaultRequest {
+  std::string kind;
+  std::string target;
+  std::map<std::string, std::string> options;
 };
 
 int run(const FabricChoice& fabric, const ProgramOptions& program,
@@ -29,5 +40,12 @@ int up(const FabricChoice& fabric, bool foreground);
 int down(const FabricChoice& fabric);
 int status(const FabricChoice& fabric, bool json);
 int env(const FabricChoice& fabric, const ProgramOptions& program);
+int fault_add(const FabricChoice& fabric, const FaultRequest& fault);
+int fault_list(const FabricChoice& fabric, bool json);
+int fault_remove(const FabricChoice& fabric, const std::string& name);
+int fault_clear(const FabricChoice& fabric);
+int why(const FabricChoice& fabric, bool json);
+int capture(const FabricChoice& fabric, const std::string& file,
+            const std::vector<std::string>& ports);
 
 }  // namespace ibemu::cli

@@ -1,7 +1,10 @@
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "fabric/faults/catalogue.h"
 #include "fabric/topology/text.h"
 
 namespace ibemu::cli {
@@ -13,6 +16,9 @@ struct Arguments {
   FabricChoice fabric;
   ProgramOptions program;
   std::vector<std::string> command;
+  FaultRequest fault;
+  std::string name;  ///< Of a fault, or of a file.
+  std::vector<std::string> ports;
   bool foreground = false;
   bool json = false;
   std::function<int()> action;
@@ -25,7 +31,7 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
       .add_option("--fabric", arguments.fabric.name,
                   "The fabric's name or directory [$IBEMU_FABRIC, or 'default']")
       ->type_name("NAME");
-  command.callback([&arguments, action] { arguments.action = action; });
+  if (action) command.callback([&arguments, action] { arguments.action = action; });
   return command;
 }
 
@@ -43,6 +49,10 @@ void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
   add("--topology", "T",
       "star:N, fat-tree:LEAVES,SPINES,HOSTS_PER_LEAF, ring:N or a file [star:8]");
   add("--capture", "FILE", "Write all packets to a pcapng file");
+  add("--faults", "FILE", "Run a scenario of faults");
+  add("--seed", "N", "Decides the faults' random choices [0]")->check([](const std::string& text) {
+    return fabric::parse_number(text) ? "" : fabric::quote(text) + " is not a whole number";
+  });
   add("--sm", "SM", "With 'none', ports wait in Init for a subnet manager of yours")
       ->transform(CLI::IsMember({"builtin", "none"}, CLI::ignore_case));
 }
@@ -65,17 +75,81 @@ void add_program_options(CLI::App& command, ProgramOptions& program) {
       ->type_name("SIZE");
 }
 
-void add_commands(CLI::App& app, Arguments& given) {
-  CLI::App& run_command =
-      add_command(app, given, "run", "Run a program on a node of a fabric",
-                  [&] { return run(given.fabric, given.program, given.command); });
-  add_program_options(run_command, given.program);
-  run_command.add_flag("--expect-traffic", given.program.expect_traffic,
-                       "Fail if no data packet crosses the fabric meanwhile");
-  add_fabric_options(run_command, given.fabric);
-  run_command.footer(
+void add_run_command(CLI::App& app, Arguments& given) {
+  CLI::App& command = add_command(app, given, "run", "Run a program on a node of a fabric",
+                                  [&] { return run(given.fabric, given.program, given.command); });
+  add_program_options(command, given.program);
+  command.add_flag("--expect-traffic", given.program.expect_traffic,
+                   "Fail if no data packet crosses the fabric meanwhile");
+  command.add_flag("--check", given.program.check, "Fail on misuse of verbs that hardware hides");
+  command.add_option("--report", given.program.report, "Write failures and counters as JSON")
+      ->type_name("FILE");
+  command.add_flag("-q,--quiet", given.program.quiet, "Do not explain failures as they happen");
+  add_fabric_options(command, given.fabric);
+  command.footer(
       "The program and its arguments come last: ibemu run [OPTIONS] -- COMMAND...\n"
       "With a fabric option, the program gets a fabric of its own.");
+}
+
+std::string fault_kinds_help() {
+  constexpr std::array kTargets{"PORT", "PORT", "DEVICE", "[sm]", "NODE"};
+  std::string help = "Kinds, their targets, and their own options:";
+  for (const fabric::FaultKindRow& kind : fabric::kFaultKinds) {
+    const char* target = kTargets.at(static_cast<std::size_t>(kind.target));
+    help += fmt::format("\n  {:28}{}", fmt::format("{} {}", kind.name, target), kind.help);
+    if (!kind.options.empty()) help += fmt::format("\n  {:28}({})", "", kind.options);
+  }
+  return help;
+}
+
+void add_fault_commands(CLI::App& app, Arguments& given) {
+  CLI::App& fault = add_command(app, given, "fault", "Add, list and remove faults", {});
+  fault.require_subcommand(1);
+
+  CLI::App& add = add_command(fault, given, "add", "Put a fault in force, and print its name",
+                              [&] { return fault_add(given.fabric, given.fault); });
+  add.add_option("KIND", given.fault.kind, "See below")->type_name("")->required();
+  add.add_option("TARGET", given.fault.target, "Such as leaf1:3, spine1 or node2")->type_name("");
+  for (const fabric::FaultOptionRow& option : fabric::kFaultOptions) {
+    const std::string name{option.name};
+    add.add_option_function<std::string>(
+           "--" + name,
+           [&given, name](const std::string& text) { given.fault.options[name] = text; },
+           std::string{option.help})
+        ->type_name(std::string{option.value});
+  }
+  add.footer(fault_kinds_help());
+
+  add_command(fault, given, "list", "Show the faults, and how often each has fired", [&] {
+    return fault_list(given.fabric, given.json);
+  }).add_flag("--json", given.json, "Print JSON");
+  add_command(fault, given, "remove", "Lift a fault",
+              [&] { return fault_remove(given.fabric, given.name); })
+      .add_option("NAME", given.name, "As 'add' has printed it")
+      ->type_name("")
+      ->required();
+  add_command(fault, given, "clear", "Lift all faults", [&] { return fault_clear(given.fabric); });
+}
+
+void add_observing_commands(CLI::App& app, Arguments& given) {
+  add_command(app, given, "status", "Show a fabric's ports, processes and counters", [&] {
+    return status(given.fabric, given.json);
+  }).add_flag("--json", given.json, "Print everything, as JSON");
+
+  add_command(app, given, "why", "Explain recent failures, and what is stuck", [&] {
+    return why(given.fabric, given.json);
+  }).add_flag("--json", given.json, "Print JSON");
+
+  CLI::App& command =
+      add_command(app, given, "capture", "Write a running fabric's packets as pcapng",
+                  [&] { return capture(given.fabric, given.name, given.ports); });
+  command.add_option("FILE", given.name, "Or - for standard output")->type_name("")->required();
+  command.add_option("PORT", given.ports, "Only the cables of these ports, nodes or switches")
+      ->type_name("");
+}
+
+void add_commands(CLI::App& app, Arguments& given) {
+  add_run_command(app, given);
 
   CLI::App& up_command = add_command(app, given, "up", "Start a fabric that stays",
                                      [&] { return up(given.fabric, given.foreground); });
@@ -84,9 +158,8 @@ void add_commands(CLI::App& app, Arguments& given) {
 
   add_command(app, given, "down", "Stop a fabric", [&] { return down(given.fabric); });
 
-  add_command(app, given, "status", "Show a fabric's ports, processes and counters", [&] {
-    return status(given.fabric, given.json);
-  }).add_flag("--json", given.json, "Print everything, as JSON");
+  add_observing_commands(app, given);
+  add_fault_commands(app, given);
 
   add_program_options(
       add_command(app, given, "env", "Print shell commands that put a shell on a node",
@@ -96,19 +169,22 @@ void add_commands(CLI::App& app, Arguments& given) {
 
 /// CLI11 names neither the word that it did not know nor what would be right.
 std::string explain(const CLI::App& app, const CLI::ParseError& error) {
-  const std::vector<CLI::App*> chosen = app.get_subcommands();
-  const CLI::App& command = chosen.empty() ? app : *chosen.front();
-  const std::string help =
-      "; see 'ibemu " + (chosen.empty() ? "" : command.get_name() + " ") + "--help'";
+  const CLI::App* command = &app;
+  std::string help = "; see 'ibemu ";
+  while (!command->get_subcommands().empty()) {
+    command = command->get_subcommands().front();
+    help += command->get_name() + " ";
+  }
+  help += "--help'";
   const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
   if (unknown.empty()) return error.what() + help;
   if (unknown.front().starts_with('-')) {
     return "unknown option " + fabric::quote(unknown.front()) + help;
   }
-  if (!chosen.empty()) return "unexpected argument " + fabric::quote(unknown.front()) + help;
 
   std::vector<std::string_view> names;
-  for (const CLI::App* each : app.get_subcommands({})) names.emplace_back(each->get_name());
+  for (const CLI::App* each : command->get_subcommands({})) names.emplace_back(each->get_name());
+  if (names.empty()) return "unexpected argument " + fabric::quote(unknown.front()) + help;
   return "unknown command " + fabric::quote(unknown.front()) + "; " +
          fabric::suggest(unknown.front(), names);
 }

@@ -88,8 +88,6 @@ std::map<std::string, std::string> Membership::variables(const ProgramOptions& p
   return variables;
 }
 
-std::uint64_t Membership::data_packets() { return control_.call("traffic").at("data_packets"); }
-
 void Membership::leave() {
   const link::Json reply = control_.call("leave");
   show_warnings(reply);

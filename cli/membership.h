@@ -29,8 +29,7 @@ class Membership {
   /// The variables that put a program on the node.
   std::map<std::string, std::string> variables(const ProgramOptions& program) const;
 
-  /// How many packets of programs have reached a node so far.
-  std::uint64_t data_packets();
+  link::ControlClient& control() { return control_; }
 
   /// Returns once the capture is written out, and, if this was its last user, a transient fabric
   /// has ended. Throws if the daemon has gone.

@@ -4,7 +4,9 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/membership.h"
+#include "cli/narrator.h"
 #include "cli/output.h"
+#include "cli/verdict.h"
 
 namespace ibemu::cli {
 namespace {
@@ -54,26 +56,36 @@ class PrivateFabric {
   link::FabricDirectory directory_ = link::FabricDirectory::create_unique();
 };
 
+/// Nested runs inherit these.
+std::map<std::string, std::string> run_variables(const ProgramOptions& program,
+                                                 const std::string& run) {
+  const std::string outer{link::environment(link::kRunVariable)};
+  std::map<std::string, std::string> variables{
+      {link::kRunVariable, outer.empty() ? run : outer + " " + run}};
+  if (program.check) variables[link::kCheckVariable] = "1";
+  if (program.quiet) variables[link::kQuietVariable] = "1";
+  return variables;
+}
+
 /// Returns the command's wait status.
-int run_as(Membership membership, const ProgramOptions& program,
-           const std::vector<std::string>& command) {
-  for (const auto& [name, value] : membership.variables(program)) {
-    setenv(name.c_str(), value.c_str(), /*overwrite=*/1);
-  }
-  const std::uint64_t packets_before = program.expect_traffic ? membership.data_packets() : 0;
-  const int wait_status = supervise(command);
-  bool lacks_traffic = program.expect_traffic;
+int run_as(Membership membership, ProgramOptions program, const std::vector<std::string>& command) {
+  program.check |= link::is_switched_on(link::kCheckVariable);
+  program.quiet |= link::is_switched_on(link::kQuietVariable);
+  Narrator narrator{membership.control(), program.quiet};
+  Verdict verdict{membership.control(), program, narrator.run()};
+  auto variables = membership.variables(program);
+  variables.merge(run_variables(program, narrator.run()));
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), /*overwrite=*/1);
+
+  const int wait_status = supervise(command, narrator);
   try {
-    lacks_traffic = lacks_traffic && membership.data_packets() == packets_before;
+    verdict.gather();
     membership.leave();
   } catch (const link::Error&) {
     complain("the fabric stopped before the command did");
   }
-  if (wait_status == 0 && lacks_traffic) {
-    throw link::Error(ENODATA,
-                      "no data packet crossed the fabric; put the two ends on different nodes, "
-                      "and keep frameworks off shared memory and TCP with --force-verbs");
-  }
+  narrator.finish();
+  verdict.deliver(command, wait_status);
   return wait_status;
 }
 

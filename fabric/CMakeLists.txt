@@ -1,11 +1,16 @@
 add_subdirectory(topology)
 add_subdirectory(routing)
 
+ibemu_library(fault_text
+  SOURCES faults/scenario.cpp faults/spec.cpp faults/values.cpp
+  USES ibemu::topology_files)
+
 ibemu_library(fabric
   SOURCES
     fabric.cpp
-    data/cables.cpp data/data_plane.cpp data/device.cpp data/forwarding.cpp data/negotiation.cpp
-    data/queues.cpp data/vl_arbiter.cpp
+    data/cables.cpp data/data_plane.cpp data/device.cpp data/forwarding.cpp data/inspection.cpp
+    data/interference.cpp data/negotiation.cpp data/queues.cpp data/vl_arbiter.cpp
+    faults/effects.cpp faults/fault.cpp faults/faults.cpp
     mgmt/directed_route.cpp mgmt/mad_agent.cpp mgmt/mad_layer.cpp mgmt/management_qps.cpp
     mgmt/pma.cpp mgmt/rmpp.cpp mgmt/sma.cpp mgmt/sma_attributes.cpp mgmt/sma_port_info.cpp
     mgmt/timer.cpp mgmt/traps.cpp
@@ -13,6 +18,7 @@ ibemu_library(fabric
     mgmt/sa/paths.cpp mgmt/sa/query.cpp
     mgmt/sm/discovery.cpp mgmt/sm/lid_registry.cpp mgmt/sm/port_setup.cpp mgmt/sm/smp_queue.cpp
     mgmt/sm/subnet.cpp mgmt/sm/subnet_manager.cpp mgmt/sm/sweeper.cpp mgmt/sm/switch_setup.cpp
-  USES ibemu::mad ibemu::routing ibemu::topology)
+    why/causes.cpp
+  USES ibemu::fault_text ibemu::mad ibemu::routing ibemu::topology)
 
 add_subdirectory(mgmt/cm)

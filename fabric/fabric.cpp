@@ -1,5 +1,7 @@
 #include "fabric/fabric.h"
 
+#include "fabric/data/inspection.h"
+#include "fabric/faults/effects.h"
 #include "fabric/mgmt/mad_layer.h"
 #include "fabric/mgmt/pma.h"
 #include "fabric/mgmt/sm/subnet_manager.h"
@@ -28,25 +30,36 @@ std::optional<PortId> default_manager_port(std::deque<Device>& devices) {
 
 }  // namespace
 
-struct Fabric::State : DataPlane::Management {
-  State(Topology wiring, const FabricOptions& options, Hosts& hosts, Instant now)
+struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
+  State(Topology wiring, const FabricOptions& options, Hosts& observer, Instant now)
       : topology(std::move(wiring)),
+        hosts(observer),
         plane(topology, hosts, *this, options.tap),
         qps(plane),
         sma(plane, qps, timers),
         pma(plane, qps),
         mads(plane, qps, sma, timers),
-        power_switch(timers, [this, &hosts, managed = options.subnet_manager](Instant when) {
-          power_up(when, hosts, managed);
-        }) {
+        effects(plane, pma, *this, hosts),
+        faults(effects, timers, options.seed),
+        power_switch(timers, [this](Instant when) { power_up(when); }) {
+    const std::optional<PortId>& chosen = topology.subnet_manager.port;
+    const auto port = chosen ? chosen : default_manager_port(plane.devices());
+    if (options.subnet_manager && port) managers_place = plane.port(*port).end_port().id;
     power_switch.start(now);
   }
 
-  void power_up(Instant now, Hosts& hosts, bool managed) {
+  void power_up(Instant now) {
     for (const CableSpec& cable : topology.cables) plane.retrain(now, plane.port(cable.a.port));
-    const SubnetManagerSpec& spec = topology.subnet_manager;
-    const auto port = spec.port ? spec.port : default_manager_port(plane.devices());
-    if (managed && port) manager.emplace(now, mads, plane.port(*port).end_port().id, spec, hosts);
+    if (managers_place) run_manager(now, manager_may_run);
+  }
+
+  std::optional<PortId> manager_port() const override { return managers_place; }
+
+  void run_manager(Instant now, bool running) override {
+    manager_may_run = running;
+    manager.reset();
+    if (!running) return mads.set_is_sm(now, *managers_place, false);
+    manager.emplace(now, mads, *managers_place, topology.subnet_manager, hosts);
   }
 
   std::optional<DropReason> receive(Port& arrival, Bytes packet) override {
@@ -66,6 +79,7 @@ struct Fabric::State : DataPlane::Management {
   }
 
   const Topology topology;
+  Hosts& hosts;
   Timers timers;
   DataPlane plane;
   ManagementQps qps;
@@ -73,6 +87,10 @@ struct Fabric::State : DataPlane::Management {
   Pma pma;
   MadLayer mads;
   std::optional<sm::SubnetManager> manager;
+  std::optional<PortId> managers_place;
+  bool manager_may_run = true;
+  FaultEffects effects;
+  Faults faults;
   Timer power_switch;
 };
 
@@ -82,15 +100,19 @@ Fabric::Fabric(Topology topology, const FabricOptions& options, Hosts& hosts, In
 Fabric::~Fabric() = default;
 
 bool Fabric::send(Instant now, PortId port, Bytes packet) {
-  return state_->plane.send(now, state_->plane.port(port), packet);
+  const bool taken = state_->plane.send(now, state_->plane.port(port), packet);
+  state_->faults.count_packets(now);
+  return taken;
 }
 
 void Fabric::resume(Instant now, PortId port, Vl vl) {
   state_->plane.resume(now, state_->plane.port(port), vl);
+  state_->faults.count_packets(now);
 }
 
 void Fabric::advance(Instant now) {
   state_->plane.advance(now);
+  state_->faults.count_packets(now);
   // Answers come before timeouts, so that a caller who is late causes no retries.
   state_->handle_mail(now);
   state_->timers.run(now);
@@ -108,10 +130,8 @@ void Fabric::count_violations(PortId port, unsigned pkey, unsigned qkey) {
   state_->plane.reconfigured(counted);
 }
 
-void Fabric::set_plugged(Instant now, PortId port, bool plugged) {
-  Port& changed = state_->plane.port(port);
-  if (std::exchange(changed.unplugged, !plugged) == plugged) state_->plane.retrain(now, changed);
-}
+Faults& Fabric::faults() { return state_->faults; }
+const Faults& Fabric::faults() const { return state_->faults; }
 
 void Fabric::set_tap(Tap* tap) { state_->plane.set_tap(tap); }
 
@@ -134,6 +154,19 @@ PortCounters Fabric::counters(PortId port) const {
 
 wire::PerformanceCounters Fabric::performance(PortId port) const {
   return state_->pma.read(state_->plane.port(port));
+}
+
+std::vector<LaneId> Fabric::route(PortId from, Lid dlid, Sl sl) const {
+  return fabric::route(state_->plane.port(from), dlid, sl);
+}
+
+std::optional<Starvation> Fabric::starvation(LaneId lane) const {
+  return fabric::starvation(state_->plane.port(lane.port), lane.vl);
+}
+
+std::optional<unsigned> Fabric::credit(LaneId lane) const {
+  const Lane* used = state_->plane.port(lane.port).lanes.at(lane.vl.value).get();
+  return used != nullptr ? std::optional{used->available_credit()} : std::nullopt;
 }
 
 }  // namespace ibemu::fabric

@@ -4,16 +4,18 @@
 
 #include "fabric/counters.h"
 #include "fabric/observers.h"
-#include "fabric/topology/topology.h"
+#include "fabric/starvation.h"
 #include "wire/mad/performance.h"
 
 namespace ibemu::fabric {
 
+class Faults;
 class MadLayer;
 
 struct FabricOptions {
   bool subnet_manager = true;  ///< Without the built-in one, ports wait in Init.
   Tap* tap = nullptr;          ///< Sees the subnet from its first SMP on.
+  std::uint64_t seed = 0;      ///< Of the faults that have none of their own.
 };
 
 /// A subnet at work: adapter ports, cables, switches and their management agents.
@@ -44,8 +46,8 @@ class Fabric {
   /// Adds to PortInfo's counters what a host's own key checks have found.
   void count_violations(PortId port, unsigned pkey, unsigned qkey);
 
-  /// Pulls the cable out of a port, or puts it back.
-  void set_plugged(Instant now, PortId port, bool plugged);
+  Faults& faults();
+  const Faults& faults() const;
   /// Replaces the tap. Null stands for none.
   void set_tap(Tap* tap);
 
@@ -61,6 +63,12 @@ class Fabric {
   PortCounters counters(PortId port) const;
   /// As the performance management agent has them, which a manager can clear.
   wire::PerformanceCounters performance(PortId port) const;
+
+  /// The lanes by which the tables take a packet from an adapter port, as far as they go.
+  std::vector<LaneId> route(PortId from, Lid dlid, Sl sl) const;
+  std::optional<Starvation> starvation(LaneId lane) const;
+  /// How much a sender may put on a lane now, in blocks. Nothing if the lane has never been used.
+  std::optional<unsigned> credit(LaneId lane) const;
 
  private:
   struct State;

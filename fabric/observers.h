@@ -9,6 +9,8 @@
 
 namespace ibemu::fabric {
 
+class Fault;
+
 /// What lies behind the adapter ports: processes in the daemon, adapters in the simulator.
 class Hosts {
  public:
@@ -24,6 +26,14 @@ class Hosts {
   /// Fabric::attributes() of an adapter port has changed.
   virtual void port_changed(PortId port) = 0;
 
+  /// A port has thrown a packet away. The bytes are borrowed for the call, and may be malformed.
+  virtual void dropped(Instant /*now*/, PortId /*where*/, DropReason /*reason*/, Bytes /*packet*/) {
+  }
+
+  /// A fault that programs feel, on a node's verbs or its power, has come into force or been
+  /// lifted.
+  virtual void node_fault_changed(const Fault& /*fault*/, bool /*in_force*/) {}
+
   /// One line that the fabric's user should read, such as a credit loop in the routes.
   virtual void warn(std::string_view /*message*/) {}
 };
@@ -37,7 +47,6 @@ class Tap {
   virtual void on_flow_control(Instant now, PortId from, const wire::FlowControl& packet) = 0;
   /// A packet to the port's own LID, which turns round in the adapter.
   virtual void on_loopback(Instant now, PortId port, Bytes packet) = 0;
-  virtual void on_drop(Instant now, PortId where, DropReason reason, Bytes packet) = 0;
 };
 
 }  // namespace ibemu::fabric

@@ -41,10 +41,14 @@ struct AdapterClient::State {
 AdapterClient::AdapterClient(std::string_view device) {
   ControlClient control{FabricDirectory{}};
   Descriptors descriptors;
-  const Json reply = control.call(
-      "attach",
-      {{"node", environment(kNodeVariable)}, {"adapter", device}, {"layout", kAttachmentVersion}},
-      &descriptors);
+  const Json reply = control.call("attach",
+                                  {{"node", environment(kNodeVariable)},
+                                   {"adapter", device},
+                                   {"layout", kAttachmentVersion},
+                                   {"program", program_invocation_short_name},
+                                   {"run", environment(kRunVariable)},
+                                   {"check", is_switched_on(kCheckVariable)}},
+                                  &descriptors);
   if (descriptors.size() != 2) throw Error(EMFILE, "too many open files to attach to the fabric");
   state_ = std::make_unique<State>(State{.control = std::move(control),
                                          .identity = identity_of(reply),
@@ -79,6 +83,12 @@ void AdapterClient::open_xrc_domain(Inode inode, int flags) {
 
 void AdapterClient::close_xrc_domain(Inode inode) {
   state_->control.call("close_xrc_domain", arguments_of(inode));
+}
+
+bool AdapterClient::awaits_paused_process(const Ends& connection) {
+  const Json arguments{{"peer_lid", connection.peer_lid.value},
+                       {"peer_qp", connection.peer_qp.value}};
+  return state_->control.call("is_paused", arguments).value("paused", false);
 }
 
 void AdapterClient::abandon() {

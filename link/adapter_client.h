@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "link/attachment.h"
+#include "wire/incident.h"
 
 namespace ibemu::link {
 
@@ -50,6 +51,9 @@ class AdapterClient {
   };
   void open_xrc_domain(Inode inode, int flags);
   void close_xrc_domain(Inode inode);
+
+  /// Whether this process or the connection's peer has left packets lying for some time.
+  bool awaits_paused_process(const Ends& connection);
 
   /// For a forked child: closes the descriptors and does nothing else, so that the daemon can tell
   /// when the parent dies. Safe in an atfork handler. The object must then be neither used nor

@@ -3,6 +3,8 @@
 
 #include <bit>
 
+#include "link/node_faults.h"
+#include "link/object_kind.h"
 #include "link/published.h"
 #include "link/ring.h"
 #include "link/wakeup.h"
@@ -12,7 +14,7 @@
 namespace ibemu::link {
 
 /// Changes whenever the layout below does. A daemon refuses a process that has another.
-inline constexpr unsigned kAttachmentVersion = 1;
+inline constexpr unsigned kAttachmentVersion = 2;
 
 /// The most ports of an adapter that programs can use.
 inline constexpr std::size_t kMaxPorts = 2;
@@ -58,6 +60,11 @@ struct ProcessCounters {
   /// The process rings the doorbell after kBadPKey and kBadQKey, which PortInfo counts too.
   std::array<Port, kMaxPorts> ports;
   std::atomic<std::uint32_t> queue_pairs;
+  std::array<std::atomic<std::int32_t>, kObjectNames.size()> objects;
+  /// For each slot of NodeFaults. The daemon takes the counts away.
+  std::array<std::atomic<std::uint64_t>, NodeFaults::kSlots> faults_fired;
+  /// When the process last turned to packets that it has taken and not finished with, or zero.
+  std::atomic<Instant> unfinished_since;
 };
 
 /// What the process's own threads are doing, by which the daemon decides whom to wake for a packet.
@@ -73,8 +80,11 @@ enum class Attention : std::uint32_t {
 inline constexpr Duration kPollerGrace = std::chrono::microseconds{50};
 
 struct Attachment {
-  /// The daemon rings the doorbell after it has changed one.
+  /// The daemon rings the doorbell after it has changed one of these.
   std::array<Published<PortStatus>, kMaxPorts> ports;
+  Published<NodeFaults> faults;
+  /// A capture wants the packets that the process drops.
+  std::atomic<std::uint32_t> is_captured;
   alignas(kFalseSharingRange) ProcessCounters counters;
 
   /// Woken by the doorbell, after a packet or when a full ring has room.
@@ -87,6 +97,7 @@ struct Attachment {
 
   Rings to_fabric;
   Rings to_process;
+  Ring journal;
 };
 
 }  // namespace ibemu::link

@@ -8,10 +8,6 @@
 namespace ibemu::link {
 namespace {
 
-std::string line_of(const Json& message) {
-  return message.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
 FileDescriptor connect_to_daemon(const FabricDirectory& fabric) {
   const NoCancellation uncancellable;
   try {
@@ -27,6 +23,10 @@ FileDescriptor connect_to_daemon(const FabricDirectory& fabric) {
 }
 
 }  // namespace
+
+std::string line_of(const Json& message) {
+  return message.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
 
 std::string success_line(Json reply) {
   reply["ok"] = true;

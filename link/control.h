@@ -16,6 +16,8 @@ using Json = nlohmann::json;
 inline constexpr int kControlVersion = 1;
 inline constexpr std::size_t kMaxRequestSize = std::size_t{64} * 1024;
 
+/// Bytes that are not UTF-8 are replaced.
+std::string line_of(const Json& message);
 /// The lines that answer a request.
 std::string success_line(Json reply);
 std::string failure_line(const std::exception& failure);

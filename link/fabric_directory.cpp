@@ -42,6 +42,11 @@ std::string_view environment(const char* variable) {
   return value == nullptr ? "" : value;
 }
 
+bool is_switched_on(const char* variable) {
+  const std::string_view value = environment(variable);
+  return !value.empty() && value != "0";
+}
+
 std::string default_runtime_directory() { return "/tmp/ibemu-" + std::to_string(geteuid()); }
 
 std::string runtime_directory() {

@@ -9,14 +9,25 @@ namespace ibemu::link {
 inline constexpr const char* kFabricVariable = "IBEMU_FABRIC";
 inline constexpr const char* kNodeVariable = "IBEMU_NODE";
 inline constexpr const char* kMemlockVariable = "IBEMU_MEMLOCK";  ///< In bytes.
+inline constexpr const char* kCheckVariable = "IBEMU_CHECK";
+inline constexpr const char* kQuietVariable = "IBEMU_QUIET";
+/// A word for each `ibemu run` that the program is under, the innermost last.
+inline constexpr const char* kRunVariable = "IBEMU_RUN";
 
 /// The variable's value, which is empty if it is not set.
 std::string_view environment(const char* variable);
+/// Whether the variable is set, and not to 0.
+bool is_switched_on(const char* variable);
 
 /// /tmp/ibemu-UID.
 std::string default_runtime_directory();
 /// Where fabrics that have a name live: $IBEMU_RUNTIME_DIR, or else the default.
 std::string runtime_directory();
+
+/// Where the latest fabric that had no name has left its failures.
+inline std::string unnamed_fabrics_failures() {
+  return runtime_directory() + "/ibemu-failures.json";
+}
 
 /// Makes the directory if need be, with mode 0700. Throws if someone else could tamper with it.
 void make_private_directory(const std::string& path);
@@ -41,6 +52,7 @@ class FabricDirectory {
   std::string socket() const { return path_ + "/ibemu.sock"; }
   std::string lock() const { return path_ + "/ibemu.lock"; }
   std::string log() const { return path_ + "/ibemu.log"; }
+  std::string failures() const { return path_ + "/ibemu-failures.json"; }
   static constexpr std::string_view kNodes = "ibemu-nodes";
 
  private:

@@ -27,8 +27,4 @@ FileDescriptor connect_to(const std::string& path);
 ssize_t send_with(int socket, Bytes bytes, std::span<const FileDescriptor> descriptors, int flags);
 ssize_t receive_with(int socket, MutableBytes buffer, Descriptors& descriptors, int flags);
 
-inline Bytes bytes_of(std::string_view text) {
-  return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
-}
-
 }  // namespace ibemu::link

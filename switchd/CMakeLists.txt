@@ -6,10 +6,13 @@ ibemu_library(switchd
   SOURCES
     adapter.cpp
     capture.cpp
+    captures.cpp
     commands/attachment.cpp
     commands/dispatch.cpp
+    commands/faults.cpp
     commands/lifetime.cpp
     commands/node_files.cpp
+    commands/observation.cpp
     commands/status.cpp
     connection.cpp
     control_server.cpp
@@ -28,7 +31,14 @@ ibemu_library(switchd
     socket.cpp
     sysfs.cpp
     umad_file.cpp
+    verb_faults.cpp
     warnings.cpp
+    why/clues.cpp
+    why/explainer.cpp
+    why/failure.cpp
+    why/history.cpp
+    why/inquest.cpp
+    why/watchers.cpp
   USES ibemu::cm ibemu::control ibemu::fabric ibemu::topology_files Boost::boost spdlog::spdlog)
 target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
 

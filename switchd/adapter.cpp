@@ -20,7 +20,9 @@ void Adapter::add(Process& process) {
 
 void Adapter::remove(Process& process) {
   std::erase(processes_, &process);
-  std::ranges::replace(block_owners_, &process, static_cast<Process*>(nullptr));
+  for (Owner& owner : block_owners_) {
+    if (owner.process == &process) owner.process = nullptr;
+  }
   for (std::size_t port = 1; port <= ports_.size(); ++port) {
     ports_[port - 1].drops += process.drops(port);
   }
@@ -31,24 +33,28 @@ Qpn Adapter::claim_qpn_block(Process& process) {
   for (std::size_t tries = 0; tries < kUsableBlocks; ++tries) {
     last_block_ = last_block_ % kUsableBlocks + 1;
     if (last_block_ >= block_owners_.size()) block_owners_.resize(last_block_ + 1);
-    if (block_owners_[last_block_] != nullptr) continue;
-    block_owners_[last_block_] = &process;
+    if (block_owners_[last_block_].process != nullptr) continue;
+    block_owners_[last_block_] = {&process, process.program()};
     return Qpn{static_cast<std::uint32_t>(last_block_ * kBlockSize)};
   }
   throw link::Error(ENOMEM, "the adapter has no QP numbers left");
 }
 
+const Adapter::Owner& Adapter::owner_of(Qpn qp) const {
+  static const Owner kNobody;
+  const std::size_t block = qp.value / kBlockSize;
+  return block < block_owners_.size() ? block_owners_[block] : kNobody;
+}
+
 bool Adapter::deliver(std::uint8_t port, const wire::RoutingHeaders& headers, Bytes packet) {
-  if (headers.lrh.vl.value >= kMaxDataVls) return drop(port, DropReason::kBadVl);
-  if (port > link::kMaxPorts) return drop(port, DropReason::kNoSuchQp);
+  if (headers.lrh.vl.value >= kMaxDataVls) return drop(port, DropReason::kBadVl, packet);
+  if (port > link::kMaxPorts) return drop(port, DropReason::kNoSuchQp, packet);
   if (headers.lrh.dlid.is_multicast()) return deliver_multicast(port, headers, packet);
 
-  const std::size_t block = headers.bth.dest_qp.value / kBlockSize;
-  Process* owner = block < block_owners_.size() ? block_owners_[block] : nullptr;
-  if (owner == nullptr) return drop(port, DropReason::kNoSuchQp);
-  const std::size_t channel = link::channel_of(port, headers.lrh.vl);
-  if (!owner->admits(channel)) return false;
-  owner->put(channel, headers.bth.opcode, packet);
+  Process* owner = owner_of(headers.bth.dest_qp).process;
+  if (owner == nullptr) return drop(port, DropReason::kNoSuchQp, packet);
+  if (!owner->admits(link::channel_of(port, headers.lrh.vl))) return false;
+  put(*owner, port, headers, packet);
   return true;
 }
 
@@ -56,19 +62,26 @@ bool Adapter::deliver_multicast(std::uint8_t port, const wire::RoutingHeaders& h
                                 Bytes packet) {
   const std::size_t channel = link::channel_of(port, headers.lrh.vl);
   const auto is_member = [&](Process* p) { return p->multicast_lids.contains(headers.lrh.dlid); };
-  if (std::ranges::none_of(processes_, is_member)) return drop(port, DropReason::kNoSuchQp);
+  if (std::ranges::none_of(processes_, is_member)) return drop(port, DropReason::kNoSuchQp, packet);
 
   // All or none, since a refused packet is offered again.
   for (Process* process : processes_) {
     if (is_member(process) && !process->admits(channel)) return false;
   }
   for (Process* process : processes_) {
-    if (is_member(process)) process->put(channel, headers.bth.opcode, packet);
+    if (is_member(process)) put(*process, port, headers, packet);
   }
   return true;
 }
 
-bool Adapter::drop(std::uint8_t port, DropReason reason) {
+void Adapter::put(Process& process, std::uint8_t port, const wire::RoutingHeaders& headers,
+                  Bytes packet) {
+  if (process.put(link::channel_of(port, headers.lrh.vl), headers.bth.opcode, packet)) return;
+  on_drop_(port, DropReason::kReceiverPaused, packet);
+}
+
+bool Adapter::drop(std::uint8_t port, DropReason reason, Bytes packet) {
+  on_drop_(port, reason, packet);
   ++ports_[port - 1].drops[reason];
   return true;
 }

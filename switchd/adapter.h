@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "switchd/process.h"
@@ -9,7 +10,10 @@ namespace ibemu::switchd {
 /// What the processes on one adapter share: its QP numbers, and its ports' status and drops.
 class Adapter {
  public:
-  explicit Adapter(std::uint8_t port_count) : ports_(port_count) {}
+  using OnDrop = std::function<void(std::uint8_t port, DropReason reason, Bytes packet)>;
+
+  Adapter(std::uint8_t port_count, OnDrop on_drop)
+      : ports_(port_count), on_drop_(std::move(on_drop)) {}
 
   void add(Process& process);
   /// Frees the process's QP numbers, and keeps its drop counts.
@@ -18,6 +22,13 @@ class Adapter {
 
   /// Throws if every block is taken.
   Qpn claim_qpn_block(Process& process);
+
+  /// Who has a QP's number, or had it last.
+  struct Owner {
+    Process* process = nullptr;
+    std::shared_ptr<const Program> program;
+  };
+  const Owner& owner_of(Qpn qp) const;
 
   /// As fabric::Hosts::deliver().
   bool deliver(std::uint8_t port, const wire::RoutingHeaders& headers, Bytes packet);
@@ -35,11 +46,13 @@ class Adapter {
   };
 
   bool deliver_multicast(std::uint8_t port, const wire::RoutingHeaders& headers, Bytes packet);
-  bool drop(std::uint8_t port, DropReason reason);
+  void put(Process& process, std::uint8_t port, const wire::RoutingHeaders& headers, Bytes packet);
+  bool drop(std::uint8_t port, DropReason reason, Bytes packet);
 
   std::vector<Port> ports_;
   std::vector<Process*> processes_;
-  std::vector<Process*> block_owners_;
+  OnDrop on_drop_;
+  std::vector<Owner> block_owners_;
   std::size_t last_block_ = 0;
 };
 

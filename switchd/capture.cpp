@@ -1,6 +1,7 @@
 #include "switchd/capture.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include <cstring>
 
@@ -8,57 +9,92 @@
 #include "link/clock.h"
 
 namespace ibemu::switchd {
+namespace {
 
-Capture::Capture(link::FileDescriptor file, const fabric::Topology& topology, Warnings& warnings)
+constexpr std::size_t kBufferSize = std::size_t{256} * 1024;
+/// Wireshark takes seconds to start, and reads nothing meanwhile.
+constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
+constexpr int kPatienceMs = 250;
+
+}  // namespace
+
+Capture::Capture(link::FileDescriptor file, const fabric::Topology& topology,
+                 const std::set<fabric::PortId>& ports, Warnings& warnings)
     : file_(std::move(file)),
       warnings_(warnings),
       epoch_offset_(std::chrono::system_clock::now().time_since_epoch() -
                     link::now().time_since_epoch()) {
   for (const fabric::CableSpec& cable : topology.cables) {
+    if (!ports.empty() && !ports.contains(cable.a.port) && !ports.contains(cable.b.port)) continue;
     const std::string a = name_of(topology, cable.a.port);
     const std::string b = name_of(topology, cable.b.port);
     const std::uint32_t interface = encoder_.add_interface(fmt::format("{} - {}", a, b));
-    cable_ends_[cable.a.port] = {.interface = interface, .outbound = true};
-    cable_ends_[cable.b.port] = {.interface = interface, .outbound = false};
-    loopbacks_[cable.a.port].name = a + " loopback";
-    loopbacks_[cable.b.port].name = b + " loopback";
+    ends_[cable.a.port] = {a, {.interface = interface, .outbound = true}};
+    ends_[cable.b.port] = {b, {.interface = interface, .outbound = false}};
   }
 }
 
 void Capture::flush() {
-  for (Bytes rest = encoder_.encoded(); file_ && !rest.empty();) {
+  Bytes rest = encoder_.encoded();
+  while (!rest.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(write(file_.get(), rest.data(), rest.size()));
-    if (written < 0) {
-      warnings_.add(std::string("the capture has stopped: ") + std::strerror(errno));
-      file_ = {};
-    } else {
+    if (written >= 0) {
       rest = rest.subspan(static_cast<std::size_t>(written));
+      reader_lags_ = false;
+    } else if (errno != EAGAIN) {
+      // A reader may leave when it has seen enough.
+      if (errno != EPIPE && errno != ECONNRESET)
+        warnings_.add(std::string("the capture has stopped: ") + std::strerror(errno));
+      stop();
+      rest = {};
+    } else if (!await_reader()) {
+      break;
     }
   }
-  encoder_.clear();
+  encoder_.consume(encoder_.encoded().size() - rest.size());
 }
 
-Capture::Sighting Capture::sighting(Instant now, Sighting place) {
-  constexpr std::size_t kBufferSize = std::size_t{256} * 1024;
-  if (encoder_.encoded().size() >= kBufferSize) flush();
-  place.since_epoch = now.time_since_epoch() + epoch_offset_;
-  return place;
+bool Capture::await_reader() {
+  pollfd room{.fd = file_.get(), .events = POLLOUT};
+  reader_lags_ = reader_lags_ || poll(&room, 1, kPatienceMs) == 0;
+  return !reader_lags_;
+}
+
+Capture::End* Capture::admit(fabric::PortId port) {
+  if (encoder_.encoded().size() >= kBufferSize && !reader_lags_) flush();
+  const auto found = ends_.find(port);
+  if (found == ends_.end()) return nullptr;
+  if (encoder_.encoded().size() < kMaxBacklog) return &found->second;
+  if (missed_++ == 0) warnings_.add("a capture has missed packets, since its reader stood still");
+  return nullptr;
+}
+
+Capture::Sighting Capture::stamped(Instant now, Sighting sighting) {
+  sighting.since_epoch = now.time_since_epoch() + epoch_offset_;
+  sighting.missed = std::exchange(missed_, 0);
+  return sighting;
 }
 
 void Capture::on_packet(Instant now, fabric::PortId from, Bytes packet) {
-  if (file_) encoder_.add_packet(sighting(now, cable_ends_.at(from)), packet);
+  if (const End* end = admit(from)) encoder_.add_packet(stamped(now, end->cable), packet);
 }
 
 void Capture::on_flow_control(Instant now, fabric::PortId from, const wire::FlowControl& packet) {
-  if (file_) encoder_.add_flow_control(sighting(now, cable_ends_.at(from)), packet);
+  if (const End* end = admit(from)) encoder_.add_flow_control(stamped(now, end->cable), packet);
 }
 
 void Capture::on_loopback(Instant now, fabric::PortId port, Bytes packet) {
-  const auto found = loopbacks_.find(port);
-  if (!file_ || found == loopbacks_.end()) return;
-  auto& [name, interface] = found->second;
-  if (!interface) interface = encoder_.add_interface(name);
-  encoder_.add_packet(sighting(now, {.interface = *interface}), packet);
+  End* end = admit(port);
+  if (end == nullptr) return;
+  if (!end->loopback) end->loopback = encoder_.add_interface(end->name + " loopback");
+  encoder_.add_packet(stamped(now, {.interface = *end->loopback}), packet);
+}
+
+void Capture::on_drop(Instant now, fabric::PortId where, Bytes packet, std::string_view comment) {
+  End* end = admit(where);
+  if (end == nullptr) return;
+  if (!end->dropped) end->dropped = encoder_.add_interface(end->name + " dropped");
+  encoder_.add_packet(stamped(now, {.interface = *end->dropped, .comment = comment}), packet);
 }
 
 }  // namespace ibemu::switchd

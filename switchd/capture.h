@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "fabric/observers.h"
@@ -10,37 +11,52 @@
 
 namespace ibemu::switchd {
 
-/// Writes what crosses the fabric to a pcapng file, with an interface for each cable. If the file
-/// cannot be written, the capture stops with a warning and the fabric goes on.
+/// Writes what crosses the fabric as pcapng, with an interface for each cable. If that fails, the
+/// capture stops and the fabric goes on.
+///
+/// A slow reader slows the fabric down and misses nothing. If the descriptor does not block, a
+/// reader that stands still is left behind, and misses packets until it reads again.
 class Capture final : public fabric::Tap {
  public:
-  Capture(link::FileDescriptor file, const fabric::Topology& topology, Warnings& warnings);
+  /// Takes the cables of `ports`, or all if there are none.
+  Capture(link::FileDescriptor file, const fabric::Topology& topology,
+          const std::set<fabric::PortId>& ports, Warnings& warnings);
   ~Capture() override { flush(); }
 
   void flush();
+  bool is_flushed() const { return encoder_.encoded().empty(); }
+  /// Takes no more packets.
+  void stop() { ends_.clear(); }
+  int fd() const { return file_.get(); }
 
   void on_packet(Instant now, fabric::PortId from, Bytes packet) override;
   void on_flow_control(Instant now, fabric::PortId from, const wire::FlowControl& packet) override;
   void on_loopback(Instant now, fabric::PortId port, Bytes packet) override;
-  /// A dropped packet is already in the file, on the cable that brought it.
-  void on_drop(Instant, fabric::PortId, DropReason, Bytes) override {}
+  void on_drop(Instant now, fabric::PortId where, Bytes packet, std::string_view comment);
 
  private:
   using Sighting = wire::PcapngEncoder::Sighting;
 
-  /// Also writes out the buffer if it is full.
-  Sighting sighting(Instant now, Sighting place);
+  struct End {
+    std::string name;
+    Sighting cable;
+    // Interfaces that are added on first use.
+    std::optional<std::uint32_t> loopback;
+    std::optional<std::uint32_t> dropped;
+  };
+
+  /// Null if the port is not captured, or there is no room for its packet.
+  End* admit(fabric::PortId port);
+  Sighting stamped(Instant now, Sighting sighting);
+  bool await_reader();
 
   link::FileDescriptor file_;
   Warnings& warnings_;
   wire::PcapngEncoder encoder_;
   Duration epoch_offset_;
-  std::map<fabric::PortId, Sighting> cable_ends_;
-  struct Loopback {
-    std::string name;
-    std::optional<std::uint32_t> interface;  ///< Added on first use.
-  };
-  std::map<fabric::PortId, Loopback> loopbacks_;
+  std::map<fabric::PortId, End> ends_;
+  bool reader_lags_ = false;
+  std::uint64_t missed_ = 0;
 };
 
 }  // namespace ibemu::switchd

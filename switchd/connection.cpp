@@ -40,7 +40,7 @@ bool Connection::receive() {
     input_.append(buffer.data(), static_cast<std::size_t>(size));
   }
   const link::Error too_much{EMSGSIZE, "more than 64 KiB of requests await an answer"};
-  socket_.send(link::bytes_of(link::failure_line(too_much)));
+  socket_.send(bytes_of(link::failure_line(too_much)));
   abandon();
   return false;
 }
@@ -71,7 +71,7 @@ bool Connection::execute(Daemon& daemon, std::string_view line) {
     commands::dispatch(request);
     if (!request.is_answered()) waiting_since_ = since;
   } catch (const std::exception& failure) {
-    socket_.send(link::bytes_of(link::failure_line(failure)));
+    socket_.send(bytes_of(link::failure_line(failure)));
   }
   return !is_waiting();
 }

@@ -49,7 +49,7 @@ void ControlServer::accept() {
   } else if (errno == EMFILE || errno == ENFILE) {
     spare_ = {};
     const link::Error full{EMFILE, "the daemon has run out of descriptors; raise its 'ulimit -Hn'"};
-    link::send_with(accept_from(listener_).get(), link::bytes_of(link::failure_line(full)), {},
+    link::send_with(accept_from(listener_).get(), bytes_of(link::failure_line(full)), {},
                     MSG_DONTWAIT);
     spare_ = copy_of(listener_);
   }

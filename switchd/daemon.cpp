@@ -16,24 +16,26 @@ constexpr Duration kMaxControlInterval = 200us;
 constexpr Duration kRetryInterval = 10ms;
 /// The longest that flush() follows packets, which others may be adding to all the while.
 constexpr Duration kFlushLimit = 20ms;
+/// Enough to read a journal and explain what is in it, however long they take.
+constexpr unsigned kLeastFlushSteps = 3;
 
 }  // namespace
 
-Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, fabric::Topology topology,
-               link::FileDescriptor capture)
+Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provisions provisions)
     : directory_(directory),
       settings_(std::move(settings)),
       loop_([this] { stop(); }),
-      capture_(capture ? std::make_unique<Capture>(std::move(capture), topology, warnings_)
-                       : nullptr),
       sysfs_(directory, fabric_),
-      hosts_(loop_, fabric_, sysfs_, warnings_),
-      fabric_(std::move(topology),
-              {.subnet_manager = settings_.subnet_manager, .tap = capture_.get()}, hosts_,
-              link::now()),
+      hosts_(loop_, fabric_, sysfs_, warnings_, inquest_),
+      fabric_(std::move(provisions.topology),
+              {.subnet_manager = settings_.subnet_manager,
+               .seed = settings_.seed.value_or(provisions.scenario.seed.value_or(0))},
+              hosts_, link::now()),
       device_files_(loop_),
       control_(loop_, directory.socket()) {
   hosts_.on_port_change([this](fabric::PortId port) { rdma_cm_.manager.port_changed(port); });
+  fabric_.faults().load_scenario(provisions.scenario.faults);
+  if (provisions.capture) captures_.add_file(std::move(provisions.capture));
 }
 
 void Daemon::run() {
@@ -68,16 +70,18 @@ bool Daemon::step(Instant now) {
     has_settled_ = true;
   }
   hosts_.notify(now);
-  return worked;
+  return inquest_.review(now) || worked;
 }
 
 void Daemon::sleep(Instant now) {
+  // With nothing left to do, the subnet is as far up as it gets.
+  if (!scenario_runs_ && !fabric_.deadline()) return start_scenario();
   hosts_.announce_sleep();
   if (!step(now)) {
     Deadline deadline = earliest(hosts_.hand_over(), fabric_.deadline());
-    deadline = earliest(deadline, sysfs_.counters().refresh(now));
-    if (control_.is_waiting()) deadline = earliest(deadline, now + kRetryInterval);
-    if (capture_) capture_->flush();
+    deadline = earliest(deadline, write_files(now));
+    if (!captures_.flush() || control_.is_waiting())
+      deadline = earliest(deadline, now + kRetryInterval);
     loop_.sleep(deadline);
   }
   hosts_.announce_waking();
@@ -85,14 +89,30 @@ void Daemon::sleep(Instant now) {
 
 void Daemon::serve() {
   control_.serve(*this);
-  sysfs_.counters().refresh(link::now());
+  write_files(link::now());
   if (would_end_without(0)) stop();
+}
+
+Deadline Daemon::write_files(Instant now) {
+  if (!captures_.empty() && now >= next_capture_flush_) {
+    captures_.flush();
+    next_capture_flush_ = now + kRetryInterval;
+  }
+  return earliest(sysfs_.counters().refresh(now), history_.save_if_due(now));
 }
 
 void Daemon::flush() {
   const Instant limit = link::now() + kFlushLimit;
-  for (Instant now = link::now(); now < limit && step(now); now = link::now()) continue;
-  if (capture_) capture_->flush();
+  for (unsigned steps = 1; step(link::now()) && (steps < kLeastFlushSteps || link::now() < limit);
+       ++steps)
+    continue;
+  captures_.flush();
+}
+
+void Daemon::start_scenario() {
+  if (std::exchange(scenario_runs_, true)) return;
+  fabric_.faults().start_scenario(link::now());
+  flush();
 }
 
 bool Daemon::would_end_without(std::size_t clients) const {

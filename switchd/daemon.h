@@ -1,10 +1,11 @@
 #pragma once
 
-#include "switchd/capture.h"
+#include "fabric/faults/scenario.h"
 #include "switchd/control_server.h"
 #include "switchd/device_files.h"
 #include "switchd/hosts.h"
 #include "switchd/rdma_cm/service.h"
+#include "switchd/why/inquest.h"
 
 namespace ibemu::switchd {
 
@@ -12,21 +13,32 @@ struct Settings {
   std::string topology = "star:8";  ///< As the user wrote it.
   bool subnet_manager = true;
   bool transient = false;  ///< The fabric ends with its last user.
+  std::optional<std::uint64_t> seed;
+  std::string failures_file;
+};
+
+/// What the daemon's files have given.
+struct Provisions {
+  fabric::Topology topology;
+  fabric::Scenario scenario;
+  link::FileDescriptor capture;  ///< May be no descriptor.
 };
 
 /// A fabric and its users, on one thread. It polls while packets move, and otherwise sleeps.
 class Daemon {
  public:
-  /// The caller holds the directory's lock. `capture` may be no descriptor.
-  Daemon(const link::FabricDirectory& directory, Settings settings, fabric::Topology topology,
-         link::FileDescriptor capture);
+  /// The caller holds the directory's lock.
+  Daemon(const link::FabricDirectory& directory, Settings settings, Provisions provisions);
 
   /// Returns after stop(), SIGINT or SIGTERM, or when a transient fabric has no user left.
   void run();
   void stop() { stopping_ = true; }
 
-  /// Sends on what departed processes have left, as far as it will go, and writes out the capture.
+  /// Sends on what departed processes have left, as far as it will go, explains what has failed,
+  /// and writes out the captures.
   void flush();
+  /// Starts the scenario's clock, unless it runs.
+  void start_scenario();
   /// Whether the fabric has once had nothing to do at once, which ends its first sweep.
   bool has_settled() const { return has_settled_; }
   /// Whether the fabric would end if it had `clients` fewer clients.
@@ -36,6 +48,10 @@ class Daemon {
   const link::FabricDirectory& directory() const { return directory_; }
   fabric::Fabric& fabric() { return fabric_; }
   Hosts& hosts() { return hosts_; }
+  Captures& captures() { return captures_; }
+  const why::History& history() const { return history_; }
+  why::Watchers& watchers() { return watchers_; }
+  const why::Inquest& inquest() const { return inquest_; }
   Sysfs& sysfs() { return sysfs_; }
   const Warnings& warnings() const { return warnings_; }
   rdma_cm::Service& rdma_cm() { return rdma_cm_; }
@@ -47,12 +63,17 @@ class Daemon {
   bool step(Instant now);
   void sleep(Instant now);
   void serve();
+  /// Writes the files that are due. Returns when to call again.
+  Deadline write_files(Instant now);
 
   link::FabricDirectory directory_;
   Settings settings_;
   Warnings warnings_;
   EventLoop loop_;
-  std::unique_ptr<Capture> capture_;
+  Captures captures_{loop_, fabric_, hosts_, warnings_};
+  why::History history_{settings_.failures_file, directory_.label(), warnings_};
+  why::Watchers watchers_{loop_};
+  why::Inquest inquest_{fabric_, hosts_, captures_, history_, watchers_};
   Sysfs sysfs_;
   Hosts hosts_;
   fabric::Fabric fabric_;
@@ -60,6 +81,8 @@ class Daemon {
   DeviceFiles device_files_;
   ControlServer control_;
   bool has_settled_ = false;
+  bool scenario_runs_ = false;
+  Instant next_capture_flush_;
   bool stopping_ = false;
 };
 

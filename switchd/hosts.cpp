@@ -2,28 +2,84 @@
 
 namespace ibemu::switchd {
 
-std::shared_ptr<Process> Hosts::attach(fabric::DeviceId device, pid_t pid) {
+std::shared_ptr<Process> Hosts::attach(fabric::DeviceId device, Program program) {
   Adapter& target = adapter(device);
   if (target.processes().empty()) {
     for (std::uint8_t port = 1; port <= usable_ports(fabric_.topology().devices[device]); ++port) {
       target.publish(port, fabric_.attributes({device, port}));
     }
   }
-  auto process = std::make_shared<Process>(loop_, fabric_, device, pid);
+  auto process = std::make_shared<Process>(loop_, fabric_, device, std::move(program));
   target.add(*process);
+  verb_faults_.publish(*process);
+  process->shared().is_captured = is_captured_ ? 1 : 0;
   return processes_.emplace_back(std::move(process));
 }
 
 Adapter& Hosts::adapter(fabric::DeviceId device) {
   if (device >= adapters_.size()) adapters_.resize(device + 1);
   std::unique_ptr<Adapter>& entry = adapters_[device];
-  if (!entry) entry = std::make_unique<Adapter>(fabric_.topology().devices[device].port_count);
+  if (entry) return *entry;
+  entry =
+      std::make_unique<Adapter>(fabric_.topology().devices[device].port_count,
+                                [this, device](std::uint8_t port, DropReason reason, Bytes packet) {
+                                  witness_.on_drop({device, port}, reason, packet);
+                                });
   return *entry;
 }
 
 const Adapter* Hosts::find(fabric::DeviceId device) const {
   return device < adapters_.size() ? adapters_[device].get() : nullptr;
 }
+
+Adapter::Owner Hosts::owner_of(Lid lid, Qpn qp) const {
+  const std::optional<fabric::PortId> port = lid_owners_.find(lid);
+  const Adapter* found = port ? find(port->device) : nullptr;
+  return found != nullptr ? found->owner_of(qp) : Adapter::Owner{};
+}
+
+void Hosts::set_captured(bool captured) {
+  is_captured_ = captured;
+  for (const auto& process : processes_) process->shared().is_captured = captured ? 1 : 0;
+}
+
+// Faults.
+
+void Hosts::node_fault_changed(const fabric::Fault& fault, bool in_force) {
+  const fabric::FaultSpec& spec = fault.spec;
+  const std::string name = "fault '" + spec.name + "'";
+  for (const fabric::DeviceId device : spec.devices) {
+    if (spec.kind == fabric::FaultKind::kPowerOff) {
+      if (in_force)
+        blows_.push_back({device, std::nullopt, "the node was powered off (" + name + ")"});
+    } else if (spec.kind == fabric::FaultKind::kDeviceFatal) {
+      if (in_force) blows_.push_back({device, fault.id, name + " made the adapter fail"});
+    } else {
+      const Adapter* used = find(device);
+      verb_faults_.change(device, used != nullptr ? used->processes() : VerbFaults::Processes{},
+                          fault, in_force);
+    }
+  }
+}
+
+void Hosts::deal_blows(Instant now) {
+  for (const Blow& blow : std::exchange(blows_, {})) {
+    for (const auto& process : processes_) {
+      if (process->adapter() != blow.adapter || process->is_out_of_service()) continue;
+      process->program()->fatal = blow.cause;
+      verb_faults_.publish(*process);
+      if (blow.counts_for) verb_faults_.count_firing(*blow.counts_for);
+      retire(now, *process);
+    }
+  }
+}
+
+void Hosts::count_firings() {
+  for (const auto& process : processes_) verb_faults_.collect_firings(*process);
+  verb_faults_.pass_firings_to(fabric_.faults());
+}
+
+// Packets and news.
 
 bool Hosts::deliver(fabric::PortId port, const wire::RoutingHeaders& headers, Bytes packet) {
   return adapter(port.device).deliver(port.number, headers, packet);
@@ -41,13 +97,31 @@ bool Hosts::poll(Instant now) {
     any_hung_up |= processes_[index]->has_hung_up();
   }
   first_to_poll_ = next_first;
+  for (const auto& process : processes_) moved |= read_journal(*process);
   if (!any_hung_up) return moved;
 
-  for (const auto& process : processes_) moved |= process->has_hung_up() && retire(now, *process);
+  for (const auto& process : processes_) {
+    if (!process->has_hung_up()) continue;
+    moved |= retire(now, *process);
+    if (!std::exchange(process->has_departed, true)) {
+      verb_faults_.collect_firings(*process);
+      witness_.on_departure(*process);
+    }
+  }
   std::erase_if(processes_, [](const auto& process) {
     return process->has_hung_up() && !process->has_packets_to_send();
   });
   return moved;
+}
+
+bool Hosts::read_journal(Process& process) {
+  // A ring of garbage has no end.
+  constexpr std::size_t kMostRecords = link::Ring::kCapacity / link::Ring::kAlignment;
+  std::size_t count = 0;
+  for (; process.journal().has_news() && !process.has_departed && count < kMostRecords; ++count) {
+    if (auto entry = process.journal().read()) witness_.on_entry(process, std::move(*entry));
+  }
+  return count != 0;
 }
 
 /// Returns false if that has been done already.
@@ -60,13 +134,16 @@ bool Hosts::retire(Instant now, Process& process) {
 }
 
 void Hosts::notify(Instant now) {
+  // A node that loses power sees its ports go down first.
   if (!changed_ports_.empty()) publish_changes();
+  if (!blows_.empty()) deal_blows(now);
   for (const auto& process : processes_) process->notify(now);
 }
 
 void Hosts::publish_changes() {
   for (const fabric::PortId port : changed_ports_) {
     if (watcher_) watcher_(port);
+    lid_owners_.note(port, fabric_.attributes(port));
     if (port.number > link::kMaxPorts) continue;
     // A program that hears of a change looks it up in sysfs, so that goes first.
     try {

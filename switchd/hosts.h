@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "fabric/why/causes.h"
 #include "switchd/adapter.h"
 #include "switchd/sysfs.h"
+#include "switchd/verb_faults.h"
 #include "switchd/warnings.h"
 
 namespace ibemu::switchd {
@@ -14,16 +16,35 @@ namespace ibemu::switchd {
 /// Everything behind the fabric's adapter ports. An adapter costs nothing until it is used.
 class Hosts final : public fabric::Hosts {
  public:
-  /// Does not use `fabric` yet, so that can be built afterwards.
-  Hosts(EventLoop& loop, fabric::Fabric& fabric, Sysfs& sysfs, Warnings& warnings)
-      : loop_(loop), fabric_(fabric), sysfs_(sysfs), warnings_(warnings) {}
+  /// Hears of all that goes wrong. It must only take notes.
+  class Witness {
+   public:
+    virtual ~Witness() = default;
+
+    virtual void on_drop(fabric::PortId where, DropReason reason, Bytes packet) = 0;
+    virtual void on_entry(const Process& process, link::JournalEntry entry) = 0;
+    /// After its last entry.
+    virtual void on_departure(const Process& process) = 0;
+  };
+
+  /// Does not use `fabric` and `witness` yet, so those can be built afterwards.
+  Hosts(EventLoop& loop, fabric::Fabric& fabric, Sysfs& sysfs, Warnings& warnings, Witness& witness)
+      : loop_(loop), fabric_(fabric), sysfs_(sysfs), warnings_(warnings), witness_(witness) {}
 
   /// The attachment lasts until it has hung up and its rings are empty.
-  std::shared_ptr<Process> attach(fabric::DeviceId device, pid_t pid);
+  std::shared_ptr<Process> attach(fabric::DeviceId device, Program program);
 
   Adapter& adapter(fabric::DeviceId device);
   /// Nothing if the adapter has never been used.
   const Adapter* find(fabric::DeviceId device) const;
+
+  const fabric::LidOwners& lid_owners() const { return lid_owners_; }
+  Adapter::Owner owner_of(Lid lid, Qpn qp) const;
+
+  /// Brings up to date how often the faults on verbs have fired.
+  void count_firings();
+  /// Whether processes should hand over the packets that they drop.
+  void set_captured(bool captured);
 
   /// Moves a batch of each process's packets. Returns true if there were any.
   bool poll(Instant now);
@@ -42,16 +63,34 @@ class Hosts final : public fabric::Hosts {
 
   bool deliver(fabric::PortId port, const wire::RoutingHeaders& headers, Bytes packet) override;
   void port_changed(fabric::PortId port) override { changed_ports_.push_back(port); }
+  void dropped(Instant /*now*/, fabric::PortId where, DropReason reason, Bytes packet) override {
+    witness_.on_drop(where, reason, packet);
+  }
+  void node_fault_changed(const fabric::Fault& fault, bool in_force) override;
   void warn(std::string_view message) override { warnings_.add(message); }
 
  private:
+  /// A fault that is fatal to the processes of an adapter.
+  struct Blow {
+    fabric::DeviceId adapter;
+    std::optional<fabric::Fault::Id> counts_for;
+    std::string cause;
+  };
+
+  bool read_journal(Process& process);
   bool retire(Instant now, Process& process);
+  void deal_blows(Instant now);
   void publish_changes();
 
   EventLoop& loop_;
   fabric::Fabric& fabric_;
   Sysfs& sysfs_;
   Warnings& warnings_;
+  Witness& witness_;
+  fabric::LidOwners lid_owners_;
+  VerbFaults verb_faults_;
+  std::vector<Blow> blows_;
+  bool is_captured_ = false;
   std::vector<std::unique_ptr<Adapter>> adapters_;  ///< By device.
   std::vector<std::shared_ptr<Process>> processes_;
   std::vector<fabric::PortId> changed_ports_;

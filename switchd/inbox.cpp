@@ -27,13 +27,30 @@ Inbox::Serviced Inbox::service(Instant now) {
     backlog_.pop_front();
     serviced.wrote = true;
   }
-  if (!standstill_ || standstill_->consumed != consumed) standstill_ = {consumed, now};
+  if (!standstill_ || standstill_->position != consumed) standstill_ = {consumed, now};
   paused_ = now - standstill_->since >= kPatience;
   if (refused_ && (paused_ || has_room())) {
     refused_ = false;
     serviced.resume = true;
   }
   return serviced;
+}
+
+void Inbox::stamp(Instant now) {
+  // A look at the reader costs a cache miss.
+  constexpr Duration kProbeInterval = std::chrono::milliseconds{1};
+  if (last_put_.position == writer_.position()) return;
+  last_put_ = {writer_.position(), now};
+  if (now - probe_.since > kProbeInterval && writer_.consumed() >= probe_.position)
+    probe_ = last_put_;
+}
+
+Duration Inbox::lag(Instant now) const {
+  for (const Milestone& milestone : {probe_, last_put_}) {
+    if (milestone.position != 0 && writer_.consumed() < milestone.position)
+      return now - milestone.since;
+  }
+  return {};
 }
 
 Deadline Inbox::deadline() const {

@@ -43,10 +43,15 @@ class Inbox {
   bool is_behind_mark() const { return writer_.consumed() < mark_; }
   bool is_behind() const { return writer_.consumed() != writer_.position(); }
 
+  /// Notes the time at which packets have been put, for lag().
+  void stamp(Instant now);
+  /// How long the oldest unread packet has waited, at least.
+  Duration lag(Instant now) const;
+
  private:
-  /// Since when the reader has stood where it stands.
-  struct Standstill {
-    link::Ring::Position consumed;
+  /// Since when the reader, or the writer, has been so far.
+  struct Milestone {
+    link::Ring::Position position = 0;
     Instant since;
   };
 
@@ -56,7 +61,9 @@ class Inbox {
   link::Ring::Position mark_ = 0;
   bool refused_ = false;
   bool paused_ = false;
-  std::optional<Standstill> standstill_;
+  std::optional<Milestone> standstill_;
+  Milestone probe_;  ///< Of the writer, kept until the reader has passed it.
+  Milestone last_put_;
   std::deque<std::vector<std::uint8_t>> backlog_;
   std::size_t backlog_bytes_ = 0;
 };

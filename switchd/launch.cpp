@@ -30,20 +30,33 @@ FileDescriptor create_file(const std::string& path, int flags) {
       checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666), failure.c_str())};
 }
 
-fabric::Topology load_topology(const std::string& name) {
-  if (fabric::names_generator(name)) return fabric::generate_topology(name);
-  std::ifstream file{name, std::ios::binary};
+/// Stops a little past `limit`, which is enough for the reader to refuse it.
+std::string read_file(const std::string& path, std::size_t limit, std::string_view what,
+                      std::string_view advice = "") {
+  std::ifstream file{path, std::ios::binary};
   std::string text;
   std::array<char, 65536> block;
-  while (file && text.size() <= fabric::kMaxTopologyFileBytes) {
+  while (file && text.size() <= limit) {
     file.read(block.data(), block.size());
     text.append(block.data(), static_cast<std::size_t>(file.gcount()));
   }
-  if (file || file.eof()) return fabric::parse_topology(text, name);
+  if (file || file.eof()) return text;
   const int error = errno;
-  throw link::Error(error, fmt::format("cannot read the topology {}: {}; use star:N, "
-                                       "fat-tree:L,S,H, ring:N or a file",
-                                       fabric::quote(name), std::strerror(error)));
+  throw link::Error(error, fmt::format("cannot read the {} {}: {}{}", what, fabric::quote(path),
+                                       std::strerror(error), advice));
+}
+
+fabric::Topology load_topology(const std::string& name) {
+  if (fabric::names_generator(name)) return fabric::generate_topology(name);
+  return fabric::parse_topology(read_file(name, fabric::kMaxTopologyFileBytes, "topology",
+                                          "; use star:N, fat-tree:L,S,H, ring:N or a file"),
+                                name);
+}
+
+fabric::Scenario load_scenario(const fabric::Topology& topology, const std::string& path) {
+  if (path.empty()) return {};
+  return fabric::parse_scenario(topology, read_file(path, fabric::kMaxScenarioBytes, "scenario"),
+                                path);
 }
 
 /// The kernel lets go of the lock however the daemon ends, so nothing stale blocks the next one.
@@ -88,19 +101,22 @@ void detach(const link::FabricDirectory& directory) {
 
 void serve(const LaunchOptions& options, FileDescriptor& starter) {
   const link::FabricDirectory directory{options.fabric};
-  fabric::Topology topology = load_topology(options.settings.topology);
+  Provisions provisions{.topology = load_topology(options.settings.topology)};
+  provisions.scenario = load_scenario(provisions.topology, options.faults);
+  Settings settings = options.settings;
+  settings.failures_file =
+      options.remove_directory ? link::unnamed_fabrics_failures() : directory.failures();
   directory.create();
   const FileDescriptor lock = take_lock(directory);
   // Only now, so that a start that is refused leaves an earlier capture alone.
-  FileDescriptor capture;
-  if (!options.capture.empty()) capture = create_file(options.capture, O_TRUNC);
+  if (!options.capture.empty()) provisions.capture = create_file(options.capture, O_TRUNC);
   if (starter) detach(directory);
 
   {
-    Daemon daemon{directory, options.settings, std::move(topology), std::move(capture)};
+    Daemon daemon{directory, std::move(settings), std::move(provisions)};
     if (starter) {
       Connection& first = daemon.control().adopt(std::move(starter));
-      first.socket().send(link::bytes_of(link::success_line(link::Json::object())));
+      first.socket().send(bytes_of(link::success_line(link::Json::object())));
     }
     daemon.run();
   }
@@ -125,7 +141,7 @@ int launch(const LaunchOptions& options) {
     return EXIT_SUCCESS;
   } catch (const std::exception& failure) {
     if (starter) {
-      link::send_with(starter.get(), link::bytes_of(link::failure_line(failure)), {}, 0);
+      link::send_with(starter.get(), bytes_of(link::failure_line(failure)), {}, 0);
     } else {
       fmt::print(stderr, "ibemu: {}\n", failure.what());
     }

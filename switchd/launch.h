@@ -10,6 +10,7 @@ struct LaunchOptions {
   std::string fabric;  ///< A name or a path.
   Settings settings;
   std::string capture;
+  std::string faults;
   bool remove_directory = false;
   /// A socket to whoever started the daemon. It gets one reply that says how the start went, and
   /// is then the first client, so that a transient fabric has a user from the outset. A daemon

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "fabric/topology/text.h"
 #include "switchd/launch.h"
 
 int main(int argc, char** argv) try {
@@ -10,6 +11,11 @@ int main(int argc, char** argv) try {
   app.add_option("--fabric", options.fabric, "The fabric's name or directory");
   app.add_option("--topology", options.settings.topology, "The switches, nodes and cables");
   app.add_option("--capture", options.capture, "Write all packets to this pcapng file");
+  app.add_option("--faults", options.faults, "Run this scenario of faults");
+  app.add_option_function<std::string>(
+      "--seed",
+      [&](const std::string& text) { options.settings.seed = ibemu::fabric::parse_number(text); },
+      "Decides the faults' random choices");
   app.add_option("--sm", sm, "The subnet manager")->check(CLI::IsMember({"builtin", "none"}));
   app.add_flag("--transient", options.settings.transient, "End with the last user");
   app.add_flag("--remove-directory", options.remove_directory, "Leave nothing behind");

@@ -9,6 +9,8 @@ using link::for_each_channel;
 
 /// Packets from one ring before the next ring has its turn.
 constexpr unsigned kBatch = 32;
+/// A running process gets through a full ring in less.
+constexpr Duration kLongestTurn = std::chrono::milliseconds{2};
 
 /// Whether the packet completes nothing at its target, which so has no cause to poll for it.
 bool is_one_sided(wire::Opcode opcode) {
@@ -38,10 +40,10 @@ unsigned rise(std::uint64_t total, std::uint64_t& reported) {
 
 }  // namespace
 
-Process::Process(EventLoop& loop, fabric::Fabric& fabric, fabric::DeviceId adapter, pid_t pid)
+Process::Process(EventLoop& loop, fabric::Fabric& fabric, fabric::DeviceId adapter, Program program)
     : fabric_(fabric),
       adapter_(adapter),
-      pid_(pid),
+      program_(std::make_shared<Program>(std::move(program))),
       descriptors_(new_attachment()),
       memory_(descriptors_.front(), sizeof(link::Attachment)),
       shared_(memory_.as<link::Attachment>()),
@@ -86,11 +88,28 @@ void Process::publish(std::uint8_t port, const link::PortStatus& status) {
   doorbell_.ring();
 }
 
+void Process::publish(link::NodeFaults faults) {
+  faults.fatal = link::ShortText{program_->fatal};
+  shared_.faults.store(faults);
+  doorbell_.ring();
+}
+
+bool Process::is_paused(Instant now) const {
+  const Instant unfinished = shared_.counters.unfinished_since.load(std::memory_order_relaxed);
+  return (unfinished != Instant{} && unfinished < now - kLongestTurn) || has_unread_packets(now);
+}
+
+bool Process::has_unread_packets(Instant now) const {
+  return std::ranges::any_of(
+      channels_, [&](const Channel& channel) { return channel.inbox.lag(now) > kLongestTurn; });
+}
+
 fabric::PortId Process::port_of(std::size_t channel) const {
   return {adapter_, link::port_of_channel(channel)};
 }
 
 std::uint32_t Process::sending_channels() const {
+  if (!program_->fatal.empty()) return 0;
   const std::uint32_t existing = (1U << channels_.size()) - 1;
   return shared_.to_fabric.in_use.load(std::memory_order_acquire) & existing;
 }
@@ -133,20 +152,21 @@ bool Process::service(Instant now, std::size_t channel) {
 
 bool Process::admits(std::size_t channel) { return channels_[channel].inbox.admits(); }
 
-void Process::put(std::size_t channel, wire::Opcode opcode, Bytes packet) {
+bool Process::put(std::size_t channel, wire::Opcode opcode, Bytes packet) {
   if ((receiving_channels_ >> channel & 1) == 0) {
     receiving_channels_ |= 1U << channel;
     shared_.to_process.in_use.store(receiving_channels_, std::memory_order_release);
   }
-  if (!channels_[channel].inbox.put(packet)) {
-    ++ports_[link::port_of_channel(channel) - 1].dropped_while_paused;
-  }
   has_news_ = true;
   has_one_sided_request_ |= is_one_sided(opcode);
+  if (channels_[channel].inbox.put(packet)) return true;
+  ++ports_[link::port_of_channel(channel) - 1].dropped_while_paused;
+  return false;
 }
 
 void Process::notify(Instant now) {
   if (std::exchange(has_news_, false)) {
+    for_each_channel(receiving_channels_, [&](std::size_t c) { channels_[c].inbox.stamp(now); });
     const bool one_sided = std::exchange(has_one_sided_request_, false);
     if (!shared_.poller_asleep.wake()) {
       const link::Attention attention = shared_.attention.load(std::memory_order_relaxed);

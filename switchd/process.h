@@ -1,15 +1,16 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include <memory>
 #include <set>
 
 #include "fabric/fabric.h"
 #include "link/adapter_client.h"
+#include "link/journal.h"
 #include "link/shared_memory.h"
 #include "link/unix_socket.h"
 #include "switchd/event_loop.h"
 #include "switchd/inbox.h"
+#include "switchd/program.h"
 
 namespace ibemu::switchd {
 
@@ -21,18 +22,25 @@ constexpr std::uint8_t usable_ports(const fabric::DeviceSpec& adapter) {
 /// One process's attachment to one adapter, from the daemon's side.
 class Process {
  public:
-  Process(EventLoop& loop, fabric::Fabric& fabric, fabric::DeviceId adapter, pid_t pid);
+  Process(EventLoop& loop, fabric::Fabric& fabric, fabric::DeviceId adapter, Program program);
 
   /// The memory and the doorbell, to be sent to the process. Can be taken once.
   link::Descriptors take_descriptors() { return std::move(descriptors_); }
 
   fabric::DeviceId adapter() const { return adapter_; }
-  pid_t pid() const { return pid_; }
+  const std::shared_ptr<Program>& program() const { return program_; }
+  link::Attachment& shared() const { return shared_; }
+  link::JournalReader& journal() { return journal_; }
   std::uint32_t queue_pairs() const;
   /// By the process's own count, and for want of room in it.
   DropCounters<> drops(std::uint8_t port) const;
 
   void publish(std::uint8_t port, const link::PortStatus& status);
+  void publish(link::NodeFaults faults);
+  /// Whether it has left work lying that a running process would have done.
+  bool is_paused(Instant now) const;
+  /// Whether that work includes packets which it has not taken yet.
+  bool has_unread_packets(Instant now) const;
 
   /// Hands the fabric a batch from each ring, and moves queued packets on. Returns true if any
   /// packet moved.
@@ -40,7 +48,7 @@ class Process {
 
   /// As Inbox::admits() and Inbox::put().
   [[nodiscard]] bool admits(std::size_t channel);
-  void put(std::size_t channel, wire::Opcode opcode, Bytes packet);
+  [[nodiscard]] bool put(std::size_t channel, wire::Opcode opcode, Bytes packet);
 
   /// Wakes whichever thread should take what has been put since the last call.
   void notify(Instant now);
@@ -54,10 +62,14 @@ class Process {
   /// The process has closed the adapter, or died.
   void hang_up() { hung_up_ = true; }
   bool has_hung_up() const { return hung_up_; }
+  /// Or else its adapter has failed. It then gets and sends no more packets.
+  bool is_out_of_service() const { return hung_up_ || !program_->fatal.empty(); }
   /// Stops holding up the fabric, once nothing more is delivered to this process.
   void release_fabric(Instant now);
   bool has_packets_to_send() const;
 
+  /// The daemon has heard the last of it.
+  bool has_departed = false;
   /// What the process holds, once for each time that it asked.
   std::multiset<Lid> multicast_lids;
   std::multiset<link::AdapterClient::Inode> xrc_domains;
@@ -80,10 +92,11 @@ class Process {
 
   fabric::Fabric& fabric_;
   fabric::DeviceId adapter_;
-  pid_t pid_;
+  std::shared_ptr<Program> program_;
   link::Descriptors descriptors_;
   link::Mapping memory_;
   link::Attachment& shared_;
+  link::JournalReader journal_{shared_.journal};
   link::Doorbell doorbell_;
   Watch watch_;
   std::vector<Channel> channels_;

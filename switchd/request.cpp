@@ -41,6 +41,31 @@ std::string Request::text(const char* name) const {
   return *found;
 }
 
+std::vector<std::string> Request::texts(const char* name) const {
+  if (!has(name)) return {};
+  const link::Json& list = body_->at(name);
+  if (!list.is_array() ||
+      !std::all_of(list.begin(), list.end(), std::mem_fn(&link::Json::is_string))) {
+    throw bad_argument(name, "a list of strings");
+  }
+  return list;
+}
+
+std::map<std::string, std::string, std::less<>> Request::settings(const char* name) const {
+  if (!has(name)) return {};
+  const link::Json& object = body_->at(name);
+  const auto is_plain = [](const link::Json& value) {
+    return value.is_string() || value.is_number();
+  };
+  if (!object.is_object() || !std::all_of(object.begin(), object.end(), is_plain)) {
+    throw bad_argument(name, "an object of strings and numbers");
+  }
+  std::map<std::string, std::string, std::less<>> settings;
+  for (const auto& [key, value] : object.items())
+    settings[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  return settings;
+}
+
 std::uint64_t Request::number(const char* name, std::uint64_t most) const {
   const auto found = body_->find(name);
   if (found == body_->end() || !found->is_number_unsigned()) {
@@ -59,15 +84,14 @@ bool Request::flag(const char* name) const {
 
 std::size_t Request::node() const {
   const fabric::Topology& topology = daemon_.fabric().topology();
-  const std::string name = body_->contains("node") ? text("node") : "";
+  const std::string name = text_or_empty("node");
   return name.empty() && !topology.nodes.empty() ? 0 : fabric::find_node(topology, name);
 }
 
 void Request::reply() { reply(link::Json::object()); }
 
 void Request::reply(link::Json body, link::Descriptors descriptors) {
-  connection_.socket().send(link::bytes_of(link::success_line(std::move(body))),
-                            std::move(descriptors));
+  connection_.socket().send(bytes_of(link::success_line(std::move(body))), std::move(descriptors));
   answered_ = true;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "link/control.h"
@@ -25,6 +26,11 @@ class Request {
 
   bool has(const char* name) const;
   std::string text(const char* name) const;
+  std::string text_or_empty(const char* name) const { return has(name) ? text(name) : ""; }
+  /// A list of strings. Empty if absent.
+  std::vector<std::string> texts(const char* name) const;
+  /// An object of strings and numbers, all as text. Empty if absent.
+  std::map<std::string, std::string, std::less<>> settings(const char* name) const;
   std::uint64_t number(const char* name, std::uint64_t most = UINT64_MAX) const;
   /// False if absent.
   bool flag(const char* name) const;

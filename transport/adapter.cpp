@@ -1,8 +1,10 @@
 #include "transport/adapter.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "transport/qp/queue_pair.h"
+#include "transport/reports/audit.h"
 
 namespace ibemu::transport {
 
@@ -11,14 +13,49 @@ Adapter::Adapter(Host& host, std::uint8_t port_count, const TimeoutPolicy& timeo
   assert(port_count <= kMaxPorts);
 }
 
+Adapter::~Adapter() = default;
+
+void Adapter::start_audit() { audit_ = std::make_unique<Audit>(*this); }
+
 void Adapter::receive(std::uint8_t port, Bytes bytes) {
+  arriving_ = bytes;
+  dispatch(port, bytes);
+  arriving_ = {};
+}
+
+void Adapter::dispatch(std::uint8_t port, Bytes bytes) {
   const auto packet = wire::parse_packet(bytes);
-  if (!packet) return count_drop(port, packet.error());
+  if (!packet) {
+    return count_drop({port}, packet.error(),
+                      packet.error() == DropReason::kBadIcrc
+                          ? "the packet was damaged on its way, and the ICRC was wrong"
+                          : "the packet is malformed");
+  }
+  if (audit_ && !packet->bth.opcode.is_response()) audit_->check_buffers();
   if (packet->bth.dest_qp == kMulticastQpn) return receive_multicast(port, *packet);
-  if (!is_addressed_to(port, *packet)) return count_drop(port, DropReason::kWrongPath);
-  QueuePair* qp = directory_.find(packet->bth.dest_qp);
-  if (!qp) return count_drop(port, DropReason::kNoSuchQp);
-  qp->receive(port, *packet);
+  if (!is_addressed_to(port, *packet)) {
+    return count_drop({port}, DropReason::kWrongPath,
+                      packet->lrh.dlid.is_multicast()
+                          ? "a multicast packet must be sent to QP 0xffffff"
+                          : "that port does not have the GID " + to_string(packet->grh->dgid));
+  }
+  if (QueuePair* qp = directory_.find(packet->bth.dest_qp)) return qp->receive(port, *packet);
+  count_drop(
+      {port}, DropReason::kNoSuchQp,
+      fmt::format("QP {:#x} has been destroyed, or was never made", packet->bth.dest_qp.value));
+}
+
+void Adapter::count_drop(Ends ends, DropReason reason, std::string_view cause) {
+  IncidentReport drop{{.kind = Incident::Kind::kDrop, .reason = reason, .ends = ends}, {}, cause};
+  if (const auto headers = wire::RoutingHeaders::parse(arriving_)) {
+    drop.opcode = headers->bth.opcode;
+    drop.ends.lid = headers->lrh.dlid;
+    drop.ends.peer_lid = headers->lrh.slid;
+    drop.ends.qp = headers->bth.dest_qp;
+    drop.ends.peer_qp = wire::source_qp(*headers, arriving_).value_or(ends.peer_qp);
+  }
+  host_.count_drop(drop, arriving_);
+  report(drop);
 }
 
 bool Adapter::is_addressed_to(std::uint8_t port_number, const wire::Packet& packet) const {
@@ -32,14 +69,16 @@ bool Adapter::is_addressed_to(std::uint8_t port_number, const wire::Packet& pack
 }
 
 void Adapter::receive_multicast(std::uint8_t port, const wire::Packet& packet) {
-  if (!packet.grh) return count_drop(port, DropReason::kBadHeader);
+  if (!packet.grh)
+    return count_drop({port}, DropReason::kBadHeader,
+                      "a multicast packet needs a GRH: set is_global");
   bool wanted = false;
   for (QueuePair* qp : directory_.members({packet.grh->dgid, packet.lrh.dlid})) {
     if (qp->attributes().port_num != port) continue;
     qp->receive(port, packet);
     wanted = true;
   }
-  if (!wanted) count_drop(port, DropReason::kNoSuchQp);
+  if (!wanted) count_drop({port}, DropReason::kNoSuchQp, "no QP is attached to the group");
 }
 
 std::size_t Adapter::transmit(std::size_t budget) {
@@ -51,12 +90,13 @@ std::size_t Adapter::transmit(std::size_t budget) {
 
 void Adapter::fail_qps_of_overrun_cqs() {
   for (const auto& [number, qp] : directory_.queue_pairs()) {
-    if (qp->has_overrun_cq()) qp->fail(IBV_EVENT_QP_FATAL);
+    if (qp->has_overrun_cq()) qp->fail(IBV_EVENT_QP_FATAL, "its CQ has overrun");
   }
 }
 
-void Adapter::fail() {
-  for (const auto& [number, qp] : directory_.queue_pairs()) qp->fail();
+void Adapter::fail(std::string_view cause) {
+  completion_gate_.set_policy(nullptr);
+  for (const auto& [number, qp] : directory_.queue_pairs()) qp->fail(cause);
 }
 
 void Adapter::disown_queue_pairs() {

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <memory>
+
 #include "transport/directory.h"
 #include "transport/memory/key_table.h"
+#include "transport/queues/completion_gate.h"
+#include "transport/reports/reporter.h"
 #include "transport/scheduler.h"
 #include "transport/timers.h"
 #include "wire/packet.h"
@@ -9,10 +13,12 @@
 
 namespace ibemu::transport {
 
+class Audit;
+
 /// How an adapter bends the ACK timeouts that programs ask for.
 struct TimeoutPolicy {
-  unsigned min_exponent =
-      0;             ///< The specification lets an adapter have a least timeout (9.7.6.1.3).
+  /// The specification lets an adapter have a least timeout (9.7.6.1.3).
+  unsigned min_exponent = 0;
   double scale = 1;  ///< How many times slower than real ones the cables are.
 
   Duration ack_timeout(unsigned exponent) const {
@@ -31,6 +37,10 @@ struct TimeoutPolicy {
 class Adapter {
  public:
   Adapter(Host& host, std::uint8_t port_count, const TimeoutPolicy& timeouts = {});
+  ~Adapter();
+
+  /// Reports misuse that hardware hides. Call it before any object is made.
+  void start_audit();
 
   std::uint8_t port_count() const { return port_count_; }
   bool has_port(unsigned number) const { return number >= 1 && number <= port_count_; }
@@ -54,12 +64,15 @@ class Adapter {
   Deadline deadline() const { return timers_.deadline(); }
 
   /// A catastrophic error: every QP goes to Error and flushes.
-  void fail();
+  void fail(std::string_view cause);
   /// For the copy in a forked child. The QPs so far are the parent's: they fall silent for good.
   void disown_queue_pairs();
 
   /// Whether any CQ holds a completion that has not been polled.
   bool has_completions() const { return completions_ != 0; }
+
+  void report(const IncidentReport& incident) { reporter_.report(now_, incident); }
+  CompletionGate& completion_gate() { return completion_gate_; }
 
   // For the adapter's objects.
   Instant now() const { return now_; }
@@ -68,12 +81,17 @@ class Adapter {
   Directory& directory() { return directory_; }
   Scheduler& scheduler() { return scheduler_; }
   TimerQueue& timers() { return timers_; }
-  void count_drop(std::uint8_t port, DropReason reason) { host_.count_drop(port, reason); }
+  /// Null unless it has been started.
+  Audit* audit() const { return audit_.get(); }
+  Host& host() const { return host_; }
+  /// Of the packet that is being received, or else of a request from the far end of `ends`.
+  void count_drop(Ends ends, DropReason reason, std::string_view cause = {});
   void count_completions(int change) { completions_ += change; }
   void note_cq_overrun() { cq_overran_ = true; }
 
  private:
   bool is_addressed_to(std::uint8_t port_number, const wire::Packet& packet) const;
+  void dispatch(std::uint8_t port, Bytes bytes);
   void receive_multicast(std::uint8_t port, const wire::Packet& packet);
   void fail_qps_of_overrun_cqs();
 
@@ -86,6 +104,10 @@ class Adapter {
   Directory directory_;
   Scheduler scheduler_;
   TimerQueue timers_;
+  CompletionGate completion_gate_{*this};
+  Reporter reporter_{host_};
+  std::unique_ptr<Audit> audit_;
+  Bytes arriving_;
   std::int64_t completions_ = 0;
   bool cq_overran_ = false;
 };

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "wire/bytes.h"
-#include "wire/drop_reason.h"
-#include "wire/types.h"
+#include "wire/incident.h"
 
 namespace ibemu::transport {
 
@@ -38,7 +37,13 @@ class Host {
   };
   virtual QpnBlock claim_qpns() = 0;
 
-  virtual void count_drop(std::uint8_t port, DropReason reason) = 0;
+  /// Hears of every packet that is thrown away, and report() of some of them.
+  virtual void count_drop(const IncidentReport& drop, Bytes packet) = 0;
+  virtual void report(const IncidentReport& incident) = 0;
+
+  /// Whether a missing acknowledgement may only be waiting for a process to run, at either end.
+  /// Hardware would have answered without it.
+  virtual bool awaits_paused_process(const Ends& /*connection*/) { return false; }
 };
 
 }  // namespace ibemu::transport

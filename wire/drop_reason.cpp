@@ -21,6 +21,7 @@ std::string_view name_of(DropReason reason) {
     case DropReason::kBadDirectedRoute: return "bad_directed_route";
     case DropReason::kBadMad: return "bad_mad";
     case DropReason::kMadOverflow: return "mad_overflow";
+    case DropReason::kInjected: return "injected";
     case DropReason::kReceiverPaused: return "receiver_paused";
     case DropReason::kNoSuchQp: return "no_such_qp";
     case DropReason::kQpNotReady: return "qp_not_ready";

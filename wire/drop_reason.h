@@ -26,6 +26,7 @@ enum class DropReason : std::uint8_t {
   kBadDirectedRoute,
   kBadMad,
   kMadOverflow,
+  kInjected,
   // The receiving adapter.
   kReceiverPaused,
   kNoSuchQp,

@@ -60,6 +60,13 @@ Result<RoutingHeaders, DropReason> RoutingHeaders::parse(Bytes bytes) {
   return RoutingHeaders{lrh, Bth::read(bytes.subspan(offset).first<Bth::kSize>())};
 }
 
+std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes) {
+  const std::size_t offset =
+      bth_offset(headers.lrh.next_header == Lrh::NextHeader::kGrh) + Bth::kSize;
+  if (!headers.bth.opcode.has(kHasDeth) || bytes.size() < offset + Deth::kSize) return std::nullopt;
+  return Deth::read(bytes.subspan(offset).first<Deth::kSize>()).source_qp;
+}
+
 Result<Packet, DropReason> parse_packet(Bytes bytes) {
   const auto routing = RoutingHeaders::parse(bytes);
   if (!routing) return routing.error();

@@ -50,6 +50,9 @@ struct RoutingHeaders {
   static Result<RoutingHeaders, DropReason> parse(Bytes bytes);
 };
 
+/// The sender's QP, which only a datagram names.
+std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes);
+
 /// Builds a packet in place: construct, fill `payload()`, then `finish()`.
 class PacketBuilder {
  public:

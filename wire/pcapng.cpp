@@ -15,9 +15,11 @@ constexpr std::uint32_t kByteOrderMagic = 0x1A2B3C4D;
 constexpr std::uint16_t kLinkTypeErf = 197;
 
 constexpr std::uint16_t kEndOfOptions = 0;
+constexpr std::uint16_t kComment = 1;
 constexpr std::uint16_t kInterfaceName = 2;
 constexpr std::uint16_t kInterfaceTimeResolution = 9;
 constexpr std::uint16_t kPacketFlags = 2;
+constexpr std::uint16_t kPacketDropCount = 4;
 
 constexpr std::size_t kErfHeaderSize = 16;
 constexpr std::uint8_t kErfInfiniBand = 21;
@@ -53,7 +55,7 @@ std::uint32_t PcapngEncoder::add_interface(std::string_view name) {
   const std::size_t block = begin_block(kInterfaceBlock);
   append_le<4>(kLinkTypeErf);
   append_le<4>(0);  // Packets are never cut short.
-  add_option(kInterfaceName, {reinterpret_cast<const std::uint8_t*>(name.data()), name.size()});
+  add_option(kInterfaceName, bytes_of(name));
   add_option(kInterfaceTimeResolution, std::array<std::uint8_t, 1>{9});  // Nanoseconds.
   end_block(block);
   return interface_count_++;
@@ -95,7 +97,18 @@ void PcapngEncoder::add_record(const Sighting& sighting, std::uint8_t erf_type, 
 
   const std::uint8_t direction = sighting.outbound ? 2 : 1;
   add_option(kPacketFlags, std::array<std::uint8_t, 4>{direction});
+  if (!sighting.comment.empty()) add_option(kComment, bytes_of(sighting.comment));
+  if (sighting.missed != 0) {
+    std::array<std::uint8_t, 8> count{};
+    store_le<8>(count, 0, sighting.missed);
+    add_option(kPacketDropCount, count);
+  }
   end_block(block);
+}
+
+void PcapngEncoder::consume(std::size_t size) {
+  consumed_ += size;
+  buffer_.erase(buffer_.begin(), buffer_.begin() + static_cast<std::ptrdiff_t>(size));
 }
 
 std::size_t PcapngEncoder::begin_block(std::uint32_t type) {
@@ -128,6 +141,6 @@ void PcapngEncoder::append(Bytes bytes) {
   std::copy_n(bytes.data(), bytes.size(), extend(bytes.size()).data());
 }
 
-void PcapngEncoder::pad() { buffer_.resize(round_up(buffer_.size(), 4)); }
+void PcapngEncoder::pad() { buffer_.resize(round_up(consumed_ + buffer_.size(), 4) - consumed_); }
 
 }  // namespace ibemu::wire

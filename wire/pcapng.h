@@ -19,6 +19,8 @@ class PcapngEncoder {
     std::uint32_t interface = 0;
     bool outbound = true;  ///< Seen from the end that the interface's name gives first.
     Duration since_epoch{};
+    std::string_view comment;
+    std::uint64_t missed = 0;  ///< Packets before this one that the capture had no room for.
   };
 
   PcapngEncoder();
@@ -31,7 +33,8 @@ class PcapngEncoder {
   void add_flow_control(const Sighting& sighting, const FlowControl& packet);
 
   Bytes encoded() const { return buffer_; }
-  void clear() { buffer_.clear(); }
+  /// Forgets the first `size` bytes of encoded().
+  void consume(std::size_t size);
 
  private:
   void add_record(const Sighting& sighting, std::uint8_t erf_type, Bytes body, Bytes trailer);
@@ -45,6 +48,7 @@ class PcapngEncoder {
   void append_le(std::uint64_t value);
 
   std::vector<std::uint8_t> buffer_;
+  std::size_t consumed_ = 0;
   std::uint32_t interface_count_ = 0;
 };
 

@@ -21,7 +21,7 @@ bool peer_is_up_to_date(const Lane& lane) {
 }
 
 bool can_train(const Port& port) {
-  return !port.unplugged && port.info.physical_state != PhysicalState::kDisabled;
+  return port.disconnections == 0 && port.info.physical_state != PhysicalState::kDisabled;
 }
 
 }  // namespace
@@ -39,6 +39,7 @@ bool DataPlane::transmit(Port& out, Transit& packet) {
   counters.xmit_multicast_packets += packet.is_multicast() ? 1 : 0;
   Lane& lane = *out.lanes[packet.vl().value];
   lane.credit.spend(packet.blocks());
+  lane.starved_since.reset();
   if (!time_scale_) return true;
   fly(out, packet);
   return false;
@@ -85,6 +86,8 @@ void DataPlane::run(Event& event) {
     }
   } else if (const auto* credit = std::get_if<wire::FlowControl>(&event.cargo)) {
     if (same_link) receive_flow_control(in, *credit);
+  } else if (std::holds_alternative<Release>(event.cargo)) {
+    release(*event.from, cable_time_);
   } else {
     wake(*event.from);
   }
@@ -125,7 +128,9 @@ wire::FlowControl DataPlane::announce_credit(Lane& lane) {
 void DataPlane::send_flow_control(Lane& lane) {
   Port& out = lane.port;
   const wire::FlowControl packet = announce_credit(lane);
-  if (time_scale_) {
+  if (out.peer->interference && loses_flow_control(*out.peer, lane.vl)) {
+    list_as_stale(lane);
+  } else if (time_scale_) {
     // Its FCTBS counts the packet that is being sent, so it must not overtake that one.
     events_.emplace(std::max(cable_time_, out.busy_until) + scaled(out.cable_delay),
                     Event{&out, out.trainings, packet});
@@ -141,7 +146,9 @@ void DataPlane::receive_flow_control(Port& in, const wire::FlowControl& packet) 
     lane.buffer.synchronise(packet.fctbs);
     list_as_stale(lane);
   }
-  if (lane.credit.available() < lane.wanted_blocks) return;
+  if (lane.available_credit() < lane.wanted_blocks) return;
+  if (lane.wanted_blocks > 0 || lane.available_credit() >= kLargestPacketBlocks)
+    lane.starved_since.reset();
   end_stall(lane);
   if (!lane.queue.empty()) wake(in);
 }
@@ -172,7 +179,9 @@ void DataPlane::refresh_stale_lanes() {
 void DataPlane::begin_stall(Lane& lane, unsigned blocks) {
   if (std::exchange(lane.wanted_blocks, blocks) > 0) return;
   lane.stalled_since = now_;
+  if (!lane.starved_since) lane.starved_since = now_;
   ++lane.port.counters.credit_stalls;
+  if (lane.port.interference) count_injected_stall(lane);
 }
 
 void DataPlane::end_stall(Lane& lane) {
@@ -217,10 +226,12 @@ void DataPlane::take_down(Port& port) {
   }
   ++port.trainings;
   ++port.counters.link_downs;
+  release(port, Instant::max());
   for (const auto& lane : port.lanes) {
     if (!lane) continue;
     while (!lane->queue.empty()) discard(port, DropReason::kPortNotActive, dequeue(*lane).bytes());
     end_stall(*lane);
+    lane->starved_since.reset();
     lane->credit = {};
     lane->buffer.restart();
     lane->expired_in_a_row = 0;

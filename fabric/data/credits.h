@@ -8,6 +8,8 @@
 
 namespace ibemu::fabric {
 
+inline constexpr unsigned kLargestPacketBlocks = 66;
+
 /// How far `limit` is ahead of `total`, or zero if it is behind.
 constexpr unsigned blocks_between(unsigned total, unsigned limit) {
   const unsigned distance = (limit - total) & wire::kCreditCounterMask;
@@ -54,8 +56,8 @@ class ReceiveBuffer {
   bool has_news() const { return offer() > promised(); }
   /// Whether the sender may soon wait for credit that it could have.
   bool has_urgent_news() const {
-    constexpr unsigned kLargestPacket = 66;
-    return promised() < std::max(std::min(capacity_, wire::kMaxCreditBlocks) / 2, kLargestPacket) &&
+    return promised() <
+               std::max(std::min(capacity_, wire::kMaxCreditBlocks) / 2, kLargestPacketBlocks) &&
            has_news();
   }
 

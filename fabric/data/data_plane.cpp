@@ -30,7 +30,7 @@ DataPlane::DataPlane(const Topology& topology, Hosts& hosts, Management& managem
     Port& plugged = port(end.port);
     plugged.peer = &port(other.port);
     plugged.cable_delay = delay;
-    support_up_to(plugged, end);
+    support_up_to(plugged, {end.width, end.speed});
   };
   for (const CableSpec& cable : topology.cables) {
     plug(cable.a, cable.b, cable.delay);
@@ -56,7 +56,7 @@ bool DataPlane::send(Instant now, Port& adapter, Bytes bytes) {
 
   // With pacing, packets queue for the cable, but never more of them than there is credit for.
   Lane& lane = lane_of(adapter, packet.vl());
-  if (lane.credit.available() < lane.queued_blocks + packet.blocks()) {
+  if (lane.available_credit() < lane.queued_blocks + packet.blocks()) {
     if (lane.queue.empty()) begin_stall(lane, packet.blocks());
     return false;
   }
@@ -132,7 +132,7 @@ PortCounters DataPlane::counters(const Port& port) const {
 
 void DataPlane::drop(Port& where, DropReason reason, Bytes bytes) {
   ++where.counters.drops[reason];
-  if (tap_ != nullptr) tap_->on_drop(now_, where.id, reason, bytes);
+  hosts_.dropped(now_, where.id, reason, bytes);
 }
 
 void DataPlane::discard(Port& out, DropReason reason, Bytes bytes) {

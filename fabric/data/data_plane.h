@@ -53,17 +53,28 @@ class DataPlane {
   /// The port's configuration has changed, so packets that waited for that may now leave.
   void reconfigured(Port& port);
 
+  /// Lets a fault on packets or credit act on what the port sends, until it is removed.
+  void add_interference(Instant now, Port& port, Fault& fault);
+  void remove_interference(Instant now, Port& port, Fault& fault);
+
+  /// The port by which a switch's table sends a LID on, or null.
+  static Port* table_entry(Device& device, Lid dlid);
+
  private:
+  struct Release {};  ///< Of the packets that faults have held until now.
+
   /// The end of something that takes time on a cable: the sending of a packet, or a flight.
   struct Event {
     Port* from;
     std::uint32_t trainings;
-    std::variant<std::monostate, Transit, wire::FlowControl> cargo;
+    std::variant<std::monostate, Transit, wire::FlowControl, Release> cargo;
   };
 
   // Packets from port to port: forwarding.cpp.
   void carry(Port* out, Transit& packet);
   Port* receive(Port& in, Transit& packet);
+  static Lane* count_arrival(Port& in, const Transit& packet);
+  Port* admit(Port& in, Lane* lane, Transit& packet);
   Port* take_in(Port& in, Lane* lane, Transit& packet);
   Port* relay(Port& in, Lane* lane, Transit& packet);
   Port* route(Port& in, Transit& packet);
@@ -111,6 +122,22 @@ class DataPlane {
   void begin_stall(Lane& lane, unsigned blocks);
   void end_stall(Lane& lane);
   void take_down(Port& port);
+
+  // Faults: interference.cpp.
+  struct Fate;
+  struct Turn {
+    Instant due;
+    bool is_behind_another = false;
+    std::optional<Interference::Line::iterator> overtakes;
+  };
+  Port* receive_despite_faults(Port& in, Transit& packet);
+  Fate judge(Port& out, Transit& packet);
+  Turn turn_of(Port& out, const Transit& packet, const Fate& fate) const;
+  void hold(Port& out, Instant due, Interference::Held held);
+  void release(Port& out, Instant until);
+  static bool loses_flow_control(Port& in, Vl vl);
+  void update_withheld_credit(Port& port);
+  static void count_injected_stall(const Lane& lane);
 
   Duration scaled(Duration duration) const;
 

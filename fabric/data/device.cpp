@@ -30,6 +30,17 @@ void make_end_port(Port& port, Guid guid, std::uint32_t capabilities) {
   port.info.response_time = kResponseTime;
 }
 
+std::unique_ptr<SwitchTables> empty_tables() {
+  auto tables = std::make_unique<SwitchTables>();
+  tables->info = {.linear_cap = SwitchTables::kLinearCap,
+                  .multicast_cap = SwitchTables::kMulticastCap,
+                  .optimized_sl_to_vl = 1,
+                  .partition_enforcement_cap = PortAttributes::kPKeyCount,
+                  .can_enforce_inbound = true,
+                  .can_enforce_outbound = true};
+  return tables;
+}
+
 }  // namespace
 
 Lane::Lane(Port& owner, Vl number, std::pmr::memory_resource& pool)
@@ -44,7 +55,7 @@ Port::Port(Device& owner, std::uint8_t number) : device(owner), id{owner.id, num
   info.mtu_cap = info.neighbor_mtu = spec.mtu;
   info.vl_cap = info.operational_vls = static_cast<std::uint8_t>(std::bit_width(spec.data_vls));
   info.vl_arbitration_high_cap = info.vl_arbitration_low_cap = VlArbiter::kEntries;
-  support_up_to(*this, CableEnd{});
+  support_up_to(*this, {CableEnd{}.width, CableEnd{}.speed});
 
   if (!owner.is_switch()) {
     make_end_port(*this, spec.port_guids.at(number - 1),
@@ -87,16 +98,27 @@ PortAttributes Port::attributes() const {
   return result;
 }
 
+void Port::lose_power() {
+  Port fresh{device, id.number};
+  if (id.number != 0) support(fresh, supported_by(*this));
+  // That bit follows whether a manager has the port open, which outlasts the power.
+  fresh.info.capabilities |= info.capabilities & wire::kIsSm;
+  info = fresh.info;
+  mellanox = fresh.mellanox;
+  guids = fresh.guids;
+  pkeys = fresh.pkeys;
+  sl_to_vl.reset();
+  sl_to_vl_by_input.clear();
+  arbiter = {};
+}
+
+void Device::lose_power() {
+  if (is_switch()) tables = empty_tables();
+  for (Port& each : ports) each.lose_power();
+}
+
 Device::Device(DeviceId index, const DeviceSpec& description) : id(index), spec(description) {
-  if (spec.kind == DeviceKind::kSwitch) {
-    tables = std::make_unique<SwitchTables>();
-    tables->info = {.linear_cap = SwitchTables::kLinearCap,
-                    .multicast_cap = SwitchTables::kMulticastCap,
-                    .optimized_sl_to_vl = 1,
-                    .partition_enforcement_cap = PortAttributes::kPKeyCount,
-                    .can_enforce_inbound = true,
-                    .can_enforce_outbound = true};
-  }
+  if (spec.kind == DeviceKind::kSwitch) tables = empty_tables();
   const unsigned first = is_switch() ? 0 : 1;
   ports.reserve(spec.port_count + 1 - first);
   for (unsigned number = first; number <= spec.port_count; ++number) {

@@ -16,6 +16,7 @@
 
 namespace ibemu::fabric {
 
+class Fault;
 struct Device;
 struct Port;
 
@@ -34,6 +35,9 @@ struct Lane {
   unsigned queued_blocks = 0;
   unsigned wanted_blocks = 0;  ///< While stalled, the size of the packet that has no credit.
   Instant stalled_since;
+  /// Since when it has had something to send and sent nothing. Unlike a stall, this outlasts the
+  /// packets that expire meanwhile.
+  Deadline starved_since;
 
   Instant head_since;  ///< When the first of `queue` became so.
   unsigned expired_in_a_row = 0;
@@ -44,6 +48,28 @@ struct Lane {
 
   bool listed_as_stale = false;
   bool listed_as_mortal = false;
+
+  unsigned available_credit() const;
+};
+
+/// The faults on what a port sends, and the packets that they hold at the far end of its cable.
+struct Interference {
+  struct Held {
+    Transit packet;
+    bool yields = false;  ///< It goes on as soon as the next packet of its flow has passed.
+  };
+  using Line = std::pmr::multimap<Instant, Held>;
+
+  explicit Interference(std::pmr::memory_resource* pool) : held(pool) {}
+
+  std::vector<Fault*> faults;
+  Line held;
+};
+
+/// The most that a port or a cable can do.
+struct LinkRate {
+  LinkWidth width = LinkWidth::k12x;
+  LinkSpeed speed = LinkSpeed::kNdr;
 };
 
 struct Port {
@@ -53,7 +79,10 @@ struct Port {
   PortId id;
   Port* peer = nullptr;
   Duration cable_delay{};
-  bool unplugged = false;
+  LinkRate cable_limit;         ///< Of a cable that has been degraded.
+  unsigned disconnections = 0;  ///< How many faults keep its link down.
+  std::unique_ptr<Interference> interference;
+  std::bitset<kMaxDataVls> withheld_vls;  ///< Those on which a fault lets it use no credit.
   std::uint32_t trainings = 0;  ///< Tells packets on the cable that the link went down under them.
 
   wire::PortInfo info;
@@ -91,7 +120,14 @@ struct Port {
   const Port& end_port() const;
 
   PortAttributes attributes() const;
+
+  /// Forgets what managers have written. Its link must be down.
+  void lose_power();
 };
+
+inline unsigned Lane::available_credit() const {
+  return port.withheld_vls[vl.value] ? 0 : credit.available();
+}
 
 using PortSet = std::bitset<256>;
 
@@ -120,6 +156,9 @@ struct Device {
   std::vector<Port> ports;               ///< From port 0 in a switch, else from port 1.
 
   bool is_switch() const { return tables != nullptr; }
+
+  /// As Port::lose_power(), for all of it.
+  void lose_power();
 
   /// Null if there is none with this number.
   Port* port(unsigned number) {

@@ -29,7 +29,7 @@ int free_credit(Port& port, Vl vl) {
   if (lane == nullptr) return wire::kMaxCreditBlocks;
   // Ports are compared by how much they have tied up, since their peers' buffers may differ.
   const unsigned most = std::min(lane->peer->buffer.capacity(), wire::kMaxCreditBlocks);
-  const unsigned tied_up = most - lane->credit.available() + lane->queued_blocks;
+  const unsigned tied_up = most - lane->available_credit() + lane->queued_blocks;
   return static_cast<int>(wire::kMaxCreditBlocks) - static_cast<int>(tied_up);
 }
 
@@ -40,20 +40,31 @@ void DataPlane::carry(Port* out, Transit& packet) {
 }
 
 Port* DataPlane::receive(Port& in, Transit& packet) {
+  if (in.peer->interference) return receive_despite_faults(in, packet);
+  return admit(in, count_arrival(in, packet), packet);
+}
+
+/// Returns the packet's lane, which an SMP does not have.
+Lane* DataPlane::count_arrival(Port& in, const Transit& packet) {
   PortCounters& counters = in.counters;
   ++counters.rcv_packets;
   counters.rcv_bytes += packet.bytes().size();
-  if (is_smp(packet)) return take_in(in, nullptr, packet);
+  if (is_smp(packet)) return nullptr;
 
   counters.rcv_data_packets += packet.headers.bth.dest_qp.is_management() ? 0 : 1;
   counters.rcv_multicast_packets += packet.is_multicast() ? 1 : 0;
-  Lane& lane = *in.lanes[packet.vl().value];
-  lane.buffer.count_arrival(packet.blocks());
+  Lane* lane = in.lanes[packet.vl().value].get();
+  lane->buffer.count_arrival(packet.blocks());
+  return lane;
+}
+
+Port* DataPlane::admit(Port& in, Lane* lane, Transit& packet) {
+  if (lane == nullptr) return take_in(in, nullptr, packet);
 
   Port* out = nullptr;
   if (in.info.state < PortState::kArmed) {
     drop(in, DropReason::kPortNotActive, packet.bytes());
-  } else if (lane.vl.value >= in.operational_vls()) {
+  } else if (lane->vl.value >= in.operational_vls()) {
     drop(in, DropReason::kBadVl, packet.bytes());
   } else if (in.info.enforce_inbound && !may_enter(in, packet.headers.bth.pkey)) {
     drop(in, DropReason::kPartitionEnforced, packet.bytes());
@@ -62,9 +73,9 @@ Port* DataPlane::receive(Port& in, Transit& packet) {
       in.info.state = PortState::kActive;
       reconfigured(in);
     }
-    out = take_in(in, &lane, packet);
+    out = take_in(in, lane, packet);
   }
-  report_credit(lane);
+  report_credit(*lane);
   return out;
 }
 
@@ -98,13 +109,16 @@ Port* DataPlane::relay(Port& in, Lane* lane, Transit& packet) {
   return nullptr;
 }
 
-Port* DataPlane::route(Port& in, Transit& packet) {
-  const SwitchTables& tables = *in.device.tables;
-  const Lid dlid = packet.headers.lrh.dlid;
+Port* DataPlane::table_entry(Device& device, Lid dlid) {
+  const SwitchTables& tables = *device.tables;
   if (dlid > tables.info.linear_top || dlid.value >= tables.port_of_lid.size()) return nullptr;
-  Port* out = in.device.port(tables.port_of_lid[dlid.value]);
+  return device.port(tables.port_of_lid[dlid.value]);
+}
+
+Port* DataPlane::route(Port& in, Transit& packet) {
+  Port* out = table_entry(in.device, packet.headers.lrh.dlid);
   if (out == nullptr || out == &in) return nullptr;
-  return tables.groups.empty() ? out : &choose_adaptively(in, *out, packet);
+  return in.device.tables->groups.empty() ? out : &choose_adaptively(in, *out, packet);
 }
 
 Port& DataPlane::choose_adaptively(Port& in, Port& fixed, Transit& packet) {
@@ -149,8 +163,7 @@ void DataPlane::replicate(Port& in, Lane* lane, const Transit& packet) {
   // Every copy goes through a queue, which walks the tree without recursion.
   for (Port& out : in.device.ports) {
     if (!table[index][out.id.number] || &out == &in || out.id.number == 0) continue;
-    Transit copy{packet.headers, packet.bytes()};
-    copy.hops = packet.hops;
+    Transit copy = packet.twin();
     if (const auto reason = prepare_exit(out, in.id.number, copy)) {
       discard(out, *reason, copy.bytes());
     } else {

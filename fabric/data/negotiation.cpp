@@ -15,51 +15,67 @@ std::uint8_t speeds_up_to(LinkSpeed most, LinkSpeed first, LinkSpeed last) {
   return count > 0 ? static_cast<std::uint8_t>((1U << count) - 1) : 0;
 }
 
-std::uint8_t best_of_both(std::uint8_t ours, std::uint8_t theirs) {
-  return std::bit_floor<std::uint8_t>(ours & theirs);
-}
-
-}  // namespace
-
-void support_up_to(Port& port, const CableEnd& most) {
-  wire::PortInfo& info = port.info;
-  info.widths_supported = 0;
+LinkModes modes_up_to(LinkRate most) {
+  LinkModes modes{
+      .speeds = speeds_up_to(most.speed, LinkSpeed::kSdr, LinkSpeed::kQdr),
+      .extended_speeds = speeds_up_to(most.speed, LinkSpeed::kFdr, LinkSpeed::kNdr),
+      .mellanox_speeds = speeds_up_to(most.speed, LinkSpeed::kFdr10, LinkSpeed::kFdr10)};
   for (const LinkWidth width : kWidestFirst) {
     // Two lanes came with HDR. An older port has them only if it is described so.
     const bool exists = width != LinkWidth::k2x || most.speed >= LinkSpeed::kHdr;
     if (width == most.width || (exists && lane_count(width) < lane_count(most.width))) {
-      info.widths_supported |= static_cast<std::uint8_t>(width);
+      modes.widths |= static_cast<std::uint8_t>(width);
     }
   }
-  info.width = most.width;
-  info.widths_enabled = info.widths_supported;
-  info.speeds_enabled = info.speeds_supported =
-      speeds_up_to(most.speed, LinkSpeed::kSdr, LinkSpeed::kQdr);
-  info.extended_speeds_enabled = info.extended_speeds_supported =
-      speeds_up_to(most.speed, LinkSpeed::kFdr, LinkSpeed::kNdr);
-  port.mellanox.speeds_enabled = port.mellanox.speeds_supported =
-      speeds_up_to(most.speed, LinkSpeed::kFdr10, LinkSpeed::kFdr10);
+  return modes;
 }
+
+std::optional<LinkWidth> widest_of(unsigned widths) {
+  const auto* const found = std::ranges::find_if(
+      kWidestFirst, [&](LinkWidth width) { return (widths & static_cast<unsigned>(width)) != 0; });
+  return found == kWidestFirst.end() ? std::nullopt : std::optional{*found};
+}
+
+std::uint8_t fastest_of(unsigned speeds) {
+  return static_cast<std::uint8_t>(std::bit_floor(speeds));
+}
+
+}  // namespace
+
+LinkModes supported_by(const Port& port) {
+  return {port.info.widths_supported, port.info.speeds_supported,
+          port.info.extended_speeds_supported, port.mellanox.speeds_supported};
+}
+
+void support(Port& port, const LinkModes& modes) {
+  wire::PortInfo& info = port.info;
+  info.width = *widest_of(modes.widths);
+  info.widths_enabled = info.widths_supported = modes.widths;
+  info.speeds_enabled = info.speeds_supported = modes.speeds;
+  info.extended_speeds_enabled = info.extended_speeds_supported = modes.extended_speeds;
+  port.mellanox.speeds_enabled = port.mellanox.speeds_supported = modes.mellanox_speeds;
+}
+
+void support_up_to(Port& port, LinkRate most) { support(port, modes_up_to(most)); }
 
 bool negotiate(Port& port, const Port& peer) {
   wire::PortInfo& info = port.info;
-  const auto width = std::ranges::find_if(kWidestFirst, [&](LinkWidth candidate) {
-    return (info.widths_enabled & peer.info.widths_enabled & static_cast<unsigned>(candidate)) != 0;
-  });
-  const std::uint8_t speed = best_of_both(info.speeds_enabled, peer.info.speeds_enabled);
-  if (width == kWidestFirst.end() || speed == 0) return false;
+  const LinkModes cable = modes_up_to(port.cable_limit);
+  const auto width = widest_of(info.widths_enabled & peer.info.widths_enabled & cable.widths);
+  const std::uint8_t speed =
+      fastest_of(info.speeds_enabled & peer.info.speeds_enabled & cable.speeds);
+  if (!width || speed == 0) return false;
 
   // The faster speeds are agreed on over a link that runs at QDR, so they need that one enabled.
-  const bool reaches_qdr = speed == kQdrBit;
   info.width = *width;
   info.speed = speed;
-  info.extended_speed =
-      reaches_qdr ? best_of_both(info.extended_speeds_enabled, peer.info.extended_speeds_enabled)
-                  : 0;
-  port.mellanox.speed =
-      reaches_qdr && info.extended_speed == 0
-          ? best_of_both(port.mellanox.speeds_enabled, peer.mellanox.speeds_enabled)
-          : 0;
+  info.extended_speed = port.mellanox.speed = 0;
+  if (speed != kQdrBit) return true;
+  info.extended_speed = fastest_of(info.extended_speeds_enabled &
+                                   peer.info.extended_speeds_enabled & cable.extended_speeds);
+  if (info.extended_speed != 0) return true;
+  port.mellanox.speed = fastest_of(port.mellanox.speeds_enabled & peer.mellanox.speeds_enabled &
+                                   cable.mellanox_speeds);
   return true;
 }
 

@@ -25,7 +25,7 @@ Port* DataPlane::leave_or_wait(Port& out, Lane* source, Transit& packet) {
 
 /// At the very moment when a port comes free, the turn is for its arbiter to give.
 bool DataPlane::can_leave(const Lane& lane, const Transit& packet) const {
-  return lane.credit.available() >= packet.blocks() && lane.port.busy_until < cable_time_ &&
+  return lane.available_credit() >= packet.blocks() && lane.port.busy_until < cable_time_ &&
          lane.port.arbiter.serves(lane.vl) && lane.discarding_until <= now_;
 }
 
@@ -105,7 +105,7 @@ void DataPlane::serve(Port& port) {
     if (!lane || lane->queue.empty()) continue;
     waiting += lane->queue.size();
     const unsigned blocks = lane->queue.front().blocks();
-    if (lane->credit.available() >= blocks) {
+    if (lane->available_credit() >= blocks) {
       offers[lane->vl.value] = blocks;
     } else {
       begin_stall(*lane, blocks);

@@ -39,6 +39,18 @@ class Transit {
     bytes_ = {copy_.get(), size};
   }
 
+  /// Another packet like it, which borrows its bytes.
+  Transit twin() const {
+    Transit other{headers, bytes_};
+    other.hops = hops;
+    return other;
+  }
+
+  void flip_bit(std::pmr::memory_resource& pool, std::size_t bit) {
+    keep(pool);
+    copy_.get()[bit / 8] ^= 1U << bit % 8;
+  }
+
  private:
   struct Release {
     std::pmr::memory_resource* pool;

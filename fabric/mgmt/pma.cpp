@@ -104,6 +104,8 @@ MadStatus Pma::access(Port& arrival, const wire::MadHeader& header, MutableBytes
   return MadStatus::kOk;
 }
 
+void Pma::clear(const Port& port) { cleared_at_[port.id] = derive(plane_.counters(port)); }
+
 PerformanceCounters Pma::read(const Port& port) const {
   PerformanceCounters counters = derive(plane_.counters(port));
   if (const auto cleared = cleared_at_.find(port.id); cleared != cleared_at_.end()) {

@@ -17,6 +17,7 @@ class Pma {
 
   /// Since each was last cleared.
   wire::PerformanceCounters read(const Port& port) const;
+  void clear(const Port& port);
 
  private:
   wire::MadStatus access(Port& arrival, const wire::MadHeader& header, MutableBytes data);

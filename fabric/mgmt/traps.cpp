@@ -31,6 +31,8 @@ void Traps::raise(Instant now, Port& end_port, wire::Notice notice) {
 
 void Traps::send(Instant now, Port& end_port, const Key& key) {
   Pending& pending = pending_.at(key);
+  // A port that has lost power has forgotten its manager.
+  if (!end_port.info.sm_lid.is_unicast()) return static_cast<void>(pending_.erase(key));
   qps_.send(now, end_port, {.lid = end_port.info.sm_lid, .sl = end_port.info.sm_sl}, pending.mad);
   if (--pending.tries_left > 0) {
     pending.timer.start(now + kRepeatAfter);

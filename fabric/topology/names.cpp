@@ -13,6 +13,23 @@ bool answers_to(const DeviceSpec& adapter, std::string_view text, std::optional<
          (guid && (adapter.guid == *guid || std::ranges::count(adapter.port_guids, *guid) != 0));
 }
 
+DeviceId find_device(const Topology& topology, std::string_view text) {
+  const auto found = std::ranges::find(topology.devices, text, &DeviceSpec::name);
+  if (found != topology.devices.end())
+    return static_cast<DeviceId>(found - topology.devices.begin());
+  std::vector<std::string_view> names;
+  for (const DeviceSpec& device : topology.devices) {
+    if (answers_to(device, text, parse_guid(text))) {
+      return device.kind == DeviceKind::kAdapter
+                 ? topology.nodes[find_node(topology, text)].adapters[0]
+                 : static_cast<DeviceId>(names.size());
+    }
+    names.push_back(device.name);
+  }
+  throw TopologyError(
+      fmt::format("unknown switch or node {}; {}", quote(text), suggest(text, names)));
+}
+
 }  // namespace
 
 std::size_t find_node(const Topology& topology, std::string_view text) {
@@ -39,6 +56,61 @@ std::size_t find_node(const Topology& topology, std::string_view text) {
   }
   throw TopologyError(
       fmt::format("{} describes {} nodes; use {}", quote(text), matches.size(), list_of(matches)));
+}
+
+std::vector<DeviceId> find_devices(const Topology& topology, std::string_view text) {
+  const DeviceId device = find_device(topology, trim(text));
+  for (const NodeSpec& node : topology.nodes) {
+    if (node.adapters.front() == device) return node.adapters;
+  }
+  return {device};
+}
+
+PortId find_cabled_port(const Topology& topology, std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  const DeviceId device = find_device(topology, trim(text.substr(0, colon)));
+  std::vector<PortId> cabled;
+  for (const CableSpec& cable : topology.cables) {
+    for (const PortId end : {cable.a.port, cable.b.port}) {
+      if (end.device == device) cabled.push_back(end);
+    }
+  }
+  std::ranges::sort(cabled);
+  if (colon == std::string_view::npos && cabled.size() == 1) return cabled.front();
+
+  std::vector<std::string> names;
+  for (const PortId port : cabled) {
+    if (colon != std::string_view::npos &&
+        parse_number(trim(text.substr(colon + 1))) == port.number)
+      return port;
+    names.push_back(name_of(topology, port));
+  }
+  const std::vector<std::string_view> choices(names.begin(), names.end());
+  throw TopologyError(
+      fmt::format("{} is not a port with a cable; {}", quote(text),
+                  names.empty() ? "that device has none" : "use " + list_of(choices)));
+}
+
+std::vector<PortId> ports_of(const Topology& topology, const std::vector<DeviceId>& devices) {
+  std::vector<PortId> ports;
+  for (const DeviceId device : devices) {
+    for (unsigned number = 1; number <= topology.devices[device].port_count; ++number) {
+      ports.push_back({device, static_cast<std::uint8_t>(number)});
+    }
+  }
+  return ports;
+}
+
+std::vector<PortId> find_ports(const Topology& topology, std::string_view text) {
+  if (text.find(':') != std::string_view::npos) return {find_cabled_port(topology, text)};
+  return ports_of(topology, find_devices(topology, text));
+}
+
+const CableSpec* cable_at(const Topology& topology, PortId port) {
+  const auto found = std::ranges::find_if(topology.cables, [&](const CableSpec& cable) {
+    return cable.a.port == port || cable.b.port == port;
+  });
+  return found == topology.cables.end() ? nullptr : &*found;
 }
 
 std::string name_of(const Topology& topology, PortId port) {

@@ -1,8 +1,11 @@
 #include "fabric/topology/text.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -48,6 +51,12 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::string as_keyword(std::string_view text) {
+  std::string keyword = lower_case(trim(text));
+  std::ranges::replace(keyword, '_', '-');
+  return keyword;
+}
+
 std::optional<std::uint64_t> parse_number(std::string_view text, int base) {
   if (text.starts_with("0x") || text.starts_with("0X")) {
     text.remove_prefix(2);
@@ -67,6 +76,34 @@ std::optional<Guid> parse_guid(std::string_view text) {
   return Guid{*value};
 }
 
+std::optional<double> parse_quantity(std::string_view text, std::initializer_list<Unit> units) {
+  const std::string typed = lower_case(text);
+  const char* const end = typed.data() + typed.size();
+  double value = 0;
+  const auto [stop, error] = std::from_chars(typed.data(), end, value);
+  const auto* const unit = std::ranges::find(units, trim({stop, end}), &Unit::name);
+  if (error != std::errc{} || unit == units.end() || !std::isfinite(value) || value < 0) {
+    return std::nullopt;
+  }
+  return value * unit->factor;
+}
+
+std::optional<Duration> parse_duration(std::string_view text) {
+  const auto ns = parse_quantity(
+      text, {{"ns"}, {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 60e9}});
+  if (!ns || *ns > 1e18) return std::nullopt;
+  return Duration{std::llround(*ns)};
+}
+
+std::string duration_text(Duration duration) {
+  auto value = static_cast<double>(duration.count());
+  for (const char* unit : {"ns", "us", "ms", "s"}) {
+    if (value < 999.5) return fmt::format("{:.3g} {}", value, unit);
+    value /= 1000;
+  }
+  return fmt::format("{:.0f} s", value * 1000);
+}
+
 std::string quote(std::string_view text) {
   std::string shown(text.substr(0, kLongestQuote));
   std::ranges::replace(shown, '\t', ' ');
@@ -75,7 +112,7 @@ std::string quote(std::string_view text) {
 }
 
 std::string list_of(std::span<const std::string_view> choices) {
-  constexpr std::size_t kLongestList = 16;
+  constexpr std::size_t kLongestList = 20;
   if (choices.size() > kLongestList) {
     return std::string(choices[0]) + ", " + std::string(choices[1]) + " ... " +
            std::string(choices.back());

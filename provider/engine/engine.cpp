@@ -1,6 +1,7 @@
 #include "provider/engine/engine.h"
 
 #include "link/clock.h"
+#include "link/fabric_directory.h"
 #include "provider/engine/port_events.h"
 #include "provider/engine/progress_thread.h"
 #include "transport/refusal.h"
@@ -33,6 +34,7 @@ Engine::Lock::Lock(Engine& engine) : engine_(engine) {
   std::unique_lock held{engine.mutex_, std::adopt_lock};
   engine.adapter_.set_time(link::now());
   if (engine.just_forked_) engine.adopt_after_fork();
+  engine.refresh_faults();
   held.release();
 }
 
@@ -48,6 +50,7 @@ Engine::Engine(std::string device)
       identity_(link_->client().identity()),
       adapter_(*this, std::min<std::uint8_t>(identity_.port_count, link::kMaxPorts),
                {.min_exponent = kMinAckTimeout, .scale = std::max(identity_.time_scale, 1.0)}) {
+  if (link::is_switched_on(link::kCheckVariable)) adapter_.start_audit();
   const Lock lock{*this};
   connect();
 }
@@ -61,6 +64,7 @@ void Engine::shut_down() {
   lock.unlock();
   thread.reset();
   lock.lock();
+  adapter_.completion_gate().set_policy(nullptr);
   link_.reset();
 }
 
@@ -73,14 +77,23 @@ void Engine::connect() {
   }
   port_versions_ = {};
   refresh_ports();
+  refresh_faults();
   thread_ = std::make_unique<ProgressThread>(*this);
 }
 
 link::AdapterClient& Engine::daemon() {
   if (!thread_) connect();
   if (!link_->is_intact()) fail();
-  transport::require(!failed_, EIO, "the fabric's daemon has gone");
+  require_working();
   return link_->client();
+}
+
+void Engine::require_working() const {
+  if (failed_) throw transport::Refusal{EIO, failure_};
+}
+
+transport::MemoryAccess& Engine::pinned_memory() {
+  return adapter_.audit() ? checked_memory_ : transport::direct_memory();
 }
 
 void Engine::give_back(const std::function<void(link::AdapterClient&)>& request) {
@@ -103,9 +116,14 @@ void Engine::count_queue_pairs() {
   if (link_) link_->shared().counters.queue_pairs = adapter_.directory().queue_pairs().size();
 }
 
+void Engine::count_objects(link::ObjectKind kind, int change) {
+  if (link_) link_->shared().counters.objects[static_cast<std::size_t>(kind)] += change;
+}
+
 // Moving packets.
 
 std::size_t Engine::step() {
+  refresh_faults();
   if (!is_connected()) return 0;
   refresh_ports();
   const std::size_t received = link_->receive(adapter_, kBatch);
@@ -120,6 +138,7 @@ std::size_t Engine::transmit() {
     sent = adapter_.transmit(kBatch);
     link_->notify();
   }
+  link_->set_unfinished(total >= kMaxPacketsInCall ? Deadline{adapter_.now()} : std::nullopt);
   // What one thread has completed, another may be asleep waiting for.
   if (sleeping_pollers_ != 0 && adapter_.has_completions()) link_->shared().poller_asleep.wake();
   return total;
@@ -127,7 +146,18 @@ std::size_t Engine::transmit() {
 
 void Engine::publish(transport::Egress egress, std::size_t size) { link_->publish(egress, size); }
 
-void Engine::count_drop(std::uint8_t port, DropReason reason) { link_->count_drop(port, reason); }
+void Engine::count_drop(const IncidentReport& drop, Bytes packet) {
+  link_->count_drop(drop, packet);
+}
+
+void Engine::report(const IncidentReport& incident) {
+  if (link_) link_->report(incident);
+}
+
+bool Engine::awaits_paused_process(const Ends& connection) {
+  return adapter_.port(connection.port).state == PortState::kActive &&
+         link_->awaits_paused_process(connection);
+}
 
 transport::Host::QpnBlock Engine::claim_qpns() {
   return {daemon().claim_qpn_block(), link::AdapterClient::kQpnBlockSize};
@@ -191,6 +221,12 @@ const PortAttributes& Engine::current_port(std::uint8_t number) {
   return adapter_.port(number);
 }
 
+void Engine::refresh_faults() {
+  if (!is_connected() || !link_->faults().is_stale()) return;
+  link_->faults().refresh(adapter_);
+  if (const std::string_view cause = link_->faults().fatal(); !cause.empty()) fail(cause);
+}
+
 void Engine::refresh_ports() {
   for (std::uint8_t index = 0; index < adapter_.port_count(); ++index) {
     const auto& published = link_->shared().ports[index];
@@ -221,14 +257,18 @@ void Engine::close_channel(EventChannel& channel) {
   channels_.remove_if([&](const EventChannel& other) { return &other == &channel; });
 }
 
-void Engine::fail() {
+void Engine::fail(std::string_view cause) {
   if (failed_) return;
+  refresh_ports();
   while (link_->receive(adapter_, kBatch) != 0) {
     // What the daemon delivered before it went still counts.
   }
   failed_ = true;
+  failure_ = cause;
+  report({{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", cause});
   broadcast(IBV_EVENT_DEVICE_FATAL);
-  adapter_.fail();
+  adapter_.fail(cause);
+  link_->notify();
 }
 
 // fork().
@@ -248,6 +288,7 @@ void Engine::after_fork_in_child() {
 
 void Engine::adopt_after_fork() {
   for (EventChannel& channel : channels_) channel.reopen();
+  adapter_.completion_gate().set_policy(nullptr);
   adapter_.disown_queue_pairs();
   just_forked_ = false;
 }

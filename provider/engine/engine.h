@@ -10,6 +10,7 @@
 
 #include "provider/engine/event_channel.h"
 #include "provider/engine/fabric_link.h"
+#include "provider/engine/process_memory.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
@@ -43,12 +44,19 @@ class Engine final : private transport::Host {
   void shut_down();
 
   const link::AdapterIdentity& identity() const { return identity_; }
-  /// The daemon has gone. Objects can still be flushed, polled and destroyed.
+  /// The daemon has gone, or a fault was fatal. Objects can still be flushed, polled and destroyed.
   bool has_failed() const { return failed_; }
+  /// How regions reach the pages that hardware would pin.
+  transport::MemoryAccess& pinned_memory();
 
   // The rest needs a Lock, except where it says otherwise.
   transport::Adapter& adapter() { return adapter_; }
-  /// Refuses once the engine has failed.
+  /// Counts a call of a verb, and refuses it if a fault says so.
+  void admit(VerbId verb) {
+    if (link_) link_->faults().admit(verb);
+  }
+  /// These two refuse once the engine has failed.
+  void require_working() const;
   link::AdapterClient& daemon();
   /// Undoes an earlier request. A daemon that has gone holds nothing, so this cannot fail.
   void give_back(const std::function<void(link::AdapterClient&)>& request);
@@ -56,6 +64,7 @@ class Engine final : private transport::Host {
   std::shared_ptr<transport::XrcDomain> share_xrc_domain(link::AdapterClient::Inode inode);
   /// Publishes how many QPs there are.
   void count_queue_pairs();
+  void count_objects(link::ObjectKind kind, int change);
   /// Counts up in each forked child.
   unsigned generation() const { return generation_; }
   const PortAttributes& current_port(std::uint8_t number);
@@ -85,17 +94,20 @@ class Engine final : private transport::Host {
   }
   void publish(transport::Egress egress, std::size_t size) override;
   QpnBlock claim_qpns() override;
-  void count_drop(std::uint8_t port, DropReason reason) override;
+  void count_drop(const IncidentReport& drop, Bytes packet) override;
+  void report(const IncidentReport& incident) override;
+  bool awaits_paused_process(const Ends& connection) override;
 
   bool is_connected() const { return link_ && !failed_; }
   void connect();
   void adopt_after_fork();
   std::size_t step();
   std::size_t transmit();
+  void refresh_faults();
   void refresh_ports();
   void set_port(std::uint8_t number, const link::PortStatus& status);
   void broadcast(ibv_event_type type, std::uint8_t port = 0);
-  void fail();
+  void fail(std::string_view cause = "the fabric's daemon has gone");
   void set_attention(link::Attention unless_armed);
   /// A sleeper's last look, after it has raised its flag.
   bool has_work();
@@ -110,6 +122,7 @@ class Engine final : private transport::Host {
   std::unique_ptr<FabricLink> link_;      ///< Null in a forked child, until it needs the daemon.
   const link::AdapterIdentity identity_;
   transport::Adapter adapter_;
+  CheckedMemory checked_memory_{adapter_};
   std::array<link::PortStatus, link::kMaxPorts> ports_{};
   std::array<std::uint32_t, link::kMaxPorts> port_versions_{};
   std::list<EventChannel> channels_;
@@ -120,6 +133,7 @@ class Engine final : private transport::Host {
   unsigned generation_ = 0;
   bool just_forked_ = false;
   std::atomic<bool> failed_ = false;
+  std::string failure_ = "the device has been closed";
   std::unique_ptr<ProgressThread> thread_;
 };
 

@@ -40,9 +40,26 @@ void FabricLink::publish(transport::Egress egress, std::size_t size) {
   daemon_has_work_ = true;
 }
 
-void FabricLink::count_drop(std::uint8_t port, DropReason reason) {
-  shared_.counters.ports[port - 1].drops[reason].fetch_add(1, std::memory_order_relaxed);
+void FabricLink::count_drop(const IncidentReport& drop, Bytes packet) {
+  const DropReason reason = drop.reason;
+  shared_.counters.ports[drop.ends.port - 1].drops[reason].fetch_add(1, std::memory_order_relaxed);
   if (reason == DropReason::kBadPKey || reason == DropReason::kBadQKey) keys_violated_ = true;
+  if (shared_.is_captured.load(std::memory_order_relaxed) == 0) return;
+  journal_.write_dropped_packet(drop, packet);
+  daemon_has_work_ = true;
+}
+
+void FabricLink::report(const IncidentReport& incident) {
+  journal_.write(incident);
+  daemon_has_work_ = true;
+}
+
+bool FabricLink::awaits_paused_process(const Ends& connection) {
+  return !is_intact() || pauses_.ask(*client_, connection);
+}
+
+void FabricLink::set_unfinished(Deadline since) {
+  shared_.counters.unfinished_since.store(since.value_or(Instant{}), std::memory_order_relaxed);
 }
 
 void FabricLink::set_attention(link::Attention attention) {
@@ -63,7 +80,9 @@ std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget)
       adapter.receive(link::port_of_channel(channel), packet);
       reader.pop(packet);
     }
-    if (count != 0 && reader.release()) daemon_has_work_ = true;
+    if (count == 0) return;
+    set_unfinished(adapter.now());
+    if (reader.release()) daemon_has_work_ = true;
     total += count;
   });
   return total;

@@ -3,6 +3,9 @@
 #include <vector>
 
 #include "link/adapter_client.h"
+#include "link/journal.h"
+#include "provider/engine/injected_faults.h"
+#include "provider/engine/pause_inquiry.h"
 #include "provider/engine/private_socket.h"
 #include "transport/adapter.h"
 
@@ -17,13 +20,18 @@ class FabricLink {
 
   link::AdapterClient& client() const { return *client_; }
   link::Attachment& shared() const { return shared_; }
+  InjectedFaults& faults() { return faults_; }
   int doorbell_fd() const { return doorbell_.fd(); }
   /// Whether the program has left our descriptors alone.
   bool is_intact() const { return doorbell_.is_current(); }
 
   MutableBytes reserve(transport::Egress egress, transport::Traffic traffic);
   void publish(transport::Egress egress, std::size_t size);
-  void count_drop(std::uint8_t port, DropReason reason);
+  void count_drop(const IncidentReport& drop, Bytes packet);
+  void report(const IncidentReport& incident);
+  bool awaits_paused_process(const Ends& connection);
+  /// Says since when packets that have been taken in wait for this process to go on, if any do.
+  void set_unfinished(Deadline since);
   void set_attention(link::Attention attention);
   /// Wakes the daemon if it has been given work since the last call.
   void notify();
@@ -44,6 +52,9 @@ class FabricLink {
   std::unique_ptr<link::AdapterClient> client_;
   link::Attachment& shared_;
   SocketName doorbell_;
+  link::JournalWriter journal_{shared_.journal};
+  InjectedFaults faults_{shared_};
+  PauseInquiry pauses_;
   std::vector<link::RingWriter> writers_;
   std::vector<link::RingReader> readers_;
   std::uint32_t writers_in_use_ = 0;

@@ -1,5 +1,6 @@
 #include "provider/engine/process_memory.h"
 
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -64,6 +65,32 @@ bool populate(std::uint64_t address, std::uint64_t length, bool for_writing) {
 transport::MemoryAccess& guarded_memory() {
   static auto* const memory = new GuardedMemory;  // Never destroyed, like direct_memory().
   return *memory;
+}
+
+bool CheckedMemory::read(std::uint64_t address, MutableBytes into) {
+  return check(guarded_memory().read(address, into), "read", address, into.size());
+}
+
+bool CheckedMemory::write(std::uint64_t address, Bytes from) {
+  return check(guarded_memory().write(address, from), "write", address, from.size());
+}
+
+std::uint64_t* CheckedMemory::word_at(std::uint64_t address) {
+  std::uint64_t* word = guarded_memory().word_at(address);
+  check(word != nullptr, "write", address, sizeof *word);
+  return word;
+}
+
+bool CheckedMemory::check(bool worked, std::string_view access, std::uint64_t address,
+                          std::size_t size) {
+  if (worked) return true;
+  adapter_.report(
+      {{.kind = Incident::Kind::kMisuse},
+       "registered memory was unmapped before it was accessed",
+       fmt::format(
+           "the adapter could not {} {} bytes at {:#x}; deregister memory before it is freed",
+           access, size, address)});
+  return false;
 }
 
 PinnedPages::PinnedPages(std::uint64_t address, std::uint64_t length, bool for_writing,

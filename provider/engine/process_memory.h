@@ -1,7 +1,7 @@
 // The program's memory, as registration sees it.
 #pragma once
 
-#include "transport/memory/memory_access.h"
+#include "transport/adapter.h"
 
 namespace ibemu::provider {
 
@@ -11,6 +11,22 @@ namespace ibemu::provider {
 
 /// Copies through the kernel, so that memory which has gone is an error and not a crash.
 transport::MemoryAccess& guarded_memory();
+
+/// Guarded memory that also reports pages which have gone. Hardware would use its pinned ones,
+/// which the program can no longer see.
+class CheckedMemory final : public transport::MemoryAccess {
+ public:
+  explicit CheckedMemory(transport::Adapter& adapter) : adapter_(adapter) {}
+
+  bool read(std::uint64_t address, MutableBytes into) override;
+  bool write(std::uint64_t address, Bytes from) override;
+  std::uint64_t* word_at(std::uint64_t address) override;
+
+ private:
+  bool check(bool worked, std::string_view access, std::uint64_t address, std::size_t size);
+
+  transport::Adapter& adapter_;
+};
 
 /// The pages that hardware would pin for a region, counted against $IBEMU_MEMLOCK if that is set.
 class PinnedPages {

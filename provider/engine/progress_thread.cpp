@@ -63,7 +63,7 @@ void ProgressThread::review() {
       earliest(adapter.deadline(), unattended ? Deadline{adapter.now() + kNap} : std::nullopt);
   if (earliest(due, wake_at_) == wake_at_) return;
   asleep_ = false;
-  alarm_button_.send(link::bytes_of("!"));
+  alarm_button_.send(bytes_of("!"));
 }
 
 void ProgressThread::run() {

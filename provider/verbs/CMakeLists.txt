@@ -1,7 +1,7 @@
 ibemu_library(verbs
   SOURCES
-    context.cpp cq.cpp device.cpp domains.cpp entry.cpp event_account.cpp memory.cpp post.cpp
-    qp.cpp send_batch.cpp srq.cpp
+    boundary.cpp context.cpp cq.cpp device.cpp domains.cpp entry.cpp event_account.cpp memory.cpp
+    post.cpp qp.cpp send_batch.cpp srq.cpp
   USES ibemu::abi ibemu::engine)
 set_source_files_properties(device.cpp PROPERTIES
   COMPILE_DEFINITIONS IBEMU_VERSION="${PROJECT_VERSION}")

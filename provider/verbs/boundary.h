@@ -8,11 +8,28 @@
 #include <type_traits>
 
 #include "provider/abi/libibverbs.h"
+#include "wire/verb.h"
 
 namespace ibemu::provider {
 
 /// Sets errno for a failure, and returns it.
-int report(const std::exception& failure);
+int set_errno(const std::exception& failure);
+
+/// What a verb is called on, from its first argument.
+struct Subject {
+  Subject(ibv_context* verbs) : context(verbs) {}
+  Subject(ibv_qp* handle) : context(handle->context), qp(handle->qp_num) {}
+  template <typename Object>
+  Subject(Object* object) : context(object->context) {}
+
+  ibv_context* context;
+  std::uint32_t qp = 0;
+};
+
+/// Takes the lock, and refuses the call if a fault says so.
+void admit(const Subject& subject, VerbId verb);
+/// Takes the lock, and keeps a verb's failure for `ibemu why`. Then does as set_errno().
+int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept;
 
 /// A thread that is cancelled inside a verb would die holding the engine's lock.
 class CancellationHeldOff {
@@ -43,7 +60,7 @@ struct Verb<Function> {
         return Function(arguments...);
       }
     } catch (const std::exception& failure) {
-      const int error = report(failure);
+      const int error = set_errno(failure);
       if constexpr (std::is_void_v<Result>) {
         return error;
       } else {
@@ -53,10 +70,33 @@ struct Verb<Function> {
   }
 };
 
+/// `Function` as a verb that faults can fail, and whose failures are reported.
+template <auto Function, VerbId Name>
+struct Named;
+
+template <typename Result, typename First, typename... Rest, Result (*Function)(First, Rest...),
+          VerbId Name>
+struct Named<Function, Name> {
+  static Result call(First first, Rest... rest) {
+    const Subject subject{first};
+    try {
+      admit(subject, Name);
+      return Function(first, rest...);
+    } catch (const std::exception& failure) {
+      report(subject, Name, failure);
+      throw;
+    }
+  }
+};
+
 /// An entry for abi::Operations: of a function that throws, and of one that C can call as it is.
 template <auto Function>
 abi::Operation verb() {
   return reinterpret_cast<abi::Operation>(&Verb<Function>::call);
+}
+template <auto Function, VerbId Name>
+abi::Operation verb() {
+  return verb<Named<Function, Name>::call>();
 }
 template <typename Function>
 abi::Operation plain(Function* function) {

@@ -15,20 +15,7 @@ using transport::Use;
 /// What the program creates on a context. Each kind is also the ibv_ struct that the program sees.
 class Object : public transport::Resource {
  public:
-  /// An object uses only objects of later kinds, so a context can destroy them in this order.
-  enum class Kind : std::uint8_t {
-    kMw,
-    kQp,
-    kAh,
-    kSrq,
-    kMr,
-    kCq,
-    kXrcd,
-    kDm,
-    kParentDomain,
-    kTd,
-    kPd
-  };
+  using Kind = link::ObjectKind;
 
   explicit Object(Kind kind) : kind_(kind) {}
   virtual ~Object() = default;
@@ -72,6 +59,7 @@ class Context {
     auto object = std::make_unique<T>(*this, std::forward<Arguments>(arguments)...);
     T* created = object.get();
     objects_.emplace(key_of(*created), std::move(object));
+    engine_->count_objects(created->kind(), 1);
     return created;
   }
   /// Takes the lock. Refuses an object that is in use.
@@ -89,6 +77,7 @@ class Context {
   EventChannel& completion_channel(const ibv_comp_channel& channel) const;
 
  private:
+  /// By kind first, which is an order in which the objects can be destroyed.
   using Key = std::pair<Object::Kind, const Object*>;
   static Key key_of(const Object& object) { return {object.kind(), &object}; }
 

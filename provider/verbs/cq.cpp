@@ -57,6 +57,7 @@ int Cq::poll(std::span<Entry> out) {
   Instant polled_at;
   {
     const Engine::Lock lock{engine};
+    engine.admit("ibv_poll_cq");
     const bool moved = queue_->size() == 0 && engine.poll();
     const std::size_t count = std::min(out.size(), queue_->size());
     for (Entry& entry : out.first(count)) store(entry, *queue_->poll());
@@ -114,7 +115,7 @@ int poll_from_c(Cq& cq, std::span<Entry> out) {
   try {
     return cq.poll(out);
   } catch (const std::exception& failure) {
-    return -report(failure);
+    return -report(cq.context, "ibv_poll_cq", failure);
   }
 }
 
@@ -216,13 +217,13 @@ void destroy_cq(ibv_cq* cq) { Context::of(cq->context).destroy(Cq::of(cq)); }
 }  // namespace
 
 void add_cq_verbs(abi::Operations& operations) {
-  operations.insert({{"create_cq", verb<create_cq>()},
-                     {"create_cq_ex", verb<create_cq_ex>()},
+  operations.insert({{"create_cq", verb<create_cq, "ibv_create_cq">()},
+                     {"create_cq_ex", verb<create_cq_ex, "ibv_create_cq">()},
                      {"poll_cq", plain(poll_cq)},
-                     {"req_notify_cq", verb<req_notify_cq>()},
+                     {"req_notify_cq", verb<req_notify_cq, "ibv_req_notify_cq">()},
                      {"cq_event", verb<cq_event>()},
-                     {"resize_cq", verb<resize_cq>()},
-                     {"destroy_cq", verb<destroy_cq>()}});
+                     {"resize_cq", verb<resize_cq, "ibv_resize_cq">()},
+                     {"destroy_cq", verb<destroy_cq, "ibv_destroy_cq">()}});
 }
 
 }  // namespace ibemu::provider

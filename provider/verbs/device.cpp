@@ -124,9 +124,9 @@ void query_rt_values(ibv_context* /*verbs*/, ibv_values_ex* values) {
 }  // namespace
 
 void add_device_verbs(abi::Operations& operations) {
-  operations.insert({{"query_device_ex", verb<query_device>()},
-                     {"query_port", verb<query_port>()},
-                     {"query_rt_values", verb<query_rt_values>()}});
+  operations.insert({{"query_device_ex", verb<query_device, "ibv_query_device">()},
+                     {"query_port", verb<query_port, "ibv_query_port">()},
+                     {"query_rt_values", verb<query_rt_values, "ibv_query_rt_values_ex">()}});
 }
 
 }  // namespace ibemu::provider

@@ -91,15 +91,16 @@ ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr* attributes) {
 }  // namespace
 
 void add_domain_verbs(abi::Operations& operations) {
-  operations.insert({{"alloc_pd", verb<alloc_pd>()},
-                     {"alloc_parent_domain", verb<alloc_parent_domain>()},
-                     {"dealloc_pd", verb<destroy<Pd, ibv_pd>>()},
-                     {"alloc_td", verb<alloc_td>()},
-                     {"dealloc_td", verb<destroy<Td, ibv_td>>()},
-                     {"open_xrcd", verb<open_xrcd>()},
-                     {"close_xrcd", verb<destroy<Xrcd, ibv_xrcd>>()},
-                     {"create_ah", verb<create_ah>()},
-                     {"destroy_ah", verb<destroy<Ah, ibv_ah>>()}});
+  operations.insert(
+      {{"alloc_pd", verb<alloc_pd, "ibv_alloc_pd">()},
+       {"alloc_parent_domain", verb<alloc_parent_domain, "ibv_alloc_parent_domain">()},
+       {"dealloc_pd", verb<destroy<Pd, ibv_pd>, "ibv_dealloc_pd">()},
+       {"alloc_td", verb<alloc_td, "ibv_alloc_td">()},
+       {"dealloc_td", verb<destroy<Td, ibv_td>, "ibv_dealloc_td">()},
+       {"open_xrcd", verb<open_xrcd, "ibv_open_xrcd">()},
+       {"close_xrcd", verb<destroy<Xrcd, ibv_xrcd>, "ibv_close_xrcd">()},
+       {"create_ah", verb<create_ah, "ibv_create_ah">()},
+       {"destroy_ah", verb<destroy<Ah, ibv_ah>, "ibv_destroy_ah">()}});
 }
 
 }  // namespace ibemu::provider

@@ -77,7 +77,13 @@ ibv_context* open_device(ibv_device* device, int command_fd) {
   }
 }
 
-void run_command(Context* context, const void* bytes, std::size_t size) {
+void create_comp_channel(ibv_context* verbs, ib_uverbs_create_comp_channel_resp* response) {
+  Context& context = Context::of(verbs);
+  const auto locked = context.lock();
+  response->fd = context.create_completion_channel();
+}
+
+void run_command(ibv_context* verbs, const void* bytes, std::size_t size) {
   struct {
     ib_uverbs_cmd_hdr header;
     ib_uverbs_create_comp_channel body;
@@ -85,22 +91,11 @@ void run_command(Context* context, const void* bytes, std::size_t size) {
   std::memcpy(&command, bytes, std::min(size, sizeof command));
   require(size == sizeof command && command.header.command == IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
           EOPNOTSUPP, "the device takes no kernel commands");
-  const auto locked = context->lock();
-  reinterpret_cast<ib_uverbs_create_comp_channel_resp*>(command.body.response)->fd =
-      context->create_completion_channel();
+  Named<create_comp_channel, "ibv_create_comp_channel">::call(
+      verbs, reinterpret_cast<ib_uverbs_create_comp_channel_resp*>(command.body.response));
 }
 
 }  // namespace
-
-int report(const std::exception& failure) {
-  if (const auto* refusal = dynamic_cast<const transport::Refusal*>(&failure)) {
-    return errno = refusal->error();
-  }
-  if (const auto* error = dynamic_cast<const std::system_error*>(&failure)) {
-    return errno = error->code().value();
-  }
-  return errno = dynamic_cast<const std::bad_alloc*>(&failure) ? ENOMEM : EIO;
-}
 
 void register_with_libibverbs() {
   const CancellationHeldOff held_off;
@@ -114,7 +109,8 @@ void register_with_libibverbs() {
 std::optional<ssize_t> write_uverbs_command(int fd, const void* command, std::size_t size) {
   Context* context = context_with(fd);
   if (!context) return std::nullopt;
-  return Verb<run_command>::call(context, command, size) == 0 ? static_cast<ssize_t>(size) : -1;
+  return Verb<run_command>::call(context->verbs(), command, size) == 0 ? static_cast<ssize_t>(size)
+                                                                       : -1;
 }
 
 }  // namespace ibemu::provider

@@ -83,8 +83,8 @@ void check_access(unsigned access) {
   require((access & ~kKnown & ~IBV_ACCESS_OPTIONAL_RANGE) == 0, EINVAL, "an unknown access flag");
 }
 
-Backing host_memory(std::uint64_t address, std::uint64_t length, std::uint64_t iova,
-                    unsigned access, const PinnedPages& replaced = {}) {
+Backing host_memory(const Context& owner, std::uint64_t address, std::uint64_t length,
+                    std::uint64_t iova, unsigned access, const PinnedPages& replaced = {}) {
   check_access(access);
   if ((access & IBV_ACCESS_ZERO_BASED) != 0) iova = 0;
   require(length != 0 && address + length >= address, EINVAL, "the region is empty or wraps round");
@@ -93,7 +93,7 @@ Backing host_memory(std::uint64_t address, std::uint64_t length, std::uint64_t i
   if ((access & IBV_ACCESS_ON_DEMAND) != 0) return {{&guarded_memory(), address, length, iova}};
   // A window could open it for writing.
   const bool writable = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
-  return {{&transport::direct_memory(), address, length, iova},
+  return {{&owner.engine().pinned_memory(), address, length, iova},
           {address, length, writable, replaced}};
 }
 
@@ -125,7 +125,8 @@ class Mr final : public abi::Mr, public Object {
     const Extent extent = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0
                               ? Extent{.address = address, .length = size, .iova = address}
                               : region_.memory();
-    Backing backing = host_memory(extent.address, extent.length, extent.iova, rights, pages_);
+    Backing backing =
+        host_memory(owner, extent.address, extent.length, extent.iova, rights, pages_);
 
     const auto locked = owner.lock();
     region_.reregister(domain.domain(), backing.extent, rights);
@@ -144,8 +145,9 @@ class Mr final : public abi::Mr, public Object {
 std::uint64_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 ibv_mr* reg_mr(ibv_pd* pd, void* address, std::size_t length, std::uint64_t iova, int access) {
-  return Context::of(pd->context)
-      .create<Mr>(pd, host_memory(address_of(address), length, iova, access), access);
+  Context& context = Context::of(pd->context);
+  return context.create<Mr>(pd, host_memory(context, address_of(address), length, iova, access),
+                            access);
 }
 
 ibv_mr* reg_dm_mr(ibv_pd* pd, ibv_dm* dm, std::uint64_t offset, std::size_t length,
@@ -200,15 +202,15 @@ ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
 }  // namespace
 
 void add_memory_verbs(abi::Operations& operations) {
-  operations.insert({{"reg_mr", verb<reg_mr>()},
-                     {"reg_dm_mr", verb<reg_dm_mr>()},
-                     {"rereg_mr", verb<rereg_mr>()},
-                     {"advise_mr", verb<advise_mr>()},
-                     {"dereg_mr", verb<destroy<Mr, ibv_mr>>()},
-                     {"alloc_mw", verb<alloc_mw>()},
-                     {"dealloc_mw", verb<destroy<Mw, ibv_mw>>()},
-                     {"alloc_dm", verb<alloc_dm>()},
-                     {"free_dm", verb<destroy<Dm, ibv_dm>>()}});
+  operations.insert({{"reg_mr", verb<reg_mr, "ibv_reg_mr">()},
+                     {"reg_dm_mr", verb<reg_dm_mr, "ibv_reg_dm_mr">()},
+                     {"rereg_mr", verb<rereg_mr, "ibv_rereg_mr">()},
+                     {"advise_mr", verb<advise_mr, "ibv_advise_mr">()},
+                     {"dereg_mr", verb<destroy<Mr, ibv_mr>, "ibv_dereg_mr">()},
+                     {"alloc_mw", verb<alloc_mw, "ibv_alloc_mw">()},
+                     {"dealloc_mw", verb<destroy<Mw, ibv_mw>, "ibv_dealloc_mw">()},
+                     {"alloc_dm", verb<alloc_dm, "ibv_alloc_dm">()},
+                     {"free_dm", verb<destroy<Dm, ibv_dm>, "ibv_free_dm">()}});
 }
 
 }  // namespace ibemu::provider

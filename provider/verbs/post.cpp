@@ -21,14 +21,17 @@ SgeList sges_of(const Request& request) {
 
 /// Posts until one is refused. The rest of the list stays the caller's.
 template <typename Request, typename Post>
-int post_list(ibv_context* verbs, Request* request, Request** bad_request, Post post) {
+int post_list(const Subject& subject, VerbId verb, Request* request, Request** bad_request,
+              Post post) {
   try {
-    const auto locked = Context::of(verbs).lock();
+    const Context& context = Context::of(subject.context);
+    const auto locked = context.lock();
+    context.engine().admit(verb);
     for (; request; request = request->next) post(*request);
     return 0;
   } catch (const std::exception& failure) {
     *bad_request = request;
-    return report(failure);
+    return report(subject, verb, failure);
   }
 }
 
@@ -52,7 +55,7 @@ decltype(SendRequest::target) target_of(ibv_qp_type type, const ibv_send_wr& wr)
 
 int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
   transport::QueuePair& qp = Qp::of(handle).queue_pair();
-  return post_list(handle->context, list, bad_wr, [&](const ibv_send_wr& wr) {
+  return post_list(handle, "ibv_post_send", list, bad_wr, [&](const ibv_send_wr& wr) {
     const bool local = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_BIND_MW;
     // This API counts the SGEs of inline data too.
     require(local || sges_of(wr).size() <= qp.config().capacity.max_send_sge, ENOMEM,
@@ -70,13 +73,13 @@ int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
 
 int post_recv(ibv_qp* handle, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
   transport::QueuePair& qp = Qp::of(handle).queue_pair();
-  return post_list(handle->context, list, bad_wr,
+  return post_list(handle, "ibv_post_recv", list, bad_wr,
                    [&](const ibv_recv_wr& wr) { qp.post_receive(wr.wr_id, sges_of(wr)); });
 }
 
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
   transport::ReceiveQueue& queue = static_cast<Srq*>(srq)->queue();
-  return post_list(srq->context, list, bad_wr,
+  return post_list(srq, "ibv_post_srq_recv", list, bad_wr,
                    [&](const ibv_recv_wr& wr) { queue.post(wr.wr_id, sges_of(wr)); });
 }
 
@@ -101,7 +104,7 @@ void add_post_verbs(abi::Operations& operations) {
   operations.insert({{"post_send", plain(post_send)},
                      {"post_recv", plain(post_recv)},
                      {"post_srq_recv", plain(post_srq_recv)},
-                     {"bind_mw", verb<bind_mw>()}});
+                     {"bind_mw", verb<bind_mw, "ibv_bind_mw">()}});
 }
 
 }  // namespace ibemu::provider

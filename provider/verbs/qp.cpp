@@ -50,7 +50,7 @@ Qp::Qp(Context& owner, const ibv_qp_init_attr_ex& attributes) : Qp(owner) {
       if (Srq* srq = Srq::of(owner, qp_base.srq = attributes.srq)) config.srq = &srq->queue();
     }
   }
-  require(!owner.engine().has_failed(), EIO, "the fabric's daemon has gone");
+  owner.engine().require_working();
   hold(std::make_shared<Shared>(owner.adapter(), config), attributes.qp_context);
 }
 
@@ -170,7 +170,7 @@ void modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
   // A QP that came to life now would wait for ever. Teardown can go on.
   const bool ends = mask == IBV_QP_STATE &&
                     (attributes->qp_state == IBV_QPS_ERR || attributes->qp_state == IBV_QPS_RESET);
-  require(ends || !qp.owner().engine().has_failed(), EIO, "the fabric's daemon has gone");
+  if (!ends) qp.owner().engine().require_working();
   qp.queue_pair().modify(*attributes, mask);
 }
 
@@ -199,14 +199,14 @@ void destroy_qp(ibv_qp* handle) { Context::of(handle->context).destroy(Qp::of(ha
 }  // namespace
 
 void add_qp_verbs(abi::Operations& operations) {
-  operations.insert({{"create_qp", verb<create_qp>()},
-                     {"create_qp_ex", verb<create_qp_ex>()},
-                     {"open_qp", verb<open_qp>()},
-                     {"modify_qp", verb<modify_qp>()},
-                     {"query_qp", verb<query_qp>()},
-                     {"attach_mcast", verb<change_membership<&Qp::attach>>()},
-                     {"detach_mcast", verb<change_membership<&Qp::detach>>()},
-                     {"destroy_qp", verb<destroy_qp>()}});
+  operations.insert({{"create_qp", verb<create_qp, "ibv_create_qp">()},
+                     {"create_qp_ex", verb<create_qp_ex, "ibv_create_qp">()},
+                     {"open_qp", verb<open_qp, "ibv_open_qp">()},
+                     {"modify_qp", verb<modify_qp, "ibv_modify_qp">()},
+                     {"query_qp", verb<query_qp, "ibv_query_qp">()},
+                     {"attach_mcast", verb<change_membership<&Qp::attach>, "ibv_attach_mcast">()},
+                     {"detach_mcast", verb<change_membership<&Qp::detach>, "ibv_detach_mcast">()},
+                     {"destroy_qp", verb<destroy_qp, "ibv_destroy_qp">()}});
 }
 
 }  // namespace ibemu::provider

@@ -102,14 +102,19 @@ void add(ibv_qp_ex* qp, ibv_wr_opcode opcode, const decltype(SendRequest::target
 void wr_start(ibv_qp_ex* qp) { batch_of(qp).start(); }
 void wr_abort(ibv_qp_ex* qp) { batch_of(qp).end(); }
 
-void post_batch(ibv_qp_ex* handle) {
-  const Qp& qp = Qp::of(handle);
-  const auto locked = qp.owner().lock();
-  qp.batch().post_to(qp.queue_pair());
+int post_batch(Qp& qp) {
+  try {
+    const auto locked = qp.owner().lock();
+    qp.owner().engine().admit("ibv_post_send");
+    qp.batch().post_to(qp.queue_pair());
+    return 0;
+  } catch (const std::exception& failure) {
+    return report(&qp.qp_base, "ibv_post_send", failure);
+  }
 }
 
 int wr_complete(ibv_qp_ex* qp) {
-  const int error = Verb<post_batch>::call(qp);
+  const int error = post_batch(Qp::of(qp));
   batch_of(qp).end();
   return error;
 }

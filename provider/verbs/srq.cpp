@@ -83,12 +83,12 @@ void get_srq_num(ibv_srq* srq, std::uint32_t* number) {
 }  // namespace
 
 void add_srq_verbs(abi::Operations& operations) {
-  operations.insert({{"create_srq", verb<create_srq>()},
-                     {"create_srq_ex", verb<create_srq_ex>()},
-                     {"modify_srq", verb<modify_srq>()},
-                     {"query_srq", verb<query_srq>()},
-                     {"get_srq_num", verb<get_srq_num>()},
-                     {"destroy_srq", verb<destroy<Srq, ibv_srq>>()}});
+  operations.insert({{"create_srq", verb<create_srq, "ibv_create_srq">()},
+                     {"create_srq_ex", verb<create_srq_ex, "ibv_create_srq">()},
+                     {"modify_srq", verb<modify_srq, "ibv_modify_srq">()},
+                     {"query_srq", verb<query_srq, "ibv_query_srq">()},
+                     {"get_srq_num", verb<get_srq_num, "ibv_get_srq_num">()},
+                     {"destroy_srq", verb<destroy<Srq, ibv_srq>, "ibv_destroy_srq">()}});
 }
 
 }  // namespace ibemu::provider

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fabric/topology/text.h"
+#include "link/clock.h"
 #include "switchd/commands/commands.h"
 #include "switchd/commands/format.h"
 #include "switchd/daemon.h"
@@ -19,6 +20,25 @@ fabric::DeviceId find_adapter(const fabric::NodeSpec& node, const std::string& n
   }
   throw link::Error(ENXIO,
                     "node " + fabric::quote(node.name) + " has no adapter " + fabric::quote(name));
+}
+
+void require_power(const fabric::Fabric& fabric, fabric::DeviceId adapter) {
+  const fabric::Fault* fault = fabric.faults().find_in_force([&](const fabric::FaultSpec& spec) {
+    return spec.kind == fabric::FaultKind::kPowerOff &&
+           std::ranges::count(spec.devices, adapter) != 0;
+  });
+  if (fault == nullptr) return;
+  throw link::Error(EIO, fault->spec.target + " is powered off (fault '" + fault->spec.name + "')");
+}
+
+Program program_of(const Request& request) {
+  constexpr std::size_t kLongestName = 64;
+  constexpr std::size_t kLongestRuns = 1024;
+  const std::string runs = request.text_or_empty("run");
+  return {.pid = request.connection().pid(),
+          .name = request.text_or_empty("program").substr(0, kLongestName),
+          .runs = runs.substr(runs.size() - std::min(runs.size(), kLongestRuns)),
+          .is_checked = request.flag("check")};
 }
 
 Process& process_of(const Request& request) {
@@ -77,8 +97,9 @@ void attach(Request& request) {
   const fabric::DeviceId device =
       find_adapter(topology.nodes[request.node()], request.text("adapter"));
   const fabric::DeviceSpec& adapter = topology.devices[device];
+  require_power(request.daemon().fabric(), device);
 
-  connection.process = request.daemon().hosts().attach(device, connection.pid());
+  connection.process = request.daemon().hosts().attach(device, program_of(request));
   request.reply({{"guid", hexadecimal(adapter.guid)},
                  {"system_guid", hexadecimal(adapter.system_guid)},
                  {"vendor_id", adapter.vendor_id},
@@ -90,8 +111,23 @@ void attach(Request& request) {
 
 void claim_qpn_block(Request& request) {
   Process& process = process_of(request);
+  if (process.is_out_of_service()) throw link::Error(EIO, process.program()->fatal);
   const Qpn first = request.daemon().hosts().adapter(process.adapter()).claim_qpn_block(process);
   request.reply({{"first_qpn", first.value}});
+}
+
+void is_paused(Request& request) {
+  const Lid lid{static_cast<std::uint16_t>(request.number("peer_lid", UINT16_MAX))};
+  const Qpn qp{static_cast<std::uint32_t>(request.number("peer_qp", UINT32_MAX))};
+  const Hosts& hosts = request.daemon().hosts();
+  const Process* peer = hosts.owner_of(lid, qp).process;
+  const bool is_reachable =
+      peer != nullptr &&
+      request.daemon().fabric().attributes(*hosts.lid_owners().find(lid)).state ==
+          PortState::kActive;
+  const Instant now = link::now();
+  request.reply({{"paused", is_reachable && (peer->is_paused(now) ||
+                                             process_of(request).has_unread_packets(now))}});
 }
 
 void attach_multicast(Request& request) {

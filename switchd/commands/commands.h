@@ -21,6 +21,17 @@ void down(Request& request);
 void status(Request& request);
 void traffic(Request& request);
 
+// faults.cpp
+void fault_add(Request& request);
+void fault_list(Request& request);
+void fault_remove(Request& request);
+void fault_clear(Request& request);
+
+// observation.cpp
+void why(Request& request);
+void watch(Request& request);
+void capture(Request& request);
+
 // node_files.cpp
 void sysfs(Request& request);
 void open(Request& request);
@@ -28,6 +39,7 @@ void open(Request& request);
 // attachment.cpp
 void attach(Request& request);
 void claim_qpn_block(Request& request);
+void is_paused(Request& request);
 void attach_multicast(Request& request);
 void detach_multicast(Request& request);
 void open_xrc_domain(Request& request);

@@ -42,6 +42,7 @@ void join(Request& request) {
       is_being_activated(daemon.fabric(), node)) {
     return;
   }
+  daemon.start_scenario();
   if (request.has("network")) rdma_cm::report_network(daemon, index, request.text("network"));
   request.reply({{"node", node.name}, {"warnings", daemon.warnings().latest()}});
 }

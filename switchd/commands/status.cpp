@@ -70,7 +70,8 @@ Json describe_processes(const Adapter* adapter) {
   if (adapter == nullptr) return processes;
   for (const Process* process : adapter->processes()) {
     if (process->has_hung_up()) continue;
-    processes.push_back({{"pid", process->pid()}, {"queue_pairs", process->queue_pairs()}});
+    processes.push_back(
+        {{"pid", process->program()->pid}, {"queue_pairs", process->queue_pairs()}});
   }
   return processes;
 }

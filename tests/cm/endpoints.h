@@ -104,9 +104,7 @@ class CmTest : public testing::Test {
     rig.now = std::max(rig.now, end);
   }
 
-  void set_plugged(std::string_view port, bool plugged) {
-    rig.fabric.set_plugged(rig.now, rig.port(port), plugged);
-  }
+  void set_plugged(std::string_view port, bool plugged) { rig.set_plugged(port, plugged); }
 
   Rig rig{topology()};
   RdmaCm cm{rig.fabric};

@@ -177,7 +177,7 @@ TEST(Multicast, ReachesEachMemberOnceAndFollowsLeavesAndFailures) {
   EXPECT_THAT(copies_from_node1(rig, group), testing::ElementsAre(1, 1, 0, 0, 0, 1));
 
   const bool by_first_spine = rig.counters("leaf1:3").xmit_multicast_packets > 0;
-  rig.fabric.set_plugged(rig.now, rig.port(by_first_spine ? "leaf1:3" : "leaf1:4"), false);
+  rig.set_plugged(by_first_spine ? "leaf1:3" : "leaf1:4", false);
   ASSERT_TRUE(rig.settle());
   EXPECT_THAT(copies_from_node1(rig, group), testing::ElementsAre(1, 1, 0, 0, 0, 1));
 }
@@ -215,7 +215,7 @@ TEST(Multicast, JoinsAreCheckedAndTheLastMemberEndsTheGroup) {
 
   first.member(Method::kDelete);
   EXPECT_THAT(first.table(McMemberRecord{.mgid = kGroup}, McMemberRecord::kMgid), SizeIs(1));
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), false);
+  rig.set_plugged("node2", false);
   ASSERT_TRUE(rig.settle());
   EXPECT_THAT(first.table(McMemberRecord{.mgid = kGroup}, McMemberRecord::kMgid), IsEmpty());
 }

@@ -81,8 +81,8 @@ TEST(Sma, DisabledPortStaysDownUntilItIsEnabled) {
   Rig rig{"star:2"};
   Probe probe{rig, "node1"};
   probe.change_port({1}, 2, [](PortInfo& info) { info.physical_state = PhysicalState::kDisabled; });
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), false);
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), true);
+  rig.set_plugged("node2", false);
+  rig.set_plugged("node2", true);
   ASSERT_TRUE(rig.settle());
   EXPECT_EQ(rig.attributes("sw1:2").physical_state, PhysicalState::kDisabled);
   EXPECT_EQ(rig.attributes("node2").physical_state, PhysicalState::kPolling);
@@ -119,7 +119,7 @@ TEST(Sma, TrapIsRepeatedUntilItIsRepressed) {
   probe.set({1}, 0, wire::LinearForwardingTable{{wire::kNoPort, 1, 0}});
   probe.set({1}, 0, wire::SwitchInfo{.linear_top = Lid{2}, .port_state_change = true});
 
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), false);
+  rig.set_plugged("node2", false);
   EXPECT_FALSE(rig.settle(600ms));
   ASSERT_EQ(manager.messages.size(), 3U);
   std::vector<std::uint8_t> trap = manager.messages[0];
@@ -147,8 +147,8 @@ std::vector<std::uint8_t> port_counters(Probe& probe, Lid lid, wire::Method meth
 TEST(Pma, CountersSaturateAndAreClearedOneByOne) {
   Rig rig{"star:2"};
   for (int round = 0; round < 300; ++round) {
-    rig.fabric.set_plugged(rig.now, rig.port("node2"), false);
-    rig.fabric.set_plugged(rig.now, rig.port("node2"), true);
+    rig.set_plugged("node2", false);
+    rig.set_plugged("node2", true);
   }
   ASSERT_TRUE(rig.settle());
   Probe probe{rig, "node1"};

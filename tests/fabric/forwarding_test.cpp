@@ -20,11 +20,9 @@ struct Recorder : Tap {
     credits[from] = packet;
   }
   void on_loopback(Instant, PortId, Bytes) override { ++loopbacks; }
-  void on_drop(Instant, PortId, DropReason reason, Bytes) override { drops.push_back(reason); }
 
   std::vector<std::pair<PortId, Vl>> hops;
   std::map<PortId, wire::FlowControl> credits;
-  std::vector<DropReason> drops;
   unsigned loopbacks = 0;
 };
 
@@ -52,8 +50,7 @@ TEST(Forwarding, OwnLidLoopsBackInTheAdapter) {
 TEST(Forwarding, EveryDropHasItsReason) {
   Topology topology = generate_topology("star:3");
   topology.devices[topology.nodes[2].adapters[0]].mtu = Mtu::k1024;
-  Recorder tap;
-  Rig rig{topology, {.tap = &tap}};
+  Rig rig{topology};
 
   rig.send("node1", {Lid{999}});
   rig.send("node1", {Lid{0xC123}});
@@ -63,9 +60,9 @@ TEST(Forwarding, EveryDropHasItsReason) {
   EXPECT_TRUE(rig.fabric.send(rig.now, rig.port("node1"), std::array<std::uint8_t, 5>{}));
 
   using enum DropReason;
-  EXPECT_THAT(tap.drops,
+  EXPECT_THAT(rig.drop_log,
               testing::ElementsAre(kNoRoute, kNoRoute, kNoSuchQp, kOverMtu, kBadVl, kBadLength));
-  EXPECT_EQ(rig.drops(), tap.drops.size());
+  EXPECT_EQ(rig.drops(), rig.drop_log.size());
 }
 
 TEST(Forwarding, OnlyAnActivePortSendsData) {
@@ -154,12 +151,12 @@ TEST(Credits, LinkThatGoesDownGivesBackWhatItsQueueHeld) {
   rig.run({{rig.port("node1"), {rig.lid("node2")}, 1000}}, 1ms);
   ASSERT_FALSE(rig.reaches("node1", "node3"));
 
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), false);
+  rig.set_plugged("node2", false);
   EXPECT_EQ(rig.fabric.performance(rig.port("sw1:2"))[wire::PortCounter::kXmitDiscards],
             1024U / 33);
   EXPECT_TRUE(rig.reaches("node1", "node3"));
 
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), true);
+  rig.set_plugged("node2", true);
   rig.unblock("node2");
   ASSERT_TRUE(rig.settle());
   EXPECT_EQ(rig.run({{rig.port("node1"), {rig.lid("node2")}, 1000}}), 0U);

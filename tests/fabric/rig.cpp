@@ -33,6 +33,20 @@ std::uint64_t Rig::drops(std::optional<DropReason> reason) const {
   return total;
 }
 
+const Fault& Rig::add_fault(std::string_view kind, std::string_view target,
+                            const FaultOptions& options) {
+  return fabric.faults().add(now, parse_fault(fabric.topology(), kind, target, options));
+}
+
+void Rig::set_plugged(std::string_view name, bool plugged) {
+  const auto pulls_it = [&](const FaultSpec& spec) {
+    return spec.kind == FaultKind::kLinkDown && spec.port == port(name);
+  };
+  const Fault* pulled = fabric.faults().find_in_force(pulls_it);
+  if (plugged && pulled != nullptr) remove_fault(*pulled);
+  if (!plugged && pulled == nullptr) add_fault("link-down", name);
+}
+
 bool Rig::send(PortId from, const Datagram& datagram) {
   wire::Headers headers;
   headers.lrh = {.sl = datagram.sl, .dlid = datagram.dlid, .slid = fabric.attributes(from).lid};

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "fabric/fabric.h"
+#include "fabric/faults/faults.h"
 #include "fabric/mgmt/mad_layer.h"
 #include "fabric/topology/load.h"
 #include "wire/mad/port_info.h"
@@ -65,13 +66,23 @@ class Rig : public Hosts {
   void block(std::string_view name, Vl vl = {}) { blocked_.emplace(port(name), vl); }
   void unblock(std::string_view name, Vl vl = {});
 
+  const Fault& add_fault(std::string_view kind, std::string_view target,
+                         const FaultOptions& options = {});
+  void remove_fault(const Fault& fault) {
+    fabric.faults().remove(now, std::string{fault.spec.name});
+  }
+  /// Pulls the cable out of a port, or puts it back.
+  void set_plugged(std::string_view name, bool plugged);
+
   bool deliver(PortId port, const wire::RoutingHeaders& headers, Bytes packet) override;
   void port_changed(PortId port) override;
+  void dropped(Instant, PortId, DropReason reason, Bytes) override { drop_log.push_back(reason); }
   void warn(std::string_view message) override { warnings.emplace_back(message); }
 
   Instant now{1s};
   Instant last_arrival;
   std::vector<std::string> warnings;
+  std::vector<DropReason> drop_log;
   std::map<PortId, std::size_t> changes;
   Fabric fabric;
 

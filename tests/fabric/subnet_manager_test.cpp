@@ -33,7 +33,6 @@ struct SetCounter : Tap {
   }
   void on_flow_control(Instant, PortId, const wire::FlowControl&) override {}
   void on_loopback(Instant, PortId, Bytes) override {}
-  void on_drop(Instant, PortId, DropReason, Bytes) override {}
 
   std::map<std::uint16_t, unsigned> sets;
   unsigned traps = 0;
@@ -60,9 +59,9 @@ TEST(SubnetManager, RunsOnAnAdapterWhenThereIsNoSwitch) {
   expect_all_connected(rig);
   EXPECT_EQ(rig.attributes("node2").sm_lid, rig.lid("node1"));
 
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), false);
+  rig.set_plugged("node2", false);
   ASSERT_TRUE(rig.settle());
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), true);
+  rig.set_plugged("node2", true);
   ASSERT_TRUE(rig.settle());
   expect_all_connected(rig);
 }
@@ -71,7 +70,7 @@ TEST(SubnetManager, ReroutesAtOnceRoundAnyCutCable) {
   for (const char* port : {"leaf1:3", "leaf1:4", "leaf2:3", "leaf3:4"}) {
     Rig rig{"fat-tree:3,2,2"};
     for (const bool plugged : {false, true}) {
-      rig.fabric.set_plugged(rig.now, rig.port(port), plugged);
+      rig.set_plugged(port, plugged);
       rig.settle(1ms);
       expect_all_connected(rig);
     }
@@ -83,9 +82,9 @@ TEST(SubnetManager, ReroutesAtOnceRoundAnyCutCable) {
 TEST(SubnetManager, RecoversFromACutInTheMiddleOfASweep) {
   for (int steps = 0; steps < 12; ++steps) {
     Rig rig{"fat-tree:12,4,12"};
-    rig.fabric.set_plugged(rig.now, rig.port("leaf2:13"), false);
+    rig.set_plugged("leaf2:13", false);
     for (int step = 0; step < steps; ++step) rig.fabric.advance(rig.now);
-    rig.fabric.set_plugged(rig.now, rig.port("leaf1:13"), false);
+    rig.set_plugged("leaf1:13", false);
     rig.settle(200ms);
     for (const NodeSpec& node : rig.fabric.topology().nodes) {
       ASSERT_TRUE(rig.reaches("node1", node.name) && rig.reaches(node.name, "node1")) << steps;
@@ -109,12 +108,12 @@ TEST(SubnetManager, PortThatComesBackHasItsLidAndIsToldToReregister) {
   Rig rig{"star:3"};
   const PortAttributes before = rig.attributes("node2");
   Probe{rig, "node2"}.change_port({}, 0, [](PortInfo& info) { info.lid = {}; });
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), false);
+  rig.set_plugged("node2", false);
   ASSERT_TRUE(rig.settle());
   EXPECT_EQ(rig.attributes("node2").state, PortState::kDown);
 
   const std::size_t changes = rig.changes[rig.port("node2")];
-  rig.fabric.set_plugged(rig.now, rig.port("node2"), true);
+  rig.set_plugged("node2", true);
   ASSERT_TRUE(rig.settle());
   EXPECT_EQ(rig.attributes("node2").state, PortState::kActive);
   EXPECT_EQ(rig.lid("node2"), before.lid);
@@ -235,12 +234,12 @@ TEST(Election, HigherPriorityIsHandedTheSubnetAndItsDeathHandsItBack) {
 
 TEST(Election, SubnetsThatMergeEndWithOneMaster) {
   Rig rig{"fat-tree:2,1,2"};
-  rig.fabric.set_plugged(rig.now, rig.port("leaf2:3"), false);
+  rig.set_plugged("leaf2:3", false);
   ASSERT_TRUE(rig.settle());
   const Rival rival{rig, "node3", 1};
   ASSERT_NE(rig.attributes("node1").sm_lid, rig.attributes("node4").sm_lid);
 
-  rig.fabric.set_plugged(rig.now, rig.port("leaf2:3"), true);
+  rig.set_plugged("leaf2:3", true);
   rig.settle(3s);
   EXPECT_EQ(rig.attributes("node1").sm_lid, rig.lid("node3"));
   expect_all_connected(rig);

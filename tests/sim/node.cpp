@@ -71,15 +71,15 @@ void Node::expose(Instant now, const Arrival& arrival) {
     delayed_.emplace(now + std::chrono::microseconds{random_.between(1, 50)}, arrival);
   };
   if ((filter && !filter(*wire::parse_packet(arrival.bytes))) || random_.chance(weather.loss)) {
-    ++report.lost;
+    ++suffered.lost;
     return;
   }
   if (random_.chance(weather.duplication)) {
-    ++report.duplicated;
+    ++suffered.duplicated;
     delay();
   }
   if (random_.chance(weather.reordering)) {
-    ++report.reordered;
+    ++suffered.reordered;
     delay();
   } else {
     adapter.receive(arrival.port, arrival.bytes);

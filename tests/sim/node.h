@@ -39,7 +39,7 @@ class Node final : private transport::Host {
 
   transport::Adapter adapter;
   Weather weather;
-  WeatherReport report;
+  WeatherReport suffered;
   DropCounters<> drops;
   /// How many packets it takes in at each step.
   std::size_t appetite = 8;
@@ -57,7 +57,8 @@ class Node final : private transport::Host {
   MutableBytes reserve(transport::Egress egress, transport::Traffic traffic) override;
   void publish(transport::Egress egress, std::size_t size) override;
   QpnBlock claim_qpns() override;
-  void count_drop(std::uint8_t /*port*/, DropReason reason) override { ++drops[reason]; }
+  void count_drop(const IncidentReport& drop, Bytes /*packet*/) override { ++drops[drop.reason]; }
+  void report(const IncidentReport& /*incident*/) override {}
 
   bool receive(Instant now);
   void expose(Instant now, const Arrival& arrival);

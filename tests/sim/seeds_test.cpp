@@ -17,9 +17,9 @@ struct Outcome {
 };
 
 void add_up(Outcome& sum, const Node& node) {
-  sum.weather.lost += node.report.lost;
-  sum.weather.duplicated += node.report.duplicated;
-  sum.weather.reordered += node.report.reordered;
+  sum.weather.lost += node.suffered.lost;
+  sum.weather.duplicated += node.suffered.duplicated;
+  sum.weather.reordered += node.suffered.reordered;
   std::ranges::transform(sum.drops.counts, node.drops.counts, sum.drops.counts.begin(),
                          std::plus{});
 }

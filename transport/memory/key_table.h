@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "transport/memory/memory_access.h"
@@ -81,6 +82,10 @@ class KeyTable {
   };
   std::optional<Extent> resolve(const RemoteAccess& access) const;
 
+  /// Why an access has failed.
+  std::string explain(const RemoteAccess& access) const;
+  std::string explain(PdId pd, SgeList list, unsigned right) const;
+
   /// The holder of a key's index, whatever its tag is now, if it is of that kind.
   Grant* at(MemoryKey key, Grant::Kind kind) const;
 
@@ -96,6 +101,7 @@ class KeyTable {
   void remove(MemoryKey key);
   const Grant* find(PdId pd, MemoryKey key, unsigned rights) const;
   std::optional<Extent> resolve(PdId pd, const ibv_sge& sge, unsigned rights) const;
+  std::optional<std::string> explain_key(const RemoteAccess& access, bool is_local) const;
   template <typename Span, typename Copy>
   bool transfer(PdId pd, SgeList list, unsigned rights, std::uint64_t offset, Span bytes,
                 Copy copy) const;

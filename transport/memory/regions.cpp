@@ -36,48 +36,59 @@ void MemoryRegion::reregister(ProtectionDomain& pd, const Extent& memory, unsign
 MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type)
     : Grant(pd.keys(), kind_of(type), pd.id()), pd_(&pd) {}
 
-bool MemoryWindow::bind(const ProtectionDomain& pd, Qpn qp, const WindowBinding& binding) {
+MemoryWindow::Breach MemoryWindow::bind(const ProtectionDomain& pd, Qpn qp,
+                                        const WindowBinding& binding) {
   const KeyTable& keys = pd.keys();
   auto* window = static_cast<MemoryWindow*>(keys.at(binding.window, Kind::kType1Window));
   if (!window) window = static_cast<MemoryWindow*>(keys.at(binding.window, Kind::kType2Window));
-  if (!window || window->pd_id != pd.id()) return false;
+  if (!window) return "the window has been deallocated";
+  if (window->pd_id != pd.id()) return "the window belongs to another PD than the QP";
 
   if (window->kind == Kind::kType1Window && binding.length == 0) {
     window->unbind();
   } else {
     auto* region = static_cast<MemoryRegion*>(keys.at(binding.region, Kind::kRegion));
-    if (!region || region->key() != binding.region || !window->bind_to(*region, binding)) {
-      return false;
-    }
+    if (!region || region->key() != binding.region) return "the region has been deregistered";
+    if (const Breach breach = window->bind_to(*region, binding)) return breach;
   }
   // The index is the adapter's; only the tag is the application's to choose.
   window->set_key(MemoryKey{window->key().index() << 8 | (binding.new_key.value & 0xFF)});
   window->only_qp = qp;
-  return true;
+  return std::nullopt;
 }
 
-bool MemoryWindow::bind_to(MemoryRegion& region, const WindowBinding& binding) {
+MemoryWindow::Breach MemoryWindow::bind_to(MemoryRegion& region, const WindowBinding& binding) {
   const bool zero_based = (binding.access & IBV_ACCESS_ZERO_BASED) != 0;
-  // A type 2 window must be invalidated between binds, and only it can be zero-based.
-  if (kind == Kind::kType2Window ? region_ || binding.length == 0 : zero_based) return false;
+  if (kind == Kind::kType2Window) {
+    if (region_) return "a window of type 2 must be invalidated before it is bound again";
+    if (binding.length == 0) return "a window of type 2 cannot be bound to no bytes";
+  } else if (zero_based) {
+    return "a window of type 1 cannot be zero-based";
+  }
   const auto part = region.memory().slice(binding.address, binding.length);
-  if (!part || region.pd().id() != pd_id || (region.access() & IBV_ACCESS_MW_BIND) == 0 ||
-      !allows_remote_writes(region.access(), binding.access)) {
-    return false;
+  if (!part) return "the window would reach outside the region";
+  if (region.pd().id() != pd_id) return "the region belongs to another PD than the window";
+  if ((region.access() & IBV_ACCESS_MW_BIND) == 0) return "the region lacks IBV_ACCESS_MW_BIND";
+  if (!allows_remote_writes(region.access(), binding.access)) {
+    return "a window for remote writes or atomics needs a region with IBV_ACCESS_LOCAL_WRITE";
   }
   region_ = &region;
   extent = *part;
   if (zero_based) extent.iova = 0;
   rights = binding.access;
-  return true;
+  return std::nullopt;
 }
 
-bool MemoryWindow::invalidate(const KeyTable& keys, PdId pd, Qpn qp, MemoryKey key) {
+MemoryWindow::Breach MemoryWindow::invalidate(const KeyTable& keys, PdId pd, Qpn qp,
+                                              MemoryKey key) {
   auto* window = static_cast<MemoryWindow*>(keys.at(key, Kind::kType2Window));
-  if (!window || window->key() != key || window->pd_id != pd) return false;
-  if (window->region_ && window->only_qp != qp) return false;
+  if (!window || window->key() != key)
+    return "the key to invalidate is not that of a window of type 2";
+  if (window->pd_id != pd) return "the key to invalidate belongs to another PD than the QP";
+  if (window->region_ && window->only_qp != qp)
+    return "the window to invalidate was bound on another QP";
   window->unbind();
-  return true;
+  return std::nullopt;
 }
 
 void MemoryWindow::unbind() {

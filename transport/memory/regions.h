@@ -47,12 +47,16 @@ class MemoryWindow : public Grant {
  public:
   MemoryWindow(ProtectionDomain& pd, ibv_mw_type type);
 
-  /// The work requests, as run by a QP of `pd`. Each returns false if it breaks a rule.
-  [[nodiscard]] static bool bind(const ProtectionDomain& pd, Qpn qp, const WindowBinding& binding);
-  [[nodiscard]] static bool invalidate(const KeyTable& keys, PdId pd, Qpn qp, MemoryKey key);
+  /// The rule that a request has broken, if any.
+  using Breach = std::optional<std::string_view>;
+
+  /// The work requests, as run by a QP of `pd`.
+  [[nodiscard]] static Breach bind(const ProtectionDomain& pd, Qpn qp,
+                                   const WindowBinding& binding);
+  [[nodiscard]] static Breach invalidate(const KeyTable& keys, PdId pd, Qpn qp, MemoryKey key);
 
  private:
-  bool bind_to(MemoryRegion& region, const WindowBinding& binding);
+  Breach bind_to(MemoryRegion& region, const WindowBinding& binding);
   void unbind();
 
   Use<ProtectionDomain> pd_;

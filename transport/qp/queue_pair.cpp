@@ -5,6 +5,8 @@
 #include "transport/qp/path.h"
 #include "transport/qp/transitions.h"
 #include "transport/refusal.h"
+#include "transport/reports/audit.h"
+#include "transport/reports/qp_reports.h"
 #include "transport/requester/reliable_requester.h"
 #include "transport/requester/unreliable_requester.h"
 #include "transport/responder/rc_responder.h"
@@ -89,11 +91,13 @@ QueuePair::QueuePair(Adapter& adapter, Listener& listener, const QpConfig& confi
     receive_queue_.emplace(*config_.pd, capacity.max_recv_wr, capacity.max_recv_sge);
   }
   number_ = adapter.directory().add(*this);
+  if (Audit* audit = adapter_.audit()) audit->add_queues(*this, config.capacity);
 }
 
 QueuePair::~QueuePair() {
   for (const Directory::Group& group : groups_) adapter_.directory().detach(group, *this);
   reset();
+  if (Audit* audit = adapter_.audit()) audit->remove_queues(*this);
   adapter_.directory().remove(number_);
 }
 
@@ -116,10 +120,12 @@ void QueuePair::enter(ibv_qp_state previous) {
       return reset();
     case IBV_QPS_RTR:
       responder_ = make_responder(*this);
+      if (Audit* audit = adapter_.audit()) audit->check_cqs(*this);
       return;
     case IBV_QPS_RTS:
       if (previous == IBV_QPS_RTR) requester_ = make_requester(*this);
       attributes_.en_sqd_async_notify = 0;
+      first_error_.clear();
       if (requester_) requester_->wake();
       return;
     case IBV_QPS_SQD:
@@ -134,12 +140,14 @@ void QueuePair::enter(ibv_qp_state previous) {
 
 /// As on hardware, completions that have not been polled go too.
 void QueuePair::reset() {
+  if (Audit* audit = adapter_.audit()) audit->check_buffers();
   requester_.reset();
   responder_.reset();
   if (send_queue_) send_queue_->clear();
   if (ReceiveQueue* queue = receive_queue()) config_.receive_cq->purge(queue->slots(), number_);
   if (receive_queue_) receive_queue_->clear();
   attributes_ = {};
+  first_error_.clear();
   heard_from_peer_ = false;
 }
 
@@ -172,19 +180,19 @@ void QueuePair::check_send(const SendRequest& request, SgeList list, std::size_t
 
 void QueuePair::post_send(const SendRequest& request, SgeList list) {
   check_send(request, list);
-  send_queue_->post(request, list);
+  SendWqe& wqe = send_queue_->post(request, list);
   if (state() == IBV_QPS_ERR || state() == IBV_QPS_SQE) {
-    send_queue_->flush(number_);
-  } else {
-    requester_->wake();
+    return report_flush(*this, send_queue_->flush(number_), first_error_);
   }
+  if (Audit* audit = adapter_.audit()) audit->note_posted(*this, wqe);
+  requester_->wake();
 }
 
 void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
   require(receive_queue_.has_value(), EINVAL, "the QP has no receive queue of its own");
   require(state() != IBV_QPS_RESET, EINVAL, "receives can be posted only from INIT on");
   receive_queue_->post(wr_id, list);
-  if (state() == IBV_QPS_ERR) flush_receives();
+  if (state() == IBV_QPS_ERR) report_flush(*this, flush_receives(), first_error_);
 }
 
 bool QueuePair::attach(const Directory::Group& group) {
@@ -204,7 +212,9 @@ void QueuePair::detach(const Directory::Group& group) {
 
 void QueuePair::receive(std::uint8_t port_number, const wire::Packet& packet) {
   if (const auto reason = screen(port_number, packet)) {
-    return adapter_.count_drop(port_number, *reason);
+    return adapter_.count_drop(
+        {port_number}, *reason,
+        explain_screening(*this, first_error_, *reason, port_number, packet));
   }
   if (!std::exchange(heard_from_peer_, true) && state() == IBV_QPS_RTR &&
       config_.type != IBV_QPT_UD) {
@@ -267,40 +277,73 @@ bool QueuePair::has_overrun_cq() const {
          (config_.receive_cq && config_.receive_cq->has_overrun());
 }
 
-void QueuePair::fail(std::optional<ibv_event_type> event) {
-  if (state() == IBV_QPS_RESET || state() == IBV_QPS_ERR) return;
+void QueuePair::count_drop(DropReason reason, std::string_view cause) const {
+  adapter_.count_drop(ends_of(*this), reason, cause);
+}
+
+bool QueuePair::fail(std::string_view cause) {
+  if (!can_fail()) return false;
+  enter_error(std::nullopt, std::string{cause});
+  return true;
+}
+
+bool QueuePair::fail(ibv_event_type event, std::string_view cause) {
+  if (!can_fail()) return false;
+  enter_error(event, report_event(*this, event, cause));
+  return true;
+}
+
+void QueuePair::enter_error(std::optional<ibv_event_type> event, std::string first_error) {
   attributes_.qp_state = IBV_QPS_ERR;
+  first_error_ = std::move(first_error);
   if (event) listener_.on_async_event(*event);
   flush();
 }
 
-void QueuePair::fail_send(ibv_wc_status status) {
+void QueuePair::complete_send() {
+  if (Audit* audit = adapter_.audit()) audit->note_ended(*this, send_queue_->front());
+  send_queue_->complete(number_, IBV_WC_SUCCESS);
+  note_send_progress();
+}
+
+void QueuePair::fail_send(ibv_wc_status status, const SendFault& fault) {
+  std::string error = report_failed_send(*this, status, fault);
   send_queue_->complete(number_, status);
-  if (service() == wire::Service::kRc || service() == wire::Service::kXrc) return fail();
+  if (service() == wire::Service::kRc || service() == wire::Service::kXrc) {
+    return enter_error(std::nullopt, std::move(error));
+  }
   // The two halves of an unreliable QP do not depend on each other, so it goes on receiving.
   attributes_.qp_state = IBV_QPS_SQE;
   attributes_.sq_draining = 0;
-  send_queue_->flush(number_);
+  first_error_ = std::move(error);
+  report_flush(*this, send_queue_->flush(number_), first_error_);
 }
 
 void QueuePair::flush() {
   attributes_.sq_draining = 0;
-  if (send_queue_) send_queue_->flush(number_);
-  if (responder_) responder_->flush();
-  if (receive_queue_) flush_receives();
-  if (config_.srq || config_.xrc_domain) listener_.on_async_event(IBV_EVENT_QP_LAST_WQE_REACHED);
+  std::size_t requests = send_queue_ ? send_queue_->flush(number_) : 0;
+  if (requester_) requester_->on_flush();
+  if (responder_ && responder_->flush()) ++requests;
+  if (receive_queue_) requests += flush_receives();
+  report_flush(*this, requests, first_error_);
+  if (!config_.srq && !config_.xrc_domain) return;
+  adapter_.completion_gate().release_all();
+  listener_.on_async_event(IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
-void QueuePair::flush_receives() {
+std::size_t QueuePair::flush_receives() {
+  const std::size_t count = receive_queue_->size();
   for (ReceiveWqe wqe; receive_queue_->take(wqe);) {
     config_.receive_cq->push({.wc = failed_completion(wqe.wr_id, IBV_WC_WR_FLUSH_ERR, number_),
                               .queue = &receive_queue_->slots()});
   }
+  return count;
 }
 
 void QueuePair::note_send_progress() {
   if (attributes_.sq_draining == 0 || (requester_ && !requester_->is_drained())) return;
   attributes_.sq_draining = 0;
+  adapter_.completion_gate().release_all();
   if (attributes_.en_sqd_async_notify != 0) listener_.on_async_event(IBV_EVENT_SQ_DRAINED);
 }
 

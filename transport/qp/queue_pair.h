@@ -25,6 +25,13 @@ struct QpConfig {
   bool signal_all = false;
 };
 
+/// Why a send has failed, or is stuck: the cause, or else where to look for it.
+struct SendFault {
+  std::string cause;
+  Incident::Lead lead = Incident::Lead::kNone;
+  Duration waited{};
+};
+
 /// The state machine and work queues of a QP (IBA vol. 1, 10.3). Packets are the business of its
 /// responder, which it has from RTR on, and its requester, from RTS on.
 class QueuePair {
@@ -56,8 +63,9 @@ class QueuePair {
   bool has_overrun_cq() const;
   void disown();
   void forget(const SharedReceiveQueue& srq);
-  /// Goes to Error, unless it is there or in Reset, and then raises `event` too.
-  void fail(std::optional<ibv_event_type> event = std::nullopt);
+  /// Go to Error, unless the QP is there or in Reset. Return false if it was.
+  bool fail(std::string_view cause);
+  bool fail(ibv_event_type event, std::string_view cause);
 
   // For the requester and the responder.
   Adapter& adapter() const { return adapter_; }
@@ -70,19 +78,23 @@ class QueuePair {
   SendQueue& send_queue() { return *send_queue_; }
   /// Its own or the shared one; none on XRC.
   ReceiveQueue* receive_queue();
-  void count_drop(DropReason reason) const { adapter_.count_drop(attributes_.port_num, reason); }
-  /// Ends the oldest send with an error, and flushes the rest.
-  void fail_send(ibv_wc_status status);
-  /// Called whenever a send has ended, since the QP may be draining.
-  void note_send_progress();
+  /// `cause` is for the packet's sender to read.
+  void count_drop(DropReason reason, std::string_view cause = {}) const;
+  /// Ends the oldest send.
+  void complete_send();
+  /// Ends it with an error, and flushes the rest.
+  void fail_send(ibv_wc_status status, const SendFault& fault);
   /// Takes the alternate path. Returns false if none is armed.
   bool migrate();
 
  private:
   void enter(ibv_qp_state previous);
   void reset();
+  bool can_fail() const { return state() != IBV_QPS_RESET && state() != IBV_QPS_ERR; }
+  void enter_error(std::optional<ibv_event_type> event, std::string first_error);
   void flush();
-  void flush_receives();
+  std::size_t flush_receives();
+  void note_send_progress();
   std::optional<DropReason> screen(std::uint8_t port_number, const wire::Packet& packet);
   bool follow_migration(std::uint8_t port_number, const wire::Packet& packet);
   void take_alternate_path();
@@ -96,6 +108,7 @@ class QueuePair {
   std::unique_ptr<Requester> requester_;
   std::unique_ptr<Responder> responder_;
   std::vector<Directory::Group> groups_;
+  std::string first_error_;  ///< Behind the flushes. Empty if the program asked for those.
   bool heard_from_peer_ = false;
   Qpn number_;
 };

@@ -1,12 +1,14 @@
 #include "transport/qp/transitions.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
-#include <string>
 
 #include "transport/adapter.h"
 #include "transport/limits.h"
 #include "transport/refusal.h"
+#include "transport/reports/names.h"
 
 namespace ibemu::transport {
 namespace {
@@ -87,16 +89,36 @@ Masks masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
   if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) return {};
   const auto* row = std::ranges::find_if(
       kTransitions, [&](const Transition& t) { return t.from == from && t.to == to; });
-  require(row != kTransitions.end(), EINVAL, "the QP cannot go from its state to qp_state");
+  if (row == kTransitions.end()) {
+    throw Refusal{
+        EINVAL, fmt::format("qp_state cannot go from {} to {}; the way up is RESET, INIT, RTR, RTS",
+                            name_of(from), name_of(to))};
+  }
   if (type == IBV_QPT_UD) return row->ud;
   return type == IBV_QPT_UC ? row->uc : row->rc;
 }
 
-void refuse_any(unsigned bits, const char* rule) {
-  if (bits == 0) return;
-  const std::size_t bit = std::countr_zero(bits);
-  require(bit < kAttributeNames.size(), EINVAL, "attr_mask has an unsupported bit");
-  throw Refusal{EINVAL, std::string{"IBV_QP_"} + kAttributeNames[bit] + rule};
+/// Such as "IBV_QP_PORT, IBV_QP_QKEY".
+std::string attribute_names(unsigned bits) {
+  std::string names;
+  for (; bits != 0; bits &= bits - 1) {
+    const std::size_t bit = std::countr_zero(bits);
+    require(bit < kAttributeNames.size(), EINVAL, "attr_mask has an unsupported bit");
+    names += fmt::format("{}IBV_QP_{}", names.empty() ? "" : ", ", kAttributeNames[bit]);
+  }
+  return names;
+}
+
+void check_mask(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, unsigned mask) {
+  const auto refuse_any = [&](unsigned bits, std::string_view has, std::string_view rule) {
+    if (bits == 0) return;
+    throw Refusal{EINVAL, fmt::format("attr_mask {} {}, which {} to {} {} on a QP of type {}", has,
+                                      attribute_names(bits), name_of(from), name_of(to), rule,
+                                      name_of(type))};
+  };
+  const Masks masks = masks_for(type, from, to);
+  refuse_any(masks.required & ~ignored_by(type) & ~mask, "lacks", "requires");
+  refuse_any(mask & ~(masks.required | masks.optional | IBV_QP_STATE), "has", "does not allow");
 }
 
 void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, unsigned mask) {
@@ -180,10 +202,7 @@ ibv_qp_attr modified(const Adapter& adapter, ibv_qp_type type, const ibv_qp_attr
   ibv_qp_attr next = current;
   copy_attributes(next, change, mask);
 
-  const Masks masks = masks_for(type, current.qp_state, next.qp_state);
-  refuse_any(masks.required & ~ignored_by(type) & ~mask, " is required in this transition");
-  refuse_any(mask & ~(masks.required | masks.optional | IBV_QP_STATE),
-             " is not allowed in this transition");
+  check_mask(type, current.qp_state, next.qp_state, mask);
   require((mask & IBV_QP_CUR_STATE) == 0 || change.cur_qp_state == current.qp_state, EINVAL,
           "cur_qp_state is not the QP's state");
   check_ranges(next);

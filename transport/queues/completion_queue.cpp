@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "transport/adapter.h"
 #include "transport/limits.h"
 #include "transport/refusal.h"
+#include "transport/reports/audit.h"
 
 namespace ibemu::transport {
 namespace {
@@ -46,7 +46,12 @@ void CompletionQueue::resize(std::int64_t min_capacity) {
   capacity_ = capacity;
 }
 
-void CompletionQueue::push(Completion completion, bool solicited) {
+void CompletionQueue::push(const Completion& completion, bool solicited) {
+  CompletionGate& gate = adapter_.completion_gate();
+  gate.is_open() ? add(completion, solicited) : gate.hold(*this, completion, solicited);
+}
+
+void CompletionQueue::add(Completion completion, bool solicited) {
   if (size() == capacity_ && on_overrun_ == OnOverrun::kOverwrite) poll();
   if (size() == capacity_ || has_overrun_) return overrun();
   completion.time = adapter_.now();
@@ -61,12 +66,18 @@ void CompletionQueue::push(Completion completion, bool solicited) {
 }
 
 void CompletionQueue::overrun() {
-  if (!std::exchange(has_overrun_, true)) listener_.on_async_event(IBV_EVENT_CQ_ERR);
   adapter_.note_cq_overrun();
+  if (std::exchange(has_overrun_, true)) return;
+  adapter_.report({{.kind = Incident::Kind::kEvent},
+                   "IBV_EVENT_CQ_ERR",
+                   "a completion came for a full CQ of " + std::to_string(capacity_) +
+                       " entries; poll sooner, or make it larger"});
+  listener_.on_async_event(IBV_EVENT_CQ_ERR);
 }
 
 std::optional<Completion> CompletionQueue::poll() {
   if (entries_.empty()) return std::nullopt;
+  if (Audit* audit = adapter_.audit()) audit->check_buffers();
   const Completion completion = entries_.front();
   entries_.pop();
   completion.queue->taken -= completion.slots;
@@ -76,6 +87,7 @@ std::optional<Completion> CompletionQueue::poll() {
 
 void CompletionQueue::purge(const Slots& queue, std::optional<Qpn> qp) {
   if (queue.taken == 0) return;
+  adapter_.completion_gate().release_all();
   for (std::size_t left = size(); left > 0; --left) {
     const Completion entry = entries_.front();
     if (entry.queue == &queue && (!qp || entry.wc.qp_num == qp->value)) {

@@ -34,7 +34,7 @@ class CompletionQueue : public Resource {
   std::size_t size() const { return entries_.size(); }
   void resize(std::int64_t min_capacity);
 
-  void push(Completion completion, bool solicited = false);
+  void push(const Completion& completion, bool solicited = false);
   std::optional<Completion> poll();
 
   /// Asks for one event, at the next completion of that kind. Those already here do not count.
@@ -48,6 +48,9 @@ class CompletionQueue : public Resource {
   void purge(const Slots& queue, std::optional<Qpn> qp = std::nullopt);
 
  private:
+  friend class CompletionGate;
+
+  void add(Completion completion, bool solicited);
   void overrun();
 
   Adapter& adapter_;

@@ -60,7 +60,8 @@ SharedReceiveQueue::SharedReceiveQueue(Adapter& adapter, Listener& listener, Pro
       adapter_(adapter),
       listener_(listener),
       xrc_(xrc),
-      number_(xrc ? adapter.directory().add(*this) : 0) {}
+      number_(xrc ? adapter.directory().add(*this) : 0),
+      asked_capacity_(size.max_wr) {}
 
 SharedReceiveQueue::~SharedReceiveQueue() {
   if (!xrc_) return;

@@ -69,6 +69,9 @@ class SharedReceiveQueue final : public ReceiveQueue {
   void set_limit(std::uint32_t limit);
   ibv_srq_attr attributes() const { return {capacity(), max_sges(), limit_}; }
 
+  /// Before it was rounded up.
+  std::uint32_t asked_capacity() const { return asked_capacity_; }
+
   const std::optional<Xrc>& xrc() const { return xrc_; }
   /// Of an XRC SRQ.
   std::uint32_t number() const { return number_; }
@@ -78,6 +81,7 @@ class SharedReceiveQueue final : public ReceiveQueue {
   Listener& listener_;
   std::optional<Xrc> xrc_;
   std::uint32_t number_;
+  std::uint32_t asked_capacity_;
   std::uint32_t limit_ = 0;
 };
 

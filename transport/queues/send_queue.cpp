@@ -25,7 +25,7 @@ void SendQueue::check(const SendRequest& request, SgeList list, std::size_t ahea
           "the inline data is longer than max_inline_data");
 }
 
-void SendQueue::post(const SendRequest& request, SgeList list) {
+SendWqe& SendQueue::post(const SendRequest& request, SgeList list) {
   SendWqe& wqe = entries_.push({request, *kind_of(request.opcode), total_length(list)});
   ++slots_.taken;
   if (request.has(IBV_SEND_INLINE)) {
@@ -37,6 +37,7 @@ void SendQueue::post(const SendRequest& request, SgeList list) {
     wqe.sge_count = static_cast<std::uint32_t>(list.size());
     std::ranges::copy(list, EntryRing<SendWqe>::extra_of<ibv_sge>(wqe));
   }
+  return wqe;
 }
 
 void SendQueue::complete(Qpn qp, ibv_wc_status status) {
@@ -55,8 +56,10 @@ void SendQueue::complete(Qpn qp, ibv_wc_status status) {
   cq_->push({.wc = wc, .queue = &slots_, .slots = std::exchange(unsignalled_, 0) + 1});
 }
 
-void SendQueue::flush(Qpn qp) {
+std::size_t SendQueue::flush(Qpn qp) {
+  const std::size_t count = entries_.size();
   while (!empty()) complete(qp, IBV_WC_WR_FLUSH_ERR);
+  return count;
 }
 
 void SendQueue::clear() {

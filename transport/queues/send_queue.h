@@ -12,6 +12,7 @@ struct SendWqe : SendRequest {
   RequestKind kind;
   std::uint64_t length = 0;
   std::uint32_t sge_count = 0;
+  std::uint32_t digest = 0;  ///< Of its data as it was posted, for the audit.
 
   // The requester's notes, from when it starts on the request.
   ibv_wc_status local_error = IBV_WC_SUCCESS;
@@ -34,7 +35,7 @@ class SendQueue {
   /// Refuses a request that post() would not take after `ahead` others.
   void check(const SendRequest& request, SgeList list, std::size_t ahead) const;
   /// With IBV_SEND_INLINE, copies the data that the list points to.
-  void post(const SendRequest& request, SgeList list);
+  SendWqe& post(const SendRequest& request, SgeList list);
 
   Index head() const { return entries_.head(); }
   Index tail() const { return entries_.tail(); }
@@ -44,7 +45,8 @@ class SendQueue {
 
   /// Ends the oldest request. An error makes a completion even if the request is unsignalled.
   void complete(Qpn qp, ibv_wc_status status);
-  void flush(Qpn qp);
+  /// Returns how many requests that has ended.
+  std::size_t flush(Qpn qp);
   /// Forgets all requests, and their completions that have not been polled.
   void clear();
 

@@ -1,7 +1,12 @@
 #include "transport/requester/reliable_requester.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
+
+#include "transport/reports/audit.h"
+#include "transport/reports/qp_reports.h"
 
 namespace ibemu::transport {
 namespace {
@@ -12,6 +17,7 @@ using wire::Syndrome;
 /// A long message asks for an ACK this often, so that its progress keeps the timer from expiring.
 constexpr Sequence kAckInterval = 16;
 constexpr unsigned kRetryForEver = 7;
+constexpr const char* kNoReceive = "no receive was posted at the peer";
 
 ibv_wc_status status_of(Syndrome nak) {
   switch (nak) {
@@ -45,6 +51,7 @@ ReliableRequester::ReliableRequester(QueuePair& owner)
 
 void ReliableRequester::wake() {
   if (!is_running()) restart_ack_timer();
+  if (has_work()) stall_watch_.note_work();
   Requester::wake();
 }
 
@@ -89,12 +96,12 @@ std::size_t ReliableRequester::transmit(MutableBytes slot) {
 }
 
 void ReliableRequester::run_at_head(const SendWqe& wqe) {
-  const ibv_wc_status status =
-      wqe.local_error != IBV_WC_SUCCESS ? wqe.local_error : execute_locally(wqe);
-  if (status != IBV_WC_SUCCESS) return qp.fail_send(status);
+  if (!end_locally(wqe)) return;
   ++cursor_;
   complete_head();
   restart_ack_timer();
+  stall_watch_.note_progress();
+  if (has_work()) stall_watch_.note_work();
 }
 
 void ReliableRequester::note_sent(const SendWqe& wqe, bool ack_request) {
@@ -111,8 +118,8 @@ void ReliableRequester::note_sent(const SendWqe& wqe, bool ack_request) {
 
 void ReliableRequester::handle_response(const wire::Packet& packet) {
   const Sequence sequence = unacked_ + (packet.bth.psn - psn_of(unacked_));
-  if (sequence < unacked_) return qp.count_drop(DropReason::kDuplicate);
-  if (sequence >= frontier_) return qp.count_drop(DropReason::kUnexpectedResponse);
+  if (sequence < unacked_) return drop_stray(packet, DropReason::kDuplicate);
+  if (sequence >= frontier_) return drop_stray(packet, DropReason::kUnexpectedResponse);
 
   // Every response acknowledges what came before its PSN, and an ACK that PSN too.
   const bool bare = packet.bth.opcode.message() == Message::kAcknowledge;
@@ -126,6 +133,13 @@ void ReliableRequester::handle_response(const wire::Packet& packet) {
     handle_nak(packet.aeth.syndrome);
   }
   wake();
+}
+
+void ReliableRequester::drop_stray(const wire::Packet& packet, DropReason reason) {
+  qp.count_drop(reason);
+  if (unacked_ != qp.attributes().sq_psn || packet.bth.opcode.message() != Message::kAcknowledge)
+    return;
+  peers_psn_ = packet.bth.psn + (wire::is_ack(packet.aeth.syndrome) ? 1 : 0);
 }
 
 /// Returns false if it stopped short, at a READ or atomic whose response must have been lost.
@@ -144,15 +158,25 @@ void ReliableRequester::handle_fetched(const wire::Packet& packet) {
   const auto original = std::bit_cast<std::array<std::uint8_t, 8>>(packet.atomic_ack.value);
   const Bytes data = atomic ? Bytes{original} : packet.payload;
   const std::uint64_t offset = offset_of(wqe, unacked_);
+  const std::uint64_t expected = std::min<std::uint64_t>(wqe.length - offset, qp.mtu());
+  const auto mismatch = [&] {
+    return SendFault{
+        fmt::format("the answer was {} with {} bytes, where {} were due; path_mtu is {} here, "
+                    "and must be the same at the peer",
+                    wire::to_string(packet.bth.opcode), data.size(), expected, qp.mtu())};
+  };
   if (wqe.kind.message != (atomic ? Message::kAtomic : Message::kRead) ||
       packet.bth.opcode.has(wire::kLast) != (unacked_ + 1 == wqe.end)) {
-    return qp.fail_send(IBV_WC_BAD_RESP_ERR);
+    return qp.fail_send(IBV_WC_BAD_RESP_ERR, mismatch());
   }
-  if (data.size() != std::min<std::uint64_t>(wqe.length - offset, qp.mtu())) {
-    return qp.fail_send(IBV_WC_LOC_LEN_ERR);
-  }
-  if (!qp.adapter().keys().scatter(qp.config().pd->id(), wqe.sges(), offset, data)) {
-    return qp.fail_send(IBV_WC_LOC_PROT_ERR);
+  if (data.size() != expected) return qp.fail_send(IBV_WC_LOC_LEN_ERR, mismatch());
+
+  if (Audit* audit = qp.adapter().audit()) audit->check_buffers();
+  const KeyTable& keys = qp.adapter().keys();
+  const PdId pd = qp.config().pd->id();
+  if (!keys.scatter(pd, wqe.sges(), offset, data)) {
+    return qp.fail_send(IBV_WC_LOC_PROT_ERR,
+                        {keys.explain(pd, wqe.sges(), IBV_ACCESS_LOCAL_WRITE)});
   }
   advance_to(unacked_ + 1);
 }
@@ -162,32 +186,34 @@ void ReliableRequester::advance_to(Sequence sequence) {
   unacked_ = sequence;
   if (unacked_ == queue.front().end) complete_head();
   if (next <= unacked_) rewind();  // What a retry was about to send again has arrived after all.
-  rewound_ = in_rnr_wait_ = false;
+  rewound_ = in_rnr_wait_ = peer_not_ready_ = false;
+  peers_psn_.reset();
   refill_retries();
   restart_ack_timer();
+  stall_watch_.note_progress();
 }
 
 void ReliableRequester::complete_head() {
   if (queue.front().kind.fetches()) --fetches_in_flight_;
-  queue.complete(qp.number(), IBV_WC_SUCCESS);
-  qp.note_send_progress();
+  qp.complete_send();
 }
 
 void ReliableRequester::handle_nak(Syndrome syndrome) {
   if (wire::is_rnr_nak(syndrome)) return handle_rnr_nak(syndrome);
   if (syndrome == Syndrome::kSequenceError) return handle_gap();
-  qp.fail_send(status_of(syndrome));
+  qp.fail_send(status_of(syndrome), {.lead = Incident::Lead::kPeersRefusal});
 }
 
 void ReliableRequester::handle_rnr_nak(Syndrome syndrome) {
   if (in_rnr_wait_) return qp.count_drop(DropReason::kDuplicate);
   const unsigned allowed = qp.attributes().rnr_retry;
   if (allowed != kRetryForEver && rnr_retries_spent_++ >= allowed) {
-    return qp.fail_send(IBV_WC_RNR_RETRY_EXC_ERR);
+    return qp.fail_send(IBV_WC_RNR_RETRY_EXC_ERR,
+                        {fmt::format("{}, and rnr_retry is {}", kNoReceive, allowed)});
   }
   retries_spent_ = 0;  // The path works.
   rewind();
-  in_rnr_wait_ = true;
+  in_rnr_wait_ = peer_not_ready_ = true;
   qp.adapter().timers().start(*this, qp.adapter().now() + wire::rnr_delay(syndrome));
 }
 
@@ -196,21 +222,58 @@ void ReliableRequester::handle_rnr_nak(Syndrome syndrome) {
 /// The timer runs from the moment that there is work, so a QP that gets no credit times out too.
 void ReliableRequester::restart_ack_timer() {
   const unsigned exponent = qp.attributes().timeout;
-  const bool has_work = qp.state() == IBV_QPS_RTS ? !queue.empty() : queue.head() < started_;
-  if (exponent == 0 || !has_work) return stop();
+  if (exponent == 0 || !has_work()) return stop();
   timer_started_ = qp.adapter().now();
   qp.adapter().timers().start(*this,
                               timer_started_ + qp.adapter().timeouts().ack_timeout(exponent));
 }
 
+bool ReliableRequester::has_work() const {
+  return qp.state() == IBV_QPS_RTS ? !queue.empty() : queue.head() < started_ && !queue.empty();
+}
+
+/// Waiting behind other QPs on a link that moves is nobody's fault.
+bool ReliableRequester::is_only_queued(Instant since) const {
+  return awaited_ <= unacked_ &&
+         qp.adapter().scheduler().last_moved(qp.egress(qp.attributes().ah_attr)) > since;
+}
+
+/// An adapter goes on while its processes stand still, so their pauses must not count.
+bool ReliableRequester::is_timeout_unfair() const {
+  Adapter& adapter = qp.adapter();
+  const bool overslept =
+      adapter.now() - timer_started_ > 2 * adapter.timeouts().ack_timeout(qp.attributes().timeout);
+  return overslept || adapter.host().awaits_paused_process(ends_of(qp));
+}
+
 void ReliableRequester::on_expiry() {
-  if (queue.empty() || (qp.state() != IBV_QPS_RTS && is_drained())) return;
-  // Waiting behind other QPs on a link that moves is nobody's fault.
-  const bool only_queued =
-      awaited_ <= unacked_ &&
-      qp.adapter().scheduler().last_moved(qp.egress(qp.attributes().ah_attr)) > timer_started_;
-  if (!std::exchange(in_rnr_wait_, false) && !only_queued) retry();
+  if (!has_work()) return;
+  if (!std::exchange(in_rnr_wait_, false) && !is_only_queued(timer_started_)) {
+    peer_not_ready_ = false;
+    if (is_timeout_unfair()) {
+      excused_ = true;
+    } else {
+      retry();
+    }
+  }
   wake();
+}
+
+SendFault ReliableRequester::silence() const {
+  if (!peers_psn_) return {.lead = Incident::Lead::kSilence, .waited = stall_watch_.waited()};
+  return {
+      fmt::format(
+          "the PSNs disagree: this QP began at {:#x} (sq_psn), but the peer expects {:#x} (rq_psn)",
+          qp.attributes().sq_psn, peers_psn_->value()),
+      Incident::Lead::kNone, stall_watch_.waited()};
+}
+
+std::optional<SendFault> ReliableRequester::diagnose_stall() const {
+  if (!has_work()) return std::nullopt;
+  if (peer_not_ready_) return SendFault{.cause = kNoReceive, .waited = stall_watch_.waited()};
+  if (retries_spent_ == 0 && is_only_queued(qp.adapter().now() - stall_watch_.waited() / 2))
+    return std::nullopt;
+  return silence();
 }
 
 void ReliableRequester::handle_gap() {
@@ -218,8 +281,8 @@ void ReliableRequester::handle_gap() {
 }
 
 void ReliableRequester::retry() {
-  if (retries_spent_++ >= qp.attributes().retry_cnt) {
-    if (!qp.migrate()) qp.fail_send(IBV_WC_RETRY_EXC_ERR);
+  if (!std::exchange(excused_, false) && retries_spent_++ >= qp.attributes().retry_cnt) {
+    if (!qp.migrate()) qp.fail_send(IBV_WC_RETRY_EXC_ERR, silence());
     return;
   }
   rewind();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/requester/requester.h"
+#include "transport/requester/stall_watch.h"
 
 namespace ibemu::transport {
 
@@ -20,7 +21,11 @@ class ReliableRequester final : public Requester, private Timer {
   void wake() override;
   void handle_response(const wire::Packet& packet) override;
   void on_path_change() override;
+  void on_flush() override { stall_watch_.note_progress(); }
   bool is_drained() const override { return queue.head() == started_; }
+
+  /// Why there is no progress. Nothing if the QP only waits for its turn.
+  std::optional<SendFault> diagnose_stall() const;
 
  private:
   bool may_start(const SendWqe& wqe) const;
@@ -28,6 +33,7 @@ class ReliableRequester final : public Requester, private Timer {
   void run_at_head(const SendWqe& wqe);
   void note_sent(const SendWqe& wqe, bool ack_request);
 
+  void drop_stray(const wire::Packet& packet, DropReason reason);
   void handle_nak(wire::Syndrome syndrome);
   void handle_rnr_nak(wire::Syndrome syndrome);
   void handle_fetched(const wire::Packet& packet);
@@ -37,6 +43,10 @@ class ReliableRequester final : public Requester, private Timer {
 
   void on_expiry() override;
   void restart_ack_timer();
+  bool has_work() const;
+  bool is_only_queued(Instant since) const;
+  bool is_timeout_unfair() const;
+  SendFault silence() const;
   void handle_gap();
   void retry();
   void rewind();
@@ -54,6 +64,13 @@ class ReliableRequester final : public Requester, private Timer {
   bool in_rnr_wait_ = false;
   /// Nothing has been acknowledged since the last rewind, so signs of a gap are old news.
   bool rewound_ = false;
+  /// A timeout has been excused. A paused process may have lost packets, so one retry is free.
+  bool excused_ = false;
+  /// The last answer was an RNR NAK.
+  bool peer_not_ready_ = false;
+  /// From an answer that made no sense before any had: the PSN that the peer expects.
+  std::optional<Psn> peers_psn_;
+  StallWatch stall_watch_{*this, qp};
 };
 
 }  // namespace ibemu::transport

@@ -1,6 +1,10 @@
 #include "transport/requester/requester.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "transport/reports/names.h"
 
 namespace ibemu::transport {
 namespace {
@@ -79,13 +83,35 @@ ibv_wc_status Requester::check(const SendWqe& wqe) const {
   return IBV_WC_SUCCESS;
 }
 
-ibv_wc_status Requester::execute_locally(const SendWqe& wqe) const {
+std::string Requester::explain_local_error(const SendWqe& wqe) const {
+  if (wqe.local_error == IBV_WC_LOC_PROT_ERR) {
+    return qp.adapter().keys().explain(qp.config().pd->id(), wqe.sges(), 0);
+  }
+  if (wqe.local_error == IBV_WC_LOC_QP_OP_ERR) {
+    return is_offered(qp.service(), wqe)
+               ? "a READ or an atomic cannot be inline"
+               : fmt::format("a QP of type {} has no such operation", name_of(qp.config().type));
+  }
+  if (wqe.kind.message == Message::kAtomic)
+    return fmt::format("an atomic needs a buffer of 8 bytes, not {}", wqe.length);
+  return qp.service() == wire::Service::kUd
+             ? fmt::format("a datagram of {} bytes is larger than the MTU of {}", wqe.length,
+                           qp.mtu())
+             : fmt::format("a message of {} bytes is larger than max_msg_sz", wqe.length);
+}
+
+bool Requester::end_locally(const SendWqe& wqe) const {
+  if (wqe.local_error != IBV_WC_SUCCESS) {
+    qp.fail_send(wqe.local_error, {explain_local_error(wqe)});
+    return false;
+  }
   const ProtectionDomain& pd = *qp.config().pd;
-  const bool done =
+  const MemoryWindow::Breach breach =
       wqe.opcode == IBV_WR_BIND_MW
           ? MemoryWindow::bind(pd, qp.number(), std::get<WindowBinding>(wqe.target))
           : MemoryWindow::invalidate(pd.keys(), pd.id(), qp.number(), MemoryKey{wqe.immediate});
-  return done ? IBV_WC_SUCCESS : IBV_WC_MW_BIND_ERR;
+  if (breach) qp.fail_send(IBV_WC_MW_BIND_ERR, {std::string{*breach}});
+  return !breach;
 }
 
 const ibv_ah_attr& Requester::path_of(const SendWqe& wqe) const {

@@ -13,6 +13,7 @@ class Requester : public PacketSource {
   virtual void wake();
   virtual void handle_response(const wire::Packet& packet);
   virtual void on_path_change();
+  virtual void on_flush() {}
 
   /// Whether every request that it has started has ended.
   virtual bool is_drained() const = 0;
@@ -25,8 +26,9 @@ class Requester : public PacketSource {
 
   /// Checks a request, and numbers its packets from `next`. A fault goes in its local_error.
   void start(SendWqe& wqe) const;
-  /// Runs a bind or an invalidate.
-  ibv_wc_status execute_locally(const SendWqe& wqe) const;
+  /// For the oldest request, if it has a local_error or is a bind or an invalidate: runs it, or
+  /// fails it. Returns whether it has succeeded, and is to be completed.
+  bool end_locally(const SendWqe& wqe) const;
   /// Builds the request's packet number `next`. Returns 0, and sets local_error, on a fault.
   std::size_t build_packet(MutableBytes slot, SendWqe& wqe, bool ack_request) const;
 
@@ -38,6 +40,7 @@ class Requester : public PacketSource {
   Sequence next;  ///< Of the next packet to send.
 
  private:
+  std::string explain_local_error(const SendWqe& wqe) const;
   ibv_wc_status check(const SendWqe& wqe) const;
   wire::Headers headers_of(const SendWqe& wqe) const;
 };

@@ -14,8 +14,6 @@ class UnreliableRequester final : public Requester {
   bool is_drained() const override { return !in_message_; }
 
  private:
-  void finish(ibv_wc_status status);
-
   bool in_message_ = false;
 };
 

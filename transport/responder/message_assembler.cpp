@@ -1,5 +1,9 @@
 #include "transport/responder/message_assembler.h"
 
+#include <fmt/core.h>
+
+#include "transport/reports/names.h"
+#include "transport/reports/qp_reports.h"
 #include "transport/responder/responder.h"
 
 namespace ibemu::transport {
@@ -18,6 +22,12 @@ DropReason drop_reason_of(Verdict verdict) {
   }
 }
 
+Outcome check_right(const QueuePair& qp, ibv_access_flags right) {
+  if ((qp.attributes().qp_access_flags & right) != 0) return std::nullopt;
+  return Rejection{Verdict::kInvalidRequest,
+                   fmt::format("the target QP's qp_access_flags lack {}", name_of(right))};
+}
+
 MessageAssembler::~MessageAssembler() {
   if (source_) --source_->slots().taken;
 }
@@ -33,78 +43,95 @@ SharedReceiveQueue* MessageAssembler::xrc_srq_of(const wire::Packet& packet) con
   return srq && srq->xrc()->domain.get() == qp_.config().xrc_domain.get() ? srq : nullptr;
 }
 
-std::optional<PdId> MessageAssembler::pd_for(const wire::Packet& packet) const {
+Result<PdId, Rejection> MessageAssembler::pd_for(const wire::Packet& packet) const {
   if (!packet.bth.opcode.has(wire::kHasXrcEth)) return qp_.config().pd->id();
-  const SharedReceiveQueue* srq = xrc_srq_of(packet);
-  if (!srq) return std::nullopt;
-  return srq->pd().id();
+  if (const SharedReceiveQueue* srq = xrc_srq_of(packet)) return srq->pd().id();
+  return Rejection{Verdict::kInvalidRequest,
+                   fmt::format("the target QP's process has no SRQ {:#x} in its XRC domain",
+                               packet.xrc_srq.value)};
 }
 
 /// A message runs First, Middle..., Last, and all but its last packet are full (9.7.3, 9.8.2).
-bool MessageAssembler::is_well_formed(const wire::Packet& packet) const {
+Outcome MessageAssembler::check_form(const wire::Packet& packet) const {
   const wire::Opcode opcode = packet.bth.opcode;
-  if (opcode.has(wire::kFirst) ? in_message() : message_ != opcode.message()) return false;
+  if (opcode.has(wire::kFirst) ? in_message() : message_ != opcode.message()) {
+    return Rejection{Verdict::kInvalidRequest,
+                     wire::to_string(opcode) +
+                         " came out of place in its message; sq_psn and rq_psn may differ"};
+  }
   const std::size_t size = packet.payload.size();
-  if (!opcode.has(wire::kLast)) return size == qp_.mtu();
-  return size <= qp_.mtu() && (size > 0 || opcode.has(wire::kFirst));
+  const std::size_t least = !opcode.has(wire::kLast) ? qp_.mtu() : opcode.has(wire::kFirst) ? 0 : 1;
+  if (size >= least && size <= qp_.mtu()) return std::nullopt;
+  return Rejection{
+      Verdict::kInvalidRequest,
+      fmt::format("the path MTUs disagree: {} has {} bytes, but the target QP's path_mtu is {}",
+                  wire::to_string(opcode), size, qp_.mtu())};
 }
 
-Verdict MessageAssembler::accept(const wire::Packet& packet) {
+Outcome MessageAssembler::accept(const wire::Packet& packet) {
   const wire::Opcode opcode = packet.bth.opcode;
-  const std::optional<PdId> pd = pd_for(packet);
-  if (!pd || !is_well_formed(packet)) return Verdict::kInvalidRequest;
+  const auto pd = pd_for(packet);
+  if (!pd) return pd.error();
+  if (Outcome rejection = check_form(packet)) return rejection;
   if (opcode.has(wire::kFirst)) offset_ = 0;
-  const Verdict verdict = opcode.message() == wire::Message::kSend ? accept_send(packet, *pd)
-                                                                   : accept_write(packet, *pd);
-  if (verdict != Verdict::kAccepted) return verdict;
+  const bool is_send = opcode.message() == wire::Message::kSend;
+  if (Outcome rejection = is_send ? accept_send(packet, *pd) : accept_write(packet, *pd))
+    return rejection;
 
   offset_ += packet.payload.size();
   message_ = opcode.message();
-  if (!opcode.has(wire::kLast)) return verdict;
+  if (!opcode.has(wire::kLast)) return std::nullopt;
   message_.reset();
-  if (opcode.message() == wire::Message::kSend || opcode.has(wire::kHasImmediate)) {
+  if (is_send || opcode.has(wire::kHasImmediate)) {
     complete_receive(receive_completion(qp_, packet, receive_.wr_id, offset_),
                      packet.bth.solicited);
   }
-  return verdict;
+  return std::nullopt;
 }
 
-Verdict MessageAssembler::accept_send(const wire::Packet& packet, PdId pd) {
-  if (!claim_receive(packet)) return Verdict::kNoReceiveWqe;
-  if (offset_ + packet.payload.size() > std::min(receive_.length, kMaxMessageSize)) {
-    return Verdict::kReceiveTooSmall;
+Outcome MessageAssembler::accept_send(const wire::Packet& packet, PdId pd) {
+  if (!claim_receive(packet))
+    return Rejection{Verdict::kNoReceiveWqe, explain_missing_receive(qp_)};
+  const std::uint64_t end = offset_ + packet.payload.size();
+  if (end > std::min(receive_.length, kMaxMessageSize)) {
+    return Rejection{
+        Verdict::kReceiveTooSmall,
+        fmt::format("the message has {}{} bytes, but the receive buffer has {}",
+                    packet.bth.opcode.has(wire::kLast) ? "" : "more than ", end, receive_.length)};
   }
   const KeyTable& keys = qp_.adapter().keys();
-  if (!keys.scatter(source_->pd().id(), receive_.sges(), offset_, packet.payload)) {
-    return Verdict::kReceiveUnwritable;
+  const PdId receives_pd = source_->pd().id();
+  if (!keys.scatter(receives_pd, receive_.sges(), offset_, packet.payload)) {
+    return Rejection{Verdict::kReceiveUnwritable, explain_unwritable(keys, receives_pd, receive_)};
   }
-  if (packet.bth.opcode.has(wire::kHasIeth) &&
-      !MemoryWindow::invalidate(keys, pd, qp_.number(), MemoryKey{packet.invalidate.value})) {
-    return Verdict::kAccessViolation;
-  }
-  return Verdict::kAccepted;
+  if (!packet.bth.opcode.has(wire::kHasIeth)) return std::nullopt;
+  const auto breach =
+      MemoryWindow::invalidate(keys, pd, qp_.number(), MemoryKey{packet.invalidate.value});
+  return breach ? Outcome{{Verdict::kAccessViolation, std::string{*breach}}} : std::nullopt;
 }
 
-Verdict MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
+Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
   const wire::Opcode opcode = packet.bth.opcode;
-  if ((qp_.attributes().qp_access_flags & IBV_ACCESS_REMOTE_WRITE) == 0) {
-    return Verdict::kInvalidRequest;
-  }
+  if (Outcome rejection = check_right(qp_, IBV_ACCESS_REMOTE_WRITE)) return rejection;
   if (opcode.has(wire::kFirst)) write_ = packet.reth;
   const std::uint64_t end = offset_ + packet.payload.size();
   if (write_.length > kMaxMessageSize ||
       (opcode.has(wire::kLast) ? end != write_.length : end >= write_.length)) {
-    return Verdict::kInvalidRequest;
+    return Rejection{Verdict::kInvalidRequest, "the write's packets do not add up to its length"};
   }
-  if (opcode.has(wire::kHasImmediate) && !claim_receive(packet)) return Verdict::kNoReceiveWqe;
-  if (write_.length == 0) return Verdict::kAccepted;  // With no check of the key (C9-88).
+  if (opcode.has(wire::kHasImmediate) && !claim_receive(packet)) {
+    return Rejection{Verdict::kNoReceiveWqe, explain_missing_receive(qp_)};
+  }
+  if (write_.length == 0) return std::nullopt;  // With no check of the key (C9-88).
 
   // Checked at every packet, since the key can be withdrawn in the middle of a message.
-  const auto target = qp_.adapter().keys().resolve(
-      {pd, qp_.number(), write_.rkey, write_.address, write_.length, IBV_ACCESS_REMOTE_WRITE});
-  return target && target->memory->write(target->address + offset_, packet.payload)
-             ? Verdict::kAccepted
-             : Verdict::kAccessViolation;
+  const KeyTable& keys = qp_.adapter().keys();
+  const KeyTable::RemoteAccess access{
+      pd, qp_.number(), write_.rkey, write_.address, write_.length, IBV_ACCESS_REMOTE_WRITE};
+  const auto target = keys.resolve(access);
+  if (target && target->memory->write(target->address + offset_, packet.payload))
+    return std::nullopt;
+  return Rejection{Verdict::kAccessViolation, keys.explain(access)};
 }
 
 bool MessageAssembler::claim_receive(const wire::Packet& packet) {
@@ -122,9 +149,17 @@ void MessageAssembler::complete_receive(const ibv_wc& wc, bool solicited) {
   source_ = nullptr;
 }
 
-bool MessageAssembler::fail_receive(ibv_wc_status status) {
+bool MessageAssembler::flush() {
   if (!source_) return false;
+  complete_receive(failed_completion(receive_.wr_id, IBV_WC_WR_FLUSH_ERR, qp_.number()), false);
+  return true;
+}
+
+bool MessageAssembler::fail_receive(ibv_wc_status status, std::string_view cause) {
+  if (!source_) return false;
+  const std::string error = report_failed_receive(qp_, receive_.wr_id, status, cause);
   complete_receive(failed_completion(receive_.wr_id, status, qp_.number()), false);
+  qp_.fail(error);
   return true;
 }
 

@@ -4,9 +4,9 @@
 
 namespace ibemu::transport {
 
-/// What came of a request on a connected QP. RC and UC each answer these in their own way.
+/// What can be wrong with a request on a connected QP. RC and UC each answer these in their own
+/// way.
 enum class Verdict : std::uint8_t {
-  kAccepted,
   kNoReceiveWqe,
   kInvalidRequest,   ///< Opcode order, length, or an operation that the QP does not allow.
   kInvalidFetch,     ///< A misaligned atomic, or too many READs and atomics.
@@ -17,6 +17,16 @@ enum class Verdict : std::uint8_t {
 
 DropReason drop_reason_of(Verdict verdict);
 
+struct Rejection {
+  Verdict verdict;
+  std::string cause;
+};
+/// Nothing if the request was accepted.
+using Outcome = std::optional<Rejection>;
+
+/// Rejects a request that needs a right which the QP does not grant.
+Outcome check_right(const QueuePair& qp, ibv_access_flags right);
+
 /// Puts the packets of SENDs and RDMA WRITEs in memory, and completes the receives that they use.
 class MessageAssembler {
  public:
@@ -25,24 +35,26 @@ class MessageAssembler {
   ~MessageAssembler();
 
   /// Takes the next packet in sequence. After kNoReceiveWqe it can be offered again.
-  Verdict accept(const wire::Packet& packet);
+  Outcome accept(const wire::Packet& packet);
 
   bool in_message() const { return message_.has_value(); }
   /// Forgets the message so far. Its receive will serve the next one.
   void abandon_message() { message_.reset(); }
   /// Gives up the message if its receive came from this queue.
   void forget(const ReceiveQueue& queue);
-  /// Completes the receive in use with an error. Returns false if there is none.
-  bool fail_receive(ibv_wc_status status);
+  /// Complete the receive in use with an error. Return false if there is none.
+  bool flush();
+  /// This one also takes the QP to Error.
+  bool fail_receive(ibv_wc_status status, std::string_view cause);
 
   /// The domain in which the packet's R_Key is checked: on XRC, that of the SRQ that it names.
-  std::optional<PdId> pd_for(const wire::Packet& packet) const;
+  Result<PdId, Rejection> pd_for(const wire::Packet& packet) const;
 
  private:
   SharedReceiveQueue* xrc_srq_of(const wire::Packet& packet) const;
-  bool is_well_formed(const wire::Packet& packet) const;
-  Verdict accept_send(const wire::Packet& packet, PdId pd);
-  Verdict accept_write(const wire::Packet& packet, PdId pd);
+  Outcome check_form(const wire::Packet& packet) const;
+  Outcome accept_send(const wire::Packet& packet, PdId pd);
+  Outcome accept_write(const wire::Packet& packet, PdId pd);
   bool claim_receive(const wire::Packet& packet);
   void complete_receive(const ibv_wc& wc, bool solicited);
 

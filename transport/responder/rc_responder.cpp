@@ -1,7 +1,11 @@
 #include "transport/responder/rc_responder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <atomic>
+
+#include "transport/reports/qp_reports.h"
 
 namespace ibemu::transport {
 namespace {
@@ -60,64 +64,82 @@ void RcResponder::handle_request(const wire::Packet& packet) {
 }
 
 void RcResponder::handle_expected(const wire::Packet& packet) {
-  const Verdict verdict =
+  const Outcome rejection =
       is_fetch(packet.bth.opcode.message()) ? accept_fetch(packet) : accept_message(packet);
-  nak_sent_ = verdict != Verdict::kAccepted;
-  if (nak_sent_) refuse(verdict, packet.bth.psn);
+  nak_sent_ = rejection.has_value();
+  if (rejection) return refuse(*rejection, packet.bth.psn);
+  if (std::exchange(was_not_ready_, false) && qp.adapter().audit()) {
+    report_misuse(
+        qp, "RNR retries masked a late receive",
+        "a message came before its receive was posted, and only the sender's rnr_retry saved it");
+  }
 }
 
-Verdict RcResponder::accept_message(const wire::Packet& packet) {
-  const Verdict verdict = assembler_.accept(packet);
-  if (verdict != Verdict::kAccepted) return verdict;
+Outcome RcResponder::accept_message(const wire::Packet& packet) {
+  if (Outcome rejection = assembler_.accept(packet)) return rejection;
   if (packet.bth.opcode.has(wire::kLast)) ++msn_;
   if (packet.bth.ack_request || acknowledgement_) acknowledgement_ = {Syndrome::kAck, expected};
   expected = expected + 1;
-  return verdict;
+  return std::nullopt;
 }
 
-Verdict RcResponder::accept_fetch(const wire::Packet& packet) {
+Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
   const Message message = packet.bth.opcode.message();
-  const unsigned right =
-      message == Message::kRead ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_ATOMIC;
-  const std::optional<PdId> pd = assembler_.pd_for(packet);
-  if (!pd || assembler_.in_message() || (qp.attributes().qp_access_flags & right) == 0) {
-    return Verdict::kInvalidRequest;
-  }
+  const bool is_read = message == Message::kRead;
+  const auto pd = assembler_.pd_for(packet);
+  if (!pd) return pd.error();
+  if (assembler_.in_message())
+    return Rejection{Verdict::kInvalidRequest, "it came in the middle of another message"};
+  if (Outcome rejection =
+          check_right(qp, is_read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_ATOMIC))
+    return rejection;
   // Answers go in order, so there is room unless the one that far back is still owed.
   const std::size_t limit = qp.attributes().max_dest_rd_atomic;
   if (limit == 0 || (fetch_count_ >= limit && !fetch_at(limit - 1).answered_once)) {
-    return Verdict::kInvalidFetch;
+    return Rejection{
+        Verdict::kInvalidFetch,
+        fmt::format(
+            "more READs and atomics are outstanding than the target QP's max_dest_rd_atomic of {}",
+            limit)};
   }
 
   Fetch fetch{.message = message, .first = expected, .packets = 1, .msn = msn_ + 1, .pd = *pd};
-  const Verdict verdict =
-      message == Message::kRead ? prepare_read(packet, fetch) : execute_atomic(packet, fetch);
-  if (verdict != Verdict::kAccepted) return verdict;
+  if (Outcome rejection = is_read ? prepare_read(packet, fetch) : execute_atomic(packet, fetch))
+    return rejection;
   ++msn_;
   ++fetch_count_;
   set_unsent(fetch_at(0), 0);
   set_unsent(fetch_at(0) = fetch, fetch.packets);
   expected = expected + fetch.packets;
   acknowledgement_.reset();  // The answer acknowledges all before it.
-  return verdict;
+  return std::nullopt;
 }
 
-Verdict RcResponder::prepare_read(const wire::Packet& packet, Fetch& fetch) const {
-  if (packet.reth.length > kMaxMessageSize) return Verdict::kInvalidRequest;
-  if (packet.reth.length != 0 && !readable(fetch.pd, packet.reth)) return Verdict::kAccessViolation;
+Outcome RcResponder::prepare_read(const wire::Packet& packet, Fetch& fetch) const {
+  if (packet.reth.length > kMaxMessageSize)
+    return Rejection{Verdict::kInvalidRequest, "the read is larger than max_msg_sz"};
+  const KeyTable& keys = qp.adapter().keys();
+  const KeyTable::RemoteAccess access = access_of(fetch.pd, packet.reth);
+  if (access.length != 0 && !keys.resolve(access))
+    return Rejection{Verdict::kAccessViolation, keys.explain(access)};
   fetch.unread = packet.reth;
   fetch.packets = packets_in(packet.reth);
-  return Verdict::kAccepted;
+  return std::nullopt;
 }
 
-Verdict RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) const {
+Outcome RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) const {
   const wire::AtomicEth& request = packet.atomic;
-  if (request.address % 8 != 0) return Verdict::kInvalidFetch;
-  const auto target = qp.adapter().keys().resolve(
-      {fetch.pd, qp.number(), request.rkey, request.address, 8, IBV_ACCESS_REMOTE_ATOMIC});
-  if (target && target->address % 8 != 0) return Verdict::kInvalidFetch;
+  const KeyTable& keys = qp.adapter().keys();
+  const KeyTable::RemoteAccess access{fetch.pd,        qp.number(), request.rkey,
+                                      request.address, 8,           IBV_ACCESS_REMOTE_ATOMIC};
+  const auto target = keys.resolve(access);
+  if (request.address % 8 != 0 || (target && target->address % 8 != 0)) {
+    return Rejection{
+        Verdict::kInvalidFetch,
+        fmt::format("the atomic's address {:#x} is not aligned to 8 bytes", request.address)};
+  }
   std::uint64_t* word = target ? target->memory->word_at(target->address) : nullptr;
-  if (!word) return Verdict::kAccessViolation;
+  if (!word) return Rejection{Verdict::kAccessViolation, keys.explain(access)};
 
   // The CPU's own atomics, since other processes' adapters may share the memory.
   const std::atomic_ref atomic{*word};
@@ -127,19 +149,21 @@ Verdict RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) co
     fetch.original = request.compare;
     atomic.compare_exchange_strong(fetch.original, request.swap_or_add);
   }
-  return Verdict::kAccepted;
+  return std::nullopt;
 }
 
-void RcResponder::refuse(Verdict verdict, Psn psn) {
-  qp.count_drop(drop_reason_of(verdict));
+void RcResponder::refuse(const Rejection& rejection, Psn psn) {
+  const auto& [verdict, cause] = rejection;
+  qp.count_drop(drop_reason_of(verdict), cause);
   if (verdict == Verdict::kNoReceiveWqe) {
     acknowledgement_ = {wire::rnr_nak(qp.attributes().min_rnr_timer), psn};
+    was_not_ready_ = true;
     return;
   }
   const Consequences consequences = consequences_of(verdict);
   acknowledgement_ = {consequences.nak, psn};
-  const bool reported = assembler_.fail_receive(consequences.receive_status);
-  qp.fail(reported ? std::nullopt : std::optional{consequences.event});
+  if (!assembler_.fail_receive(consequences.receive_status, cause))
+    qp.fail(consequences.event, cause);
 }
 
 /// Nothing is executed twice, except that a READ reads again (9.7.5.1.2).
@@ -201,13 +225,14 @@ std::size_t RcResponder::build_read_response(MutableBytes slot, Fetch& fetch) {
   headers.aeth.msn = fetch.msn;
   const std::uint32_t size = std::min(fetch.unread.length, qp.mtu());
   wire::PacketBuilder packet{slot, headers, size};
-  const auto source = readable(fetch.pd, fetch.unread);
+  const KeyTable::RemoteAccess access = access_of(fetch.pd, fetch.unread);
+  const auto source = qp.adapter().keys().resolve(access);
   if (size != 0 && !(source && source->memory->read(source->address, packet.payload()))) {
     // The memory has gone since the request came. A faulty duplicate earns no NAK.
     set_unsent(fetch, 0);
     if (fetch.answered_once) return 0;
     for (Fetch& later : fetches_) set_unsent(later, 0);
-    refuse(Verdict::kAccessViolation, headers.bth.psn);
+    refuse({Verdict::kAccessViolation, qp.adapter().keys().explain(access)}, headers.bth.psn);
     return 0;
   }
   fetch.unread.address += size;
@@ -237,9 +262,8 @@ void RcResponder::set_unsent(Fetch& fetch, std::uint32_t packets) {
   if (fetch.unsent != 0) ++fetches_to_send_;
 }
 
-std::optional<Extent> RcResponder::readable(PdId pd, const wire::Reth& reth) const {
-  return qp.adapter().keys().resolve(
-      {pd, qp.number(), reth.rkey, reth.address, reth.length, IBV_ACCESS_REMOTE_READ});
+KeyTable::RemoteAccess RcResponder::access_of(PdId pd, const wire::Reth& reth) const {
+  return {pd, qp.number(), reth.rkey, reth.address, reth.length, IBV_ACCESS_REMOTE_READ};
 }
 
 std::uint32_t RcResponder::packets_in(const wire::Reth& reth) const {

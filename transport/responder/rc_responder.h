@@ -11,7 +11,7 @@ class RcResponder final : public Responder, public PacketSource {
   explicit RcResponder(QueuePair& owner) : Responder(owner), assembler_(owner) {}
 
   void handle_request(const wire::Packet& packet) override;
-  void flush() override { assembler_.fail_receive(IBV_WC_WR_FLUSH_ERR); }
+  bool flush() override { return assembler_.flush(); }
   void on_path_change() override;
   void forget(const ReceiveQueue& queue) override { assembler_.forget(queue); }
 
@@ -43,17 +43,17 @@ class RcResponder final : public Responder, public PacketSource {
 
   void handle_expected(const wire::Packet& packet);
   void handle_duplicate(const wire::Packet& packet);
-  Verdict accept_message(const wire::Packet& packet);
-  Verdict accept_fetch(const wire::Packet& packet);
-  Verdict prepare_read(const wire::Packet& packet, Fetch& fetch) const;
-  Verdict execute_atomic(const wire::Packet& packet, Fetch& fetch) const;
-  void refuse(Verdict verdict, Psn psn);
+  Outcome accept_message(const wire::Packet& packet);
+  Outcome accept_fetch(const wire::Packet& packet);
+  Outcome prepare_read(const wire::Packet& packet, Fetch& fetch) const;
+  Outcome execute_atomic(const wire::Packet& packet, Fetch& fetch) const;
+  void refuse(const Rejection& rejection, Psn psn);
 
   std::size_t build_read_response(MutableBytes slot, Fetch& fetch);
   std::size_t build_atomic_response(MutableBytes slot, Fetch& fetch);
   void note_sent(Fetch& fetch);
   void set_unsent(Fetch& fetch, std::uint32_t packets);
-  std::optional<Extent> readable(PdId pd, const wire::Reth& reth) const;
+  KeyTable::RemoteAccess access_of(PdId pd, const wire::Reth& reth) const;
   std::uint32_t packets_in(const wire::Reth& reth) const;
   /// `age` 0 is the newest.
   Fetch& fetch_at(std::size_t age) { return fetches_[(fetch_count_ - 1 - age) % fetches_.size()]; }
@@ -66,6 +66,7 @@ class RcResponder final : public Responder, public PacketSource {
   /// Goes out after the fetches' answers. A later one replaces it, which coalesces ACKs.
   std::optional<Acknowledgement> acknowledgement_;
   bool nak_sent_ = false;  ///< Until the expected PSN comes, later ones are dropped in silence.
+  bool was_not_ready_ = false;  ///< For the expected PSN.
 };
 
 }  // namespace ibemu::transport

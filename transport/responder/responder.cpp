@@ -4,6 +4,15 @@
 
 namespace ibemu::transport {
 
+std::string explain_unwritable(const KeyTable& keys, PdId pd, const ReceiveWqe& wqe) {
+  return "the receive is faulty: " + keys.explain(pd, wqe.sges(), IBV_ACCESS_LOCAL_WRITE);
+}
+
+std::string explain_missing_receive(const QueuePair& qp) {
+  return qp.config().srq || qp.config().xrc_domain ? "no receive was posted to the SRQ"
+                                                   : "no receive was posted";
+}
+
 ibv_wc receive_completion(const QueuePair& qp, const wire::Packet& packet, std::uint64_t wr_id,
                           std::uint64_t length) {
   const wire::Opcode opcode = packet.bth.opcode;

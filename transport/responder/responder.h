@@ -11,8 +11,8 @@ class Responder {
 
   /// Takes a request that has passed the QP's header checks.
   virtual void handle_request(const wire::Packet& packet) = 0;
-  /// The QP has gone to Error: completes the receive that was being filled, if any.
-  virtual void flush() {}
+  /// The QP has gone to Error: completes the receive that was being filled, if there is one.
+  virtual bool flush() { return false; }
   virtual void on_path_change() {}
   /// An XRC SRQ is being destroyed, perhaps in the middle of a message.
   virtual void forget(const ReceiveQueue& /*queue*/) {}
@@ -25,6 +25,11 @@ class Responder {
   QueuePair& qp;
   Psn expected;
 };
+
+/// Why a message that needs a receive has found none.
+std::string explain_missing_receive(const QueuePair& qp);
+/// Why a receive could not be filled.
+std::string explain_unwritable(const KeyTable& keys, PdId pd, const ReceiveWqe& wqe);
 
 /// The fields of a successful receive's completion that come from the message's last packet.
 ibv_wc receive_completion(const QueuePair& qp, const wire::Packet& packet, std::uint64_t wr_id,

@@ -9,15 +9,13 @@ void UcResponder::handle_request(const wire::Packet& packet) {
   if (!first && !assembler_.in_message()) return qp.count_drop(DropReason::kOutOfSequence);
   expected = packet.bth.psn + 1;
 
-  const Verdict verdict = assembler_.accept(packet);
-  if (verdict == Verdict::kAccepted) return;
-  qp.count_drop(drop_reason_of(verdict));
+  const Outcome rejection = assembler_.accept(packet);
+  if (!rejection) return;
+  const auto& [verdict, cause] = *rejection;
+  qp.count_drop(drop_reason_of(verdict), cause);
   assembler_.abandon_message();
-  if (verdict == Verdict::kReceiveTooSmall || verdict == Verdict::kReceiveUnwritable) {
-    assembler_.fail_receive(verdict == Verdict::kReceiveTooSmall ? IBV_WC_LOC_LEN_ERR
-                                                                 : IBV_WC_LOC_PROT_ERR);
-    qp.fail();
-  }
+  if (verdict == Verdict::kReceiveTooSmall) assembler_.fail_receive(IBV_WC_LOC_LEN_ERR, cause);
+  if (verdict == Verdict::kReceiveUnwritable) assembler_.fail_receive(IBV_WC_LOC_PROT_ERR, cause);
 }
 
 }  // namespace ibemu::transport

@@ -11,7 +11,7 @@ class UcResponder final : public Responder {
   explicit UcResponder(QueuePair& owner) : Responder(owner), assembler_(owner) {}
 
   void handle_request(const wire::Packet& packet) override;
-  void flush() override { assembler_.fail_receive(IBV_WC_WR_FLUSH_ERR); }
+  bool flush() override { return assembler_.flush(); }
 
  private:
   MessageAssembler assembler_;

@@ -1,27 +1,47 @@
 #include "transport/responder/ud_responder.h"
 
+#include <fmt/core.h>
+
+#include "transport/reports/qp_reports.h"
+
 namespace ibemu::transport {
 
 void UdResponder::handle_request(const wire::Packet& packet) {
-  if (packet.deth.qkey != QKey{qp.attributes().qkey}) return qp.count_drop(DropReason::kBadQKey);
-  if (packet.payload.size() > qp.mtu()) return qp.count_drop(DropReason::kOverMtu);
+  if (packet.deth.qkey != QKey{qp.attributes().qkey}) {
+    return qp.count_drop(DropReason::kBadQKey,
+                         fmt::format("its Q_Key is {:#x}, but the target QP has {:#x}",
+                                     packet.deth.qkey.value, qp.attributes().qkey));
+  }
+  if (packet.payload.size() > qp.mtu())
+    return qp.count_drop(DropReason::kOverMtu, "it is larger than that port's MTU");
 
   // The first 40 bytes of every receive belong to the GRH, whether or not there is one.
   const std::size_t length = wire::Grh::kSize + packet.payload.size();
   ReceiveQueue& queue = *qp.receive_queue();
-  if (queue.next_length().value_or(length) < length) {
-    return qp.count_drop(DropReason::kReceiveTooSmall);
+  if (const std::uint64_t room = queue.next_length().value_or(length); room < length) {
+    return qp.count_drop(
+        DropReason::kReceiveTooSmall,
+        fmt::format(
+            "the receive buffer has {} bytes, but needs 40 for the GRH and {} for the message",
+            room, packet.payload.size()));
   }
   ReceiveWqe wqe;
-  if (!queue.take(wqe)) return qp.count_drop(DropReason::kNoReceiveWqe);
+  if (!queue.take(wqe))
+    return qp.count_drop(DropReason::kNoReceiveWqe, explain_missing_receive(qp));
+  if (!place(wqe, packet)) return fail_receive(wqe);
+  qp.config().receive_cq->push(
+      {.wc = receive_completion(qp, packet, wqe.wr_id, length), .queue = &queue.slots()},
+      packet.bth.solicited);
+}
 
-  const bool placed = place(wqe, packet);
-  const ibv_wc wc = placed ? receive_completion(qp, packet, wqe.wr_id, length)
-                           : failed_completion(wqe.wr_id, IBV_WC_LOC_PROT_ERR, qp.number());
-  qp.config().receive_cq->push({.wc = wc, .queue = &queue.slots()}, packet.bth.solicited);
-  if (placed) return;
-  qp.count_drop(DropReason::kAccessViolation);
-  qp.fail();
+void UdResponder::fail_receive(const ReceiveWqe& wqe) {
+  ReceiveQueue& queue = *qp.receive_queue();
+  const std::string cause = explain_unwritable(qp.adapter().keys(), queue.pd().id(), wqe);
+  qp.count_drop(DropReason::kAccessViolation, cause);
+  qp.config().receive_cq->push(
+      {.wc = failed_completion(wqe.wr_id, IBV_WC_LOC_PROT_ERR, qp.number()),
+       .queue = &queue.slots()});
+  qp.fail(report_failed_receive(qp, wqe.wr_id, IBV_WC_LOC_PROT_ERR, cause));
 }
 
 bool UdResponder::place(const ReceiveWqe& wqe, const wire::Packet& packet) {

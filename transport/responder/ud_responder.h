@@ -13,6 +13,7 @@ class UdResponder final : public Responder {
 
  private:
   bool place(const ReceiveWqe& wqe, const wire::Packet& packet);
+  void fail_receive(const ReceiveWqe& wqe);
 };
 
 }  // namespace ibemu::transport

@@ -17,6 +17,11 @@ class LineError : public TopologyError {
  public:
   LineError(LineNumber line, const std::string& cause) : TopologyError(cause), line_(line) {}
   LineNumber line() const { return line_; }
+  /// As "FILE:LINE: cause".
+  TopologyError in_file(std::string_view file_name) const {
+    const std::string place = line_ == 0 ? "" : ":" + std::to_string(line_);
+    return TopologyError{std::string(file_name) + place + ": " + what()};
+  }
 
  private:
   LineNumber line_;
@@ -65,7 +70,8 @@ inline constexpr std::size_t kLongestName = 56;
 LinkSpeed parse_speed(std::string_view text, LineNumber line);
 LinkWidth parse_width(std::string_view text, LineNumber line);
 
-Topology read_yaml(const std::string& text);
+class YamlValue;
+Topology read_yaml(const YamlValue& root);
 Topology read_net_file(std::span<const std::string_view> lines);
 /// Whether only ibnetdiscover's output or an ibsim net file would have this line.
 bool is_net_file_line(std::string_view line);

@@ -15,15 +15,10 @@ PortId read_port(const YamlValue& value, const Draft& draft) {
           static_cast<std::uint8_t>(*number)};
 }
 
-Topology read_yaml(const std::string& text) {
-  const YamlValue root = YamlValue::load(text);
-  // A later version's keys would be unknown, and that would hide the cause.
-  const auto version = root.peek("version");
-  if (version && version->text() != "1")
-    version->refuse("1, the only version that this ibemu reads");
-  const YamlMap file = root.map({"version", "base", "defaults", "switches", "nodes", "cables",
-                                 "routing", "partitions", "subnet-manager", "pacing"});
-  if (!version) throw LineError(root.line(), "the line 'version: 1' is missing");
+Topology read_yaml(const YamlValue& root) {
+  const YamlMap file =
+      root.versioned_map({"version", "base", "defaults", "switches", "nodes", "cables", "routing",
+                          "partitions", "subnet-manager", "pacing"});
 
   Draft draft;
   read_wiring(file, draft);

@@ -5,20 +5,11 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <charconv>
-
-#include "fabric/topology/text.h"
 
 namespace ibemu::fabric {
 namespace {
 
 LineNumber line_of(const YAML::Mark& mark) { return static_cast<LineNumber>(mark.line) + 1; }
-
-std::string as_keyword(std::string_view text) {
-  std::string keyword = lower_case(trim(text));
-  std::ranges::replace(keyword, '_', '-');
-  return keyword;
-}
 
 }  // namespace
 
@@ -74,15 +65,9 @@ bool YamlValue::boolean() const {
 
 double YamlValue::quantity(std::initializer_list<Unit> units, double least, double most,
                            std::string_view range) const {
-  const std::string typed = lower_case(text());
-  const char* const end = typed.data() + typed.size();
-  double value = 0;
-  const auto [stop, error] = std::from_chars(typed.data(), end, value);
-  const auto* const unit = std::ranges::find(units, trim({stop, end}), &Unit::name);
-  if (error != std::errc{} || unit == units.end()) refuse(range);
-  value *= unit->factor;
-  if (value >= least && value <= most) return value;
-  refuse(range);
+  const auto value = parse_quantity(text(), units);
+  if (!value || *value < least || *value > most) refuse(range);
+  return *value;
 }
 
 std::vector<YamlValue> YamlValue::list() const {
@@ -112,6 +97,16 @@ YamlMap YamlValue::map(std::span<const std::string_view> keys) const {
 
 YamlMap YamlValue::map(std::initializer_list<std::string_view> keys) const {
   return map(std::span{keys.begin(), keys.size()});
+}
+
+YamlMap YamlValue::versioned_map(std::initializer_list<std::string_view> keys) const {
+  // A later version's keys would be unknown, and that would hide the cause.
+  const auto version = peek("version");
+  if (version && version->text() != "1")
+    version->refuse("1, the only version that this ibemu reads");
+  YamlMap file = map(keys);
+  if (!version) throw LineError(line_, "the line 'version: 1' is missing");
+  return file;
 }
 
 std::optional<YamlValue> YamlValue::peek(std::string_view key) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fabric/topology/files/draft.h"
+#include "fabric/topology/text.h"
 
 namespace YAML {
 class Node;
@@ -33,10 +34,6 @@ class YamlValue {
   std::uint64_t number(std::uint64_t least, std::uint64_t most) const;
   bool boolean() const;
 
-  struct Unit {
-    std::string_view name;
-    double factor = 1;
-  };
   /// A number times its unit's factor. `range` puts the bounds in words.
   double quantity(std::initializer_list<Unit> units, double least, double most,
                   std::string_view range) const;
@@ -46,6 +43,8 @@ class YamlValue {
   /// Refuses any key that is not in `keys`, or that is repeated.
   YamlMap map(std::span<const std::string_view> keys) const;
   YamlMap map(std::initializer_list<std::string_view> keys) const;
+  /// The same, for the root of a file, which must say `version: 1`.
+  YamlMap versioned_map(std::initializer_list<std::string_view> keys) const;
   /// Looks one key up, whatever the others are.
   std::optional<YamlValue> peek(std::string_view key) const;
 

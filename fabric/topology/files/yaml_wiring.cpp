@@ -57,9 +57,10 @@ void read_capacities(const YamlMap& map, DeviceSpec& device) {
 void read_delay(const YamlMap& map, Duration& delay) {
   const auto* value = map.find("delay");
   if (value == nullptr) return;
-  delay = Duration{
-      std::llround(value->quantity({{"ns"}, {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}}, 0,
-                                   1e9, "a time up to 1s, in ns, us, ms or s"))};
+  const auto time = parse_duration(value->text());
+  if (!time || *time > std::chrono::seconds{1})
+    value->refuse("a time up to 1s, in ns, us, ms or s");
+  delay = *time;
 }
 
 std::string read_name(const YamlValue& value) {

@@ -1,0 +1,71 @@
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "link/control.h"
+
+namespace ibemu::cli {
+namespace {
+
+volatile std::sig_atomic_t stream_to_end = -1;
+
+/// The daemon then sends what it still has, so the file ends with a whole packet.
+void end_capture(int /*signal*/) { shutdown(stream_to_end, SHUT_WR); }
+
+/// Holds no connection, and so keeps no fabric alive.
+link::FileDescriptor request_stream(const FabricChoice& fabric,
+                                    const std::vector<std::string>& ports) {
+  link::Descriptors descriptors;
+  link::ControlClient{link::FabricDirectory{fabric.name}}.call("capture", {{"ports", ports}},
+                                                               &descriptors);
+  if (descriptors.empty()) throw link::Error(EMFILE, "too many open files");
+  return std::move(descriptors.front());
+}
+
+/// Returns false if the reader has gone.
+bool write_all(int fd, Bytes bytes, const std::string& failure) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (written < 0 && errno == EPIPE) return false;
+    bytes = bytes.subspan(static_cast<std::size_t>(link::checked(written, failure.c_str())));
+  }
+  return true;
+}
+
+}  // namespace
+
+int capture(const FabricChoice& fabric, const std::string& file,
+            const std::vector<std::string>& ports) {
+  if (file == "-" && isatty(STDOUT_FILENO) != 0) {
+    throw link::Error(EINVAL,
+                      "a capture is not for a terminal; try 'ibemu capture - | wireshark -k -i -'");
+  }
+  // First, so that a refusal leaves an earlier file alone.
+  const link::FileDescriptor stream = request_stream(fabric, ports);
+  const std::string failure = "cannot write " + file;
+  const link::FileDescriptor output{link::checked(
+      file == "-" ? dup(STDOUT_FILENO) : open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666),
+      failure.c_str())};
+
+  stream_to_end = stream.get();
+  std::signal(SIGPIPE, SIG_IGN);
+  struct sigaction once{};  // A second signal does not wait.
+  once.sa_handler = end_capture;
+  once.sa_flags = static_cast<int>(SA_RESETHAND);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaction(signal, &once, nullptr);
+  complain("capturing, until Ctrl-C or the fabric's end");
+
+  std::array<std::uint8_t, std::size_t{256} * 1024> buffer;
+  while (true) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(stream.get(), buffer.data(), buffer.size()));
+    if (size <= 0 || !write_all(output.get(), Bytes{buffer}.first(size), failure))
+      return EXIT_SUCCESS;
+  }
+}
+
+}  // namespace ibemu::cli

@@ -1,0 +1,62 @@
+#include "cli/narrator.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "cli/output.h"
+
+namespace ibemu::cli {
+namespace {
+
+constexpr auto kPriceOfALine = std::chrono::seconds{1};
+constexpr int kLinesOnCredit = 10;
+
+std::string new_run() {
+  std::random_device entropy;
+  return fmt::format("{:08x}{:08x}", entropy(), entropy());
+}
+
+}  // namespace
+
+Narrator::Narrator(link::ControlClient& control, bool quiet) : run_(new_run()), quiet_(quiet) {
+  link::Descriptors descriptors;
+  control.call("watch", {{"run", run_}}, &descriptors);
+  if (!descriptors.empty()) socket_ = std::move(descriptors.front());
+}
+
+void Narrator::tell_news() {
+  std::array<char, std::size_t{32} * 1024> buffer;
+  while (socket_) {
+    const ssize_t size = recv(fd(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN) return;
+    if (size <= 0) break;
+    const auto failure = link::Json::parse(buffer.begin(), buffer.begin() + size, nullptr,
+                                           /*allow_exceptions=*/false);
+    if (quiet_ || !failure.is_object() || failure.value("intended", false)) continue;
+    if (may_speak()) {
+      complain(failure.value("message", ""));
+    } else {
+      has_left_out_ = true;
+    }
+  }
+  socket_ = {};
+}
+
+bool Narrator::may_speak() {
+  const Clock::time_point now = Clock::now();
+  const Clock::time_point paid_until = std::max(paid_until_, now) + kPriceOfALine;
+  if (paid_until > now + kLinesOnCredit * kPriceOfALine) return false;
+  paid_until_ = paid_until;
+  return true;
+}
+
+void Narrator::finish() {
+  tell_news();
+  if (has_left_out_) complain("more failures were not shown; see 'ibemu why'");
+}
+
+}  // namespace ibemu::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "link/control.h"
+
+namespace ibemu::cli {
+
+/// What `run` finds out about its command, for --check, --expect-traffic and --report.
+class Verdict {
+ public:
+  /// Opens the report's file, so that a wrong path is known before the command has run.
+  Verdict(link::ControlClient& control, const ProgramOptions& program, std::string run);
+
+  /// Asks the daemon, after the command has ended. Throws if it has gone.
+  void gather();
+  /// Writes the report, and throws if a command that has succeeded should fail all the same.
+  void deliver(const std::vector<std::string>& command, int wait_status);
+
+ private:
+  struct Close {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+
+  bool is_wanted() const;
+  std::uint64_t data_packets();
+  void write_report(const std::vector<std::string>& command, int wait_status);
+
+  link::ControlClient& control_;
+  const ProgramOptions& program_;
+  std::string run_;
+  std::unique_ptr<std::FILE, Close> report_;
+  std::uint64_t packets_before_ = 0;
+  link::Json findings_ = link::Json::object();
+};
+
+}  // namespace ibemu::cli

@@ -1,0 +1,85 @@
+#include <fmt/chrono.h>
+
+#include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "link/control.h"
+
+namespace ibemu::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using link::Json;
+
+/// A user who names no fabric means the one that ended last, which may have been a private one.
+fs::path file_to_show(const FabricChoice& fabric, const link::FabricDirectory& directory) {
+  const fs::path own = directory.failures();
+  const fs::path unnamed = link::unnamed_fabrics_failures();
+  if (!fabric.name.empty() || !link::environment(link::kFabricVariable).empty()) return own;
+  std::error_code absent;  // Such a file counts as the oldest.
+  return fs::last_write_time(unnamed, absent) > fs::last_write_time(own, absent) ? unnamed : own;
+}
+
+Json failures_left(const FabricChoice& fabric, const link::FabricDirectory& directory) {
+  const fs::path path = file_to_show(fabric, directory);
+  Json left{{"fabric", directory.label()}, {"failures", Json::array()}};
+  if (fs::exists(path))
+    left = Json::parse(std::ifstream{path}, nullptr, /*allow_exceptions=*/false);
+  if (!left.contains("failures"))
+    throw link::Error(EBADMSG, path.string() + " is unreadable or damaged; remove it");
+  left["stuck"] = Json::array();
+  left["running"] = false;
+  return left;
+}
+
+Json ask(const FabricChoice& fabric) {
+  const link::FabricDirectory directory{fabric.name};
+  try {
+    Json answer = link::ControlClient{directory}.call("why");
+    answer["running"] = true;
+    return answer;
+  } catch (const link::Error& failure) {
+    if (failure.code() != std::errc::no_such_device) throw;
+  }
+  return failures_left(fabric, directory);
+}
+
+std::string field(const Json& object, const char* name) {
+  return printable(object.at(name).get<std::string>());
+}
+
+void print(const Json& failure) {
+  const double seconds = failure.at("time");
+  const auto milliseconds = static_cast<std::int64_t>(seconds * 1000);
+  const std::uint64_t count = failure.at("count");
+  fmt::print("\n{:%T}.{:03}  {}\n", fmt::localtime(milliseconds / 1000), milliseconds % 1000,
+             failure.at("local").is_null() ? "The fabric" : field(failure, "where"));
+  fmt::print("  {}{}\n", field(failure, "what"),
+             count == 1 ? "" : fmt::format(", {} in all", count));
+  fmt::print("  Cause: {}\n", field(failure, "cause"));
+}
+
+}  // namespace
+
+int why(const FabricChoice& fabric, bool json) {
+  const Json answer = ask(fabric);
+  if (json) {
+    fmt::print("{}\n", answer.dump(2));
+    return EXIT_SUCCESS;
+  }
+  const bool running = answer.at("running");
+  const Json& failures = answer.at("failures");
+  fmt::print("{} on fabric '{}'{}{}\n", failures.empty() ? "No failures" : "Recent failures",
+             field(answer, "fabric"), running ? "" : ", which is not running",
+             failures.empty() ? "." : ", oldest first:");
+  for (const Json& failure : failures) print(failure);
+  if (answer.at("stuck").empty()) return EXIT_SUCCESS;
+  fmt::print("\nStuck now:\n");
+  for (const Json& stall : answer.at("stuck")) print(stall);
+  return EXIT_SUCCESS;
+}
+
+}  // namespace ibemu::cli

@@ -1,0 +1,13 @@
+// Looks into the hardware's state, for explanations. Nothing here changes it.
+#pragma once
+
+#include "fabric/data/device.h"
+#include "fabric/starvation.h"
+
+namespace ibemu::fabric {
+
+/// As Fabric's functions of the same names.
+std::vector<LaneId> route(Port& from, Lid dlid, Sl sl);
+std::optional<Starvation> starvation(const Port& port, Vl vl);
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,180 @@
+// What faults do to the packets and the credit of a cable.
+#include "fabric/data/data_plane.h"
+#include "fabric/faults/fault.h"
+
+namespace ibemu::fabric {
+namespace {
+
+/// Packets whose order matters to their receiver.
+bool same_flow(const Transit& a, const Transit& b) {
+  return a.vl() == b.vl() && a.headers.lrh.slid == b.headers.lrh.slid &&
+         a.headers.lrh.dlid == b.headers.lrh.dlid && a.headers.bth.dest_qp == b.headers.bth.dest_qp;
+}
+
+/// A bit that the ICRC covers, past the headers by which the packet finds its way.
+std::size_t bit_to_flip(const Transit& packet, std::uint64_t rolled) {
+  const std::size_t size = packet.bytes().size();
+  const std::size_t first =
+      std::min(wire::Lrh::kSize + wire::Grh::kSize + wire::Bth::kSize, size - wire::kIcrcSize);
+  return 8 * first + rolled % (8 * (size - first));
+}
+
+}  // namespace
+
+struct DataPlane::Fate {
+  bool lost = false;
+  bool bad_vcrc = false;
+  unsigned copies = 0;
+  Duration delay{};
+  Duration yields_for{};  ///< How long it waits for a packet to overtake it.
+};
+
+void DataPlane::add_interference(Instant now, Port& port, Fault& fault) {
+  now_ = now;
+  if (!port.interference) port.interference = std::make_unique<Interference>(&pool_);
+  port.interference->faults.push_back(&fault);
+  if (fault.spec.kind == FaultKind::kCreditStall) update_withheld_credit(port);
+}
+
+void DataPlane::remove_interference(Instant now, Port& port, Fault& fault) {
+  now_ = now;
+  std::erase(port.interference->faults, &fault);
+  if (fault.spec.kind == FaultKind::kCreditStall) update_withheld_credit(port);
+  const auto holds_packets = [](const Fault* other) {
+    return other->spec.kind == FaultKind::kDelay || other->spec.kind == FaultKind::kReorder;
+  };
+  if (std::ranges::none_of(port.interference->faults, holds_packets)) release(port, Instant::max());
+  if (port.interference->faults.empty()) port.interference.reset();
+}
+
+// Packets.
+
+DataPlane::Fate DataPlane::judge(Port& out, Transit& packet) {
+  Fate fate;
+  for (Fault* fault : out.interference->faults) {
+    const FaultSpec& spec = fault->spec;
+    if (spec.kind == FaultKind::kCreditLoss || spec.kind == FaultKind::kCreditStall) continue;
+    const auto rolled = fault->strike(packet.headers);
+    if (!rolled) continue;
+    if (spec.kind == FaultKind::kDrop) fate.lost = true;
+    if (spec.kind == FaultKind::kDuplicate) ++fate.copies;
+    if (spec.kind == FaultKind::kDelay) fate.delay += spec.delay.draw(*rolled);
+    if (spec.kind == FaultKind::kReorder) fate.yields_for = spec.delay.mean;
+    if (spec.kind != FaultKind::kCorrupt) continue;
+    if (spec.caught_by_icrc) {
+      packet.flip_bit(pool_, bit_to_flip(packet, *rolled));
+    } else {
+      fate.bad_vcrc = true;
+    }
+  }
+  return fate;
+}
+
+/// Stands in for receive() at the far end of a port that has faults.
+Port* DataPlane::receive_despite_faults(Port& in, Transit& packet) {
+  Port& out = *in.peer;
+  const Fate fate = judge(out, packet);
+  if (fate.lost) {
+    discard(out, DropReason::kInjected, packet.bytes());
+    // The sender's next flow-control packet wins the credit back.
+    if (packet.vl() != kManagementVl) list_as_stale(*out.lanes[packet.vl().value]);
+    return nullptr;
+  }
+  Lane* lane = count_arrival(in, packet);
+  if (fate.bad_vcrc) {
+    drop(in, DropReason::kBadVcrc, packet.bytes());
+    if (lane != nullptr) report_credit(*lane);
+    return nullptr;
+  }
+
+  const Turn turn = turn_of(out, packet, fate);
+  const bool waits = turn.due > cable_time_ || turn.is_behind_another;
+  const Transit original = packet.twin();
+  if (waits)
+    hold(out, turn.due, {std::move(packet), fate.yields_for != Duration{} && !turn.overtakes});
+  for (unsigned made = 0; made < fate.copies; ++made) hold(out, turn.due, {original.twin()});
+  if (turn.overtakes) {
+    auto overtaken = out.interference->held.extract(*turn.overtakes);
+    overtaken.key() = turn.due;
+    overtaken.mapped().yields = false;
+    out.interference->held.insert(std::move(overtaken));
+    events_.emplace(turn.due, Event{&out, out.trainings, Release{}});
+  }
+  // NOLINTNEXTLINE(bugprone-use-after-move): it was moved only if it waits.
+  return waits ? nullptr : admit(in, lane, packet);
+}
+
+/// A packet stays behind those of its flow that are held, but for one that waits to be overtaken.
+DataPlane::Turn DataPlane::turn_of(Port& out, const Transit& packet, const Fate& fate) const {
+  Turn turn{.due = cable_time_ + fate.delay};
+  auto& held = out.interference->held;
+  for (auto earlier = held.end(); earlier != held.begin() && !turn.is_behind_another;) {
+    if (!same_flow((--earlier)->second.packet, packet)) continue;
+    if (earlier->second.yields) {
+      turn.overtakes = earlier;
+    } else {
+      turn.is_behind_another = true;
+      turn.due = std::max(turn.due, earlier->first);
+    }
+  }
+  if (!turn.overtakes) turn.due += fate.yields_for;
+  return turn;
+}
+
+/// A held packet has used its credit, and takes up its room in the receiver's buffer. So a delay
+/// limits the rate as a long cable does, and what is held is bounded.
+void DataPlane::hold(Port& out, Instant due, Interference::Held held) {
+  Transit& packet = held.packet;
+  packet.keep(pool_);
+  packet.source = packet.vl() == kManagementVl ? nullptr : out.peer->lanes[packet.vl().value].get();
+  if (packet.source != nullptr) packet.source->buffer.occupy(packet.blocks());
+  out.interference->held.emplace(due, std::move(held));
+  events_.emplace(due, Event{&out, out.trainings, Release{}});
+}
+
+void DataPlane::release(Port& out, Instant until) {
+  if (!out.interference) return;
+  auto& held = out.interference->held;
+  while (!held.empty() && held.begin()->first <= until) {
+    Transit packet = std::move(held.extract(held.begin()).mapped().packet);
+    Lane* lane = std::exchange(packet.source, nullptr);
+    if (lane != nullptr) lane->buffer.vacate(packet.blocks());
+    if (out.is_up()) {
+      carry(admit(*out.peer, lane, packet), packet);
+    } else {
+      discard(out, DropReason::kPortNotActive, packet.bytes());
+    }
+  }
+}
+
+// Credit.
+
+bool DataPlane::loses_flow_control(Port& in, Vl vl) {
+  bool lost = false;
+  for (Fault* fault : in.interference->faults) {
+    if (fault->spec.kind == FaultKind::kCreditLoss && fault->strike(vl)) lost = true;
+  }
+  return lost;
+}
+
+void DataPlane::update_withheld_credit(Port& port) {
+  for (std::uint8_t vl = 0; vl < kMaxDataVls; ++vl) {
+    port.withheld_vls[vl] = std::ranges::any_of(port.interference->faults, [&](const Fault* fault) {
+      return fault->spec.kind == FaultKind::kCreditStall && fault->spec.covers(Vl{vl});
+    });
+    if (!port.lanes[vl]) continue;
+    // Whatever still has no credit stalls afresh.
+    Lane& lane = *port.lanes[vl];
+    end_stall(lane);
+    if (lane.available_credit() >= kLargestPacketBlocks) lane.starved_since.reset();
+  }
+  wake(port);
+}
+
+void DataPlane::count_injected_stall(const Lane& lane) {
+  for (Fault* fault : lane.port.interference->faults) {
+    if (fault->spec.kind == FaultKind::kCreditStall) fault->strike(lane.vl);
+  }
+}
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,117 @@
+// The kinds of fault and their options. The command line, the control protocol and scenario files
+// all spell them as these tables do.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace ibemu::fabric {
+
+/// In the order of kFaultKinds.
+enum class FaultKind : std::uint8_t {
+  kDrop,
+  kCorrupt,
+  kDelay,
+  kDuplicate,
+  kReorder,
+  kCreditLoss,
+  kCreditStall,
+  kLinkDown,
+  kFlap,
+  kDegrade,
+  kPowerOff,
+  kSmStop,
+  kVerbError,
+  kQpError,
+  kDeviceFatal,
+  kCompletionDelay,
+  kCompletionShuffle,
+};
+
+enum class FaultTarget : std::uint8_t { kPort, kCable, kDevice, kManager, kNode };
+
+struct FaultKindRow {
+  std::string_view name;
+  FaultTarget target;
+  std::string_view options;  ///< Beside kCommonFaultOptions, with spaces between.
+  std::string_view help;
+};
+
+inline constexpr std::string_view kCommonFaultOptions = "name after after-packets count-at";
+
+// clang-format off
+inline constexpr auto kFaultKinds = std::to_array<FaultKindRow>({
+  {"drop",               FaultTarget::kPort,    "rate nth every opcode qp vl seed for",
+   "Lose packets that a port sends"},
+  {"corrupt",            FaultTarget::kPort,    "rate nth every opcode qp vl caught-by seed for",
+   "Damage them"},
+  {"delay",              FaultTarget::kPort,    "delay jitter rate nth every opcode qp vl seed for",
+   "Hold them up, in order"},
+  {"duplicate",          FaultTarget::kPort,    "rate nth every opcode qp vl seed for",
+   "Deliver them twice"},
+  {"reorder",            FaultTarget::kPort,    "delay rate nth every opcode qp vl seed for",
+   "Let the next packet of their QP overtake them"},
+  {"credit-loss",        FaultTarget::kPort,    "rate nth every vl seed for",
+   "Lose the flow-control updates that a port needs to send"},
+  {"credit-stall",       FaultTarget::kPort,    "vl for",
+   "Withhold all credit from a port"},
+  {"link-down",          FaultTarget::kCable,   "for",
+   "Pull out a port's cable"},
+  {"flap",               FaultTarget::kCable,   "down up for",
+   "Pull it out and put it back, again and again"},
+  {"degrade",            FaultTarget::kCable,   "width speed for",
+   "Retrain it narrower or slower"},
+  {"power-off",          FaultTarget::kDevice,  "for",
+   "Switch off a switch or a node"},
+  {"sm-stop",            FaultTarget::kManager, "for",
+   "Stop the built-in subnet manager"},
+  {"verb-error",         FaultTarget::kNode,    "verb errno rate nth every seed for",
+   "Fail a verb in a node's programs"},
+  {"qp-error",           FaultTarget::kNode,    "qp",
+   "Force their QPs into the Error state"},
+  {"device-fatal",       FaultTarget::kNode,    "",
+   "Give them IBV_EVENT_DEVICE_FATAL"},
+  {"completion-delay",   FaultTarget::kNode,    "delay jitter seed for",
+   "Hold up their completions"},
+  {"completion-shuffle", FaultTarget::kNode,    "delay seed for",
+   "Mix the completions of different work queues"},
+});
+// clang-format on
+
+constexpr const FaultKindRow& row_of(FaultKind kind) {
+  return kFaultKinds[static_cast<std::size_t>(kind)];
+}
+
+struct FaultOptionRow {
+  std::string_view name;
+  std::string_view value;
+  std::string_view help;
+};
+
+inline constexpr auto kFaultOptions = std::to_array<FaultOptionRow>({
+    {"name", "NAME", "What to call the fault [KIND-1, KIND-2...]"},
+    {"for", "TIME", "End it after this long, such as 200ms"},
+    {"after", "TIME", "Begin it after this long"},
+    {"after-packets", "N", "Begin it once the target has sent so many more data packets"},
+    {"count-at", "TARGET", "Count those packets at this port, node or switch instead"},
+    {"rate", "PERCENT", "Strike at random, such as 0.1% of the time [always]"},
+    {"nth", "N", "Strike only the Nth packet or call"},
+    {"every", "N", "Strike each Nth"},
+    {"seed", "N", "Decides the random choices [the fabric's]"},
+    {"opcode", "LIST",
+     "Only send, write, read, read-response, atomic, atomic-ack, ack, or a number"},
+    {"qp", "QPN", "Only packets to this QP; for qp-error, only this QP"},
+    {"vl", "VL", "Only this VL [the data VLs]"},
+    {"caught-by", "CRC", "vcrc, at the next port, or icrc, at the destination [vcrc]"},
+    {"delay", "TIME", "How long to hold each; for reorder and completion-shuffle, at most [1ms]"},
+    {"jitter", "TIME", "How far the delay may vary, either way"},
+    {"down", "TIME", "How long a flapping link stays down [100ms]"},
+    {"up", "TIME", "And how long up [1s]"},
+    {"width", "WIDTH", "The widest that the link can be, such as 1x"},
+    {"speed", "SPEED", "The fastest, such as SDR"},
+    {"verb", "VERB", "The verb to fail, such as ibv_reg_mr"},
+    {"errno", "ERRNO", "Its error, by name or number [ENOMEM]"},
+});
+
+}  // namespace ibemu::fabric

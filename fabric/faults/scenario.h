@@ -1,0 +1,18 @@
+#pragma once
+
+#include "fabric/faults/spec.h"
+
+namespace ibemu::fabric {
+
+inline constexpr std::size_t kMaxScenarioBytes = std::size_t{1} << 20;
+
+struct Scenario {
+  std::optional<std::uint64_t> seed;
+  std::vector<FaultSpec> faults;
+};
+
+/// Reads a scenario file. Throws a TopologyError of the form "FILE:LINE: cause".
+Scenario parse_scenario(const Topology& topology, std::string_view text,
+                        std::string_view file_name);
+
+}  // namespace ibemu::fabric

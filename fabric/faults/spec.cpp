@@ -1,0 +1,137 @@
+#include "fabric/faults/spec.h"
+
+#include <fmt/core.h>
+
+#include "fabric/faults/values.h"
+#include "fabric/topology/load.h"
+#include "fabric/topology/text.h"
+
+namespace ibemu::fabric {
+namespace {
+
+/// Blames a field for what the topology's own readers refuse.
+template <typename Read>
+void reading(std::string_view field, Read read) {
+  try {
+    read();
+  } catch (const TopologyError& refusal) {
+    throw FaultError(refusal.what(), field);
+  }
+}
+
+FaultKind find_kind(std::string_view text) {
+  std::vector<std::string_view> names;
+  for (const FaultKindRow& row : kFaultKinds) {
+    if (row.name == as_keyword(text)) return static_cast<FaultKind>(names.size());
+    names.push_back(row.name);
+  }
+  throw FaultError(fmt::format("unknown kind of fault {}; {}", quote(text), suggest(text, names)),
+                   "kind");
+}
+
+void read_target(const Topology& topology, std::string_view text, FaultSpec& spec) {
+  const FaultKindRow& kind = row_of(spec.kind);
+  if (kind.target == FaultTarget::kManager) {
+    spec.target = "sm";
+    if (text.empty() || as_keyword(text) == spec.target) return;
+    throw TopologyError(
+        fmt::format("{} takes the target 'sm', or none, not {}", kind.name, quote(text)));
+  }
+  const bool takes_port = kind.target == FaultTarget::kPort || kind.target == FaultTarget::kCable;
+  if (text.empty()) {
+    const char* wanted = kind.target == FaultTarget::kNode ? "a node" : "a switch or a node";
+    throw TopologyError(fmt::format("{} needs a target: {}", kind.name,
+                                    takes_port ? "a port, written NAME:NUMBER" : wanted));
+  }
+  if (takes_port) {
+    spec.port = find_cabled_port(topology, text);
+    spec.target = name_of(topology, spec.port);
+    spec.counted_ports = {spec.port};
+    return;
+  }
+  spec.devices = kind.target == FaultTarget::kNode
+                     ? topology.nodes[find_node(topology, text)].adapters
+                     : find_devices(topology, text);
+  spec.target = topology.devices[spec.devices.front()].name;
+  spec.counted_ports = ports_of(topology, spec.devices);
+}
+
+void read_options(const Topology& topology, const FaultOptions& options, FaultSpec& spec) {
+  const FaultKindRow& kind = row_of(spec.kind);
+  const std::string list = fmt::format("{} {}", kind.options, kCommonFaultOptions);
+  const std::vector<std::string_view> valid = split(trim(list), ' ');
+  for (const auto& option : options) {
+    const std::string name = as_keyword(option.first);
+    const std::string_view text = trim(option.second);
+    if (std::ranges::count(valid, name) == 0) {
+      throw FaultError(fmt::format("{} has no option {}; it has {}", kind.name, quote(option.first),
+                                   list_of(valid)),
+                       name);
+    }
+    if (!spec.options.emplace(name, text).second) {
+      throw FaultError(fmt::format("'{}' is given twice", name), name);
+    }
+    reading(name, [&] {
+      read_fault_option(name, text, spec);
+      if (name == "count-at") spec.counted_ports = find_ports(topology, text);
+    });
+  }
+  spec.options.erase("name");
+}
+
+void check_combination(const FaultSpec& spec) {
+  const auto given = [&](std::string_view option) { return spec.options.count(option); };
+  const auto require = [&](bool holds, std::string_view rule) {
+    if (!holds) throw FaultError(fmt::format("{} {}", row_of(spec.kind).name, rule));
+  };
+  using enum FaultKind;
+  require(given("rate") + given("nth") + given("every") <= 1,
+          "takes only one of 'rate', 'nth' and 'every'");
+  require(given("after") + given("after-packets") <= 1,
+          "takes only one of 'after' and 'after-packets'");
+  require(given("count-at") <= given("after-packets"),
+          "takes 'count-at' only with 'after-packets'");
+  require(spec.after_packets == 0 || !spec.counted_ports.empty(),
+          "needs 'count-at', to say whose packets count");
+  require((spec.kind != kDelay && spec.kind != kCompletionDelay) || given("delay") != 0,
+          "needs 'delay', such as 5ms");
+  require(spec.delay.jitter <= spec.delay.mean, "needs a 'jitter' of at most its 'delay'");
+  require(spec.kind != kDegrade || given("width") + given("speed") != 0,
+          "needs 'width', such as 1x, or 'speed', such as SDR");
+  require(spec.kind != kVerbError || given("verb") != 0, "needs 'verb', such as ibv_reg_mr");
+}
+
+/// A fault that could never do anything is a mistake.
+void check_against_cable(const Topology& topology, const FaultSpec& spec) {
+  const CableSpec* cable = cable_at(topology, spec.port);
+  if (cable == nullptr) return;
+  const unsigned vls = std::min(topology.devices[cable->a.port.device].data_vls,
+                                topology.devices[cable->b.port.device].data_vls);
+  const bool is_credit =
+      spec.kind == FaultKind::kCreditLoss || spec.kind == FaultKind::kCreditStall;
+  if (spec.vl && spec.vl->value >= vls && (is_credit || spec.vl != kManagementVl)) {
+    throw FaultError(fmt::format("'vl' needs a data VL of {}, from 0 to {}{}", spec.target, vls - 1,
+                                 is_credit ? "" : ", or 15"),
+                     "vl");
+  }
+  const unsigned lanes = std::min(lane_count(cable->a.width), lane_count(cable->b.width));
+  const LinkSpeed speed = std::min(cable->a.speed, cable->b.speed);
+  if (spec.kind == FaultKind::kDegrade && lane_count(spec.width) >= lanes && spec.speed >= speed) {
+    throw FaultError(fmt::format("the cable at {} runs at {}x {}; degrade needs less than that",
+                                 spec.target, lanes, name_of(speed)));
+  }
+}
+
+}  // namespace
+
+FaultSpec parse_fault(const Topology& topology, std::string_view kind, std::string_view target,
+                      const FaultOptions& options) {
+  FaultSpec spec{.kind = find_kind(kind)};
+  reading("target", [&] { read_target(topology, trim(target), spec); });
+  read_options(topology, options, spec);
+  check_combination(spec);
+  check_against_cable(topology, spec);
+  return spec;
+}
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "fabric/topology/topology.h"
+
+namespace ibemu::fabric {
+
+/// One data VL of one port, as a sender.
+struct LaneId {
+  PortId port;
+  Vl vl;
+
+  constexpr auto operator<=>(const LaneId&) const = default;
+};
+
+/// A lane that has packets to send, or had until they expired, and no credit for them.
+struct Starvation {
+  Instant since;
+  bool has_packets = false;
+  bool is_withheld = false;  ///< By a fault.
+  /// The lane of the next switch at which the packets wait that fill its buffer.
+  std::optional<LaneId> waits_for;
+  bool host_is_full = false;  ///< The adapter at the other end has packets that nobody takes.
+};
+
+}  // namespace ibemu::fabric

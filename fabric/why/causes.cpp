@@ -1,0 +1,215 @@
+#include "fabric/why/causes.h"
+
+#include <fmt/core.h>
+
+#include "fabric/faults/faults.h"
+#include "fabric/topology/load.h"
+#include "fabric/topology/text.h"
+
+namespace ibemu::fabric {
+
+void LidOwners::note(PortId port, const PortAttributes& attributes) {
+  if (!attributes.lid.is_unicast()) return;
+  const std::size_t count = std::size_t{1} << attributes.lmc;
+  by_lid_.resize(std::max(by_lid_.size(), attributes.lid.value + count));
+  std::fill_n(by_lid_.begin() + attributes.lid.value, count, port);
+}
+
+std::optional<PortId> LidOwners::find(Lid lid) const {
+  return lid.value < by_lid_.size() ? by_lid_[lid.value] : std::nullopt;
+}
+
+std::string Causes::name(PortId port) const { return name_of(fabric_.topology(), port); }
+
+/// Names a fault in force that passes the test, if there is one.
+std::string Causes::blame(const std::function<bool(const FaultSpec&)>& test) const {
+  const Fault* fault = fabric_.faults().find_in_force(test);
+  return fault != nullptr ? fmt::format(" (fault '{}')", fault->spec.name) : "";
+}
+
+// Drops.
+
+std::string Causes::of_drop(PortId where, DropReason reason,
+                            const wire::RoutingHeaders& packet) const {
+  const auto fault_at = [&](PortId port, FaultKind kind) {
+    return blame([&](const FaultSpec& spec) { return spec.kind == kind && spec.port == port; });
+  };
+  const auto& [lrh, bth] = packet;
+  switch (reason) {
+    case DropReason::kInjected:
+      return "the port loses packets" + fault_at(where, FaultKind::kDrop);
+    case DropReason::kBadVcrc:
+      return "the cable damages packets, and the VCRC was wrong" +
+             fault_at(fabric_.peer(where).value_or(where), FaultKind::kCorrupt);
+    case DropReason::kPortNotActive:
+      return of_outage(where).value_or("the link went down");
+    case DropReason::kNoRoute:
+      return of_missing_route(where, lrh.dlid);
+    case DropReason::kLifetimeExpired:
+      return of_expiry({where, lrh.vl});
+    case DropReason::kWrongDlid:
+      return fmt::format("that port does not have LID {}", lrh.dlid.value);
+    case DropReason::kOverMtu:
+      return fmt::format("the packet is larger than the link's MTU of {} bytes",
+                         size_of(fabric_.attributes(where).active_mtu));
+    case DropReason::kPartitionEnforced:
+      return fmt::format("the port does not admit P_Key {:#06x}", bth.pkey.value);
+    case DropReason::kBadVl:
+      return fmt::format("SL {} has no working VL there", lrh.sl.value);
+    case DropReason::kNoSuchQp:
+      return fmt::format("LID {} is a switch's, which has no QP {:#x}", lrh.dlid.value,
+                         bth.dest_qp.value);
+    default:
+      return fmt::format("the packet could not be used ({})", name_of(reason));
+  }
+}
+
+std::optional<std::string> Causes::of_outage(PortId port) const {
+  const PortState state = fabric_.attributes(port).state;
+  const std::optional<PortId> peer = fabric_.peer(port);
+  if (state == PortState::kActive) return std::nullopt;
+  if (!peer) return name(port) + " has no cable";
+  if (state != PortState::kDown) {
+    return fmt::format("{} is in {}, and no subnet manager has activated it", name(port),
+                       name_of(state)) +
+           blame([](const FaultSpec& spec) { return spec.kind == FaultKind::kSmStop; });
+  }
+  for (const DeviceId device : {port.device, peer->device}) {
+    const std::string fault = blame([&](const FaultSpec& spec) {
+      return spec.kind == FaultKind::kPowerOff && std::ranges::count(spec.devices, device) != 0;
+    });
+    if (!fault.empty()) return fabric_.topology().devices[device].name + " is powered off" + fault;
+  }
+  return fmt::format("the link between {} and {} is down", name(port), name(*peer)) +
+         blame([&](const FaultSpec& spec) {
+           return (spec.kind == FaultKind::kLinkDown || spec.kind == FaultKind::kFlap) &&
+                  (spec.port == port || spec.port == peer);
+         });
+}
+
+std::string Causes::of_missing_route(PortId where, Lid dlid) const {
+  if (dlid.is_multicast())
+    return fmt::format("no port has joined the multicast LID {:#x}", dlid.value);
+  const std::optional<PortId> owner = owners_.find(dlid);
+  if (!owner) return fmt::format("no port has LID {}", dlid.value);
+  const std::string missing =
+      fmt::format("{} has no route to {} (LID {})", fabric_.topology().devices[where.device].name,
+                  name(*owner), dlid.value);
+  if (const auto outage = of_outage(*owner)) return missing + ", since " + *outage;
+  for (const CableSpec& cable : fabric_.topology().cables) {
+    const bool joins_switches =
+        fabric_.topology().devices[cable.a.port.device].kind == DeviceKind::kSwitch &&
+        fabric_.topology().devices[cable.b.port.device].kind == DeviceKind::kSwitch;
+    if (const auto outage = joins_switches ? of_outage(cable.a.port) : std::nullopt)
+      return missing + ", and " + *outage;
+  }
+  return missing;
+}
+
+std::optional<std::string> Causes::of_delay(PortId from, Lid dlid, Sl sl) const {
+  for (const LaneId lane : fabric_.route(from, dlid, sl)) {
+    const std::string fault = blame([&](const FaultSpec& spec) {
+      return (spec.kind == FaultKind::kDelay || spec.kind == FaultKind::kReorder) &&
+             spec.port == lane.port && spec.covers(lane.vl);
+    });
+    if (!fault.empty()) return name(lane.port) + " delays packets" + fault;
+  }
+  return std::nullopt;
+}
+
+// Credit.
+
+/// Where a chain of lanes that wait for each other ends: at one lane, or in a loop.
+struct Causes::Jam {
+  std::vector<LaneId> lanes;
+  Starvation starvation;  ///< Of the first of them.
+};
+
+std::string Causes::of_expiry(LaneId lane) const {
+  const std::string expired = "its lifetime ran out";
+  const auto starvation = fabric_.starvation(lane);
+  return starvation ? expired + ": " + describe(follow(lane, *starvation)) : expired;
+}
+
+std::optional<Starvation> Causes::stuck(LaneId lane) const {
+  auto starvation = fabric_.starvation(lane);
+  if (starvation && !starvation->is_withheld && now_ - starvation->since < kStuckAfter)
+    starvation.reset();
+  return starvation;
+}
+
+Causes::Jam Causes::follow(LaneId lane, const Starvation& starvation) const {
+  std::vector<LaneId> chain{lane};
+  Starvation last = starvation;
+  while (!last.is_withheld && last.waits_for) {
+    const auto again = std::ranges::find(chain, *last.waits_for);
+    if (again != chain.end()) {
+      chain.erase(chain.begin(), again);
+      // Wherever the loop was entered, it reads the same.
+      std::ranges::rotate(chain, std::ranges::min_element(chain));
+      return {chain, *fabric_.starvation(chain.front())};
+    }
+    chain.push_back(*last.waits_for);
+    last = *fabric_.starvation(chain.back());
+  }
+  return {{chain.back()}, last};
+}
+
+std::string Causes::describe(const Jam& jam) const {
+  const LaneId lane = jam.lanes.front();
+  const std::string how_long = duration_text(now_ - jam.starvation.since);
+  if (jam.lanes.size() > 1) {
+    std::string ports;
+    for (const LaneId each : jam.lanes) ports += name(each.port) + " -> ";
+    return fmt::format("these ports form a credit loop on VL{}, which has not moved for {}: {}{}",
+                       lane.vl.value, how_long, ports, name(lane.port));
+  }
+  std::string text =
+      fmt::format("{} has had no credit on VL{} for {}", name(lane.port), lane.vl.value, how_long);
+  if (jam.starvation.host_is_full && !jam.starvation.is_withheld) {
+    return text +
+           fmt::format(", since a program on {} takes no packets", name(*fabric_.peer(lane.port)));
+  }
+  return text + blame([&](const FaultSpec& spec) {
+           const bool holds_credit =
+               spec.kind == FaultKind::kCreditLoss || spec.kind == FaultKind::kDelay;
+           return (jam.starvation.is_withheld ? spec.kind == FaultKind::kCreditStall
+                                              : holds_credit) &&
+                  spec.port == lane.port && spec.covers(lane.vl);
+         });
+}
+
+std::optional<std::string> Causes::of_stall(PortId from, Lid dlid, Sl sl) const {
+  for (const LaneId lane : fabric_.route(from, dlid, sl)) {
+    if (const auto starvation = stuck(lane)) return describe(follow(lane, *starvation));
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> Causes::stalls() const {
+  std::map<LaneId, std::pair<Jam, std::size_t>> jams;
+  const auto look_at = [&](LaneId lane) {
+    const auto starvation = stuck(lane);
+    if (!starvation || !starvation->has_packets) return;
+    const Jam jam = follow(lane, *starvation);
+    auto& behind = jams.try_emplace(jam.lanes.front(), jam, 0).first->second.second;
+    behind += std::ranges::count(jam.lanes, lane) == 0 ? 1 : 0;
+  };
+  for (const CableSpec& cable : fabric_.topology().cables) {
+    for (std::uint8_t vl = 0; vl < kMaxDataVls; ++vl) {
+      look_at({cable.a.port, Vl{vl}});
+      look_at({cable.b.port, Vl{vl}});
+    }
+  }
+  std::vector<std::string> lines;
+  for (const auto& [first, entry] : jams) {
+    const auto& [jam, behind] = entry;
+    lines.push_back(describe(jam));
+    if (behind == 0) continue;
+    lines.back() +=
+        fmt::format("; {} more {} behind it", behind, behind == 1 ? "port waits" : "ports wait");
+  }
+  return lines;
+}
+
+}  // namespace ibemu::fabric

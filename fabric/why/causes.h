@@ -1,0 +1,57 @@
+// What a fabric's state says about lost packets and stalled traffic, in plain words.
+#pragma once
+
+#include <functional>
+
+#include "fabric/fabric.h"
+
+namespace ibemu::fabric {
+
+struct FaultSpec;
+
+/// Remembers which port has had each LID, also after the port has lost it.
+class LidOwners {
+ public:
+  void note(PortId port, const PortAttributes& attributes);
+  std::optional<PortId> find(Lid lid) const;
+
+ private:
+  std::vector<std::optional<PortId>> by_lid_;
+};
+
+/// A lane that has not moved for this long is stuck, and not merely congested.
+inline constexpr Duration kStuckAfter = std::chrono::milliseconds{100};
+
+class Causes {
+ public:
+  Causes(const Fabric& fabric, const LidOwners& owners, Instant now)
+      : fabric_(fabric), owners_(owners), now_(now) {}
+
+  /// What follows "dropped at PORT because". It should be asked soon after the drop.
+  std::string of_drop(PortId where, DropReason reason, const wire::RoutingHeaders& packet) const;
+  /// Why a port carries no data, such as "the link at node2:1 is down". Nothing if it is Active.
+  std::optional<std::string> of_outage(PortId port) const;
+  /// Why nothing moves from a port to a LID, if some lane on the way is stuck.
+  std::optional<std::string> of_stall(PortId from, Lid dlid, Sl sl) const;
+  /// What holds packets up on that way, if a fault does.
+  std::optional<std::string> of_delay(PortId from, Lid dlid, Sl sl) const;
+  /// Each place at which credit is stuck now. Lanes that only wait behind one are counted with it.
+  std::vector<std::string> stalls() const;
+
+ private:
+  struct Jam;
+
+  std::string name(PortId port) const;
+  std::string blame(const std::function<bool(const FaultSpec&)>& test) const;
+  std::string of_missing_route(PortId where, Lid dlid) const;
+  std::string of_expiry(LaneId lane) const;
+  std::optional<Starvation> stuck(LaneId lane) const;
+  Jam follow(LaneId lane, const Starvation& starvation) const;
+  std::string describe(const Jam& jam) const;
+
+  const Fabric& fabric_;
+  const LidOwners& owners_;
+  Instant now_;
+};
+
+}  // namespace ibemu::fabric

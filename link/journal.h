@@ -1,0 +1,50 @@
+// What a process tells the daemon of its incidents. It lies in a ring of their shared memory, so it
+// costs no system call and can be read after the process has died.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "link/ring.h"
+#include "wire/incident.h"
+
+namespace ibemu::link {
+
+/// Writing never waits. What does not fit is lost, and drops leave room for all else.
+class JournalWriter {
+ public:
+  explicit JournalWriter(Ring& ring) : ring_(ring) {}
+
+  void write(const IncidentReport& incident) { write(incident, /*packet_follows=*/false); }
+  /// For a capture.
+  void write_dropped_packet(const IncidentReport& drop, Bytes packet);
+
+ private:
+  bool write(const IncidentReport& incident, bool packet_follows);
+
+  RingWriter ring_;
+};
+
+struct JournalEntry : Incident {
+  std::string what;
+  std::string cause;
+  std::vector<std::uint8_t> packet;  ///< Only in an entry of write_dropped_packet().
+};
+
+class JournalReader {
+ public:
+  explicit JournalReader(Ring& ring) : ring_(ring) {}
+
+  bool has_news() const { return !ring_.peek().empty(); }
+  /// Takes one record. It gives nothing if that is nonsense, or the first half of an entry.
+  std::optional<JournalEntry> read();
+
+ private:
+  std::optional<JournalEntry> decode(Bytes record);
+
+  RingReader ring_;
+  std::optional<JournalEntry> awaits_packet_;
+};
+
+}  // namespace ibemu::link

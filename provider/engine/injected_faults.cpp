@@ -1,0 +1,86 @@
+#include "provider/engine/injected_faults.h"
+
+#include "transport/qp/queue_pair.h"
+#include "transport/refusal.h"
+
+namespace ibemu::provider {
+namespace {
+
+/// Counts from 1 for the whole process, whichever devices it opens and closes on the way.
+std::uint64_t next_occasion(const link::NodeFault& fault) {
+  struct Tally {
+    std::atomic<std::uint32_t> id;
+    std::atomic<std::uint64_t> count;
+  };
+  static constinit std::array<Tally, 1024> tallies{};
+  Tally& tally = tallies[fault.id % tallies.size()];
+  if (tally.id.exchange(fault.id) != fault.id) tally.count = 0;
+  return ++tally.count;
+}
+
+std::string name_of(const link::NodeFault& fault) {
+  return "fault '" + std::string{fault.name.view()} + "'";
+}
+
+}  // namespace
+
+void InjectedFaults::refresh(transport::Adapter& adapter) {
+  const std::uint32_t version = shared_.faults.version();
+  const auto published = shared_.faults.try_load();
+  if (!published) return;
+  version_ = version;
+  const link::NodeFaults before = std::exchange(faults_, *published);
+
+  fails_verbs_ = has(Kind::kVerbError);
+  const bool holds = has(Kind::kCompletionDelay) || has(Kind::kCompletionShuffle);
+  adapter.completion_gate().set_policy(holds ? this : nullptr);
+  for (std::size_t slot = 0; slot < faults_.slots.size(); ++slot) {
+    const link::NodeFault& fault = faults_.slots[slot];
+    if (fault.kind == Kind::kQpError && fault.id != before.slots[slot].id) fail_qps(adapter, fault);
+  }
+}
+
+void InjectedFaults::fail_qps(transport::Adapter& adapter, const link::NodeFault& fault) {
+  const std::string cause = name_of(fault) + " forced the QP into ERR";
+  for (const auto& [number, qp] : adapter.directory().queue_pairs()) {
+    if (fault.qp && *fault.qp != qp->number()) continue;
+    if (qp->fail(IBV_EVENT_QP_FATAL, cause)) count_firing(fault);
+  }
+}
+
+void InjectedFaults::judge(VerbId verb) {
+  // Each fault counts the call, even if another strikes it.
+  const link::NodeFault* striker = nullptr;
+  for (const link::NodeFault& fault : faults_.slots) {
+    if (fault.kind != Kind::kVerbError || fault.verb != verb) continue;
+    const std::uint64_t call = next_occasion(fault);
+    if (fault.odds.hit(call, roll(fault.seed, verb.index, call)) && !striker) striker = &fault;
+  }
+  if (!striker) return;
+  count_firing(*striker);
+  throw transport::Refusal{striker->error, name_of(*striker) + " made it fail"};
+}
+
+transport::CompletionGate::Hold InjectedFaults::next_hold() {
+  transport::CompletionGate::Hold hold;
+  for (const link::NodeFault& fault : faults_.slots) {
+    const bool shuffles = fault.kind == Kind::kCompletionShuffle;
+    if (!shuffles && fault.kind != Kind::kCompletionDelay) continue;
+    const Delay delay = shuffles ? Delay{fault.delay.mean / 2, fault.delay.mean / 2} : fault.delay;
+    hold.time += delay.draw(roll(fault.seed, next_occasion(fault)));
+    hold.may_be_overtaken |= shuffles;
+    count_firing(fault);
+  }
+  return hold;
+}
+
+bool InjectedFaults::has(Kind kind) const {
+  return std::ranges::count(faults_.slots, kind, &link::NodeFault::kind) != 0;
+}
+
+void InjectedFaults::count_firing(const link::NodeFault& fault) {
+  shared_.counters.faults_fired[&fault - faults_.slots.data()].fetch_add(1,
+                                                                         std::memory_order_relaxed);
+}
+
+}  // namespace ibemu::provider

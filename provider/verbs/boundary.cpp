@@ -1,0 +1,49 @@
+#include "provider/verbs/boundary.h"
+
+#include <cstring>
+
+#include "provider/verbs/context.h"
+
+namespace ibemu::provider {
+namespace {
+
+int errno_of(const std::exception& failure) {
+  if (const auto* refusal = dynamic_cast<const transport::Refusal*>(&failure))
+    return refusal->error();
+  if (const auto* error = dynamic_cast<const std::system_error*>(&failure))
+    return error->code().value();
+  return dynamic_cast<const std::bad_alloc*>(&failure) ? ENOMEM : EIO;
+}
+
+std::string errno_name(int error) {
+  const char* name = strerrorname_np(error);
+  return name ? name : "errno " + std::to_string(error);
+}
+
+}  // namespace
+
+int set_errno(const std::exception& failure) { return errno = errno_of(failure); }
+
+void admit(const Subject& subject, VerbId verb) {
+  const Context& context = Context::of(subject.context);
+  const auto locked = context.lock();
+  context.engine().admit(verb);
+}
+
+int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept {
+  try {
+    const int error = errno_of(failure);
+    // Frameworks learn what a device can do by trying.
+    const Incident incident{.kind = Incident::Kind::kRefusal,
+                            .is_intended = error == EOPNOTSUPP,
+                            .ends = {.qp = Qpn{subject.qp}}};
+    const std::string what = std::string{verb.name()} + " failed with " + errno_name(error);
+    const Context& context = Context::of(subject.context);
+    const auto locked = context.lock();
+    context.adapter().report({incident, what, failure.what()});
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the errno matters more.
+  }
+  return set_errno(failure);
+}
+
+}  // namespace ibemu::provider

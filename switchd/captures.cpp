@@ -1,0 +1,77 @@
+#include "switchd/captures.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "link/error.h"
+#include "switchd/hosts.h"
+
+namespace ibemu::switchd {
+namespace {
+
+constexpr std::size_t kMaxCaptures = 16;
+
+}  // namespace
+
+Captures::Entry& Captures::add(link::FileDescriptor file, const std::set<fabric::PortId>& ports) {
+  auto capture = std::make_unique<Capture>(std::move(file), fabric_.topology(), ports, warnings_);
+  Entry& entry = entries_.emplace_back();
+  entry.capture = std::move(capture);
+  announce();
+  return entry;
+}
+
+void Captures::announce() {
+  fabric_.set_tap(empty() ? nullptr : static_cast<Tap*>(this));
+  hosts_.set_captured(!empty());
+}
+
+void Captures::add_file(link::FileDescriptor file) { add(std::move(file), {}); }
+
+link::FileDescriptor Captures::add_stream(const std::set<fabric::PortId>& ports) {
+  if (entries_.size() == kMaxCaptures) {
+    throw link::Error(EBUSY,
+                      "the fabric has " + std::to_string(kMaxCaptures) + " captures, the limit");
+  }
+  auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
+  link::checked(fcntl(ours.get(), F_SETFL, O_NONBLOCK), "fcntl");
+  Entry& entry = add(std::move(ours), ports);
+  entry.watch.emplace(loop_, entry.capture->fd()).while_readable([&entry] {
+    std::uint8_t byte = 0;
+    entry.is_ending = read(entry.capture->fd(), &byte, 1) >= 0 || errno != EAGAIN;
+    return !entry.is_ending;
+  });
+  return std::move(theirs);
+}
+
+bool Captures::flush() {
+  bool flushed = true;
+  for (Entry& entry : entries_) {
+    if (entry.is_ending) entry.capture->stop();
+    entry.capture->flush();
+    flushed = flushed && entry.capture->is_flushed();
+  }
+  const auto has_ended = [](const Entry& entry) {
+    return entry.is_ending && entry.capture->is_flushed();
+  };
+  if (entries_.remove_if(has_ended) != 0) announce();
+  return flushed;
+}
+
+void Captures::on_packet(Instant now, fabric::PortId from, Bytes packet) {
+  for (const Entry& entry : entries_) entry.capture->on_packet(now, from, packet);
+}
+
+void Captures::on_flow_control(Instant now, fabric::PortId from, const wire::FlowControl& packet) {
+  for (const Entry& entry : entries_) entry.capture->on_flow_control(now, from, packet);
+}
+
+void Captures::on_loopback(Instant now, fabric::PortId port, Bytes packet) {
+  for (const Entry& entry : entries_) entry.capture->on_loopback(now, port, packet);
+}
+
+void Captures::on_drop(Instant now, fabric::PortId where, Bytes packet, std::string_view comment) {
+  for (const Entry& entry : entries_) entry.capture->on_drop(now, where, packet, comment);
+}
+
+}  // namespace ibemu::switchd

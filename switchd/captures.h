@@ -1,0 +1,51 @@
+#pragma once
+
+#include <list>
+
+#include "fabric/fabric.h"
+#include "switchd/capture.h"
+#include "switchd/event_loop.h"
+
+namespace ibemu::switchd {
+
+class Hosts;
+
+/// All captures of a fabric. While there is none, the fabric and its processes spend nothing on
+/// them.
+class Captures final : private fabric::Tap {
+ public:
+  Captures(EventLoop& loop, fabric::Fabric& fabric, Hosts& hosts, Warnings& warnings)
+      : loop_(loop), fabric_(fabric), hosts_(hosts), warnings_(warnings) {}
+
+  /// Captures everything, for as long as the fabric runs.
+  void add_file(link::FileDescriptor file);
+  /// Returns the reader's end of a socket. When that is shut down, the rest is sent and it ends.
+  link::FileDescriptor add_stream(const std::set<fabric::PortId>& ports);
+
+  bool empty() const { return entries_.empty(); }
+  /// Returns false if some reader has left packets waiting.
+  bool flush();
+  void on_drop(Instant now, fabric::PortId where, Bytes packet, std::string_view comment);
+
+ private:
+  struct Entry {
+    std::unique_ptr<Capture> capture;
+    std::optional<Watch> watch;
+    bool is_ending = false;
+  };
+
+  Entry& add(link::FileDescriptor file, const std::set<fabric::PortId>& ports);
+  void announce();
+
+  void on_packet(Instant now, fabric::PortId from, Bytes packet) override;
+  void on_flow_control(Instant now, fabric::PortId from, const wire::FlowControl& packet) override;
+  void on_loopback(Instant now, fabric::PortId port, Bytes packet) override;
+
+  EventLoop& loop_;
+  fabric::Fabric& fabric_;
+  Hosts& hosts_;
+  Warnings& warnings_;
+  std::list<Entry> entries_;
+};
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "fabric/topology/text.h"
+#include "link/clock.h"
+#include "switchd/commands/commands.h"
+#include "switchd/daemon.h"
+
+namespace ibemu::switchd::commands {
+namespace {
+
+using link::Json;
+
+Json describe(const fabric::Fault& fault) {
+  constexpr std::array kStates{"waiting", "active", "ended"};
+  return {{"name", fault.spec.name},
+          {"kind", row_of(fault.spec.kind).name},
+          {"target", fault.spec.target},
+          {"options", fault.spec.options},
+          {"state", kStates.at(static_cast<std::size_t>(fault.state))},
+          {"fired", fault.fired}};
+}
+
+/// The faults, with their counts up to date.
+fabric::Faults& faults_of(const Request& request) {
+  request.daemon().hosts().count_firings();
+  return request.daemon().fabric().faults();
+}
+
+/// A fault that strikes at once, at a QP that is not there, is a typing mistake.
+void check_qp(const Hosts& hosts, const fabric::FaultSpec& spec) {
+  const bool is_later = spec.after != Duration{} || spec.after_packets != 0;
+  if (spec.kind != fabric::FaultKind::kQpError || !spec.qp || is_later) return;
+  for (const fabric::DeviceId device : spec.devices) {
+    const Adapter* adapter = hosts.find(device);
+    if (adapter != nullptr && adapter->owner_of(*spec.qp).process != nullptr) return;
+  }
+  throw fabric::FaultError(
+      fmt::format("no process on {} has QP {:#x}; leave 'qp' out to fail them all", spec.target,
+                  spec.qp->value));
+}
+
+/// An option beside `kind` would be ignored, and the fault would strike far more than was meant.
+void check_placing(const Request& request) {
+  for (const fabric::FaultOptionRow& option : fabric::kFaultOptions) {
+    if (!request.has(std::string{option.name}.c_str())) continue;
+    throw fabric::FaultError(fmt::format("\"{}\" belongs inside \"options\"", option.name));
+  }
+}
+
+}  // namespace
+
+void fault_add(Request& request) {
+  Daemon& daemon = request.daemon();
+  check_placing(request);
+  fabric::FaultSpec spec =
+      parse_fault(daemon.fabric().topology(), request.text("kind"), request.text_or_empty("target"),
+                  request.settings("options"));
+  check_qp(daemon.hosts(), spec);
+  // What was sent before the request is not the fault's to strike.
+  daemon.flush();
+  const fabric::Fault& fault = faults_of(request).add(link::now(), std::move(spec));
+  daemon.flush();
+  daemon.hosts().count_firings();
+  request.reply({{"fault", describe(fault)}});
+}
+
+void fault_list(Request& request) {
+  request.daemon().flush();
+  const fabric::Faults& faults = faults_of(request);
+  Json list = Json::array();
+  for (const fabric::Fault* fault : faults.list()) list.push_back(describe(*fault));
+  request.reply({{"faults", std::move(list)}, {"seed", faults.seed()}});
+}
+
+void fault_remove(Request& request) {
+  faults_of(request).remove(link::now(), request.text("name"));
+  request.daemon().flush();
+  request.reply();
+}
+
+void fault_clear(Request& request) {
+  faults_of(request).clear(link::now());
+  request.daemon().flush();
+  request.reply();
+}
+
+}  // namespace ibemu::switchd::commands

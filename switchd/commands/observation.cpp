@@ -1,0 +1,55 @@
+#include <nlohmann/json.hpp>
+
+#include "fabric/topology/load.h"
+#include "link/clock.h"
+#include "switchd/commands/commands.h"
+#include "switchd/daemon.h"
+
+namespace ibemu::switchd::commands {
+namespace {
+
+using link::Json;
+
+Json describe_all(const auto& failures, std::string_view run) {
+  Json list = Json::array();
+  for (const why::Failure& failure : failures) {
+    if (failure.concerns(run) || failure.kind == why::Failure::Kind::kCredit)
+      list.push_back(describe(failure));
+  }
+  return list;
+}
+
+void reply_with(Request& request, link::FileDescriptor descriptor) {
+  link::Descriptors descriptors;
+  descriptors.push_back(std::move(descriptor));
+  request.reply(Json::object(), std::move(descriptors));
+}
+
+}  // namespace
+
+void why(Request& request) {
+  Daemon& daemon = request.daemon();
+  const std::string run = request.text_or_empty("run");
+  daemon.flush();
+  Json reply{{"fabric", daemon.directory().label()},
+             {"failures", describe_all(daemon.history().failures(), run)},
+             {"stuck", describe_all(daemon.inquest().stuck(link::now()), run)}};
+  if (!run.empty()) reply["misuses"] = daemon.watchers().misuses(run);
+  request.reply(std::move(reply));
+}
+
+void watch(Request& request) {
+  reply_with(request, request.daemon().watchers().add(request.text_or_empty("run")));
+}
+
+void capture(Request& request) {
+  std::set<fabric::PortId> ports;
+  for (const std::string& name : request.texts("ports")) {
+    const std::vector<fabric::PortId> named =
+        find_ports(request.daemon().fabric().topology(), name);
+    ports.insert(named.begin(), named.end());
+  }
+  reply_with(request, request.daemon().captures().add_stream(ports));
+}
+
+}  // namespace ibemu::switchd::commands

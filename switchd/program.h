@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+
+namespace ibemu::switchd {
+
+/// Who is behind an attachment. Explanations still name it after it has gone.
+struct Program {
+  pid_t pid = 0;  ///< Zero if it is in a PID namespace that the daemon cannot see.
+  std::string name;
+  std::string runs;  ///< Its $IBEMU_RUN.
+  bool is_checked = false;
+  std::string fatal;  ///< Why its adapter has failed, if it has.
+
+  bool is_under(std::string_view run) const { return runs.find(run) != std::string::npos; }
+  bool is_directly_under(std::string_view run) const { return runs.ends_with(run); }
+};
+
+}  // namespace ibemu::switchd

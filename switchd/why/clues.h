@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "fabric/topology/topology.h"
+#include "wire/drop_reason.h"
+#include "wire/time.h"
+
+namespace ibemu::switchd::why {
+
+/// The packets from one port to one QP.
+struct Flow {
+  Lid from;
+  Lid to;
+  Qpn qp;
+
+  auto operator<=>(const Flow&) const = default;
+};
+
+/// A dropped packet.
+struct Clue {
+  /// What a drop can explain. One of each is kept, so that its consequences do not hide it.
+  enum class Role : std::uint8_t {
+    kLoss,     ///< Silence.
+    kRefusal,  ///< A NAK.
+    kSymptom,  ///< Only that packets do arrive.
+  };
+  static Role role_of(DropReason reason);
+
+  Flow flow;
+  Instant time;
+  fabric::PortId where;
+  DropReason reason = DropReason::kBadLength;
+  std::string cause;
+  Qpn sender;  ///< As the packet names it, or else as its receiver believes.
+};
+
+/// The latest drops of the flows that have had some lately.
+class Clues {
+ public:
+  void add(Clue clue);
+  /// Null if there has been none since then.
+  const Clue* find(const Flow& flow, Clue::Role role, Instant since) const;
+
+ private:
+  using Table = std::map<std::pair<Flow, Clue::Role>, Clue>;
+
+  Table recent_;
+  Table older_;  ///< What `recent_` held when it was last full.
+};
+
+}  // namespace ibemu::switchd::why

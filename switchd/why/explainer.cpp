@@ -1,0 +1,173 @@
+#include "switchd/why/explainer.h"
+
+#include <fmt/core.h>
+
+#include "fabric/topology/load.h"
+#include "fabric/topology/text.h"
+
+namespace ibemu::switchd::why {
+namespace {
+
+using Role = Clue::Role;
+
+Flow outward(const Ends& ends) { return {ends.lid, ends.peer_lid, ends.peer_qp}; }
+Flow homeward(const Ends& ends) { return {ends.peer_lid, ends.lid, ends.qp}; }
+
+Failure::Kind kind_of(Incident::Kind kind) {
+  using enum Incident::Kind;
+  if (kind == kCompletion) return Failure::Kind::kCompletion;
+  if (kind == kEvent) return Failure::Kind::kEvent;
+  if (kind == kFlush) return Failure::Kind::kFlush;
+  if (kind == kRefusal) return Failure::Kind::kRefusal;
+  return kind == kMisuse ? Failure::Kind::kMisuse : Failure::Kind::kStall;
+}
+
+std::string node_of(const fabric::Topology& topology, fabric::DeviceId adapter) {
+  for (const fabric::NodeSpec& node : topology.nodes) {
+    if (std::ranges::count(node.adapters, adapter) != 0) return node.name;
+  }
+  return {};
+}
+
+}  // namespace
+
+// The two ends.
+
+Party Explainer::witness_of(const Testimony& testimony) const {
+  const Ends& ends = testimony.ends;
+  return {.node = node_of(fabric_.topology(), testimony.adapter),
+          .port = ends.port != 0 ? name_of(fabric_.topology(), {testimony.adapter, ends.port}) : "",
+          .lid = ends.lid,
+          .qp = ends.qp,
+          .program = testimony.program};
+}
+
+Party Explainer::party_at(Lid lid, Qpn qp) const {
+  const std::optional<fabric::PortId> port = hosts_.lid_owners().find(lid);
+  if (!port) return {.lid = lid, .qp = qp};
+  return {node_of(fabric_.topology(), port->device), name_of(fabric_.topology(), *port), lid, qp,
+          hosts_.owner_of(lid, qp).program};
+}
+
+// Failures.
+
+Failure Explainer::explain(const Testimony& testimony) const {
+  Failure failure{.kind = kind_of(testimony.kind),
+                  .local = witness_of(testimony),
+                  .peer = party_at(testimony.ends.peer_lid, testimony.ends.peer_qp),
+                  .what = testimony.what,
+                  .cause = testimony.cause,
+                  .count = testimony.count,
+                  .is_intended = testimony.is_intended != 0};
+  if (testimony.status != 0) failure.status = testimony.status;
+  if (testimony.lead == Incident::Lead::kPeersRefusal) failure.cause = cause_of_refusal(testimony);
+  if (testimony.lead == Incident::Lead::kSilence) failure.cause = cause_of_silence(testimony);
+  if (testimony.kind == Incident::Kind::kStall) {
+    failure.what +=
+        " has been stuck for " + fabric::duration_text(testimony.waited + (now_ - testimony.heard));
+  }
+  return failure;
+}
+
+Failure Explainer::explain_loss(const Clue& clue, wire::Opcode opcode) const {
+  return {.kind = Failure::Kind::kDrop,
+          .local = party_at(clue.flow.from, clue.sender),
+          .peer = party_at(clue.flow.to, clue.flow.qp),
+          .what = "an unreliable packet (" + wire::to_string(opcode) + ") was lost",
+          .cause = "it was " + text_of(clue)};
+}
+
+std::vector<Failure> Explainer::credit_stalls() const {
+  std::vector<Failure> stalls;
+  for (std::string& line : causes_.stalls()) {
+    stalls.push_back({.kind = Failure::Kind::kCredit,
+                      .what = "packets wait for credit",
+                      .cause = std::move(line)});
+  }
+  return stalls;
+}
+
+// Drops.
+
+std::string Explainer::text_of(const Clue& clue) const {
+  const std::string place = "dropped at " + name_of(fabric_.topology(), clue.where);
+  return clue.cause.empty() ? fmt::format("{} ({})", place, name_of(clue.reason))
+                            : place + " because " + clue.cause;
+}
+
+std::string Explainer::cause_of_drop(fabric::PortId where, DropReason reason,
+                                     const wire::RoutingHeaders& packet) const {
+  if (reason == DropReason::kReceiverPaused)
+    return "the receiving process is not running, and its queue is full";
+  if (reason == DropReason::kNoSuchQp && hosts_.find(where.device) != nullptr)
+    return cause_of_missing_qp(where, packet);
+  return causes_.of_drop(where, reason, packet);
+}
+
+std::string Explainer::cause_of_missing_qp(fabric::PortId where,
+                                           const wire::RoutingHeaders& packet) const {
+  if (packet.lrh.dlid.is_multicast()) return "no QP there is attached to the group";
+  const Qpn qp = packet.bth.dest_qp;
+  const std::shared_ptr<const Program>& program = hosts_.find(where.device)->owner_of(qp).program;
+  if (!program) return fmt::format("no process there has QP {:#x}", qp.value);
+  if (!program->fatal.empty()) return program->fatal;
+  return fmt::format("the process that had QP {:#x} ({}) has exited or closed the device", qp.value,
+                     name_of(*program));
+}
+
+// NAKs and silence.
+
+std::string Explainer::cause_of_refusal(const Testimony& testimony) const {
+  const Clue* clue = clues_.find(outward(testimony.ends), Role::kRefusal, {});
+  return clue != nullptr ? "the peer refused it because " + clue->cause : "the peer refused it";
+}
+
+std::string Explainer::cause_of_silence(const Testimony& testimony) const {
+  if (auto cause = silence_by_drops(testimony)) return *cause;
+  if (auto cause = silence_by_state(testimony)) return *cause;
+  return "no acknowledgement came in time, though no packet is known to have been dropped";
+}
+
+std::optional<std::string> Explainer::silence_by_drops(const Testimony& testimony) const {
+  // The daemon hears of things a little after they happen.
+  constexpr Duration kSlack = std::chrono::milliseconds{10};
+  const Instant since = testimony.heard - testimony.waited - kSlack;
+  const Ends& ends = testimony.ends;
+  const Clue* request = clues_.find(outward(ends), Role::kLoss, since);
+  const Clue* answer = clues_.find(homeward(ends), Role::kLoss, since);
+  const Clue* repeat = clues_.find(outward(ends), Role::kSymptom, since);
+  if (repeat != nullptr && repeat->sender != ends.qp) {
+    return fmt::format(
+        "the peer QP is connected to QP {:#x} (its dest_qp_num), and sends its answers there",
+        repeat->sender.value);
+  }
+  // Answers matter only if requests have been seen to arrive since the last one was lost.
+  const bool requests_arrive =
+      request == nullptr || (repeat != nullptr && repeat->time > request->time);
+  if (answer != nullptr && requests_arrive) return "the peer's answers were " + text_of(*answer);
+  if (request == nullptr) return std::nullopt;
+  return (testimony.kind == Incident::Kind::kStall ? "its packets were " : "its retries were ") +
+         text_of(*request);
+}
+
+std::optional<std::string> Explainer::silence_by_state(const Testimony& testimony) const {
+  const Ends& ends = testimony.ends;
+  if (ends.port == 0) return std::nullopt;
+  const fabric::PortId here{testimony.adapter, ends.port};
+  const std::optional<fabric::PortId> there = hosts_.lid_owners().find(ends.peer_lid);
+  if (auto outage = causes_.of_outage(here)) return outage;
+  if (auto stall = causes_.of_stall(here, ends.peer_lid, ends.sl)) return stall;
+  if (!there) return std::nullopt;
+  if (auto outage = causes_.of_outage(*there)) return outage;
+  if (const auto stall = causes_.of_stall(*there, ends.lid, ends.sl))
+    return "the peer's answers are held up: " + *stall;
+
+  const Process* peer = hosts_.owner_of(ends.peer_lid, ends.peer_qp).process;
+  if (peer != nullptr && peer->is_paused(now_))
+    return "the peer's process is not running; it may be stopped, or at a breakpoint";
+  auto delay = causes_.of_delay(here, ends.peer_lid, ends.sl);
+  if (!delay) delay = causes_.of_delay(*there, ends.lid, ends.sl);
+  return delay ? std::optional{"no acknowledgement came in time, since " + *delay} : std::nullopt;
+}
+
+}  // namespace ibemu::switchd::why

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+
+#include "switchd/warnings.h"
+#include "switchd/why/failure.h"
+#include "wire/time.h"
+
+namespace ibemu::switchd::why {
+
+/// The latest failures. A file keeps them for when the daemon has gone, however it goes.
+class History {
+ public:
+  static constexpr std::size_t kCapacity = 200;
+
+  History(std::string path, std::string fabric, Warnings& warnings);
+  History(const History&) = delete;
+  ~History();
+
+  /// Returns the new entry, or null if the failure only adds to the count of an earlier one.
+  const Failure* add(Failure failure);
+  /// Oldest first.
+  const std::deque<Failure>& failures() const { return failures_; }
+
+  /// Writes the file if it is time to. Returns when to call again.
+  Deadline save_if_due(Instant now);
+
+ private:
+  void trace_flush(Failure& flush) const;
+  void save();
+
+  std::string path_;
+  std::string fabric_;
+  Warnings& warnings_;
+  std::deque<Failure> failures_;
+  std::uint64_t last_id_ = 0;
+  bool is_saved_;
+  Instant next_save_;
+};
+
+}  // namespace ibemu::switchd::why

@@ -1,0 +1,145 @@
+#include "switchd/why/inquest.h"
+
+#include <fmt/core.h>
+
+#include "link/clock.h"
+
+namespace ibemu::switchd::why {
+namespace {
+
+using Kind = Incident::Kind;
+
+constexpr std::size_t kMaxStalls = 65536;
+
+bool is_unreliable(wire::Opcode opcode) {
+  return opcode.is_defined() &&
+         (opcode.service() == wire::Service::kUd || opcode.service() == wire::Service::kUc);
+}
+
+bool is_alike(const Clue& a, const Clue& b) {
+  return a.flow == b.flow && a.where == b.where && a.reason == b.reason && a.sender == b.sender;
+}
+
+/// Such as "1 QP, 2 MRs". Empty if there are none.
+std::string list_objects(const link::ProcessCounters& counters) {
+  std::string list;
+  for (std::size_t kind = 0; kind < link::kObjectNames.size(); ++kind) {
+    const std::int32_t count = counters.objects[kind];
+    if (count > 0)
+      list += fmt::format("{}{} {}{}", list.empty() ? "" : ", ", count, link::kObjectNames[kind],
+                          count == 1 ? "" : "s");
+  }
+  return list;
+}
+
+}  // namespace
+
+// Taking notes.
+
+void Inquest::on_drop(fabric::PortId where, DropReason reason, Bytes packet) {
+  Drop drop{.clue = {.time = link::now(), .where = where, .reason = reason}};
+  if (const auto headers = wire::RoutingHeaders::parse(packet)) {
+    drop.headers = *headers;
+    drop.clue.flow = {headers->lrh.slid, headers->lrh.dlid, headers->bth.dest_qp};
+    drop.clue.sender = wire::source_qp(*headers, packet).value_or(Qpn{});
+  }
+  if (!captures_.empty()) {
+    drop.packet.assign(packet.begin(), packet.end());
+  } else if (!drops_.empty() && is_alike(drops_.back().clue, drop.clue)) {
+    ++drops_.back().count;
+    return;
+  }
+  drops_.push_back(std::move(drop));
+}
+
+void Inquest::on_entry(const Process& process, link::JournalEntry entry) {
+  if (entry.ends.port > usable_ports(fabric_.topology().devices[process.adapter()])) return;
+  Testimony testimony{std::move(entry), process.adapter(), process.program(), link::now()};
+  testimony.kind == Kind::kDrop ? consider_drop(testimony) : fresh_.push_back(std::move(testimony));
+}
+
+void Inquest::on_departure(const Process& process) {
+  const std::string left =
+      process.program()->is_checked ? list_objects(process.shared().counters) : "";
+  if (!left.empty()) {
+    on_entry(process, {{.kind = Kind::kMisuse},
+                       "objects were never destroyed",
+                       "the process ended, or closed the device, with " + left});
+  }
+  on_entry(process, {{.kind = Kind::kProgress}});
+}
+
+// Drops.
+
+void Inquest::consider_drop(const Testimony& testimony) {
+  const Ends& ends = testimony.ends;
+  if (ends.port == 0) return;
+  const Clue clue{.flow = {ends.peer_lid, ends.lid, ends.qp},
+                  .time = testimony.heard,
+                  .where = {testimony.adapter, ends.port},
+                  .reason = testimony.reason,
+                  .cause = testimony.cause,
+                  .sender = ends.peer_qp};
+  testimony.packet.empty() ? consider(clue, testimony.opcode, testimony.count)
+                           : capture(clue, testimony.packet);
+}
+
+void Inquest::consider(const Clue& clue, wire::Opcode opcode, std::uint64_t count) {
+  if (clue.flow.qp.is_management()) return;
+  if (!is_unreliable(opcode)) return clues_.add(clue);
+  // A group's packets reach ports that have no use for them.
+  const bool is_unwanted = clue.flow.to.is_multicast() && clue.reason == DropReason::kNoSuchQp;
+  if (is_unwanted || clue.cause.empty()) return;
+  Failure failure = explainer(now_).explain_loss(clue, opcode);
+  failure.count = count;
+  record(std::move(failure));
+}
+
+void Inquest::capture(const Clue& clue, Bytes packet) {
+  captures_.on_drop(clue.time, clue.where, packet,
+                    fmt::format("{}: {}", name_of(clue.reason), explainer(now_).text_of(clue)));
+}
+
+// Conclusions.
+
+bool Inquest::deliberate() {
+  for (Drop& drop : std::exchange(drops_, {})) {
+    if (drop.headers) {
+      drop.clue.cause =
+          explainer(now_).cause_of_drop(drop.clue.where, drop.clue.reason, *drop.headers);
+      consider(drop.clue, drop.headers->bth.opcode, drop.count);
+    }
+    if (!drop.packet.empty()) capture(drop.clue, drop.packet);
+  }
+  for (const Testimony& testimony : std::exchange(ripe_, std::exchange(fresh_, {})))
+    conclude(testimony);
+  return true;
+}
+
+void Inquest::conclude(const Testimony& testimony) {
+  const std::pair key{testimony.program.get(), testimony.ends.qp};
+  if (testimony.kind != Kind::kProgress) {
+    if (testimony.kind == Kind::kStall && stalls_.size() < kMaxStalls)
+      stalls_.insert_or_assign(key, testimony);
+    record(explainer(std::max(now_, testimony.heard)).explain(testimony));
+  } else if (key.second != Qpn{}) {
+    stalls_.erase(key);
+  } else {  // Of the whole process.
+    stalls_.erase(stalls_.lower_bound(key), stalls_.upper_bound({key.first, Qpn{UINT32_MAX}}));
+  }
+}
+
+void Inquest::record(Failure failure) {
+  if (const Failure* news = history_.add(std::move(failure))) watchers_.announce(*news);
+}
+
+std::vector<Failure> Inquest::stuck(Instant now) const {
+  std::vector<Failure> found = explainer(now).credit_stalls();
+  for (const auto& [key, testimony] : stalls_) {
+    if (found.size() >= History::kCapacity) break;
+    found.push_back(explainer(now).explain(testimony));
+  }
+  return found;
+}
+
+}  // namespace ibemu::switchd::why

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "switchd/captures.h"
+#include "switchd/why/explainer.h"
+#include "switchd/why/history.h"
+#include "switchd/why/watchers.h"
+
+namespace ibemu::switchd::why {
+
+/// Gathers what the fabric drops and what processes report, and turns it into explained failures.
+class Inquest final : public Hosts::Witness {
+ public:
+  Inquest(const fabric::Fabric& fabric, const Hosts& hosts, Captures& captures, History& history,
+          Watchers& watchers)
+      : fabric_(fabric),
+        hosts_(hosts),
+        captures_(captures),
+        history_(history),
+        watchers_(watchers) {}
+
+  /// To be called after each Hosts::poll(). Returns true if there was, or is, something to review.
+  bool review(Instant now) {
+    now_ = now;
+    return (!drops_.empty() || !fresh_.empty() || !ripe_.empty()) && deliberate();
+  }
+  /// What is stuck at this moment.
+  std::vector<Failure> stuck(Instant now) const;
+
+  void on_drop(fabric::PortId where, DropReason reason, Bytes packet) override;
+  void on_entry(const Process& process, link::JournalEntry entry) override;
+  void on_departure(const Process& process) override;
+
+ private:
+  /// By the fabric, which cannot be asked for the cause while it is at work.
+  struct Drop {
+    Clue clue;
+    std::optional<wire::RoutingHeaders> headers;
+    std::vector<std::uint8_t> packet;  ///< For the captures.
+    std::uint64_t count = 1;
+  };
+
+  Explainer explainer(Instant now) const { return {fabric_, hosts_, clues_, now}; }
+  bool deliberate();
+  void consider_drop(const Testimony& testimony);
+  void consider(const Clue& clue, wire::Opcode opcode, std::uint64_t count);
+  void capture(const Clue& clue, Bytes packet);
+  void conclude(const Testimony& testimony);
+  void record(Failure failure);
+
+  const fabric::Fabric& fabric_;
+  const Hosts& hosts_;
+  Captures& captures_;
+  History& history_;
+  Watchers& watchers_;
+  Instant now_;
+  Clues clues_;
+  std::vector<Drop> drops_;
+  /// A process writes why it refuses a packet before it sends the NAK. So by the poll after the one
+  /// that has brought a failure, the other end's story has been read too.
+  std::vector<Testimony> fresh_;
+  std::vector<Testimony> ripe_;
+  std::map<std::pair<const Program*, Qpn>, Testimony> stalls_;
+};
+
+}  // namespace ibemu::switchd::why

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <list>
+
+#include "switchd/socket.h"
+#include "switchd/why/failure.h"
+
+namespace ibemu::switchd::why {
+
+/// The `ibemu run` commands that wait to hear of their programs' failures.
+class Watchers {
+ public:
+  explicit Watchers(EventLoop& loop) : loop_(loop) {}
+
+  /// Returns the watcher's end of a socket, which gets a message for each failure of a program
+  /// directly under the run, or of any program if `run` is empty.
+  link::FileDescriptor add(std::string run);
+  void announce(const Failure& failure);
+  /// Of all programs under a run that is being watched.
+  std::uint64_t misuses(std::string_view run) const;
+
+ private:
+  struct Watcher {
+    std::unique_ptr<Socket> socket;
+    std::string run;
+    std::uint64_t misuses = 0;
+  };
+
+  EventLoop& loop_;
+  std::list<Watcher> watchers_;
+};
+
+}  // namespace ibemu::switchd::why

@@ -1,0 +1,137 @@
+#include "transport/reports/qp_reports.h"
+
+#include <fmt/core.h>
+
+#include "transport/qp/path.h"
+#include "transport/reports/names.h"
+
+namespace ibemu::transport {
+namespace {
+
+using Kind = Incident::Kind;
+
+std::string describe(std::string_view operation, std::uint64_t wr_id) {
+  // Programs keep pointers in it as often as counts.
+  return wr_id <= UINT32_MAX ? fmt::format("{} (wr_id {})", operation, wr_id)
+                             : fmt::format("{} (wr_id {:#x})", operation, wr_id);
+}
+
+std::string failure_of(std::string_view request, ibv_wc_status status) {
+  return fmt::format("{} failed with status {} (IBV_WC_{})", request, static_cast<int>(status),
+                     name_of(status));
+}
+
+std::string report(QueuePair& qp, const Incident& incident, const std::string& what,
+                   std::string_view cause) {
+  qp.adapter().report({incident, what, cause});
+  return cause.empty() ? what : fmt::format("{}: {}", what, cause);
+}
+
+std::string explain_state(const QueuePair& qp, std::string_view first_error) {
+  if (qp.state() != IBV_QPS_ERR) {
+    return fmt::format("the peer QP is {}in {}, and takes packets only from RTR on",
+                       qp.state() == IBV_QPS_INIT ? "still " : "", name_of(qp.state()));
+  }
+  if (first_error.empty()) return "the peer has moved its QP to ERR";
+  return fmt::format("the peer QP is in ERR after this: {}", first_error);
+}
+
+std::string explain_path(const QueuePair& qp, std::uint8_t port_number,
+                         const wire::Packet& packet) {
+  const ibv_qp_attr& attributes = qp.attributes();
+  if (port_number != attributes.port_num) {
+    return fmt::format("the peer QP is on port {} of its adapter", attributes.port_num);
+  }
+  if (came_by(attributes.ah_attr, port_number, qp.port(), packet)) {
+    return "the sender has migrated to a path that is not the peer QP's alternate one";
+  }
+  return fmt::format(
+      "the peer QP is connected to LID {} (its ah_attr.dlid), but the sender has LID {}",
+      attributes.ah_attr.dlid, packet.lrh.slid.value);
+}
+
+}  // namespace
+
+Ends ends_of(const QueuePair& qp, const SendWqe* wqe) {
+  const ibv_qp_attr& attributes = qp.attributes();
+  if (attributes.port_num == 0) return {.qp = qp.number()};
+  const auto* datagram = wqe ? std::get_if<DatagramAddress>(&wqe->target) : nullptr;
+  const wire::Lrh lrh =
+      route_headers(qp.port(), datagram ? datagram->path : attributes.ah_attr).lrh;
+  return {.port = attributes.port_num,
+          .sl = lrh.sl,
+          .lid = lrh.slid,
+          .peer_lid = lrh.dlid,
+          .qp = qp.number(),
+          .peer_qp = datagram ? datagram->qp : Qpn{attributes.dest_qp_num}};
+}
+
+std::string describe(const SendWqe& wqe) { return describe(name_of(wqe.opcode), wqe.wr_id); }
+
+std::string report_failed_send(QueuePair& qp, ibv_wc_status status, const SendFault& fault) {
+  const SendWqe& wqe = qp.send_queue().front();
+  const Incident incident{.kind = Kind::kCompletion,
+                          .lead = fault.lead,
+                          .status = static_cast<std::uint8_t>(status),
+                          .ends = ends_of(qp, &wqe),
+                          .waited = fault.waited};
+  return report(qp, incident, failure_of(describe(wqe), status), fault.cause);
+}
+
+std::string report_failed_receive(QueuePair& qp, std::uint64_t wr_id, ibv_wc_status status,
+                                  std::string_view cause) {
+  return report(
+      qp,
+      {.kind = Kind::kCompletion, .status = static_cast<std::uint8_t>(status), .ends = ends_of(qp)},
+      failure_of(describe("RECV", wr_id), status), cause);
+}
+
+std::string report_event(QueuePair& qp, ibv_event_type event, std::string_view cause) {
+  return report(qp, {.kind = Kind::kEvent, .ends = ends_of(qp)},
+                fmt::format("IBV_EVENT_{}", name_of(event)), cause);
+}
+
+void report_flush(QueuePair& qp, std::size_t requests, std::string_view cause) {
+  if (requests == 0) return;
+  const Incident incident{.kind = Kind::kFlush,
+                          .status = IBV_WC_WR_FLUSH_ERR,
+                          .is_intended = cause.empty(),
+                          .ends = ends_of(qp),
+                          .count = static_cast<std::uint32_t>(requests)};
+  qp.adapter().report({incident, "work requests were flushed with status 5 (IBV_WC_WR_FLUSH_ERR)",
+                       cause.empty() ? "the program moved the QP to ERR" : cause});
+}
+
+void report_misuse(QueuePair& qp, std::string_view what, std::string_view cause) {
+  qp.adapter().report({{.kind = Kind::kMisuse, .ends = ends_of(qp)}, what, cause});
+}
+
+void report_stall(QueuePair& qp, const SendFault& fault) {
+  report(qp,
+         {.kind = Kind::kStall, .lead = fault.lead, .ends = ends_of(qp), .waited = fault.waited},
+         describe(qp.send_queue().front()), fault.cause);
+}
+
+void report_progress(QueuePair& qp) {
+  qp.adapter().report({{.kind = Kind::kProgress, .ends = {.qp = qp.number()}}});
+}
+
+std::string explain_screening(const QueuePair& qp, std::string_view first_error, DropReason reason,
+                              std::uint8_t port_number, const wire::Packet& packet) {
+  switch (reason) {
+    case DropReason::kQpNotReady:
+      return explain_state(qp, first_error);
+    case DropReason::kWrongService:
+      return fmt::format("the peer QP is of type {}, but the packet is {}",
+                         name_of(qp.config().type), wire::to_string(packet.bth.opcode));
+    case DropReason::kWrongPath:
+      return explain_path(qp, port_number, packet);
+    case DropReason::kBadPKey:
+      return fmt::format("P_Key {:#06x} does not match the peer QP's {:#06x}",
+                         packet.bth.pkey.value, qp.port().pkeys[qp.attributes().pkey_index].value);
+    default:
+      return {};
+  }
+}
+
+}  // namespace ibemu::transport
