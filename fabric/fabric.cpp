@@ -164,9 +164,8 @@ std::optional<Starvation> Fabric::starvation(LaneId lane) const {
   return fabric::starvation(state_->plane.port(lane.port), lane.vl);
 }
 
-std::optional<unsigned> Fabric::credit(LaneId lane) const {
-  const Lane* used = state_->plane.port(lane.port).lanes.at(lane.vl.value).get();
-  return used != nullptr ? std::optional{used->available_credit()} : std::nullopt;
+std::optional<CreditAccount> Fabric::credit(LaneId lane) const {
+  return fabric::credit(state_->plane.port(lane.port), lane.vl);
 }
 
 }  // namespace ibemu::fabric

@@ -67,8 +67,8 @@ class Fabric {
   /// The lanes by which the tables take a packet from an adapter port, as far as they go.
   std::vector<LaneId> route(PortId from, Lid dlid, Sl sl) const;
   std::optional<Starvation> starvation(LaneId lane) const;
-  /// How much a sender may put on a lane now, in blocks. Nothing if the lane has never been used.
-  std::optional<unsigned> credit(LaneId lane) const;
+  /// Nothing if the lane has never been used.
+  std::optional<CreditAccount> credit(LaneId lane) const;
 
  private:
   struct State;

@@ -22,4 +22,11 @@ struct Starvation {
   bool host_is_full = false;  ///< The adapter at the other end has packets that nobody takes.
 };
 
+/// A lane's credit, in blocks. None has leaked if `due` equals `full` whenever the fabric is idle.
+struct CreditAccount {
+  unsigned usable = 0;  ///< By the sender, now.
+  unsigned due = 0;     ///< Once it has heard all that the receiver has to say.
+  unsigned full = 0;
+};
+
 }  // namespace ibemu::fabric

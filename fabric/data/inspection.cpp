@@ -45,4 +45,13 @@ std::optional<Starvation> starvation(const Port& port, Vl vl) {
   return found;
 }
 
+std::optional<CreditAccount> credit(const Port& port, Vl vl) {
+  const Lane* lane = port.lanes.at(vl.value).get();
+  if (lane == nullptr) return std::nullopt;
+  const ReceiveBuffer& buffer = lane->peer->buffer;
+  return CreditAccount{.usable = lane->available_credit(),
+                       .due = blocks_between(lane->credit.fctbs(), buffer.fccl()),
+                       .full = std::min(buffer.capacity(), wire::kMaxCreditBlocks)};
+}
+
 }  // namespace ibemu::fabric

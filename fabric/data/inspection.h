@@ -9,5 +9,6 @@ namespace ibemu::fabric {
 /// As Fabric's functions of the same names.
 std::vector<LaneId> route(Port& from, Lid dlid, Sl sl);
 std::optional<Starvation> starvation(const Port& port, Vl vl);
+std::optional<CreditAccount> credit(const Port& port, Vl vl);
 
 }  // namespace ibemu::fabric

@@ -55,7 +55,7 @@ void FabricLink::report(const IncidentReport& incident) {
 }
 
 bool FabricLink::awaits_paused_process(const Ends& connection) {
-  return !is_intact() || pauses_.ask(*client_, connection);
+  return is_intact() && pauses_.ask(*client_, connection);
 }
 
 void FabricLink::set_unfinished(Deadline since) {

@@ -24,7 +24,7 @@ bool PauseInquiry::ask(link::AdapterClient& daemon, const Ends& connection) {
   try {
     answer->second = daemon.awaits_paused_process(connection) || link::now() - asked > kDaemonPause;
   } catch (const std::system_error&) {
-    return true;  // The daemon has gone, and every QP is about to hear of that.
+    answer->second = false;  // The daemon has gone, so nothing is worth waiting for.
   }
   if (answers_.size() == 1) answered_ = link::now();
   return answer->second;

@@ -3,6 +3,27 @@
 #include <fcntl.h>
 
 namespace ibemu::provider {
+namespace {
+
+const char* rule_for_destroying(Object::Kind kind) {
+  using enum Object::Kind;
+  switch (kind) {
+    case kQp:
+      return "the QP is still attached to a multicast group";
+    case kSrq:
+      return "a QP still uses the SRQ";
+    case kMr:
+      return "a memory window is still bound to the region";
+    case kCq:
+      return "a QP or an SRQ still uses the CQ";
+    case kDm:
+      return "a region is still registered on the device memory";
+    default:
+      return "objects that were created in the domain still exist";
+  }
+}
+
+}  // namespace
 
 Context::Context(std::string_view device, abi::OwnedContext verbs)
     : lease_(std::in_place, device), engine_(lease_->engine()), verbs_(std::move(verbs)) {
@@ -43,7 +64,7 @@ void Context::destroy(Object& object) {
   }
   {
     const auto locked = lock();
-    require(!object.is_busy(), EBUSY, "the object is still in use");
+    require(!object.is_busy(), EBUSY, rule_for_destroying(object.kind()));
     object.retire();
   }
   object.await_acknowledgements();

@@ -22,6 +22,14 @@ Failure::Kind kind_of(Incident::Kind kind) {
   return kind == kMisuse ? Failure::Kind::kMisuse : Failure::Kind::kStall;
 }
 
+/// For the drops that come with no words of their own.
+std::string_view plain_cause(DropReason reason) {
+  if (reason == DropReason::kOutOfSequence) return "an earlier packet is missing";
+  if (reason == DropReason::kDuplicate) return "it had come before";
+  return reason == DropReason::kUnexpectedResponse ? "it answers nothing that was sent"
+                                                   : "it is malformed";
+}
+
 std::string node_of(const fabric::Topology& topology, fabric::DeviceId adapter) {
   for (const fabric::NodeSpec& node : topology.nodes) {
     if (std::ranges::count(node.adapters, adapter) != 0) return node.name;
@@ -90,9 +98,8 @@ std::vector<Failure> Explainer::credit_stalls() const {
 // Drops.
 
 std::string Explainer::text_of(const Clue& clue) const {
-  const std::string place = "dropped at " + name_of(fabric_.topology(), clue.where);
-  return clue.cause.empty() ? fmt::format("{} ({})", place, name_of(clue.reason))
-                            : place + " because " + clue.cause;
+  return fmt::format("dropped at {} because {}", name_of(fabric_.topology(), clue.where),
+                     clue.cause.empty() ? plain_cause(clue.reason) : clue.cause);
 }
 
 std::string Explainer::cause_of_drop(fabric::PortId where, DropReason reason,

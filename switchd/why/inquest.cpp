@@ -40,12 +40,13 @@ void Inquest::on_drop(fabric::PortId where, DropReason reason, Bytes packet) {
   Drop drop{.clue = {.time = link::now(), .where = where, .reason = reason}};
   if (const auto headers = wire::RoutingHeaders::parse(packet)) {
     drop.headers = *headers;
+    drop.opcode = headers->bth.opcode;
     drop.clue.flow = {headers->lrh.slid, headers->lrh.dlid, headers->bth.dest_qp};
     drop.clue.sender = wire::source_qp(*headers, packet).value_or(Qpn{});
   }
   if (!captures_.empty()) {
     drop.packet.assign(packet.begin(), packet.end());
-  } else if (!drops_.empty() && is_alike(drops_.back().clue, drop.clue)) {
+  } else if (!drops_.empty() && drops_.back().headers && is_alike(drops_.back().clue, drop.clue)) {
     ++drops_.back().count;
     return;
   }
@@ -55,7 +56,8 @@ void Inquest::on_drop(fabric::PortId where, DropReason reason, Bytes packet) {
 void Inquest::on_entry(const Process& process, link::JournalEntry entry) {
   if (entry.ends.port > usable_ports(fabric_.topology().devices[process.adapter()])) return;
   Testimony testimony{std::move(entry), process.adapter(), process.program(), link::now()};
-  testimony.kind == Kind::kDrop ? consider_drop(testimony) : fresh_.push_back(std::move(testimony));
+  testimony.kind == Kind::kDrop ? note_drop(std::move(testimony))
+                                : fresh_.push_back(std::move(testimony));
 }
 
 void Inquest::on_departure(const Process& process) {
@@ -64,56 +66,57 @@ void Inquest::on_departure(const Process& process) {
   if (!left.empty()) {
     on_entry(process, {{.kind = Kind::kMisuse},
                        "objects were never destroyed",
-                       "the process ended, or closed the device, with " + left});
+                       left + " outlived the device context"});
   }
   on_entry(process, {{.kind = Kind::kProgress}});
 }
 
-// Drops.
-
-void Inquest::consider_drop(const Testimony& testimony) {
+void Inquest::note_drop(Testimony testimony) {
   const Ends& ends = testimony.ends;
   if (ends.port == 0) return;
-  const Clue clue{.flow = {ends.peer_lid, ends.lid, ends.qp},
-                  .time = testimony.heard,
-                  .where = {testimony.adapter, ends.port},
-                  .reason = testimony.reason,
-                  .cause = testimony.cause,
-                  .sender = ends.peer_qp};
-  testimony.packet.empty() ? consider(clue, testimony.opcode, testimony.count)
-                           : capture(clue, testimony.packet);
-}
-
-void Inquest::consider(const Clue& clue, wire::Opcode opcode, std::uint64_t count) {
-  if (clue.flow.qp.is_management()) return;
-  if (!is_unreliable(opcode)) return clues_.add(clue);
-  // A group's packets reach ports that have no use for them.
-  const bool is_unwanted = clue.flow.to.is_multicast() && clue.reason == DropReason::kNoSuchQp;
-  if (is_unwanted || clue.cause.empty()) return;
-  Failure failure = explainer(now_).explain_loss(clue, opcode);
-  failure.count = count;
-  record(std::move(failure));
-}
-
-void Inquest::capture(const Clue& clue, Bytes packet) {
-  captures_.on_drop(clue.time, clue.where, packet,
-                    fmt::format("{}: {}", name_of(clue.reason), explainer(now_).text_of(clue)));
+  const std::uint64_t count = testimony.packet.empty() ? testimony.count : 0;
+  drops_.push_back({.clue = {.flow = {ends.peer_lid, ends.lid, ends.qp},
+                             .time = testimony.heard,
+                             .where = {testimony.adapter, ends.port},
+                             .reason = testimony.reason,
+                             .cause = std::move(testimony.cause),
+                             .sender = ends.peer_qp},
+                    .opcode = testimony.opcode,
+                    .packet = std::move(testimony.packet),
+                    .count = count});
 }
 
 // Conclusions.
 
 bool Inquest::deliberate() {
   for (Drop& drop : std::exchange(drops_, {})) {
-    if (drop.headers) {
-      drop.clue.cause =
-          explainer(now_).cause_of_drop(drop.clue.where, drop.clue.reason, *drop.headers);
-      consider(drop.clue, drop.headers->bth.opcode, drop.count);
-    }
-    if (!drop.packet.empty()) capture(drop.clue, drop.packet);
+    Clue& clue = drop.clue;
+    if (drop.headers)
+      clue.cause = explainer(now_).cause_of_drop(clue.where, clue.reason, *drop.headers);
+    if (drop.count != 0) consider(drop);
+    if (!drop.packet.empty()) capture(drop);
   }
   for (const Testimony& testimony : std::exchange(ripe_, std::exchange(fresh_, {})))
     conclude(testimony);
   return true;
+}
+
+void Inquest::consider(const Drop& drop) {
+  const Clue& clue = drop.clue;
+  if (clue.flow.qp.is_management()) return;
+  if (!is_unreliable(drop.opcode)) return clues_.add(clue);
+  // A group's packets reach ports that have no use for them.
+  const bool is_unwanted = clue.flow.to.is_multicast() && clue.reason == DropReason::kNoSuchQp;
+  if (is_unwanted || Clue::role_of(clue.reason) == Clue::Role::kSymptom) return;
+  Failure failure = explainer(now_).explain_loss(clue, drop.opcode);
+  failure.count = drop.count;
+  record(std::move(failure));
+}
+
+void Inquest::capture(const Drop& drop) {
+  const std::string comment =
+      fmt::format("{}: {}", name_of(drop.clue.reason), explainer(now_).text_of(drop.clue));
+  captures_.on_drop(now_, drop.clue.where, drop.packet, comment);
 }
 
 void Inquest::conclude(const Testimony& testimony) {

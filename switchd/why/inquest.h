@@ -31,19 +31,20 @@ class Inquest final : public Hosts::Witness {
   void on_departure(const Process& process) override;
 
  private:
-  /// By the fabric, which cannot be asked for the cause while it is at work.
   struct Drop {
     Clue clue;
+    wire::Opcode opcode;
+    /// Of a drop by the fabric, which cannot be asked for the cause while it is at work.
     std::optional<wire::RoutingHeaders> headers;
     std::vector<std::uint8_t> packet;  ///< For the captures.
-    std::uint64_t count = 1;
+    std::uint64_t count = 1;           ///< Zero if it is only for them.
   };
 
   Explainer explainer(Instant now) const { return {fabric_, hosts_, clues_, now}; }
   bool deliberate();
-  void consider_drop(const Testimony& testimony);
-  void consider(const Clue& clue, wire::Opcode opcode, std::uint64_t count);
-  void capture(const Clue& clue, Bytes packet);
+  void note_drop(Testimony testimony);
+  void consider(const Drop& drop);
+  void capture(const Drop& drop);
   void conclude(const Testimony& testimony);
   void record(Failure failure);
 

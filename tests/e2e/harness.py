@@ -22,6 +22,7 @@ Word = str | int | Path
 Json = dict[str, Any]
 
 BUILD = Path(os.environ.get("IBEMU_BUILD_DIR", Path(__file__).parents[2] / "build"))
+EXAMPLES = Path(__file__).parents[2] / "examples"
 # Only a test that is going to fail waits this long, so it can be generous.
 TIMEOUT = 180.0
 LOOPBACK = "127.0.0.1"
@@ -268,8 +269,24 @@ class Fabric:
         assert target in reached, f"{packets} packets went from {source} only over {sorted(hops)}"
 
     def status(self) -> Json:
-        output = self.host.run("ibemu", "status", "--fabric", self.name, "--json").stdout
-        return dict(json.loads(output))
+        return dict(json.loads(self.ibemu("status", "--json").stdout))
+
+    def ibemu(self, *words: Word, check: bool = True) -> Result:
+        return self.host.run("ibemu", *words, "--fabric", self.name, check=check)
+
+    def add_fault(self, *words: Word) -> str:
+        """Returns its name."""
+        return self.ibemu("fault", "add", *words).stdout.strip()
+
+    def faults(self) -> dict[str, Json]:
+        listed = json.loads(self.ibemu("fault", "list", "--json").stdout)["faults"]
+        return {fault["name"]: fault for fault in listed}
+
+    def fired(self, name: str) -> int:
+        return int(self.faults()[name]["fired"])
+
+    def why(self) -> Json:
+        return dict(json.loads(self.ibemu("why", "--json").stdout))
 
     def ports(self) -> dict[str, Json]:
         """Every port of the status, by a name such as "node1:1"."""
@@ -299,4 +316,4 @@ class Fabric:
         return Path(self.status()["fabric"]["directory"]) / "ibemu.sock"
 
     def down(self) -> None:
-        self.host.run("ibemu", "down", "--fabric", self.name)
+        self.ibemu("down")

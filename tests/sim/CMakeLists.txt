@@ -1,5 +1,7 @@
 ibemu_library(sim
-  SOURCES endpoint.cpp node.cpp simulation.cpp traffic.cpp
+  SOURCES endpoint.cpp node.cpp random_fabric.cpp simulation.cpp traffic.cpp
   USES ibemu::fabric ibemu::topology ibemu::transport)
 
-ibemu_test(sim SOURCES congestion_test.cpp connection_test.cpp seeds_test.cpp USES ibemu::sim)
+ibemu_test(sim
+  SOURCES congestion_test.cpp connection_test.cpp fault_seeds_test.cpp seeds_test.cpp
+  USES ibemu::sim)

@@ -15,6 +15,7 @@ class Random {
   std::uint64_t between(std::uint64_t low, std::uint64_t high) {
     return low + next() % (high - low + 1);
   }
+  const auto& pick(const auto& choices) { return choices[between(0, choices.size() - 1)]; }
   bool chance(double probability) {
     return static_cast<double>(next() >> 11) < probability * 0x1p53;
   }

@@ -110,6 +110,7 @@ class MixedTraffic::Side {
 
   bool step(Side& peer) {
     while (const auto completion = endpoint.cq.poll()) {
+      if (completion->wc.status == IBV_WC_RETRY_EXC_ERR) throw RetriesExceeded{};
       expect(completion->wc.status == IBV_WC_SUCCESS, "no request fails");
       if ((completion->wc.opcode & IBV_WC_RECV) != 0) {
         check_receive(peer, completion->wc);

@@ -11,6 +11,11 @@ struct Violation : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A connection has run out of retries, which only faults excuse.
+struct RetriesExceeded : Violation {
+  RetriesExceeded() : Violation{"no request runs out of retries"} {}
+};
+
 /// A random mix of every RC operation, both ways over one connection, with every result checked.
 ///
 /// Each side's memory has an area for what the peer pushes and one for what it fetches itself.

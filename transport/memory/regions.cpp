@@ -25,7 +25,7 @@ MemoryRegion::MemoryRegion(ProtectionDomain& pd, const Extent& memory, unsigned 
 
 void MemoryRegion::reregister(ProtectionDomain& pd, const Extent& memory, unsigned access) {
   require(allows_remote_writes(access, access), EINVAL,
-          "remote write or atomic access needs local write access");
+          "IBV_ACCESS_REMOTE_WRITE and IBV_ACCESS_REMOTE_ATOMIC need IBV_ACCESS_LOCAL_WRITE");
   require(!in_use(), EBUSY, "a memory window is bound to the region");
   pd_ = &pd;
   pd_id = pd.id();

@@ -18,7 +18,8 @@ SendQueue::SendQueue(CompletionQueue& cq, const ibv_qp_cap& capacity, bool signa
 void SendQueue::check(const SendRequest& request, SgeList list, std::size_t ahead) const {
   require(kind_of(request.opcode).has_value(), EINVAL, "the opcode is not supported");
   require(slots_.free() > ahead, ENOMEM,
-          "the send queue is full: a slot is freed only when a completion is polled");
+          "the send queue is full: slots are freed only by polling the completion of a signalled "
+          "request");
   require(list.size() <= max_sges_ || request.has(IBV_SEND_INLINE), ENOMEM,
           "num_sge is above max_send_sge");
   require(!request.has(IBV_SEND_INLINE) || total_length(list) <= max_inline_data_, ENOMEM,

@@ -1,0 +1,10 @@
+// The QP is taken from INIT straight to RTS.
+#include "pair.h"
+
+int main(void) {
+  struct end a, b;
+  open_pair(&a, &b);
+  bring_up(&a, IBV_QPS_INIT);
+  a.attr.qp_state = IBV_QPS_RTS;
+  show_errno(ibv_modify_qp(a.qp, &a.attr, mask_for(&a, IBV_QPS_RTS)));
+}

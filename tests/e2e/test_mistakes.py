@@ -1,0 +1,150 @@
+"""Each program of examples/mistakes gets hardware's result, and its cause from `ibemu why`."""
+
+import json
+import os
+import re
+import shutil
+import signal
+
+import pytest
+
+from harness import EXAMPLES, wait_for
+
+INVALID, BUSY, NO_MEMORY = "Invalid argument", "Device or resource busy", "Cannot allocate memory"
+
+# What the program prints, and the first cause.
+MISTAKES = {
+    "peer_not_ready": (
+        "status 12",
+        r"dropped at node1/ibemu1:1 because the peer QP is still in INIT",
+    ),
+    "psn_mismatch": ("status 12", r"PSNs disagree: this QP began at 0x500 .* expects 0x64"),
+    "swapped_qp_number": ("status 12", r"no process there has QP 0x10000"),
+    "swapped_lid": ("status 12", r"dropped at sw1:1 because no port has LID \d{3}"),
+    "peer_connected_elsewhere": (
+        "status 12",
+        r"peer QP is connected to QP 0x101 \(its dest_qp_num",
+    ),
+    "no_receive": ("status 13", r"no receive was posted at the peer, and rnr_retry is 0"),
+    "receive_too_small": ("status 9, status 1", r"has 64 bytes, but the receive buffer has 32"),
+    "write_past_region": (
+        "status 10, status 5, local access violation work queue error",
+        r"the write ends 8 bytes past the region",
+    ),
+    "rkey_of_other_pd": ("status 10", r"rkey 0x\w+ belongs to another PD"),
+    "region_not_writable": ("status 10", r"region of rkey 0x\w+ lacks IBV_ACCESS_REMOTE_WRITE"),
+    "qp_not_writable": ("status 9", r"qp_access_flags lack IBV_ACCESS_REMOTE_WRITE"),
+    "stale_rkey": ("status 10", r"rkey 0x\w+ has been deregistered"),
+    "missing_lkey": ("status 4", r"lkey 0x0 is not the key of any region"),
+    "unaligned_atomic": ("status 9", r"is not aligned to 8 bytes"),
+    "mtu_mismatch": ("status 0, status 9", r"path MTUs disagree: .* 2048 bytes, .* is 1024"),
+    "missing_attribute": (INVALID, r"lacks IBV_QP_MIN_RNR_TIMER, which INIT to RTR requires"),
+    "skipped_state": (INVALID, r"qp_state cannot go from INIT to RTS"),
+    "never_signalled": (NO_MEMORY, r"send queue is full.*signalled"),
+    "cq_overrun": ("CQ error", r"full CQ of 1 entries|its CQ has overrun"),
+    "destroy_in_use": (BUSY, r"a QP or an SRQ still uses the CQ"),
+    "remote_write_alone": (INVALID, r"LOCAL_WRITE"),
+    "wrong_qkey": ("status 0, status 0", r"its Q_Key is 0x1111, but the target QP has 0x1234"),
+    "datagram_too_large": ("status 1", r"8192 bytes is larger than the MTU of 4096"),
+}
+HIDDEN = {
+    "buffer_reused": "a send buffer was changed while in flight",
+    "memory_unmapped": "registered memory was unmapped before it was accessed",
+    "small_cq": "a CQ is too small for its queues",
+    "late_receive": "RNR retries masked a late receive",
+    "leak": "objects were never destroyed: 1 MR, 1 PD outlived the device context",
+}
+
+
+@pytest.fixture
+def fabric(host):
+    return host.up(shutil.copy(EXAMPLES / "pair.yaml", host.home))
+
+
+def build(host, name):
+    (source,) = EXAMPLES.glob(f"mistakes/**/{name}.c")
+    for path in (source, EXAMPLES / "pair.h"):
+        shutil.copy(path, host.home)
+    host.run("cc", "-Wall", "-Wextra", "-Werror", "-o", name, source.name, "-libverbs")
+    return f"./{name}"
+
+
+def test_every_program_is_tested():
+    programs = {path.stem for path in EXAMPLES.glob("mistakes/**/*.c")}
+    assert programs == {*MISTAKES, *HIDDEN, "no_receive_ever"}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_mistake(fabric, name):
+    seen, cause = MISTAKES[name]
+
+    result = fabric.run("node1", build(fabric.host, name))
+
+    assert ", ".join(result.stdout.splitlines()) == seen
+    failures = fabric.why()["failures"]
+    assert failures
+    for failure in failures:
+        assert re.search(cause, failure["cause"]), failure["message"]
+        assert failure["local"]["program"] == name
+        assert f"ibemu: {failure['message']}\n" in result.stderr
+    assert re.search(cause, fabric.ibemu("why").stdout)
+    if seen.startswith("status") and name not in ("missing_lkey", "datagram_too_large"):
+        assert fabric.ports()["sw1:1"]["counters"]["rcv_data_packets"] > 0
+
+
+def test_both_ends_are_named_and_a_flush_points_to_its_error(fabric):
+    fabric.run("node1", build(fabric.host, "write_past_region"))
+
+    by_kind = {failure["kind"]: failure for failure in fabric.why()["failures"]}
+    write, event, flush = by_kind["completion"], by_kind["event"], by_kind["flush"]
+    assert (write["local"]["port"], write["peer"]["port"]) == ("node1:1", "node1/ibemu1:1")
+    assert (event["local"], event["peer"]) == (write["peer"], write["local"])
+    assert (write["status"], flush["status"], flush["caused_by"]) == (10, 5, write["id"])
+
+
+def test_a_hang_is_explained_while_it_lasts(fabric):
+    program = fabric.start("node1", build(fabric.host, "no_receive_ever"))
+
+    program.wait_for_output("no receive was posted")
+    (stuck,) = fabric.why()["stuck"]
+    assert re.fullmatch(r"SEND \(wr_id 1\) has been stuck for .* s", stuck["what"])
+    assert stuck["cause"] == "no receive was posted at the peer"
+    assert "Stuck now:" in fabric.ibemu("why").stdout
+
+    os.killpg(program.pid, signal.SIGKILL)
+    wait_for(lambda: not fabric.why()["stuck"], "the stall to end with its process")
+    assert fabric.why()["failures"][0]["kind"] == "stall"
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_check_finds_what_hardware_hides(fabric, name):
+    program = build(fabric.host, name)
+
+    result = fabric.host.run("ibemu", "run", "--check", "--report", "r.json", program, check=False)
+
+    assert result.status == 1
+    assert HIDDEN[name] in result.stderr
+    report = json.loads((fabric.host.home / "r.json").read_text())
+    assert report["exit_status"] == 0
+    misuses = [failure for failure in report["failures"] if failure["kind"] == "misuse"]
+    assert report["misuses"] == len(misuses)
+    assert all(HIDDEN[name] in misuse["message"] for misuse in misuses)
+    assert report["data_packets"] > 0
+    if name != "memory_unmapped":
+        assert fabric.run("node1", program).stdout == result.stdout
+
+
+def test_check_reaches_through_nested_runs_and_spares_other_runs(fabric):
+    script = f"ibemu run -- {build(fabric.host, 'small_cq')}; true"
+
+    result = fabric.host.run("ibemu", "run", "--check", "sh", "-c", script, check=False)
+
+    assert result.status == 1
+    assert result.stderr.count(HIDDEN["small_cq"]) == 2  # Once for each end.
+    fabric.host.run("ibemu", "run", "--check", "ibv_devinfo")
+
+
+def test_quiet_silences_nested_runs_too(fabric):
+    program = build(fabric.host, "no_receive")
+    assert fabric.host.run("ibemu", "run", "--quiet", "ibemu", "run", program).stderr == ""
+    assert len(fabric.why()["failures"]) == 1

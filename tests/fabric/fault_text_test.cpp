@@ -1,0 +1,90 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "fabric/faults/scenario.h"
+#include "fabric/topology/load.h"
+
+namespace ibemu::fabric {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const Topology& tree() {
+  static const Topology kTree = generate_topology("fat-tree:2,2,1");
+  return kTree;
+}
+
+TEST(FaultText, RefusalsSayWhatIsValid) {
+  struct Case {
+    const char* kind;
+    const char* target;
+    FaultOptions options;
+    const char* message;
+  };
+  for (const Case& bad : std::vector<Case>{
+           {"dorp", "node1:1", {}, "did you mean 'drop'?"},
+           {"drop", "", {}, "needs a target: a port"},
+           {"drop", "node9:1", {}, "unknown switch or node 'node9'"},
+           {"drop", "leaf1:7", {}, "use leaf1:1, leaf1:2 or leaf1:3"},
+           {"drop", "node1:1", {{"rate", "0.01"}}, "such as 0.1%"},
+           {"drop", "node1:1", {{"rate", "101%"}}, "up to 100%"},
+           {"drop", "node1:1", {{"rate", "1%"}, {"nth", "2"}}, "only one of"},
+           {"drop", "node1:1", {{"nth", "-1"}}, "a whole number from 1 up"},
+           {"drop", "node1:1", {{"for", "200"}}, "such as 200ms"},
+           {"drop", "node1:1", {{"opcode", "sned"}}, "send, write, read"},
+           {"drop", "node1:1", {{"vl", "9"}}, "from 0 to 7, or 15"},
+           {"drop", "node1:1", {{"width", "1x"}}, "drop has no option 'width'"},
+           {"delay", "node1:1", {}, "needs 'delay'"},
+           {"degrade", "node1:1", {{"speed", "NDR"}}, "runs at 4x EDR"},
+           {"verb-error", "leaf1", {{"verb", "ibv_reg_mr"}}, "use node1 or node2"},
+           {"verb-error", "node1", {{"verb", "ibv_reg_nr"}}, "did you mean 'ibv_reg_mr'?"},
+           {"verb-error", "node1", {{"verb", "reg_mr"}, {"errno", "EWHAT"}}, "such as ENOMEM"},
+       }) {
+    EXPECT_THAT([&] { parse_fault(tree(), bad.kind, bad.target, bad.options); },
+                ThrowsMessage<FaultError>(HasSubstr(bad.message)));
+  }
+}
+
+TEST(Scenario, IsReadAsPeopleSaveIt) {
+  const Scenario scenario =
+      parse_scenario(tree(),
+                     "\xEF\xBB\xBF# Two faults\r\n"
+                     "Version: 1\r\n"
+                     "seed: 0x10\r\n"
+                     "faults:\r\n"
+                     "  - {kind: Drop, target: 'leaf1:2', rate: 0.5 %, opcode: [send, ack]}\r\n"
+                     "  - kind: link_down\r\n"
+                     "    target: node2\r\n"
+                     "    after_packets: 100\r\n"
+                     "    for: 1.5s\r\n",
+                     "s.yaml");
+  EXPECT_EQ(scenario.seed, 16U);
+  ASSERT_EQ(scenario.faults.size(), 2U);
+  EXPECT_DOUBLE_EQ(scenario.faults[0].odds.rate, 0.005);
+  EXPECT_EQ(scenario.faults[0].options.at("opcode"), "send,ack");
+  EXPECT_EQ(scenario.faults[1].target, "node2:1");
+  EXPECT_EQ(scenario.faults[1].after_packets, 100U);
+  EXPECT_EQ(scenario.faults[1].lasts, 1500ms);
+}
+
+TEST(Scenario, RefusalsNameTheLine) {
+  for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
+           {"faults: []\n", "version"},
+           {"version: 2\nfaults: []\n", "s.yaml:1: "},
+           {"version: 1\nfaults:\n- kind: drop\n  target: node1:1\n  rate: 7\n",
+            "s.yaml:5: 'rate' needs"},
+           {"version: 1\nfaults:\n- kind: drop\n  target: node1:1\n  rat: 7%\n", "s.yaml:5: "},
+           {"version: 1\nfaults:\n- {kind: sm-stop, name: a}\n- {kind: sm-stop, name: a}\n",
+            "s.yaml:4: an earlier fault"},
+           {std::string(kMaxScenarioBytes + 1, '#'), "1 MiB"},
+       }) {
+    const std::string& file = text;
+    EXPECT_THAT([&] { parse_scenario(tree(), file, "s.yaml"); },
+                ThrowsMessage<TopologyError>(HasSubstr(message)));
+  }
+}
+
+}  // namespace
+}  // namespace ibemu::fabric

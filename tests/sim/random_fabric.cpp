@@ -1,0 +1,87 @@
+#include "tests/sim/random_fabric.h"
+
+#include <fmt/core.h>
+
+#include "fabric/topology/load.h"
+
+namespace ibemu::sim {
+namespace {
+
+using fabric::FaultKind;
+using fabric::FaultOptions;
+
+std::string random_generator(Random& random) {
+  const auto size = random.between(2, 5);
+  const auto spines = random.between(1, 3);
+  const auto hosts = random.between(1, 2);
+  const std::array generators{fmt::format("star:{}", size), fmt::format("ring:{}", size + 1),
+                              fmt::format("fat-tree:{},{},{}", size, spines, hosts),
+                              fmt::format("fat-tree:2,{},1,2,{}", hosts, hosts)};
+  return random.pick(generators);
+}
+
+/// As likely to be tens of microseconds as tens of milliseconds.
+std::string random_time(Random& random, unsigned most_bits = 15) {
+  return fmt::format("{}us", random.between(1, std::uint64_t{1} << random.between(4, most_bits)));
+}
+
+void choose_victims(Random& random, FaultKind kind, FaultOptions& options) {
+  if (random.chance(0.7)) {
+    options["rate"] = fmt::format("{}%", random.between(1, random.chance(0.8) ? 10 : 100));
+  } else {
+    options[random.chance(0.5) ? "nth" : "every"] = std::to_string(random.between(1, 30));
+  }
+  if (kind == FaultKind::kCreditLoss) return;
+  if (random.chance(0.2))
+    options["opcode"] = random.pick(std::array{"ack", "send,write", "read-response", "atomic-ack"});
+}
+
+FaultOptions random_options(Random& random, FaultKind kind) {
+  FaultOptions options;
+  if (kind <= FaultKind::kCreditLoss) choose_victims(random, kind, options);
+  if (kind == FaultKind::kCorrupt && random.chance(0.5)) options["caught-by"] = "icrc";
+  if (kind == FaultKind::kDelay) options["delay"] = options["jitter"] = random_time(random, 12);
+  if (kind == FaultKind::kReorder) options["delay"] = random_time(random, 12);
+  if (kind == FaultKind::kCreditStall && random.chance(0.3)) options["vl"] = "0";
+  if (kind == FaultKind::kFlap)
+    options = {{"down", fmt::format("{}ms", random.between(1, 20))}, {"up", "15ms"}};
+  if (kind == FaultKind::kDegrade) options = {{"width", "1x"}, {"speed", "SDR"}};
+  if (random.chance(0.5)) options["for"] = random_time(random);
+  if (kind != FaultKind::kSmStop && random.chance(0.4)) {
+    options["after-packets"] = std::to_string(random.between(1, 100));
+  } else {
+    options["after"] = random_time(random, 10);
+  }
+  return options;
+}
+
+}  // namespace
+
+fabric::Topology random_topology(Random& random) {
+  const std::string generator = random_generator(random);
+  fabric::Topology topology = fabric::generate_topology(generator);
+  const auto vls = static_cast<std::uint8_t>(1U << random.between(0, 3));
+  for (fabric::DeviceSpec& device : topology.devices) {
+    device.data_vls = vls;
+    device.buffer_bytes = 8192U << random.between(0, 5);
+  }
+  fabric::SubnetManagerSpec& manager = topology.subnet_manager;
+  if (generator.starts_with("ring") || random.chance(0.3))
+    manager.routing = fabric::RoutingEngine::kUpDown;
+  manager.adaptive_routing = generator.starts_with("fat") && random.chance(0.2);
+  if (random.chance(0.2)) topology.time_scale = 1;
+  return topology;
+}
+
+fabric::FaultSpec random_fault(const fabric::Topology& topology, Random& random) {
+  const auto kind =
+      static_cast<FaultKind>(random.between(0, static_cast<unsigned>(FaultKind::kSmStop)));
+  const fabric::CableSpec& cable = random.pick(topology.cables);
+  const fabric::PortId port = random.chance(0.5) ? cable.a.port : cable.b.port;
+  std::string target = name_of(topology, port);
+  if (kind == FaultKind::kPowerOff) target = topology.devices[port.device].name;
+  if (kind == FaultKind::kSmStop) target.clear();
+  return parse_fault(topology, row_of(kind).name, target, random_options(random, kind));
+}
+
+}  // namespace ibemu::sim
