@@ -16,7 +16,7 @@ using link::Json;
 
 /// A user who names no fabric means the one that ended last, which may have been a private one.
 fs::path file_to_show(const FabricChoice& fabric, const link::FabricDirectory& directory) {
-  const fs::path own = directory.failures();
+  fs::path own = directory.failures();
   const fs::path unnamed = link::unnamed_fabrics_failures();
   if (!fabric.name.empty() || !link::environment(link::kFabricVariable).empty()) return own;
   std::error_code absent;  // Such a file counts as the oldest.

@@ -56,7 +56,7 @@ def test_cmtime_makes_a_thousand_connections(fabric):
     """It sends no data, but a REQ, an RTU and a DREQ for each."""
     start_server(fabric, "cmtime", "-c", 1000)
     before = fabric.ports()["leaf1:1"]["counters"]["xmit_packets"]
-    # It leaves its QPs undestroyed, and `run` would say that their CQ is still in use.
+    # It tries to destroy a CQ that its QPs still use, and `run` would say so.
     quiet = {"IBEMU_QUIET": "1"}
     result = fabric.run("node2", "cmtime", "-c", 1000, "-s", LOOPBACK, env=quiet)
     assert {failure["kind"] for failure in fabric.why()["failures"]} <= {"refusal"}
