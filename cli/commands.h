@@ -36,7 +36,7 @@ struct FaultRequest {
 
 int run(const FabricChoice& fabric, const ProgramOptions& program,
         const std::vector<std::string>& command);
-int up(const FabricChoice& fabric, bool foreground);
+int up(const FabricChoice& fabric, const std::string& site, bool foreground);
 int down(const FabricChoice& fabric);
 int status(const FabricChoice& fabric, bool json);
 int env(const FabricChoice& fabric, const ProgramOptions& program);

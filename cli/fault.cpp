@@ -12,8 +12,10 @@ namespace {
 using link::Json;
 
 Json call(const FabricChoice& fabric, std::string_view command, Json arguments = {}) {
-  return link::ControlClient{link::FabricDirectory{fabric.name}}.call(command,
-                                                                      std::move(arguments));
+  Json reply =
+      link::ControlClient{link::FabricDirectory{fabric.name}}.call(command, std::move(arguments));
+  warn_of_missing_sites(reply);
+  return reply;
 }
 
 std::string options_of(const Json& fault) {

@@ -17,7 +17,7 @@ struct Arguments {
   ProgramOptions program;
   std::vector<std::string> command;
   FaultRequest fault;
-  std::string name;  ///< Of a fault, or of a file.
+  std::string name;  ///< Of a fault, a file or a site.
   std::vector<std::string> ports;
   bool foreground = false;
   bool json = false;
@@ -151,9 +151,12 @@ void add_observing_commands(CLI::App& app, Arguments& given) {
 void add_commands(CLI::App& app, Arguments& given) {
   add_run_command(app, given);
 
-  CLI::App& up_command = add_command(app, given, "up", "Start a fabric that stays",
-                                     [&] { return up(given.fabric, given.foreground); });
+  CLI::App& up_command = add_command(app, given, "up", "Start a fabric that stays", [&] {
+    return up(given.fabric, given.name, given.foreground);
+  });
   add_fabric_options(up_command, given.fabric);
+  up_command.add_option("--site", given.name, "Run only this site of the topology")
+      ->type_name("NAME");
   up_command.add_flag("--foreground", given.foreground, "Stay attached, until SIGINT or SIGTERM");
 
   add_command(app, given, "down", "Stop a fabric", [&] { return down(given.fabric); });

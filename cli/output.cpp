@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 namespace ibemu::cli {
 
@@ -14,6 +15,13 @@ std::string printable(std::string_view text) {
 
 void complain(std::string_view message) {
   std::fputs(fmt::format("ibemu: {}\n", printable(message)).c_str(), stderr);
+}
+
+void warn_of_missing_sites(const nlohmann::json& reply) {
+  for (const nlohmann::json& site : reply.value("sites", nlohmann::json::array())) {
+    if (!site.at("reachable"))
+      complain("warning: site " + site.at("name").get<std::string>() + " cannot be reached");
+  }
 }
 
 void print_table(const Table& table) {

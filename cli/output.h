@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,9 @@ std::string printable(std::string_view text);
 
 /// Writes one line to standard error.
 void complain(std::string_view message);
+
+/// Says which sites have no share in a reply, if any.
+void warn_of_missing_sites(const nlohmann::json& reply);
 
 /// Rows of cells in aligned columns. The first row holds the headings.
 using Table = std::vector<std::vector<std::string>>;

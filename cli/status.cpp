@@ -19,6 +19,7 @@ std::string text(const Json& value) {
 struct Tables {
   Table ports{{"PORT", "PEER", "STATE", "LID", "LINK", "SENT", "RECEIVED", "BYTES SENT", "STALLS"}};
   Table drops{{"PORT", "DROPPED", "REASON"}};
+  Table trunks{{"SITE", "TRUNK", "PEER", "MEDIUM", "DISCARDED", "STATE"}};
   Table processes{{"NODE", "ADAPTER", "PID", "QPS"}};
 };
 
@@ -50,6 +51,14 @@ Tables tabulate(const Json& status) {
     }
   }
   for (const Json& device : status.at("switches")) add_ports(tables, device);
+  for (const Json& trunk : status.at("trunks")) {
+    std::uint64_t discarded = 0;
+    for (const std::uint64_t count : trunk.at("discards")) discarded += count;
+    tables.trunks.push_back(
+        {text(trunk.at("site")), text(trunk.at("port")), text(trunk.at("peer")),
+         text(trunk.at("medium")), std::to_string(discarded),
+         trunk.at("connected") ? "connected" : "down: " + text(trunk.at("cause"))});
+  }
   return tables;
 }
 
@@ -57,6 +66,7 @@ Tables tabulate(const Json& status) {
 
 int status(const FabricChoice& fabric, bool json) {
   const Json reply = link::ControlClient{link::FabricDirectory{fabric.name}}.call("status");
+  warn_of_missing_sites(reply);
   if (json) {
     fmt::print("{}\n", reply.dump(2));
     return EXIT_SUCCESS;
@@ -66,7 +76,7 @@ int status(const FabricChoice& fabric, bool json) {
              printable(text(summary.at("topology"))), text(summary.at("sm")),
              text(summary.at("pid")));
   const Tables tables = tabulate(reply);
-  for (const Table* table : {&tables.ports, &tables.drops, &tables.processes}) {
+  for (const Table* table : {&tables.ports, &tables.trunks, &tables.drops, &tables.processes}) {
     if (table->size() == 1) continue;
     fmt::print("\n");
     print_table(*table);

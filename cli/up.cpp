@@ -7,11 +7,19 @@
 
 namespace ibemu::cli {
 
-int up(const FabricChoice& fabric, bool foreground) {
+int up(const FabricChoice& fabric, const std::string& site, bool foreground) {
   const link::FabricDirectory directory{fabric.name};
-  if (foreground) execute(daemon_command(directory, fabric.options));
-  Membership{directory, start_daemon(directory, fabric.options), ""}.leave();
-  fmt::print("Fabric '{}' is up.\n", printable(directory.label()));
+  std::vector<std::string> options = fabric.options;
+  if (!site.empty()) options.push_back("--site=" + site);
+  if (foreground) execute(daemon_command(directory, options));
+
+  link::ControlClient control = start_daemon(directory, options);
+  if (site.empty()) {
+    Membership{directory, std::move(control), ""}.leave();
+    fmt::print("Fabric '{}' is up.\n", printable(directory.label()));
+  } else {  // Its ports may have to wait for sites that start later.
+    fmt::print("Site '{}' is up, as fabric '{}'.\n", printable(site), printable(directory.label()));
+  }
   return EXIT_SUCCESS;
 }
 

@@ -66,6 +66,7 @@ void print(const Json& failure) {
 
 int why(const FabricChoice& fabric, bool json) {
   const Json answer = ask(fabric);
+  warn_of_missing_sites(answer);
   if (json) {
     fmt::print("{}\n", answer.dump(2));
     return EXIT_SUCCESS;

@@ -40,11 +40,15 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
         pma(plane, qps),
         mads(plane, qps, sma, timers),
         effects(plane, pma, *this, hosts),
-        faults(effects, timers, options.seed),
+        faults(effects, timers, options.seed,
+               options.trunks != nullptr ? topology.site_plan.sites.at(options.site).name : ""),
         power_switch(timers, [this](Instant when) { power_up(when); }) {
     const std::optional<PortId>& chosen = topology.subnet_manager.port;
     const auto port = chosen ? chosen : default_manager_port(plane.devices());
-    if (options.subnet_manager && port) managers_place = plane.port(*port).end_port().id;
+    if (options.trunks != nullptr) plane.keep_to_site(options.site, *options.trunks);
+    if (port) managers_device = port->device;
+    if (options.subnet_manager && port && !plane.port(*port).device.is_remote)
+      managers_place = plane.port(*port).end_port().id;
     power_switch.start(now);
   }
 
@@ -87,7 +91,8 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
   Pma pma;
   MadLayer mads;
   std::optional<sm::SubnetManager> manager;
-  std::optional<PortId> managers_place;
+  DeviceId managers_device = 0;
+  std::optional<PortId> managers_place;  ///< If it runs at this site.
   bool manager_may_run = true;
   FaultEffects effects;
   Faults faults;
@@ -128,6 +133,44 @@ void Fabric::count_violations(PortId port, unsigned pkey, unsigned qkey) {
   count_saturating(counted.info.pkey_violations, pkey);
   count_saturating(counted.info.qkey_violations, qkey);
   state_->plane.reconfigured(counted);
+}
+
+void Fabric::connect_trunk(Instant now, PortId port, bool connected) {
+  state_->plane.connect_trunk(now, state_->plane.port(port), connected);
+}
+
+void Fabric::receive_from_trunk(Instant now, PortId port, Bytes packet) {
+  state_->plane.receive_from_trunk(now, state_->plane.port(port), packet);
+  state_->faults.count_packets(now);
+}
+
+void Fabric::receive_from_trunk(Instant now, PortId port, const wire::FlowControl& packet) {
+  state_->plane.receive_from_trunk(now, state_->plane.port(port), packet);
+  state_->faults.count_packets(now);
+}
+
+void Fabric::receive_from_trunk(Instant now, PortId port, const LinkOffer& offer) {
+  state_->plane.receive_from_trunk(now, state_->plane.port(port), offer);
+}
+
+void Fabric::repeat_credit(Instant now, PortId port) {
+  state_->plane.repeat_credit(now, state_->plane.port(port));
+}
+
+void Fabric::mirror(PortId port, const PortAttributes& told) {
+  wire::PortInfo& info = state_->plane.port(port).info;
+  info.state = told.state;
+  info.lid = told.lid;
+  info.lmc = told.lmc;
+  info.gid_prefix = told.gid_prefix;
+  state_->hosts.port_changed(port);
+}
+
+bool Fabric::is_local(DeviceId device) const { return !state_->plane.devices()[device].is_remote; }
+
+DeviceId Fabric::victim_of(const FaultSpec& fault) const {
+  if (fault.kind == FaultKind::kSmStop) return state_->managers_device;
+  return fault.devices.empty() ? fault.port.device : fault.devices.front();
 }
 
 Faults& Fabric::faults() { return state_->faults; }

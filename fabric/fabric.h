@@ -5,10 +5,12 @@
 #include "fabric/counters.h"
 #include "fabric/observers.h"
 #include "fabric/starvation.h"
+#include "fabric/trunks.h"
 #include "wire/mad/performance.h"
 
 namespace ibemu::fabric {
 
+struct FaultSpec;
 class Faults;
 class MadLayer;
 
@@ -16,6 +18,9 @@ struct FabricOptions {
   bool subnet_manager = true;  ///< Without the built-in one, ports wait in Init.
   Tap* tap = nullptr;          ///< Sees the subnet from its first SMP on.
   std::uint64_t seed = 0;      ///< Of the faults that have none of their own.
+  /// With trunks, the fabric runs only the devices of one site.
+  Trunks* trunks = nullptr;
+  std::size_t site = 0;
 };
 
 /// A subnet at work: adapter ports, cables, switches and their management agents.
@@ -45,6 +50,22 @@ class Fabric {
 
   /// Adds to PortInfo's counters what a host's own key checks have found.
   void count_violations(PortId port, unsigned pkey, unsigned qkey);
+
+  /// The way to the other end of a trunk's port has opened or closed.
+  void connect_trunk(Instant now, PortId port, bool connected);
+  /// What the other end has sent. None of it is trusted.
+  void receive_from_trunk(Instant now, PortId port, Bytes packet);
+  void receive_from_trunk(Instant now, PortId port, const wire::FlowControl& packet);
+  void receive_from_trunk(Instant now, PortId port, const LinkOffer& offer);
+  /// Makes up for flow-control packets that a trunk has lost. Call it now and then.
+  void repeat_credit(Instant now, PortId port);
+  /// Has attributes() show what another site has told of one of its adapters' ports.
+  void mirror(PortId port, const PortAttributes& told);
+
+  /// Whether this site runs the device.
+  bool is_local(DeviceId device) const;
+  /// The device that a fault acts on, whose site has to carry it out.
+  DeviceId victim_of(const FaultSpec& fault) const;
 
   Faults& faults();
   const Faults& faults() const;

@@ -11,6 +11,7 @@ ibemu_library(switchd
     commands/dispatch.cpp
     commands/faults.cpp
     commands/lifetime.cpp
+    commands/merge.cpp
     commands/node_files.cpp
     commands/observation.cpp
     commands/status.cpp
@@ -28,19 +29,29 @@ ibemu_library(switchd
     rdma_cm/channel.cpp
     rdma_cm/commands.cpp
     request.cpp
+    sites/bulletins.cpp
+    sites/polls.cpp
+    sites/site.cpp
+    sites/trunk_end.cpp
+    sites/trunk_settings.cpp
     socket.cpp
     sysfs.cpp
     umad_file.cpp
     verb_faults.cpp
     warnings.cpp
     why/clues.cpp
+    why/evidence.cpp
     why/explainer.cpp
     why/failure.cpp
     why/history.cpp
     why/inquest.cpp
     why/watchers.cpp
-  USES ibemu::cm ibemu::control ibemu::fabric ibemu::topology_files Boost::boost spdlog::spdlog)
+  USES ibemu::cm ibemu::control ibemu::fabric ibemu::topology_files ibemu::trunk Boost::boost
+       spdlog::spdlog)
 target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
 
 add_executable(ibemu-switchd main.cpp)
 target_link_libraries(ibemu-switchd PRIVATE ibemu::switchd CLI11::CLI11)
+if(TARGET ibemu-dpdk)
+  add_dependencies(ibemu-switchd ibemu-dpdk)
+endif()

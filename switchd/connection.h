@@ -12,6 +12,9 @@ namespace ibemu::switchd {
 
 class Daemon;
 class Process;
+namespace sites {
+struct Poll;
+}
 
 /// One client of the control socket. Its requests are answered in order, each only once the last
 /// reply has been sent, so a client that does not read costs a bounded amount of memory.
@@ -32,6 +35,8 @@ class Connection {
 
   /// The adapter that the client has attached to, if any. It is let go with the connection.
   std::shared_ptr<Process> process;
+  /// What the current request has asked the other sites.
+  std::shared_ptr<const sites::Poll> poll;
 
  private:
   bool receive();

@@ -2,6 +2,8 @@
 
 #include "link/adaptive_wait.h"
 #include "link/clock.h"
+#include "switchd/commands/commands.h"
+#include "switchd/sites/site.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -27,15 +29,39 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
       loop_([this] { stop(); }),
       sysfs_(directory, fabric_),
       hosts_(loop_, fabric_, sysfs_, warnings_, inquest_),
+      site_(make_site(provisions)),
       fabric_(std::move(provisions.topology),
               {.subnet_manager = settings_.subnet_manager,
-               .seed = settings_.seed.value_or(provisions.scenario.seed.value_or(0))},
+               .seed = settings_.seed.value_or(provisions.scenario.seed.value_or(0)),
+               .trunks = site_.get(),
+               .site = provisions.site.value_or(0)},
               hosts_, link::now()),
       device_files_(loop_),
       control_(loop_, directory.socket()) {
-  hosts_.on_port_change([this](fabric::PortId port) { rdma_cm_.manager.port_changed(port); });
+  hosts_.on_port_change([this](fabric::PortId port) {
+    if (!fabric_.is_local(port.device)) return;
+    rdma_cm_.manager.port_changed(port);
+    rdma_cm_.on_change();
+  });
+  if (site_) {
+    site_->open_trunks(loop_);
+    rdma_cm_.on_change = [site = site_.get()] { site->note_change(); };
+    inquest_.consult(site_->polls());
+  }
+  std::erase_if(provisions.scenario.faults, [&](const fabric::FaultSpec& fault) {
+    return !fabric_.is_local(fabric_.victim_of(fault));
+  });
   fabric_.faults().load_scenario(provisions.scenario.faults);
   if (provisions.capture) captures_.add_file(std::move(provisions.capture));
+}
+
+Daemon::~Daemon() = default;
+
+std::unique_ptr<sites::Site> Daemon::make_site(const Provisions& provisions) {
+  if (!provisions.site) return nullptr;
+  return std::make_unique<sites::Site>(
+      provisions.topology, *provisions.site, fabric_, rdma_cm_.manager,
+      [this](const link::Json& question) { return commands::answer(*this, question); });
 }
 
 void Daemon::run() {
@@ -63,12 +89,14 @@ void Daemon::run() {
 
 bool Daemon::step(Instant now) {
   bool worked = hosts_.poll(now);
+  if (site_) worked |= site_->poll(now);
   if (const Deadline deadline = fabric_.deadline(); deadline && *deadline <= now) {
     fabric_.advance(now);
     worked = true;
   } else {
     has_settled_ = true;
   }
+  if (site_) site_->flush(now);
   hosts_.notify(now);
   return inquest_.review(now) || worked;
 }
@@ -82,12 +110,14 @@ void Daemon::sleep(Instant now) {
     deadline = earliest(deadline, write_files(now));
     if (!captures_.flush() || control_.is_waiting())
       deadline = earliest(deadline, now + kRetryInterval);
+    if (site_) deadline = earliest(deadline, site_->prepare_to_sleep(link::now()));
     loop_.sleep(deadline);
   }
   hosts_.announce_waking();
 }
 
 void Daemon::serve() {
+  if (site_) site_->serve();
   control_.serve(*this);
   write_files(link::now());
   if (would_end_without(0)) stop();
@@ -107,6 +137,11 @@ void Daemon::flush() {
        ++steps)
     continue;
   captures_.flush();
+}
+
+bool Daemon::has_explained_all() {
+  flush();
+  return !inquest_.awaits_evidence();
 }
 
 void Daemon::start_scenario() {

@@ -9,6 +9,10 @@
 
 namespace ibemu::switchd {
 
+namespace sites {
+class Site;
+}
+
 struct Settings {
   std::string topology = "star:8";  ///< As the user wrote it.
   bool subnet_manager = true;
@@ -20,6 +24,7 @@ struct Settings {
 /// What the daemon's files have given.
 struct Provisions {
   fabric::Topology topology;
+  std::optional<std::size_t> site;  ///< If the daemon runs only that one.
   fabric::Scenario scenario;
   link::FileDescriptor capture;  ///< May be no descriptor.
 };
@@ -29,6 +34,7 @@ class Daemon {
  public:
   /// The caller holds the directory's lock.
   Daemon(const link::FabricDirectory& directory, Settings settings, Provisions provisions);
+  ~Daemon();
 
   /// Returns after stop(), SIGINT or SIGTERM, or when a transient fabric has no user left.
   void run();
@@ -37,6 +43,8 @@ class Daemon {
   /// Sends on what departed processes have left, as far as it will go, explains what has failed,
   /// and writes out the captures.
   void flush();
+  /// Flushes, and says whether no explanation still waits for other sites.
+  bool has_explained_all();
   /// Starts the scenario's clock, unless it runs.
   void start_scenario();
   /// Whether the fabric has once had nothing to do at once, which ends its first sweep.
@@ -48,6 +56,8 @@ class Daemon {
   const link::FabricDirectory& directory() const { return directory_; }
   fabric::Fabric& fabric() { return fabric_; }
   Hosts& hosts() { return hosts_; }
+  /// Null if the daemon runs the whole fabric.
+  sites::Site* site() const { return site_.get(); }
   Captures& captures() { return captures_; }
   const why::History& history() const { return history_; }
   why::Watchers& watchers() { return watchers_; }
@@ -63,6 +73,7 @@ class Daemon {
   bool step(Instant now);
   void sleep(Instant now);
   void serve();
+  std::unique_ptr<sites::Site> make_site(const Provisions& provisions);
   /// Writes the files that are due. Returns when to call again.
   Deadline write_files(Instant now);
 
@@ -76,6 +87,7 @@ class Daemon {
   why::Inquest inquest_{fabric_, hosts_, captures_, history_, watchers_};
   Sysfs sysfs_;
   Hosts hosts_;
+  std::unique_ptr<sites::Site> site_;
   fabric::Fabric fabric_;
   rdma_cm::Service rdma_cm_{fabric_};
   DeviceFiles device_files_;

@@ -102,6 +102,7 @@ void detach(const link::FabricDirectory& directory) {
 void serve(const LaunchOptions& options, FileDescriptor& starter) {
   const link::FabricDirectory directory{options.fabric};
   Provisions provisions{.topology = load_topology(options.settings.topology)};
+  if (!options.site.empty()) provisions.site = find_site(provisions.topology, options.site);
   provisions.scenario = load_scenario(provisions.topology, options.faults);
   Settings settings = options.settings;
   settings.failures_file =

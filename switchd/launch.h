@@ -11,6 +11,7 @@ struct LaunchOptions {
   Settings settings;
   std::string capture;
   std::string faults;
+  std::string site;
   bool remove_directory = false;
   /// A socket to whoever started the daemon. It gets one reply that says how the start went, and
   /// is then the first client, so that a transient fabric has a user from the outset. A daemon

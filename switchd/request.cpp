@@ -18,7 +18,7 @@ link::Error bad_argument(const char* name, std::string_view kind) {
 
 Request::Request(Daemon& daemon, Connection& connection, std::string_view line, Duration waited)
     : daemon_(daemon),
-      connection_(connection),
+      connection_(&connection),
       body_(std::make_unique<link::Json>(
           link::Json::parse(line, nullptr, /*allow_exceptions=*/false))),
       waited_(waited) {
@@ -31,7 +31,12 @@ Request::Request(Daemon& daemon, Connection& connection, std::string_view line, 
   }
 }
 
+Request::Request(Daemon& daemon, const link::Json& body)
+    : daemon_(daemon), body_(std::make_unique<link::Json>(body)) {}
+
 Request::~Request() = default;
+
+link::Json Request::take_reply() { return reply_ ? std::move(*reply_) : link::Json::object(); }
 
 bool Request::has(const char* name) const { return body_->contains(name); }
 
@@ -85,13 +90,36 @@ bool Request::flag(const char* name) const {
 std::size_t Request::node() const {
   const fabric::Topology& topology = daemon_.fabric().topology();
   const std::string name = text_or_empty("node");
-  return name.empty() && !topology.nodes.empty() ? 0 : fabric::find_node(topology, name);
+  if (!name.empty() || topology.nodes.empty()) return local(fabric::find_node(topology, name));
+  for (std::size_t index = 0; index < topology.nodes.size(); ++index) {
+    if (daemon_.fabric().is_local(topology.nodes[index].adapters.front())) return index;
+  }
+  throw link::Error(ENXIO, "this site has no node");
+}
+
+std::size_t Request::local(std::size_t node) const {
+  const fabric::Topology& topology = daemon_.fabric().topology();
+  require_local(daemon_.fabric(), topology.nodes[node].adapters.front());
+  return node;
+}
+
+void require_local(const fabric::Fabric& fabric, fabric::DeviceId device) {
+  if (fabric.is_local(device)) return;
+  const fabric::DeviceSpec& spec = fabric.topology().devices[device];
+  throw link::Error(EREMOTE,
+                    fmt::format("{} is at site {}; use the fabric of that site's daemon", spec.name,
+                                fabric.topology().site_plan.sites[spec.site].name));
 }
 
 void Request::reply() { reply(link::Json::object()); }
 
 void Request::reply(link::Json body, link::Descriptors descriptors) {
-  connection_.socket().send(bytes_of(link::success_line(std::move(body))), std::move(descriptors));
+  if (has_connection()) {
+    connection_->socket().send(bytes_of(link::success_line(std::move(body))),
+                               std::move(descriptors));
+  } else {
+    reply_ = std::make_unique<link::Json>(std::move(body));
+  }
   answered_ = true;
 }
 

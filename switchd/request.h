@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 
+#include "fabric/fabric.h"
 #include "link/control.h"
-#include "wire/time.h"
 
 namespace ibemu::switchd {
 
@@ -17,10 +17,15 @@ class Request {
  public:
   /// Throws unless `line` is a JSON object in a version that we speak.
   Request(Daemon& daemon, Connection& connection, std::string_view line, Duration waited);
+  /// For this site's share of a request to all of them. It has no connection, and keeps its reply.
+  Request(Daemon& daemon, const link::Json& body);
   ~Request();
 
   Daemon& daemon() const { return daemon_; }
-  Connection& connection() const { return connection_; }
+  Connection& connection() const { return *connection_; }
+  bool has_connection() const { return connection_ != nullptr; }
+  const link::Json& body() const { return *body_; }
+  link::Json take_reply();
   /// How long ago the command was first called for this request.
   Duration waited() const { return waited_; }
 
@@ -34,8 +39,10 @@ class Request {
   std::uint64_t number(const char* name, std::uint64_t most = UINT64_MAX) const;
   /// False if absent.
   bool flag(const char* name) const;
-  /// The index of the node in the argument "node". If that is absent or empty, the first node.
+  /// The index of the node in the argument "node". If that is absent or empty, the first of this
+  /// site. Refuses a node of another.
   std::size_t node() const;
+  std::size_t local(std::size_t node) const;
 
   /// `body` is an object.
   void reply(link::Json body, link::Descriptors descriptors = {});
@@ -44,10 +51,14 @@ class Request {
 
  private:
   Daemon& daemon_;
-  Connection& connection_;
+  Connection* connection_ = nullptr;
   std::unique_ptr<const link::Json> body_;
-  Duration waited_;
+  std::unique_ptr<link::Json> reply_;
+  Duration waited_{};
   bool answered_ = false;
 };
+
+/// Throws an Error that names the device's site, if that is another.
+void require_local(const fabric::Fabric& fabric, fabric::DeviceId device);
 
 }  // namespace ibemu::switchd

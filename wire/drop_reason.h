@@ -27,6 +27,7 @@ enum class DropReason : std::uint8_t {
   kBadMad,
   kMadOverflow,
   kInjected,
+  kBufferOverrun,
   // The receiving adapter.
   kReceiverPaused,
   kNoSuchQp,

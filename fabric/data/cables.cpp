@@ -9,6 +9,7 @@ namespace {
 constexpr Duration kRefreshPeriod{262'144};
 
 constexpr unsigned kEventBudget = 4096;
+constexpr std::uint8_t kRepeatsOnTrunk = 2;
 
 Duration sending_time(const Port& port, std::size_t size) {
   const std::uint64_t bits = 8 * (size + wire::kVcrcSize);
@@ -16,12 +17,9 @@ Duration sending_time(const Port& port, std::size_t size) {
 }
 
 bool peer_is_up_to_date(const Lane& lane) {
+  if (lane.port.trunk) return lane.repeats_left == 0;
   return lane.peer->credit.fccl() == lane.buffer.fccl() &&
          lane.peer->buffer.abr() == lane.credit.fctbs();
-}
-
-bool can_train(const Port& port) {
-  return port.disconnections == 0 && port.info.physical_state != PhysicalState::kDisabled;
 }
 
 }  // namespace
@@ -46,10 +44,8 @@ bool DataPlane::transmit(Port& out, Transit& packet) {
 }
 
 void DataPlane::show_to_tap(const Port& out, const Transit& packet) {
-  std::array<std::uint8_t, wire::kMaxPacketSize> copy;
-  std::copy_n(packet.bytes().data(), packet.bytes().size(), copy.data());
-  copy[0] = static_cast<std::uint8_t>(packet.vl().value << 4 | (copy[0] & 0xF));
-  tap_->on_packet(now_, out.id, Bytes{copy}.first(packet.bytes().size()));
+  std::array<std::uint8_t, wire::kMaxPacketSize> room;
+  tap_->on_packet(now_, out.id, packet.bytes_on_cable(room));
 }
 
 void DataPlane::fly(Port& out, Transit& packet) {
@@ -98,6 +94,7 @@ Lane& DataPlane::open_lane(Port& port, Vl vl) {
   Lane& far = *(port.peer->lanes[vl.value] = std::make_unique<Lane>(*port.peer, vl, pool_));
   near.peer = &far;
   far.peer = &near;
+  if (port.trunk) return near;
   // Hardware would have exchanged these when the link came up, so they take no time now.
   receive_flow_control(far.port, announce_credit(near));
   receive_flow_control(near.port, announce_credit(far));
@@ -115,9 +112,11 @@ void DataPlane::report_credit(Lane& lane) {
 
 wire::FlowControl DataPlane::announce_credit(Lane& lane) {
   using Op = wire::FlowControl::Op;
+  // What a fault holds up on its way to another site has not reached that site's buffer.
+  const unsigned held = lane.port.trunk ? lane.peer->buffer.occupied() : 0;
   const wire::FlowControl packet{
       .op = lane.port.info.state == PortState::kInit ? Op::kInit : Op::kNormal,
-      .fctbs = lane.credit.fctbs(),
+      .fctbs = static_cast<std::uint16_t>((lane.credit.fctbs() - held) & wire::kCreditCounterMask),
       .vl = lane.vl,
       .fccl = lane.buffer.advertise()};
   if (tap_ != nullptr) tap_->on_flow_control(now_, lane.port.id, packet);
@@ -140,6 +139,7 @@ void DataPlane::send_flow_control(Lane& lane) {
 }
 
 void DataPlane::receive_flow_control(Port& in, const wire::FlowControl& packet) {
+  if (in.device.is_remote) return trunks_->send(in.peer->id, packet);
   Lane& lane = *in.lanes[packet.vl.value];
   lane.credit.set_limit(packet.fccl);
   if (lane.buffer.abr() != packet.fctbs) {
@@ -154,6 +154,7 @@ void DataPlane::receive_flow_control(Port& in, const wire::FlowControl& packet) 
 }
 
 void DataPlane::list_as_stale(Lane& lane) {
+  lane.repeats_left = kRepeatsOnTrunk;
   if (lane.listed_as_stale) return;
   lane.listed_as_stale = true;
   if (stale_.empty()) next_refresh_ = now_ + kRefreshPeriod;
@@ -167,7 +168,10 @@ void DataPlane::refresh_stale_lanes() {
   };
   // NOLINTNEXTLINE(modernize-loop-convert): a packet can add its receiver to the list.
   for (std::size_t i = 0, count = stale_.size(); i < count; ++i) {
-    if (!settled(*stale_[i])) send_flow_control(*stale_[i]);
+    Lane& lane = *stale_[i];
+    if (settled(lane)) continue;
+    if (lane.port.trunk) --lane.repeats_left;
+    send_flow_control(lane);
   }
   std::erase_if(stale_, [&](Lane* lane) {
     lane->listed_as_stale = !settled(*lane);
@@ -191,6 +195,8 @@ void DataPlane::end_stall(Lane& lane) {
 
 void DataPlane::retrain(Instant now, Port& port) {
   now_ = now;
+  if (port.device.is_remote) return;
+  if (port.trunk) return retrain_trunk(port);
   if (port.peer == nullptr) {
     reconfigured(port);
     return;
@@ -200,13 +206,9 @@ void DataPlane::retrain(Instant now, Port& port) {
   for (Port* end : ends) {
     if (was_up) take_down(*end);
   }
-  if (can_train(port) && can_train(*port.peer) && negotiate(port, *port.peer) &&
+  if (port.can_train() && port.peer->can_train() && negotiate(port, *port.peer) &&
       negotiate(*port.peer, port)) {
-    for (Port* end : ends) {
-      end->info.state = PortState::kInit;
-      end->info.physical_state = PhysicalState::kLinkUp;
-      end->info.neighbor_mtu = std::min(end->info.neighbor_mtu, end->peer->info.mtu_cap);
-    }
+    for (Port* end : ends) bring_up(*end);
     for (Port* end : ends) {
       for (const auto& lane : end->lanes) {
         if (lane) send_flow_control(*lane);
@@ -217,6 +219,12 @@ void DataPlane::retrain(Instant now, Port& port) {
     reconfigured(*end);
     if (was_up || end->is_up()) management_.link_changed(now, *end);
   }
+}
+
+void DataPlane::bring_up(Port& port) {
+  port.info.state = PortState::kInit;
+  port.info.physical_state = PhysicalState::kLinkUp;
+  port.info.neighbor_mtu = std::min(port.info.neighbor_mtu, port.peer->info.mtu_cap);
 }
 
 void DataPlane::take_down(Port& port) {

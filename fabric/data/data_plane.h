@@ -57,6 +57,15 @@ class DataPlane {
   void add_interference(Instant now, Port& port, Fault& fault);
   void remove_interference(Instant now, Port& port, Fault& fault);
 
+  /// Leaves the devices of all other sites to them. Call it before anything else.
+  void keep_to_site(std::size_t site, Trunks& trunks);
+  /// As Fabric's functions of the same names.
+  void connect_trunk(Instant now, Port& port, bool connected);
+  void receive_from_trunk(Instant now, Port& in, Bytes bytes);
+  void receive_from_trunk(Instant now, Port& in, const wire::FlowControl& packet);
+  void receive_from_trunk(Instant now, Port& in, const LinkOffer& offer);
+  void repeat_credit(Instant now, Port& port);
+
   /// The port by which a switch's table sends a LID on, or null.
   static Port* table_entry(Device& device, Lid dlid);
 
@@ -121,7 +130,14 @@ class DataPlane {
   void refresh_stale_lanes();
   void begin_stall(Lane& lane, unsigned blocks);
   void end_stall(Lane& lane);
+  static void bring_up(Port& port);
   void take_down(Port& port);
+
+  // Cables to other sites: trunks.cpp.
+  void send_on_trunk(Port& out, const Transit& packet);
+  void retrain_trunk(Port& port);
+  void announce_offer(const Port& port);
+  void finish_training(Port& port, bool was_up);
 
   // Faults: interference.cpp.
   struct Fate;
@@ -144,6 +160,7 @@ class DataPlane {
   Hosts& hosts_;
   Management& management_;
   Tap* tap_;
+  Trunks* trunks_ = nullptr;
   std::optional<double> time_scale_;
   bool reports_every_packet_;
 

@@ -11,7 +11,7 @@
 #include "fabric/data/credits.h"
 #include "fabric/data/transit.h"
 #include "fabric/data/vl_arbiter.h"
-#include "fabric/topology/topology.h"
+#include "fabric/trunks.h"
 #include "wire/mad/port_info.h"
 
 namespace ibemu::fabric {
@@ -47,6 +47,8 @@ struct Lane {
   PacketQueue undelivered;  ///< In an adapter: what its host has had no room for.
 
   bool listed_as_stale = false;
+  std::uint8_t repeats_left =
+      0;  ///< Of flow control on a trunk, whose far end cannot be looked at.
   bool listed_as_mortal = false;
 
   unsigned available_credit() const;
@@ -72,6 +74,13 @@ struct LinkRate {
   LinkSpeed speed = LinkSpeed::kNdr;
 };
 
+/// The link training of a port whose cable leads to another site.
+struct TrunkState {
+  bool is_connected = false;
+  std::uint32_t offer = 0;
+  std::optional<LinkOffer> heard;
+};
+
 struct Port {
   Port(Device& owner, std::uint8_t number);
 
@@ -81,6 +90,7 @@ struct Port {
   Duration cable_delay{};
   LinkRate cable_limit;         ///< Of a cable that has been degraded.
   unsigned disconnections = 0;  ///< How many faults keep its link down.
+  std::unique_ptr<TrunkState> trunk;
   std::unique_ptr<Interference> interference;
   std::bitset<kMaxDataVls> withheld_vls;  ///< Those on which a fault lets it use no credit.
   std::uint32_t trainings = 0;  ///< Tells packets on the cable that the link went down under them.
@@ -101,6 +111,9 @@ struct Port {
   bool listed_as_ready = false;
   PortCounters counters;
 
+  bool can_train() const {
+    return disconnections == 0 && info.physical_state != PhysicalState::kDisabled;
+  }
   bool is_up() const { return info.state != PortState::kDown; }
   bool owns(Lid lid) const { return lid.value >> info.lmc == info.lid.value >> info.lmc; }
   unsigned operational_vls() const { return wire::vl_count(info.operational_vls); }
@@ -152,6 +165,8 @@ struct Device {
 
   DeviceId id;
   const DeviceSpec& spec;
+  /// Another site runs it. Here it is inert, and its ports show what that site has told of them.
+  bool is_remote = false;
   std::unique_ptr<SwitchTables> tables;  ///< Only in a switch.
   std::vector<Port> ports;               ///< From port 0 in a switch, else from port 1.
 

@@ -59,6 +59,10 @@ Lane* DataPlane::count_arrival(Port& in, const Transit& packet) {
 }
 
 Port* DataPlane::admit(Port& in, Lane* lane, Transit& packet) {
+  if (in.device.is_remote) {
+    send_on_trunk(*in.peer, packet);
+    return nullptr;
+  }
   if (lane == nullptr) return take_in(in, nullptr, packet);
 
   Port* out = nullptr;

@@ -82,8 +82,8 @@ Port* DataPlane::receive_despite_faults(Port& in, Transit& packet) {
   }
   Lane* lane = count_arrival(in, packet);
   if (fate.bad_vcrc) {
-    drop(in, DropReason::kBadVcrc, packet.bytes());
-    if (lane != nullptr) report_credit(*lane);
+    drop(in.device.is_remote ? out : in, DropReason::kBadVcrc, packet.bytes());
+    if (lane != nullptr) out.trunk ? list_as_stale(*lane->peer) : report_credit(*lane);
     return nullptr;
   }
 

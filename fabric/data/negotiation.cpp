@@ -50,20 +50,36 @@ LinkModes supported_by(const Port& port) {
 void support(Port& port, const LinkModes& modes) {
   wire::PortInfo& info = port.info;
   info.width = *widest_of(modes.widths);
-  info.widths_enabled = info.widths_supported = modes.widths;
-  info.speeds_enabled = info.speeds_supported = modes.speeds;
-  info.extended_speeds_enabled = info.extended_speeds_supported = modes.extended_speeds;
-  port.mellanox.speeds_enabled = port.mellanox.speeds_supported = modes.mellanox_speeds;
+  info.widths_supported = modes.widths;
+  info.speeds_supported = modes.speeds;
+  info.extended_speeds_supported = modes.extended_speeds;
+  port.mellanox.speeds_supported = modes.mellanox_speeds;
+  enable(port, modes);
+}
+
+void enable(Port& port, const LinkModes& modes) {
+  port.info.widths_enabled = modes.widths;
+  port.info.speeds_enabled = modes.speeds;
+  port.info.extended_speeds_enabled = modes.extended_speeds;
+  port.mellanox.speeds_enabled = modes.mellanox_speeds;
+}
+
+LinkModes offered_by(const Port& port) {
+  LinkModes modes = modes_up_to(port.cable_limit);
+  modes.widths &= port.info.widths_enabled;
+  modes.speeds &= port.info.speeds_enabled;
+  modes.extended_speeds &= port.info.extended_speeds_enabled;
+  modes.mellanox_speeds &= port.mellanox.speeds_enabled;
+  return modes;
 }
 
 void support_up_to(Port& port, LinkRate most) { support(port, modes_up_to(most)); }
 
 bool negotiate(Port& port, const Port& peer) {
   wire::PortInfo& info = port.info;
-  const LinkModes cable = modes_up_to(port.cable_limit);
-  const auto width = widest_of(info.widths_enabled & peer.info.widths_enabled & cable.widths);
-  const std::uint8_t speed =
-      fastest_of(info.speeds_enabled & peer.info.speeds_enabled & cable.speeds);
+  const LinkModes own = offered_by(port);
+  const auto width = widest_of(own.widths & peer.info.widths_enabled);
+  const std::uint8_t speed = fastest_of(own.speeds & peer.info.speeds_enabled);
   if (!width || speed == 0) return false;
 
   // The faster speeds are agreed on over a link that runs at QDR, so they need that one enabled.
@@ -71,11 +87,9 @@ bool negotiate(Port& port, const Port& peer) {
   info.speed = speed;
   info.extended_speed = port.mellanox.speed = 0;
   if (speed != kQdrBit) return true;
-  info.extended_speed = fastest_of(info.extended_speeds_enabled &
-                                   peer.info.extended_speeds_enabled & cable.extended_speeds);
+  info.extended_speed = fastest_of(own.extended_speeds & peer.info.extended_speeds_enabled);
   if (info.extended_speed != 0) return true;
-  port.mellanox.speed = fastest_of(port.mellanox.speeds_enabled & peer.mellanox.speeds_enabled &
-                                   cable.mellanox_speeds);
+  port.mellanox.speed = fastest_of(own.mellanox_speeds & peer.mellanox.speeds_enabled);
   return true;
 }
 

@@ -5,19 +5,15 @@
 
 namespace ibemu::fabric {
 
-/// Sets of widths and speeds, as PortInfo and its Mellanox extension encode them.
-struct LinkModes {
-  std::uint8_t widths = 0;
-  std::uint8_t speeds = 0;
-  std::uint8_t extended_speeds = 0;
-  std::uint8_t mellanox_speeds = 0;
-};
-
 LinkModes supported_by(const Port& port);
 /// Lets a port support, and enables, these modes.
 void support(Port& port, const LinkModes& modes);
 /// The same, for the width and speed of `most` and the lesser ones.
 void support_up_to(Port& port, LinkRate most);
+
+/// Those that the port has enabled and its cable can carry.
+LinkModes offered_by(const Port& port);
+void enable(Port& port, const LinkModes& modes);
 
 /// Gives `port` the best width and speed that both ends have enabled and their cable can carry.
 /// False if there is none.

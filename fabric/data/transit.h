@@ -30,6 +30,14 @@ class Transit {
   unsigned blocks() const { return wire::credit_cost(bytes_.size()); }
   bool is_multicast() const { return headers.lrh.dlid.is_multicast(); }
 
+  /// With this hop's VL in them. They may lie in `room`.
+  Bytes bytes_on_cable(std::array<std::uint8_t, wire::kMaxPacketSize>& room) const {
+    if (bytes_[0] >> 4 == vl().value) return bytes_;
+    std::copy_n(bytes_.data(), bytes_.size(), room.data());
+    room[0] = static_cast<std::uint8_t>(vl().value << 4 | (room[0] & 0xF));
+    return Bytes{room}.first(bytes_.size());
+  }
+
   /// Stops borrowing.
   void keep(std::pmr::memory_resource& pool) {
     if (copy_) return;

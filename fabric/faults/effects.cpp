@@ -6,6 +6,9 @@ void FaultEffects::vet(const FaultSpec& spec) {
   if (spec.kind == FaultKind::kSmStop && !manager_.manager_port()) {
     throw FaultError("sm-stop needs the built-in subnet manager, which this fabric does not run");
   }
+  const auto is_remote = [&](PortId port) { return plane_.port(port).device.is_remote; };
+  if (std::ranges::any_of(spec.counted_ports, is_remote))
+    throw FaultError("'count-at' must be at the site of the fault's target");
 }
 
 void FaultEffects::impose(Instant now, Fault& fault, bool in_force) {

@@ -74,8 +74,8 @@ void Faults::check_room(const FaultSpec& spec) const {
 
 std::string Faults::unused_name(FaultKind kind, const std::vector<FaultSpec>& to_come) {
   while (true) {
-    std::string name =
-        fmt::format("{}-{}", row_of(kind).name, ++last_name_[static_cast<std::size_t>(kind)]);
+    std::string name = fmt::format("{}{}{}", row_of(kind).name, infix_,
+                                   ++last_name_[static_cast<std::size_t>(kind)]);
     if (find(name) == entries_.end() && std::ranges::count(to_come, name, &FaultSpec::name) == 0) {
       return name;
     }

@@ -28,8 +28,12 @@ class Faults {
   /// How many faults on one node's verbs can wait or be in force.
   static constexpr std::size_t kMaxOnNode = 16;
 
-  Faults(Victim& victim, Timers& timers, std::uint64_t seed)
-      : victim_(victim), timers_(timers), seed_(seed) {}
+  /// `site`, unless it is empty, goes into the names that are made up, to keep them unique.
+  Faults(Victim& victim, Timers& timers, std::uint64_t seed, const std::string& site)
+      : victim_(victim),
+        timers_(timers),
+        seed_(seed),
+        infix_(site.empty() ? "-" : "-" + site + "-") {}
 
   /// Unless it has a trigger, the fault is in force when this returns.
   const Fault& add(Instant now, FaultSpec spec);
@@ -82,6 +86,7 @@ class Faults {
   Victim& victim_;
   Timers& timers_;
   std::uint64_t seed_;
+  std::string infix_;
   Entries entries_;
   std::vector<Entry*> counting_;
   Fault::Id last_id_ = 0;

@@ -34,7 +34,7 @@ bool may_become(const Port& port, PortState state, PhysicalState physical) {
   if (state == PortState::kArmed)
     return port.info.state == PortState::kInit || port.info.state == state;
   return state == PortState::kActive && port.info.state >= PortState::kArmed &&
-         port.peer->info.state >= PortState::kArmed;
+         (port.trunk || port.peer->info.state >= PortState::kArmed);
 }
 
 bool can_enable(std::uint8_t asked, std::uint8_t supported, std::uint8_t all) {

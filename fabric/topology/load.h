@@ -16,6 +16,9 @@ Topology generate_topology(std::string_view text);
 /// or several, throws a TopologyError that says which names are valid.
 std::size_t find_node(const Topology& topology, std::string_view text);
 
+/// The index in SitePlan::sites. Throws a TopologyError that says which names are valid.
+std::size_t find_site(const Topology& topology, std::string_view text);
+
 /// The switch with this name, or all adapters of the node. Throws as find_node() does.
 std::vector<DeviceId> find_devices(const Topology& topology, std::string_view text);
 

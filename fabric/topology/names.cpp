@@ -58,6 +58,16 @@ std::size_t find_node(const Topology& topology, std::string_view text) {
       fmt::format("{} describes {} nodes; use {}", quote(text), matches.size(), list_of(matches)));
 }
 
+std::size_t find_site(const Topology& topology, std::string_view text) {
+  std::vector<std::string_view> names;
+  for (const SiteSpec& site : topology.site_plan.sites) {
+    if (site.name == text) return names.size();
+    names.push_back(site.name);
+  }
+  if (names.empty()) throw TopologyError("--site needs a topology file that has 'sites'");
+  throw TopologyError(fmt::format("unknown site {}; use {}", quote(text), list_of(names)));
+}
+
 std::vector<DeviceId> find_devices(const Topology& topology, std::string_view text) {
   const DeviceId device = find_device(topology, trim(text));
   for (const NodeSpec& node : topology.nodes) {

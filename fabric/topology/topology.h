@@ -48,6 +48,7 @@ struct DeviceSpec {
   Mtu mtu = Mtu::k4096;
   std::uint8_t data_vls = 8;               ///< 1, 2, 4 or 8.
   std::uint32_t buffer_bytes = 64 * 1024;  ///< Receive buffer of each port and VL.
+  std::size_t site = 0;                    ///< An index into SitePlan::sites, if there are any.
 };
 
 /// A machine that programs run on. They see its adapters as ibemu0, ibemu1 and so on.
@@ -102,11 +103,43 @@ struct SubnetManagerSpec {
   std::vector<VlWeight> low_priority_vls;  ///< If both are empty, all VLs take equal turns.
 };
 
+/// A share of the devices, which one daemon runs.
+struct SiteSpec {
+  std::string name;
+  std::vector<std::string> eal_arguments;  ///< For DPDK.
+};
+
+enum class TrunkMedium : std::uint8_t { kSharedMemory, kUdp, kDpdk };
+
+struct TrunkEndSpec {
+  PortId port;
+  std::string address;   ///< For UDP: HOST:PORT.
+  std::string device;    ///< For DPDK,
+  std::string peer_mac;  ///< which may also be told whom to talk to.
+};
+
+/// A cable between two sites.
+struct TrunkSpec {
+  TrunkMedium medium = TrunkMedium::kSharedMemory;
+  std::array<TrunkEndSpec, 2> ends;
+};
+
+struct SitePlan {
+  std::vector<SiteSpec> sites;
+  std::vector<TrunkSpec> trunks;
+  std::string name = "ibemu";  ///< Tells fabrics of the same wiring apart.
+  std::string directory;       ///< Where shared-memory trunks meet. Empty for the default.
+  std::size_t mtu = 1500;
+  Duration timeout = std::chrono::seconds{1};
+  bool use_io_uring = true;
+};
+
 struct Topology {
   std::vector<DeviceSpec> devices;
   std::vector<NodeSpec> nodes;
   std::vector<CableSpec> cables;
   SubnetManagerSpec subnet_manager;
+  SitePlan site_plan;
   /// If set, cables take their rate and delay, slowed down by this factor.
   std::optional<double> time_scale;
 };

@@ -29,6 +29,12 @@ std::string Causes::blame(const std::function<bool(const FaultSpec&)>& test) con
 
 // Drops.
 
+/// Damage on a trunk is found before the packet leaves.
+PortId Causes::sender_to(PortId where) const {
+  const std::optional<PortId> peer = fabric_.peer(where);
+  return peer && fabric_.is_local(peer->device) ? *peer : where;
+}
+
 std::string Causes::of_drop(PortId where, DropReason reason,
                             const wire::RoutingHeaders& packet) const {
   const auto fault_at = [&](PortId port, FaultKind kind) {
@@ -40,7 +46,7 @@ std::string Causes::of_drop(PortId where, DropReason reason,
       return "the port loses packets" + fault_at(where, FaultKind::kDrop);
     case DropReason::kBadVcrc:
       return "the cable damages packets, and the VCRC was wrong" +
-             fault_at(fabric_.peer(where).value_or(where), FaultKind::kCorrupt);
+             fault_at(sender_to(where), FaultKind::kCorrupt);
     case DropReason::kPortNotActive:
       return of_outage(where).value_or("the link went down");
     case DropReason::kNoRoute:
@@ -100,8 +106,9 @@ std::string Causes::of_missing_route(PortId where, Lid dlid) const {
     const bool joins_switches =
         fabric_.topology().devices[cable.a.port.device].kind == DeviceKind::kSwitch &&
         fabric_.topology().devices[cable.b.port.device].kind == DeviceKind::kSwitch;
-    if (const auto outage = joins_switches ? of_outage(cable.a.port) : std::nullopt)
-      return missing + ", and " + *outage;
+    const PortId end = fabric_.is_local(cable.a.port.device) ? cable.a.port : cable.b.port;
+    if (!joins_switches || !fabric_.is_local(end.device)) continue;
+    if (const auto outage = of_outage(end)) return missing + ", and " + *outage;
   }
   return missing;
 }

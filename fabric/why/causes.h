@@ -43,6 +43,7 @@ class Causes {
 
   std::string name(PortId port) const;
   std::string blame(const std::function<bool(const FaultSpec&)>& test) const;
+  PortId sender_to(PortId where) const;
   std::string of_missing_route(PortId where, Lid dlid) const;
   std::string of_expiry(LaneId lane) const;
   std::optional<Starvation> stuck(LaneId lane) const;

@@ -11,6 +11,15 @@ namespace ibemu::switchd::commands {
 
 /// Calls the command that the request names.
 void dispatch(Request& request);
+/// Carries out this site's share of a request that another has passed on. A refusal is an answer
+/// too.
+link::Json answer(Daemon& daemon, const link::Json& question);
+
+// merge.cpp has, for each command that concerns all sites, how their answers become one reply. The
+// answers are by site, and `own` is among them.
+using Merge = link::Json(const Request& request, const link::Json& own, const link::Json& answers);
+Merge merge_status, merge_traffic, merge_why, merge_fault_add, merge_fault_list, merge_fault_remove,
+    merge_fault_clear;
 
 // lifetime.cpp
 void join(Request& request);

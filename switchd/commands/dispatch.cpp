@@ -2,6 +2,8 @@
 
 #include "fabric/topology/text.h"
 #include "switchd/commands/commands.h"
+#include "switchd/daemon.h"
+#include "switchd/sites/site.h"
 
 namespace ibemu::switchd::commands {
 namespace {
@@ -9,19 +11,20 @@ namespace {
 struct Command {
   std::string_view name;
   void (*run)(Request&);
+  Merge* merge = nullptr;  ///< If every site has a share in it.
 };
 
 constexpr auto kCommands = std::to_array<Command>({
-    {"status", status},
-    {"traffic", traffic},
+    {"status", status, merge_status},
+    {"traffic", traffic, merge_traffic},
     {"join", join},
     {"leave", leave},
     {"down", down},
-    {"fault_add", fault_add},
-    {"fault_list", fault_list},
-    {"fault_remove", fault_remove},
-    {"fault_clear", fault_clear},
-    {"why", why},
+    {"fault_add", fault_add, merge_fault_add},
+    {"fault_list", fault_list, merge_fault_list},
+    {"fault_remove", fault_remove, merge_fault_remove},
+    {"fault_clear", fault_clear, merge_fault_clear},
+    {"why", why, merge_why},
     {"watch", watch},
     {"capture", capture},
     {"sysfs", sysfs},
@@ -35,17 +38,48 @@ constexpr auto kCommands = std::to_array<Command>({
     {"close_xrc_domain", close_xrc_domain},
 });
 
-}  // namespace
-
-void dispatch(Request& request) {
-  const std::string name = request.text("command");
+const Command& find_command(const std::string& name) {
   std::vector<std::string_view> names;
   for (const Command& command : kCommands) {
-    if (command.name == name) return command.run(request);
+    if (command.name == name) return command;
     names.push_back(command.name);
   }
   throw link::Error(ENOSYS,
                     "unknown command " + fabric::quote(name) + "; " + fabric::suggest(name, names));
+}
+
+void run_everywhere(Request& request, const Command& command, sites::Site& site) {
+  Daemon& daemon = request.daemon();
+  std::shared_ptr<const sites::Poll>& poll = request.connection().poll;
+  if (!poll) poll = site.polls().ask(request.body());
+  if (!poll->is_complete || !daemon.has_explained_all()) return;
+  link::Json answers = std::exchange(poll, nullptr)->answers;
+  const link::Json own = answers[site.name()] = answer(daemon, request.body());
+  request.reply(command.merge(request, own, answers));
+}
+
+}  // namespace
+
+void dispatch(Request& request) {
+  const Command& command = find_command(request.text("command"));
+  sites::Site* site = request.daemon().site();
+  site != nullptr&& command.merge != nullptr ? run_everywhere(request, command, *site)
+                                             : command.run(request);
+}
+
+link::Json answer(Daemon& daemon, const link::Json& question) try {
+  Request request{daemon, question};
+  if (!request.has("command")) {
+    daemon.flush();
+    return daemon.inquest().evidence_on(question.at("evidence"));
+  }
+  const Command& command = find_command(request.text("command"));
+  if (command.merge == nullptr)
+    throw link::Error(EPERM, "that command is not for other sites to give");
+  command.run(request);
+  return request.take_reply();
+} catch (const std::exception& failure) {
+  return link::Json::parse(link::failure_line(failure));
 }
 
 }  // namespace ibemu::switchd::commands

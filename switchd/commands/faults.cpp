@@ -57,6 +57,11 @@ void fault_add(Request& request) {
   fabric::FaultSpec spec =
       parse_fault(daemon.fabric().topology(), request.text("kind"), request.text_or_empty("target"),
                   request.settings("options"));
+  if (const fabric::DeviceId victim = daemon.fabric().victim_of(spec);
+      !daemon.fabric().is_local(victim)) {
+    const fabric::Topology& topology = daemon.fabric().topology();
+    return request.reply({{"site", topology.site_plan.sites[topology.devices[victim].site].name}});
+  }
   check_qp(daemon.hosts(), spec);
   // What was sent before the request is not the fault's to strike.
   daemon.flush();

@@ -11,8 +11,10 @@ namespace {
 /// A port that the subnet manager cannot reach must not keep a program from starting for ever.
 constexpr Duration kActivationLimit = std::chrono::seconds{10};
 
-bool is_being_activated(const fabric::Fabric& fabric, const fabric::NodeSpec& node) {
-  if (!fabric.deadline()) return false;
+bool is_being_activated(Daemon& daemon, const fabric::NodeSpec& node) {
+  const fabric::Fabric& fabric = daemon.fabric();
+  // A site may be idle because it waits for another.
+  if (!fabric.deadline() && daemon.site() == nullptr) return false;
   for (const fabric::DeviceId device : node.adapters) {
     for (std::uint8_t port = 1; port <= usable_ports(fabric.topology().devices[device]); ++port) {
       const PortState state = fabric.attributes({device, port}).state;
@@ -35,11 +37,12 @@ void join(Request& request) {
   Daemon& daemon = request.daemon();
   const auto& nodes = daemon.fabric().topology().nodes;
   const std::size_t named = request.node();  // This also refuses a topology that has no node.
-  const std::size_t index = request.has("rank") ? request.number("rank") % nodes.size() : named;
+  const std::size_t index =
+      request.has("rank") ? request.local(request.number("rank") % nodes.size()) : named;
   const fabric::NodeSpec& node = nodes[index];
   if (!daemon.has_settled()) return;
   if (daemon.settings().subnet_manager && request.waited() < kActivationLimit &&
-      is_being_activated(daemon.fabric(), node)) {
+      is_being_activated(daemon, node)) {
     return;
   }
   daemon.start_scenario();
@@ -49,9 +52,9 @@ void join(Request& request) {
 
 void leave(Request& request) {
   Daemon& daemon = request.daemon();
+  if (!daemon.has_explained_all()) return;
   const bool stopping = daemon.would_end_without(1);
   if (stopping) stop_and_hang_up_last(request);
-  daemon.flush();
   request.reply({{"stopping", stopping}, {"warnings", daemon.warnings().latest()}});
 }
 

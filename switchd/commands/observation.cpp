@@ -43,11 +43,16 @@ void watch(Request& request) {
 }
 
 void capture(Request& request) {
+  const fabric::Fabric& fabric = request.daemon().fabric();
   std::set<fabric::PortId> ports;
   for (const std::string& name : request.texts("ports")) {
-    const std::vector<fabric::PortId> named =
-        find_ports(request.daemon().fabric().topology(), name);
-    ports.insert(named.begin(), named.end());
+    const std::vector<fabric::PortId> named = find_ports(fabric.topology(), name);
+    for (const fabric::PortId port : named) {
+      const std::optional<fabric::PortId> peer = fabric.peer(port);
+      if (named.size() != 1 || !peer || !fabric.is_local(peer->device))
+        require_local(fabric, port.device);
+      ports.insert(port);
+    }
   }
   reply_with(request, request.daemon().captures().add_stream(ports));
 }

@@ -7,6 +7,7 @@
 #include "switchd/commands/commands.h"
 #include "switchd/commands/format.h"
 #include "switchd/daemon.h"
+#include "switchd/sites/site.h"
 
 namespace ibemu::switchd::commands {
 namespace {
@@ -106,6 +107,31 @@ Json describe_listeners(Daemon& daemon) {
   return listeners;
 }
 
+Json describe(const fabric::Fabric& fabric, const sites::TrunkEnd& end) {
+  const link::trunk::Status status = end.status();
+  Json discards = Json::object();
+  for (std::size_t index = 0; index < link::trunk::kDiscardCount; ++index) {
+    const auto reason = static_cast<link::trunk::Discard>(index);
+    if (status.discards[reason] != 0)
+      discards[std::string(name_of(reason))] = status.discards[reason];
+  }
+  return {{"port", name_of(fabric.topology(), end.port())},
+          {"peer", name_of(fabric.topology(), *fabric.peer(end.port()))},
+          {"medium", status.medium},
+          {"connected", status.is_up},
+          {"cause", status.is_up ? Json() : Json(status.cause)},
+          {"downs", status.downs},
+          {"discards", std::move(discards)}};
+}
+
+Json describe_trunks(Daemon& daemon) {
+  Json trunks = Json::array();
+  if (daemon.site() == nullptr) return trunks;
+  for (const sites::TrunkEnd& end : daemon.site()->trunks())
+    trunks.push_back(describe(daemon.fabric(), end));
+  return trunks;
+}
+
 }  // namespace
 
 void traffic(Request& request) {
@@ -114,6 +140,7 @@ void traffic(Request& request) {
   std::uint64_t packets = 0;
   for (const fabric::NodeSpec& node : fabric.topology().nodes) {
     for (const fabric::DeviceId device : node.adapters) {
+      if (!fabric.is_local(device)) continue;
       for (std::uint8_t port = 1; port <= fabric.topology().devices[device].port_count; ++port) {
         packets += fabric.counters({device, port}).rcv_data_packets;
       }
@@ -126,10 +153,15 @@ void status(Request& request) {
   Daemon& daemon = request.daemon();
   const fabric::Topology& topology = daemon.fabric().topology();
   Json nodes = Json::array();
-  for (const fabric::NodeSpec& node : topology.nodes) nodes.push_back(describe_node(daemon, node));
+  for (const fabric::NodeSpec& node : topology.nodes) {
+    if (daemon.fabric().is_local(node.adapters.front()))
+      nodes.push_back(describe_node(daemon, node));
+  }
   Json switches = Json::array();
   for (fabric::DeviceId device = 0; device < topology.devices.size(); ++device) {
-    if (topology.devices[device].kind != fabric::DeviceKind::kSwitch) continue;
+    if (topology.devices[device].kind != fabric::DeviceKind::kSwitch ||
+        !daemon.fabric().is_local(device))
+      continue;
     switches.push_back(describe_device(daemon, device, topology.devices[device].name));
   }
   request.reply({{"fabric",
@@ -139,9 +171,11 @@ void status(Request& request) {
                    {"release", IBEMU_VERSION},
                    {"topology", daemon.settings().topology},
                    {"sm", daemon.settings().subnet_manager ? "builtin" : "none"},
+                   {"site", daemon.site() != nullptr ? Json(daemon.site()->name()) : Json()},
                    {"transient", daemon.settings().transient}}},
                  {"nodes", std::move(nodes)},
                  {"switches", std::move(switches)},
+                 {"trunks", describe_trunks(daemon)},
                  {"listeners", describe_listeners(daemon)},
                  {"warnings", daemon.warnings().latest()}});
 }

@@ -25,6 +25,7 @@ void Endpoint::on_request(const Maker& make, cm::Event event) {
 }
 
 Channel::~Channel() {
+  service_.on_change();
   std::erase_if(service_.offers, [&](const auto& offer) { return offer.second == this; });
 }
 

@@ -102,7 +102,10 @@ class File final : public DeviceFile {
                                      cm::QpType{command.qp_type}, *endpoint);
     respond(channel_.add(std::move(endpoint)).handle);
   }
-  void destroy_id(const rdma_ucm_destroy_id& command) { respond(channel_.destroy(command.id)); }
+  void destroy_id(const rdma_ucm_destroy_id& command) {
+    channel_.service().on_change();
+    respond(channel_.destroy(command.id));
+  }
 
   void offer_id(const std::uint32_t& handle) {
     channel_.service().offers[channel_.endpoint(handle).handle] = &channel_;
@@ -117,6 +120,7 @@ class File final : public DeviceFile {
   }
 
   void listen(const rdma_ucm_listen& command) {
+    channel_.service().on_change();
     id(command.id).listen();
     channel_.endpoint(command.id).backlog =
         command.backlog == 0 ? kMaxBacklog : std::min(command.backlog, kMaxBacklog);
@@ -227,6 +231,7 @@ cm::Origin report_network(Daemon& daemon, std::size_t node, std::string_view tex
   link::Network network = link::Network::parse(text);
   cm::Origin origin{std::move(network.id), node};
   daemon.rdma_cm().manager.addresses().report(origin, std::move(network.addresses));
+  daemon.rdma_cm().on_change();
   daemon.sysfs().set_interface(node, network.interface);
   return origin;
 }

@@ -1,6 +1,7 @@
 // /dev/infiniband/rdma_cm, as link/rdma_cm_file.h describes it.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "fabric/mgmt/cm/rdma_cm.h"
@@ -24,6 +25,8 @@ struct Service {
   fabric::cm::RdmaCm manager;
   std::map<std::uint32_t, Channel*> offers;  ///< The ids that are about to migrate, and from where.
   std::uint32_t next_handle = 0;
+  /// Addresses or listeners have changed, or are about to.
+  std::function<void()> on_change = [] {};
 };
 
 OpenDeviceFile open;

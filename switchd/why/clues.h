@@ -4,8 +4,7 @@
 #include <string>
 
 #include "fabric/topology/topology.h"
-#include "wire/drop_reason.h"
-#include "wire/time.h"
+#include "wire/incident.h"
 
 namespace ibemu::switchd::why {
 
@@ -17,6 +16,9 @@ struct Flow {
 
   auto operator<=>(const Flow&) const = default;
 };
+
+inline Flow outward(const Ends& ends) { return {ends.lid, ends.peer_lid, ends.peer_qp}; }
+inline Flow homeward(const Ends& ends) { return {ends.peer_lid, ends.lid, ends.qp}; }
 
 /// A dropped packet.
 struct Clue {

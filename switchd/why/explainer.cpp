@@ -10,9 +10,6 @@ namespace {
 
 using Role = Clue::Role;
 
-Flow outward(const Ends& ends) { return {ends.lid, ends.peer_lid, ends.peer_qp}; }
-Flow homeward(const Ends& ends) { return {ends.peer_lid, ends.lid, ends.qp}; }
-
 Failure::Kind kind_of(Incident::Kind kind) {
   using enum Incident::Kind;
   if (kind == kCompletion) return Failure::Kind::kCompletion;

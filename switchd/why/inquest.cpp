@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "link/clock.h"
+#include "switchd/sites/polls.h"
+#include "switchd/why/evidence.h"
 
 namespace ibemu::switchd::why {
 namespace {
@@ -89,6 +91,7 @@ void Inquest::note_drop(Testimony testimony) {
 // Conclusions.
 
 bool Inquest::deliberate() {
+  const bool has_news = !drops_.empty() || !fresh_.empty();
   for (Drop& drop : std::exchange(drops_, {})) {
     Clue& clue = drop.clue;
     if (drop.headers)
@@ -96,9 +99,31 @@ bool Inquest::deliberate() {
     if (drop.count != 0) consider(drop);
     if (!drop.packet.empty()) capture(drop);
   }
-  for (const Testimony& testimony : std::exchange(ripe_, std::exchange(fresh_, {})))
-    conclude(testimony);
+  const bool concluded = try_to_conclude();
+  std::ranges::move(fresh_, std::back_inserter(ripe_));
+  fresh_.clear();
+  return has_news || concluded;
+}
+
+/// Returns false if the other sites have yet to answer.
+bool Inquest::try_to_conclude() {
+  if (!inquiry_) {
+    in_question_ = std::exchange(ripe_, {});
+    const link::Json flows = polls_ != nullptr ? flows_in_question(in_question_) : link::Json{};
+    if (!flows.empty()) inquiry_ = polls_->ask({{"evidence", flows}});
+  }
+  if (inquiry_) {
+    if (!inquiry_->is_complete) return false;
+    for (const link::Json& evidence : inquiry_->answers)
+      admit_evidence(clues_, evidence, fabric_.topology(), now_);
+    inquiry_.reset();
+  }
+  for (const Testimony& testimony : std::exchange(in_question_, {})) conclude(testimony);
   return true;
+}
+
+link::Json Inquest::evidence_on(const link::Json& flows) const {
+  return gather_evidence(clues_, flows, link::now());
 }
 
 void Inquest::consider(const Drop& drop) {

@@ -5,6 +5,11 @@
 #include "switchd/why/history.h"
 #include "switchd/why/watchers.h"
 
+namespace ibemu::switchd::sites {
+class Polls;
+struct Poll;
+}  // namespace ibemu::switchd::sites
+
 namespace ibemu::switchd::why {
 
 /// Gathers what the fabric drops and what processes report, and turns it into explained failures.
@@ -21,8 +26,13 @@ class Inquest final : public Hosts::Witness {
   /// To be called after each Hosts::poll(). Returns true if there was, or is, something to review.
   bool review(Instant now) {
     now_ = now;
-    return (!drops_.empty() || !fresh_.empty() || !ripe_.empty()) && deliberate();
+    return (!drops_.empty() || !fresh_.empty() || !ripe_.empty() || inquiry_) && deliberate();
   }
+  /// Has the other sites asked for their clues before a failure is explained.
+  void consult(sites::Polls& polls) { polls_ = &polls; }
+  bool awaits_evidence() const { return inquiry_ != nullptr; }
+  link::Json evidence_on(const link::Json& flows) const;
+
   /// What is stuck at this moment.
   std::vector<Failure> stuck(Instant now) const;
 
@@ -45,6 +55,7 @@ class Inquest final : public Hosts::Witness {
   void note_drop(Testimony testimony);
   void consider(const Drop& drop);
   void capture(const Drop& drop);
+  bool try_to_conclude();
   void conclude(const Testimony& testimony);
   void record(Failure failure);
 
@@ -60,6 +71,9 @@ class Inquest final : public Hosts::Witness {
   /// that has brought a failure, the other end's story has been read too.
   std::vector<Testimony> fresh_;
   std::vector<Testimony> ripe_;
+  sites::Polls* polls_ = nullptr;
+  std::shared_ptr<const sites::Poll> inquiry_;
+  std::vector<Testimony> in_question_;
   std::map<std::pair<const Program*, Qpn>, Testimony> stalls_;
 };
 

@@ -1,6 +1,7 @@
 #include "fabric/mgmt/cm/address_book.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ibemu::fabric::cm {
 
@@ -22,7 +23,16 @@ void AddressBook::report(const Origin& origin, std::vector<IpAddress> addresses)
     if (namespaces_.size() == kMaxNamespaces) namespaces_.pop_back();
     namespaces_.push_front({.id = origin.network, .first_node = origin.node});
   }
-  namespaces_.front().addresses = std::move(addresses);
+  Namespace& network = namespaces_.front();
+  if (std::exchange(network.is_hearsay, false)) network.first_node = origin.node;
+  network.addresses = std::move(addresses);
+}
+
+void AddressBook::hear_of(const Origin& origin, std::vector<IpAddress> addresses) {
+  const Namespace* known = find(origin.network);
+  if (known != nullptr && (!known->is_hearsay || known->addresses == addresses)) return;
+  report(origin, std::move(addresses));
+  namespaces_.front().is_hearsay = true;
 }
 
 std::optional<AddressBook::Owner> AddressBook::owner_of(const IpAddress& address,

@@ -27,6 +27,7 @@ class AddressBook {
     NamespaceId id;
     std::vector<IpAddress> addresses;
     std::size_t first_node = 0;  ///< Of the first program that reported it.
+    bool is_hearsay = false;     ///< Only other sites have programs in it.
   };
 
   /// Whose an address is: a node's own, by the topology, or a namespace's.
@@ -41,6 +42,11 @@ class AddressBook {
   /// A namespace is remembered after its programs have ended, so that a late client is refused
   /// rather than lost. If two claim an address, as after a container's restart, the later wins.
   void report(const Origin& origin, std::vector<IpAddress> addresses);
+
+  /// The same, from another site. What this one's own programs have said comes first.
+  void hear_of(const Origin& origin, std::vector<IpAddress> addresses);
+  /// The latest to report comes first.
+  const std::list<Namespace>& namespaces() const { return namespaces_; }
 
   /// As `asker` sees it: loopback and its own namespace's addresses stay in that namespace.
   std::optional<Owner> owner_of(const IpAddress& address, const Origin& asker) const;
@@ -57,7 +63,7 @@ class AddressBook {
 
   const Topology& topology_;
   std::map<IpAddress, Owner> node_addresses_;
-  std::list<Namespace> namespaces_;  // The latest to report comes first.
+  std::list<Namespace> namespaces_;
 };
 
 }  // namespace ibemu::fabric::cm

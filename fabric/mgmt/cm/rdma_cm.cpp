@@ -28,6 +28,30 @@ std::vector<const RdmaId*> RdmaCm::listeners() const {
   return ids;
 }
 
+std::vector<Advertisement> RdmaCm::advertisements() const {
+  std::vector<Advertisement> all;
+  for (const auto& [service, id] : bindings_) {
+    if (!id->is_listening()) continue;
+    const SocketAddress& own = id->addresses_.source;
+    all.push_back({service, id->origin_,
+                   own.is_ib() || own.is_wildcard() ? std::nullopt : std::optional{own.ip},
+                   id->port_});
+  }
+  return all;
+}
+
+const Advertisement* RdmaCm::find_remote(const IpAddress& address, std::uint64_t service,
+                                         const NamespaceId& network) const {
+  for (const auto& [site, listeners] : remote_listeners_) {
+    for (const Advertisement& listener : listeners) {
+      if (listener.service == service && listener.origin.network == network &&
+          listener.address.value_or(address) == address)
+        return &listener;
+    }
+  }
+  return nullptr;
+}
+
 std::uint16_t RdmaCm::free_port(PortSpace space) {
   for (unsigned tries = 1;; ++tries) {
     const auto port =
@@ -68,6 +92,10 @@ std::optional<PortId> RdmaCm::locate(const SocketAddress& destination, std::uint
   for (const RdmaId* id : bound_to(service)) {
     if (id->origin_.network != owner->network || !id->answers_to(destination)) continue;
     if (server == nullptr || id->is_listening()) server = id;
+  }
+  if (server == nullptr || !server->is_listening()) {
+    const Advertisement* remote = find_remote(destination.ip, service, *owner->network);
+    if (remote != nullptr) return remote->port.value_or(default_port(remote->origin.node));
   }
   if (server != nullptr && server->port_) return server->port_;
   return default_port(server != nullptr ? server->origin_.node : owner->node);

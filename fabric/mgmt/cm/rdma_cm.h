@@ -9,6 +9,14 @@ namespace ibemu::fabric::cm {
 
 class RdmaId;
 
+/// A listener, as other sites need to know it.
+struct Advertisement {
+  std::uint64_t service = 0;
+  Origin origin;
+  std::optional<IpAddress> address;  ///< Unless it takes any.
+  std::optional<PortId> port;        ///< If it is bound to one.
+};
+
 /// What all RdmaIds of a fabric share, as those of one machine share its kernel: the port numbers,
 /// the address book, and the agents that talk on QP1. It must outlive them, and the fabric it.
 class RdmaCm {
@@ -19,6 +27,11 @@ class RdmaCm {
   /// To be called from Hosts::port_changed().
   void port_changed(PortId port) { groups_.port_changed(port); }
   std::vector<const RdmaId*> listeners() const;
+  std::vector<Advertisement> advertisements() const;
+  /// Replaces what is known of another site's listeners.
+  void hear_of(std::size_t site, std::vector<Advertisement> listeners) {
+    remote_listeners_[site] = std::move(listeners);
+  }
   /// Connections and lookups, with those that are still being closed.
   std::size_t exchange_count() const { return manager_.exchange_count(); }
 
@@ -40,6 +53,9 @@ class RdmaCm {
   std::optional<PortId> locate(const SocketAddress& destination, std::uint64_t service,
                                const Origin& asker) const;
 
+  const Advertisement* find_remote(const IpAddress& address, std::uint64_t service,
+                                   const NamespaceId& network) const;
+
   /// Whether nobody listens there, while connections that an earlier listener made live on.
   bool is_between_listeners(const SocketAddress& destination, std::uint64_t service,
                             const Origin& asker) const;
@@ -59,6 +75,7 @@ class RdmaCm {
   MulticastGroups groups_;
   Bindings bindings_;
   Bindings accepted_;  ///< The ids that listeners have made, which hold no port.
+  std::map<std::size_t, std::vector<Advertisement>> remote_listeners_;  ///< By site.
   unsigned ephemeral_turn_ = 0;
 };
 

@@ -1,3 +1,8 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
 #include "fabric/topology/files/yaml_sections.h"
 #include "fabric/topology/limits.h"
 #include "fabric/topology/text.h"
@@ -15,14 +20,25 @@ PortId read_port(const YamlValue& value, const Draft& draft) {
           static_cast<std::uint8_t>(*number)};
 }
 
+std::string read_name(const YamlValue& value) {
+  std::string name = value.text();
+  if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, is_name_character) ||
+      std::isalnum(static_cast<unsigned char>(name[0])) == 0) {
+    value.refuse(fmt::format("a name of up to {} letters and digits, with '-', '_' or '.' inside",
+                             kLongestName));
+  }
+  return name;
+}
+
 Topology read_yaml(const YamlValue& root) {
   const YamlMap file =
       root.versioned_map({"version", "base", "defaults", "switches", "nodes", "cables", "routing",
-                          "partitions", "subnet-manager", "pacing"});
+                          "partitions", "subnet-manager", "pacing", "sites", "trunks"});
 
   Draft draft;
   read_wiring(file, draft);
   read_management(file, draft);
+  read_sites(file, draft);
   if (const YamlValue* pacing = file.find("pacing")) {
     draft.topology().time_scale =
         pacing->map({"time-scale"})

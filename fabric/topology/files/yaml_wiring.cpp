@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cctype>
 #include <cmath>
 #include <set>
 
@@ -61,16 +60,6 @@ void read_delay(const YamlMap& map, Duration& delay) {
   if (!time || *time > std::chrono::seconds{1})
     value->refuse("a time up to 1s, in ns, us, ms or s");
   delay = *time;
-}
-
-std::string read_name(const YamlValue& value) {
-  std::string name = value.text();
-  if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, is_name_character) ||
-      std::isalnum(static_cast<unsigned char>(name[0])) == 0) {
-    value.refuse(fmt::format("a name of up to {} letters and digits, with '-', '_' or '.' inside",
-                             kLongestName));
-  }
-  return name;
 }
 
 YamlMap device_map(const YamlValue& value, std::vector<std::string_view> keys) {

@@ -1,0 +1,121 @@
+// Cables to other sites. A packet crosses one like any other, as far as the inert copy of the port
+// at its end. There it is handed to the trunk, and the real port takes it in.
+#include "fabric/data/data_plane.h"
+#include "fabric/data/negotiation.h"
+
+namespace ibemu::fabric {
+namespace {
+
+/// Only a peer that ignores its credit gets past this, since a multicast packet has at most one
+/// waiting copy for each port.
+bool is_overrun(const Lane& lane) { return lane.buffer.occupied() / 256 >= lane.buffer.capacity(); }
+
+}  // namespace
+
+void DataPlane::keep_to_site(std::size_t site, Trunks& trunks) {
+  trunks_ = &trunks;
+  for (Device& device : devices_) device.is_remote = device.spec.site != site;
+  for (Device& device : devices_) {
+    for (Port& port : device.ports) {
+      if (device.is_remote || port.peer == nullptr || !port.peer->device.is_remote) continue;
+      port.trunk = std::make_unique<TrunkState>();
+      // The far end cannot ask for credit, so each VL has to offer it from the start.
+      for (std::uint8_t vl = 0; vl < device.spec.data_vls; ++vl) open_lane(port, Vl{vl});
+    }
+  }
+}
+
+// Packets and credit.
+
+void DataPlane::send_on_trunk(Port& out, const Transit& packet) {
+  std::array<std::uint8_t, wire::kMaxPacketSize> room;
+  trunks_->send(out.id, packet.bytes_on_cable(room));
+  // If the packet is lost, the flow-control packet behind it wins its credit back.
+  if (packet.vl() != kManagementVl) list_as_stale(*out.lanes[packet.vl().value]);
+}
+
+void DataPlane::receive_from_trunk(Instant now, Port& in, Bytes bytes) {
+  now_ = now;
+  run_events();
+  const auto headers = wire::RoutingHeaders::parse(bytes);
+  if (!headers) return drop(in, headers.error(), bytes);
+  if (!in.is_up()) return drop(in, DropReason::kPortNotActive, bytes);
+  if (const Vl vl = headers->lrh.vl; vl != kManagementVl) {
+    if (vl.value >= in.device.spec.data_vls) return drop(in, DropReason::kBadVl, bytes);
+    if (is_overrun(*in.lanes[vl.value])) return drop(in, DropReason::kBufferOverrun, bytes);
+  }
+  Transit packet{*headers, bytes};
+  if (tap_ != nullptr) show_to_tap(*in.peer, packet);
+  carry(admit(in, count_arrival(in, packet), packet), packet);
+  serve_ready_ports();
+}
+
+void DataPlane::receive_from_trunk(Instant now, Port& in, const wire::FlowControl& packet) {
+  now_ = now;
+  run_events();
+  if (!in.is_up() || packet.vl.value >= in.device.spec.data_vls) return;
+  if (tap_ != nullptr) tap_->on_flow_control(now, in.peer->id, packet);
+  if (in.interference && loses_flow_control(in, packet.vl)) return;
+  receive_flow_control(in, packet);
+  serve_ready_ports();
+}
+
+void DataPlane::repeat_credit(Instant now, Port& port) {
+  now_ = now;
+  run_events();
+  for (const auto& lane : port.lanes) {
+    if (lane && port.is_up()) send_flow_control(*lane);
+  }
+}
+
+// Training.
+
+void DataPlane::connect_trunk(Instant now, Port& port, bool connected) {
+  now_ = now;
+  port.trunk->is_connected = connected;
+  port.trunk->heard.reset();
+  retrain_trunk(port);
+}
+
+void DataPlane::retrain_trunk(Port& port) {
+  const bool was_up = port.is_up();
+  if (was_up) take_down(port);
+  ++port.trunk->offer;
+  announce_offer(port);
+  finish_training(port, was_up);
+}
+
+void DataPlane::receive_from_trunk(Instant now, Port& in, const LinkOffer& offer) {
+  now_ = now;
+  const std::optional<LinkOffer> before = std::exchange(in.trunk->heard, offer);
+  const bool is_new = !before || before->number != offer.number;
+  if (!is_new && in.is_up()) return;
+  const bool was_up = in.is_up();
+  if (was_up) take_down(in);
+  if (is_new) announce_offer(in);
+  finish_training(in, was_up);
+}
+
+void DataPlane::announce_offer(const Port& port) {
+  const TrunkState& trunk = *port.trunk;
+  if (!trunk.is_connected) return;
+  trunks_->send(port.id, LinkOffer{trunk.offer, trunk.heard ? trunk.heard->number : 0,
+                                   port.can_train() ? offered_by(port) : LinkModes{}});
+}
+
+void DataPlane::finish_training(Port& port, bool was_up) {
+  const std::optional<LinkOffer>& heard = port.trunk->heard;
+  if (heard && heard->echo == port.trunk->offer && port.can_train()) {
+    enable(*port.peer, heard->modes);
+    if (negotiate(port, *port.peer)) bring_up(port);
+  }
+  for (const auto& lane : port.lanes) {
+    if (!lane || !port.is_up()) continue;
+    send_flow_control(*lane);
+    list_as_stale(*lane);
+  }
+  reconfigured(port);
+  if (was_up || port.is_up()) management_.link_changed(now_, port);
+}
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "switchd/sites/bulletins.h"
+#include "switchd/sites/polls.h"
+
+namespace ibemu::switchd::sites {
+
+/// A daemon's ties to the other sites of its fabric.
+class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
+ public:
+  /// Uses neither `fabric` nor `cm` before open_trunks(), so those can be built afterwards.
+  Site(const fabric::Topology& topology, std::size_t index, fabric::Fabric& fabric,
+       fabric::cm::RdmaCm& cm, Polls::Answerer answerer);
+
+  void open_trunks(EventLoop& loop);
+
+  std::size_t index() const { return index_; }
+  const std::string& name() const { return fabric_.topology().site_plan.sites[index_].name; }
+  const std::list<TrunkEnd>& trunks() const { return ends_; }
+  Polls& polls() { return polls_; }
+
+  /// As Trunk's, for all of them.
+  bool poll(Instant now);
+  void flush(Instant now);
+  Deadline prepare_to_sleep(Instant now);
+
+  /// Something in this site's bulletin may have changed.
+  void note_change() { has_changed_ = true; }
+  /// Deals with the mail, apart from poll() because answering a question may move packets.
+  void serve();
+
+  void send(fabric::PortId from, Bytes packet) override { by_port_.at(from)->send(packet); }
+  void send(fabric::PortId from, const wire::FlowControl& packet) override {
+    by_port_.at(from)->send(packet);
+  }
+  void send(fabric::PortId from, const fabric::LinkOffer& offer) override {
+    by_port_.at(from)->send(offer);
+  }
+
+ private:
+  /// A message, or else whether the trunk has come up or gone down.
+  using Letter = std::variant<link::Json, bool>;
+
+  void on_connection(TrunkEnd& end, bool connected) override {
+    mail_.emplace_back(&end, Letter{std::in_place_type<bool>, connected});
+  }
+  void on_mail(TrunkEnd& from, link::Json message) override {
+    mail_.emplace_back(&from, Letter{std::in_place_index<0>, std::move(message)});
+  }
+  void read(TrunkEnd& from, const link::Json& message);
+
+  std::size_t index_;
+  fabric::Fabric& fabric_;
+  std::list<TrunkEnd> ends_;
+  std::map<fabric::PortId, TrunkEnd*> by_port_;
+  Polls polls_;
+  Bulletins bulletins_;
+  std::vector<std::pair<TrunkEnd*, Letter>> mail_;
+  bool has_changed_ = true;
+};
+
+}  // namespace ibemu::switchd::sites

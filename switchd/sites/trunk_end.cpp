@@ -1,0 +1,145 @@
+#include "switchd/sites/trunk_end.h"
+
+#include <spdlog/spdlog.h>
+
+#include <nlohmann/json.hpp>
+
+#include "fabric/topology/load.h"
+#include "link/clock.h"
+#include "switchd/sites/trunk_settings.h"
+
+namespace ibemu::switchd::sites {
+namespace {
+
+using link::Json;
+using link::trunk::Discard;
+
+constexpr Duration kCreditHeartbeat = std::chrono::milliseconds{200};
+/// More than the credit of all VLs allows, in the smallest packets. SMPs need none.
+constexpr std::size_t kMaxWaiting = 32768;
+
+Json encode(const fabric::LinkOffer& offer) {
+  const fabric::LinkModes& modes = offer.modes;
+  return {{"type", "offer"},
+          {"number", offer.number},
+          {"echo", offer.echo},
+          {"modes", {modes.widths, modes.speeds, modes.extended_speeds, modes.mellanox_speeds}}};
+}
+
+fabric::LinkOffer decode_offer(const Json& message) {
+  const Json& modes = message.at("modes");
+  return {message.at("number"),
+          message.at("echo"),
+          {modes.at(0), modes.at(1), modes.at(2), modes.at(3)}};
+}
+
+/// Copying a value recurses as deep as it is nested.
+bool refuse_depth(int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+  if (depth > 32) throw link::Error(EBADMSG, "the message is nested too deep");
+  return true;
+}
+
+std::unique_ptr<link::trunk::Trunk> open(const fabric::Topology& topology,
+                                         const fabric::TrunkSpec& spec, std::size_t side,
+                                         link::trunk::Listener& listener) try {
+  return open_trunk(identity_of(topology, spec), settings_of(topology, spec, side), listener);
+} catch (const std::exception& failure) {
+  throw link::Error(EINVAL, "cannot open the trunk at " +
+                                name_of(topology, spec.ends.at(side).port) + ": " + failure.what());
+}
+
+}  // namespace
+
+TrunkEnd::TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const fabric::TrunkSpec& spec,
+                   std::size_t side, Mailbox& mailbox)
+    : fabric_(fabric),
+      port_(spec.ends.at(side).port),
+      mailbox_(mailbox),
+      trunk_(open(fabric.topology(), spec, side, *this)) {
+  const std::optional<int> descriptor = trunk_->descriptor();
+  if (!descriptor) return;
+  watch_.emplace(loop, *descriptor).while_readable([this] {
+    trunk_->handle_readable(now_ = link::now());
+    return true;
+  });
+}
+
+link::trunk::Status TrunkEnd::status() const {
+  link::trunk::Status status = trunk_->status();
+  std::ranges::transform(status.discards.counts, discards_.counts, status.discards.counts.begin(),
+                         std::plus{});
+  return status;
+}
+
+bool TrunkEnd::poll(Instant now) {
+  if (now >= next_repeat_) {
+    if (waiting_.empty()) fabric_.repeat_credit(now, port_);
+    next_repeat_ = now + kCreditHeartbeat;
+  }
+  return trunk_->poll(now_ = now);
+}
+
+Instant TrunkEnd::prepare_to_sleep(Instant now) {
+  return std::min(trunk_->prepare_to_sleep(now), next_repeat_);
+}
+
+// Sending.
+
+void TrunkEnd::send(Bytes packet) {
+  if (!waiting_.empty() || !trunk_->send_packet(packet))
+    keep(std::vector(packet.begin(), packet.end()));
+}
+
+void TrunkEnd::send(const wire::FlowControl& packet) {
+  if (!waiting_.empty() || !trunk_->send_flow_control(packet)) keep(packet);
+}
+
+void TrunkEnd::keep(Frame frame) {
+  if (is_connected() && waiting_.size() < kMaxWaiting) {
+    waiting_.push_back(std::move(frame));
+  } else {
+    ++discards_[Discard::kSendFailed];
+  }
+}
+
+void TrunkEnd::on_room() {
+  for (; !waiting_.empty(); waiting_.pop_front()) {
+    const auto* credit = std::get_if<wire::FlowControl>(&waiting_.front());
+    if (!(credit != nullptr ? trunk_->send_flow_control(*credit)
+                            : trunk_->send_packet(std::get<0>(waiting_.front()))))
+      return;
+  }
+}
+
+void TrunkEnd::send(const fabric::LinkOffer& offer) {
+  waiting_.clear();
+  mail(encode(offer));
+}
+
+bool TrunkEnd::mail(const Json& message) { return trunk_->send_message(link::line_of(message)); }
+
+// Receiving.
+
+void TrunkEnd::on_up() {
+  spdlog::info("the trunk at {} is connected", name_of(fabric_.topology(), port_));
+  fabric_.connect_trunk(now_, port_, true);
+  mailbox_.on_connection(*this, true);
+}
+
+void TrunkEnd::on_down(std::string_view cause) {
+  spdlog::info("the trunk at {} is down: {}", name_of(fabric_.topology(), port_), cause);
+  waiting_.clear();
+  fabric_.connect_trunk(now_, port_, false);
+  mailbox_.on_connection(*this, false);
+}
+
+void TrunkEnd::on_message(std::string_view text) try {
+  Json message = Json::parse(text, refuse_depth);
+  if (message.at("type") == "offer")
+    return fabric_.receive_from_trunk(now_, port_, decode_offer(message));
+  mailbox_.on_mail(*this, std::move(message));
+} catch (const std::exception&) {
+  count_malformed();
+}
+
+}  // namespace ibemu::switchd::sites

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <variant>
+
+#include "fabric/fabric.h"
+#include "link/control.h"
+#include "link/trunk/trunk.h"
+#include "switchd/event_loop.h"
+
+namespace ibemu::switchd::sites {
+
+/// Joins a port of the fabric to a trunk. The trunk also carries the daemons' own mail, whatever
+/// the state of the InfiniBand link.
+class TrunkEnd final : private link::trunk::Listener {
+ public:
+  /// It must only take notes.
+  class Mailbox {
+   public:
+    virtual ~Mailbox() = default;
+
+    virtual void on_connection(TrunkEnd& end, bool connected) = 0;
+    virtual void on_mail(TrunkEnd& from, link::Json message) = 0;
+  };
+
+  /// `side` is this end's index in the trunk's.
+  TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const fabric::TrunkSpec& spec, std::size_t side,
+           Mailbox& mailbox);
+  virtual ~TrunkEnd() = default;
+
+  fabric::PortId port() const { return port_; }
+  bool is_connected() const { return trunk_->is_up(); }
+  link::trunk::Status status() const;
+
+  void send(Bytes packet);
+  void send(const wire::FlowControl& packet);
+  void send(const fabric::LinkOffer& offer);
+  /// `message` is an object with a "type". Returns false if it cannot be sent.
+  bool mail(const link::Json& message);
+  void count_malformed() { ++discards_[link::trunk::Discard::kMalformed]; }
+
+  /// As Trunk's.
+  bool poll(Instant now);
+  void flush(Instant now) { trunk_->flush(now); }
+  Instant prepare_to_sleep(Instant now);
+
+ private:
+  using Frame = std::variant<std::vector<std::uint8_t>, wire::FlowControl>;
+
+  void on_up() override;
+  void on_down(std::string_view cause) override;
+  void on_room() override;
+  void on_packet(Bytes packet) override { fabric_.receive_from_trunk(now_, port_, packet); }
+  void on_flow_control(const wire::FlowControl& packet) override {
+    fabric_.receive_from_trunk(now_, port_, packet);
+  }
+  void on_message(std::string_view text) override;
+  void keep(Frame frame);
+
+  fabric::Fabric& fabric_;
+  fabric::PortId port_;
+  Mailbox& mailbox_;
+  std::unique_ptr<link::trunk::Trunk> trunk_;
+  std::optional<Watch> watch_;
+  std::deque<Frame> waiting_;  ///< For room on the trunk.
+  link::trunk::Discards discards_;
+  Instant now_;
+  Instant next_repeat_;
+};
+
+}  // namespace ibemu::switchd::sites

@@ -1,0 +1,65 @@
+#include "switchd/sites/trunk_settings.h"
+
+#include <fmt/core.h>
+
+#include "fabric/topology/load.h"
+#include "link/fabric_directory.h"
+#include "wire/chance.h"
+
+namespace ibemu::switchd::sites {
+namespace {
+
+std::uint64_t digest_of(const fabric::Topology& topology) {
+  std::uint64_t digest = 0;
+  for (const fabric::DeviceSpec& device : topology.devices) {
+    for (const char letter : device.name + topology.site_plan.sites[device.site].name)
+      digest = roll(digest, letter);
+    digest = roll(digest, device.guid.value, device.kind, device.port_count, device.site,
+                  device.data_vls);
+  }
+  for (const fabric::CableSpec& cable : topology.cables) {
+    digest = roll(digest, cable.a.port.device, cable.a.port.number, cable.b.port.device,
+                  cable.b.port.number);
+  }
+  return digest;
+}
+
+std::string meeting_place(const fabric::Topology& topology, const fabric::TrunkSpec& trunk) {
+  std::string directory = topology.site_plan.directory;
+  if (directory.empty()) link::make_private_directory(directory = link::runtime_directory());
+  return fmt::format("{}/{}-trunk-{}", directory, topology.site_plan.name,
+                     &trunk - topology.site_plan.trunks.data() + 1);
+}
+
+}  // namespace
+
+link::trunk::Identity identity_of(const fabric::Topology& topology,
+                                  const fabric::TrunkSpec& trunk) {
+  return {.fabric =
+              fmt::format("{} (wiring {:08x})", topology.site_plan.name, digest_of(topology) >> 32),
+          .cable =
+              name_of(topology, trunk.ends[0].port) + " - " + name_of(topology, trunk.ends[1].port),
+          .timeout = topology.site_plan.timeout};
+}
+
+link::trunk::MediumSettings settings_of(const fabric::Topology& topology,
+                                        const fabric::TrunkSpec& trunk, std::size_t side) {
+  const fabric::SitePlan& plan = topology.site_plan;
+  const fabric::TrunkEndSpec& end = trunk.ends.at(side);
+  if (trunk.medium == fabric::TrunkMedium::kUdp) {
+    return link::trunk::UdpSettings{.local = end.address,
+                                    .peer = trunk.ends.at(1 - side).address,
+                                    .mtu = plan.mtu,
+                                    .use_io_uring = plan.use_io_uring};
+  }
+  if (trunk.medium == fabric::TrunkMedium::kDpdk) {
+    return link::trunk::DpdkSettings{
+        .eal_arguments = plan.sites[topology.devices[end.port.device].site].eal_arguments,
+        .port = end.device,
+        .peer_mac = end.peer_mac,
+        .mtu = plan.mtu};
+  }
+  return link::trunk::SharedMemorySettings{meeting_place(topology, trunk)};
+}
+
+}  // namespace ibemu::switchd::sites
