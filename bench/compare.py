@@ -8,11 +8,12 @@ import json
 import re
 import statistics
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import LOOPBACK, Fabric, Host, free_port, install, is_listening, log_in
+from sites import join_two_sites
 
 LATENCY_BYTES = 8
 BANDWIDTH_BYTES = 65536
@@ -27,11 +28,11 @@ def perftest_row(fabric: Fabric, *command: str | int) -> list[float]:
 
 def send_latency_us(fabric: Fabric) -> float:
     """The mean, since that is all that qperf reports."""
-    return perftest_row(fabric, "ib_send_lat", "-s", LATENCY_BYTES, "-n", 100_000)[5]
+    return perftest_row(fabric, "ib_send_lat", "-s", LATENCY_BYTES, "-n", 50_000)[5]
 
 
 def write_bandwidth_gb(fabric: Fabric) -> float:
-    command = ("ib_write_bw", "--report_gbits", "--noPeak", "-s", BANDWIDTH_BYTES, "-n", 50_000)
+    command = ("ib_write_bw", "--report_gbits", "--noPeak", "-s", BANDWIDTH_BYTES, "-n", 20_000)
     return perftest_row(fabric, *command)[3] / 8
 
 
@@ -100,6 +101,24 @@ def cases(host: Host, fabric: Fabric) -> list[Case]:
     ]
 
 
+def trunk_cases(installation: Path) -> Iterator[Case]:
+    """Two daemons, and so four busy processes. Each fabric ends before the next starts."""
+    media = [
+        ("shared-memory", 0),
+        ("udp", 1500),
+        ("udp", 9000),
+        ("udp-sockets", 1500),
+        ("udp-sockets", 9000),
+        ("memif", 8000),
+        ("af_packet", 8000),
+    ]
+    for medium, mtu in media:
+        with log_in(installation) as host:
+            latency, bandwidth = cases(host, join_two_sites(host, medium, mtu))[:2]
+            for case in (bandwidth, latency):
+                yield replace(case, name=f"{case.name}, {medium} {mtu or ''}".rstrip())
+
+
 def measure(case: Case, rounds: int) -> dict[str, float]:
     """Medians. A ratio is taken within each round, so that a slow spell slows both sides."""
     if case.tcp is None:
@@ -116,7 +135,7 @@ def measure(case: Case, rounds: int) -> dict[str, float]:
 
 
 def row(case: Case, figures: dict[str, float]) -> str:
-    text = f"{case.name:22}{figures['ibemu']:8.2f} {case.unit:12}"
+    text = f"{case.name:40}{figures['ibemu']:8.2f} {case.unit:12}"
     if case.tcp is None:
         return text.rstrip()
     spread = f"({figures['lowest_ratio']:.2f} to {figures['highest_ratio']:.2f})"
@@ -126,13 +145,19 @@ def row(case: Case, figures: dict[str, float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--topology", default="star:2", help="it needs a node1 and a node2")
+    parser.add_argument("--trunks", action="store_true", help="measure each kind of trunk instead")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     arguments = parser.parse_args()
 
     results: dict[str, dict[str, object]] = {}
     with install() as installation, log_in(installation) as host:
-        for case in cases(host, host.up(arguments.topology)):
+        chosen = (
+            trunk_cases(installation)
+            if arguments.trunks
+            else cases(host, host.up(arguments.topology))
+        )
+        for case in chosen:
             figures = measure(case, arguments.rounds)
             results[case.name] = {"unit": case.unit, **figures}
             print(row(case, figures), flush=True)

@@ -4,6 +4,7 @@ find_package(fmt REQUIRED)
 add_executable(ibemu
   capture.cpp
   child.cpp
+  compose.cpp
   down.cpp
   env.cpp
   fault.cpp
@@ -18,7 +19,7 @@ add_executable(ibemu
   up.cpp
   verdict.cpp
   why.cpp)
-target_link_libraries(ibemu PRIVATE ibemu::control ibemu::topology CLI11::CLI11 fmt::fmt)
+target_link_libraries(ibemu PRIVATE ibemu::control ibemu::input_files CLI11::CLI11 fmt::fmt)
 add_dependencies(ibemu ibemu-switchd ibemu_preload)
 # Parsing a command line gains nothing from the optimiser, which takes long over CLI11.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

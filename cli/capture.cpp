@@ -14,8 +14,12 @@ namespace {
 
 volatile std::sig_atomic_t stream_to_end = -1;
 
-/// The daemon then sends what it still has, so the file ends with a whole packet.
-void end_capture(int /*signal*/) { shutdown(stream_to_end, SHUT_WR); }
+/// The daemon then sends what it still has, so the file ends with a whole packet. The alarm is for
+/// a daemon or a reader that stands still.
+void end_capture(int /*signal*/) {
+  shutdown(stream_to_end, SHUT_WR);
+  alarm(10);
+}
 
 /// Holds no connection, and so keeps no fabric alive.
 link::FileDescriptor request_stream(const FabricChoice& fabric,
@@ -54,10 +58,7 @@ int capture(const FabricChoice& fabric, const std::string& file,
 
   stream_to_end = stream.get();
   std::signal(SIGPIPE, SIG_IGN);
-  struct sigaction once{};  // A second signal does not wait.
-  once.sa_handler = end_capture;
-  once.sa_flags = static_cast<int>(SA_RESETHAND);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaction(signal, &once, nullptr);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, end_capture);
   complain("capturing, until Ctrl-C or the fabric's end");
 
   std::array<std::uint8_t, std::size_t{256} * 1024> buffer;

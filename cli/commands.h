@@ -22,6 +22,7 @@ struct ProgramOptions {
   std::optional<std::uint64_t> memlock;
   bool force_verbs = false;
   // Only for `run`.
+  bool wait = false;
   bool expect_traffic = false;
   bool check = false;
   bool quiet = false;
@@ -34,6 +35,13 @@ struct FaultRequest {
   std::map<std::string, std::string> options;
 };
 
+struct ComposeOptions {
+  std::string topology = "star:2";
+  std::string image = "ibemu";
+  std::string node_image;  ///< If empty, `image`.
+  std::optional<std::uint32_t> node_user;
+};
+
 int run(const FabricChoice& fabric, const ProgramOptions& program,
         const std::vector<std::string>& command);
 int up(const FabricChoice& fabric, const std::string& site, bool foreground);
@@ -44,6 +52,7 @@ int fault_add(const FabricChoice& fabric, const FaultRequest& fault);
 int fault_list(const FabricChoice& fabric, bool json);
 int fault_remove(const FabricChoice& fabric, const std::string& name);
 int fault_clear(const FabricChoice& fabric);
+int compose(const ComposeOptions& options);
 int why(const FabricChoice& fabric, bool json);
 int capture(const FabricChoice& fabric, const std::string& file,
             const std::vector<std::string>& ports);

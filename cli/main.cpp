@@ -17,6 +17,7 @@ struct Arguments {
   ProgramOptions program;
   std::vector<std::string> command;
   FaultRequest fault;
+  ComposeOptions compose;
   std::string name;  ///< Of a fault, a file or a site.
   std::vector<std::string> ports;
   bool foreground = false;
@@ -53,6 +54,15 @@ void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
   add("--seed", "N", "Decides the faults' random choices [0]")->check([](const std::string& text) {
     return fabric::parse_number(text) ? "" : fabric::quote(text) + " is not a whole number";
   });
+  add("--allow-user", "UIDS", "Let other users in, such as 1000,1001")
+      ->check([](const std::string& text) {
+        const auto is_id = [](std::string_view id) {
+          return fabric::parse_number(id).value_or(UINT32_MAX) < UINT32_MAX;
+        };
+        return std::ranges::all_of(fabric::split(text, ','), is_id)
+                   ? ""
+                   : fabric::quote(text) + " is not a list of user IDs, such as 1000,1001";
+      });
   add("--sm", "SM", "With 'none', ports wait in Init for a subnet manager of yours")
       ->transform(CLI::IsMember({"builtin", "none"}, CLI::ignore_case));
 }
@@ -79,6 +89,7 @@ void add_run_command(CLI::App& app, Arguments& given) {
   CLI::App& command = add_command(app, given, "run", "Run a program on a node of a fabric",
                                   [&] { return run(given.fabric, given.program, given.command); });
   add_program_options(command, given.program);
+  command.add_flag("--wait", given.program.wait, "Wait for the fabric instead of starting it");
   command.add_flag("--expect-traffic", given.program.expect_traffic,
                    "Fail if no data packet crosses the fabric meanwhile");
   command.add_flag("--check", given.program.check, "Fail on misuse of verbs that hardware hides");
@@ -148,6 +159,18 @@ void add_observing_commands(CLI::App& app, Arguments& given) {
       ->type_name("");
 }
 
+void add_compose_command(CLI::App& app, Arguments& given) {
+  ComposeOptions& options = given.compose;
+  CLI::App& command = *app.add_subcommand("compose", "Print a Docker Compose file for a topology");
+  command.add_option("--topology", options.topology, "As for 'up' [star:2]")->type_name("T");
+  command.add_option("--image", options.image, "The image of ibemu [ibemu]")->type_name("IMAGE");
+  command.add_option("--node-image", options.node_image, "Yours, with /opt/ibemu in it")
+      ->type_name("IMAGE");
+  command.add_option("--node-user", options.node_user, "The user ID that nodes run as [10001]")
+      ->type_name("UID");
+  command.callback([&given] { given.action = [&given] { return compose(given.compose); }; });
+}
+
 void add_commands(CLI::App& app, Arguments& given) {
   add_run_command(app, given);
 
@@ -163,6 +186,7 @@ void add_commands(CLI::App& app, Arguments& given) {
 
   add_observing_commands(app, given);
   add_fault_commands(app, given);
+  add_compose_command(app, given);
 
   add_program_options(
       add_command(app, given, "env", "Print shell commands that put a shell on a node",

@@ -36,6 +36,22 @@ Membership join_or_start(const link::FabricDirectory& directory, const std::stri
   }
 }
 
+/// For a fabric that someone else is about to start.
+Membership await_and_join(const link::FabricDirectory& directory, const std::string& node) {
+  const auto limit = std::chrono::steady_clock::now() + 2min;
+  while (true) {
+    try {
+      return {directory, link::ControlClient{directory}, node};
+    } catch (const link::Error& failure) {
+      // A daemon opens its socket to other users a moment after it has made it.
+      const bool is_early = failure.code() == std::errc::no_such_device ||
+                            failure.code() == std::errc::permission_denied;
+      if (!is_early || std::chrono::steady_clock::now() > limit) throw;
+    }
+    std::this_thread::sleep_for(50ms);
+  }
+}
+
 /// A fabric with no name. Its daemon removes the directory, unless it never starts or is killed.
 class PrivateFabric {
  public:
@@ -93,8 +109,13 @@ int run_on_fabric(const FabricChoice& fabric, const ProgramOptions& program,
                   const std::vector<std::string>& command) {
   const std::string node = chosen_node(fabric, program);
   if (fabric.options.empty()) {
-    return run_as(join_or_start(link::FabricDirectory{fabric.name}, node), program, command);
+    return run_as(
+        (program.wait ? await_and_join : join_or_start)(link::FabricDirectory{fabric.name}, node),
+        program, command);
   }
+  if (program.wait)
+    throw link::Error(
+        EINVAL, "--wait is for a fabric that someone else starts, so it takes no fabric option");
   std::vector<std::string> options = fabric.options;
   options.emplace_back("--transient");
   std::optional<PrivateFabric> unnamed;

@@ -20,12 +20,25 @@ bool Verdict::is_wanted() const {
   return program_.expect_traffic || program_.check || program_.report;
 }
 
-std::uint64_t Verdict::data_packets() { return control_.call("traffic").at("data_packets"); }
+std::map<std::string, std::uint64_t> Verdict::data_packets() {
+  const Json reply = control_.call("traffic");
+  return reply.value("by_site", Json{{"", reply.at("data_packets")}});
+}
+
+/// Sites may have gone, or started again from zero.
+std::uint64_t Verdict::new_data_packets() {
+  std::uint64_t total = 0;
+  for (const auto& [site, packets] : data_packets()) {
+    const std::uint64_t before = packets_before_[site];
+    total += packets >= before ? packets - before : packets;
+  }
+  return total;
+}
 
 void Verdict::gather() {
   if (!is_wanted()) return;
   findings_.update(control_.call("why", {{"run", run_}}));
-  findings_["data_packets"] = data_packets() - packets_before_;
+  findings_["data_packets"] = new_data_packets();
   if (!report_) return;
   findings_.update(control_.call("fault_list"));
   findings_["status"] = control_.call("status");

@@ -25,14 +25,16 @@ class Verdict {
   };
 
   bool is_wanted() const;
-  std::uint64_t data_packets();
+  /// By site.
+  std::map<std::string, std::uint64_t> data_packets();
+  std::uint64_t new_data_packets();
   void write_report(const std::vector<std::string>& command, int wait_status);
 
   link::ControlClient& control_;
   const ProgramOptions& program_;
   std::string run_;
   std::unique_ptr<std::FILE, Close> report_;
-  std::uint64_t packets_before_ = 0;
+  std::map<std::string, std::uint64_t> packets_before_;
   link::Json findings_ = link::Json::object();
 };
 

@@ -12,6 +12,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+# A container image keeps the libraries that ibemu needs beside its own.
+set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
 
 include_directories("${PROJECT_SOURCE_DIR}")
 

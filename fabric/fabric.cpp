@@ -66,6 +66,10 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
     manager.emplace(now, mads, *managers_place, topology.subnet_manager, hosts);
   }
 
+  void prompt_sweep(Instant now) override {
+    if (manager) manager->own_link_changed(now);
+  }
+
   std::optional<DropReason> receive(Port& arrival, Bytes packet) override {
     return qps.accept(arrival, packet);
   }
@@ -167,6 +171,15 @@ void Fabric::mirror(PortId port, const PortAttributes& told) {
 }
 
 bool Fabric::is_local(DeviceId device) const { return !state_->plane.devices()[device].is_remote; }
+
+const std::string& Fabric::site_of(DeviceId device) const {
+  return topology().site_plan.sites.at(topology().devices[device].site).name;
+}
+
+bool Fabric::is_cut_off(PortId port) const {
+  const auto& trunk = state_->plane.port(port).trunk;
+  return trunk && !trunk->is_connected;
+}
 
 DeviceId Fabric::victim_of(const FaultSpec& fault) const {
   if (fault.kind == FaultKind::kSmStop) return state_->managers_device;

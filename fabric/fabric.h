@@ -64,6 +64,9 @@ class Fabric {
 
   /// Whether this site runs the device.
   bool is_local(DeviceId device) const;
+  const std::string& site_of(DeviceId device) const;
+  /// Whether the port has a trunk, and nobody answers on that.
+  bool is_cut_off(PortId port) const;
   /// The device that a fault acts on, whose site has to carry it out.
   DeviceId victim_of(const FaultSpec& fault) const;
 

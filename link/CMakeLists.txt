@@ -7,4 +7,6 @@ ibemu_library(control
           unix_socket.cpp
   USES ibemu::link nlohmann_json::nlohmann_json)
 
+ibemu_library(input_files SOURCES input_files.cpp USES ibemu::fault_text)
+
 add_subdirectory(trunk)

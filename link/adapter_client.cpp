@@ -41,14 +41,9 @@ struct AdapterClient::State {
 AdapterClient::AdapterClient(std::string_view device) {
   ControlClient control{FabricDirectory{}};
   Descriptors descriptors;
-  const Json reply = control.call("attach",
-                                  {{"node", environment(kNodeVariable)},
-                                   {"adapter", device},
-                                   {"layout", kAttachmentVersion},
-                                   {"program", program_invocation_short_name},
-                                   {"run", environment(kRunVariable)},
-                                   {"check", is_switched_on(kCheckVariable)}},
-                                  &descriptors);
+  Json arguments = introduction();
+  arguments.update({{"adapter", device}, {"layout", kAttachmentVersion}});
+  const Json reply = control.call("attach", std::move(arguments), &descriptors);
   if (descriptors.size() != 2) throw Error(EMFILE, "too many open files to attach to the fabric");
   state_ = std::make_unique<State>(State{.control = std::move(control),
                                          .identity = identity_of(reply),
@@ -86,7 +81,8 @@ void AdapterClient::close_xrc_domain(Inode inode) {
 }
 
 bool AdapterClient::awaits_paused_process(const Ends& connection) {
-  const Json arguments{{"peer_lid", connection.peer_lid.value},
+  const Json arguments{{"port", connection.port},
+                       {"peer_lid", connection.peer_lid.value},
                        {"peer_qp", connection.peer_qp.value}};
   return state_->control.call("is_paused", arguments).value("paused", false);
 }

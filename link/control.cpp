@@ -88,6 +88,13 @@ void ControlClient::wait_for_hangup() const {
   while (receive_with(fd(), byte, unwanted, 0) > 0) continue;
 }
 
+Json introduction() {
+  return {{"node", environment(kNodeVariable)},
+          {"program", program_invocation_short_name},
+          {"run", environment(kRunVariable)},
+          {"check", is_switched_on(kCheckVariable)}};
+}
+
 std::string request_node_root(bool counters) {
   const NoCancellation uncancellable;
   const FabricDirectory fabric;
@@ -99,9 +106,9 @@ std::string request_node_root(bool counters) {
 FileDescriptor request_device_file(std::string_view name, bool nonblocking) {
   const NoCancellation uncancellable;
   Descriptors descriptors;
-  ControlClient{FabricDirectory{}}.call(
-      "open", {{"node", environment(kNodeVariable)}, {"file", name}, {"nonblocking", nonblocking}},
-      &descriptors);
+  Json arguments = introduction();
+  arguments.update({{"file", name}, {"nonblocking", nonblocking}});
+  ControlClient{FabricDirectory{}}.call("open", std::move(arguments), &descriptors);
   if (descriptors.empty()) throw Error(EMFILE, "too many open files");
   return std::move(descriptors.front());
 }

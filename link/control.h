@@ -45,6 +45,8 @@ class ControlClient {
 
 // For the node and fabric that the environment names, each on a connection of its own:
 
+/// The arguments by which the daemon knows the node and the program.
+Json introduction();
 /// The directory that stands in for `/` in the node's RDMA paths.
 /// With `counters`, the daemon brings the port counters there up to date first.
 std::string request_node_root(bool counters = false);

@@ -65,6 +65,13 @@ FileDescriptor connect_to(const std::string& path) {
   return socket;
 }
 
+ucred peer_of(int socket) {
+  ucred peer{.pid = 0, .uid = ~uid_t{}, .gid = ~gid_t{}};
+  socklen_t size = sizeof peer;
+  getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
+}
+
 ssize_t send_with(int socket, Bytes bytes, std::span<const FileDescriptor> descriptors, int flags) {
   assert(descriptors.size() <= kMaxDescriptors);
   iovec data{const_cast<std::uint8_t*>(bytes.data()), bytes.size()};

@@ -1,7 +1,7 @@
 // Unix sockets that carry descriptors. All descriptors are close-on-exec, and none raises SIGPIPE.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/socket.h>
 
 #include <span>
 #include <string>
@@ -22,6 +22,9 @@ std::pair<FileDescriptor, FileDescriptor> socket_pair(int type);
 /// block.
 FileDescriptor listen_at(const std::string& path);
 FileDescriptor connect_to(const std::string& path);
+
+/// Who has connected. If that cannot be found out, no process and no user.
+ucred peer_of(int socket);
 
 /// As send(2) and recv(2), except that they carry on after a signal.
 ssize_t send_with(int socket, Bytes bytes, std::span<const FileDescriptor> descriptors, int flags);

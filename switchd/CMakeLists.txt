@@ -45,8 +45,9 @@ ibemu_library(switchd
     why/failure.cpp
     why/history.cpp
     why/inquest.cpp
+    why/setbacks.cpp
     why/watchers.cpp
-  USES ibemu::cm ibemu::control ibemu::fabric ibemu::topology_files ibemu::trunk Boost::boost
+  USES ibemu::cm ibemu::control ibemu::fabric ibemu::input_files ibemu::trunk Boost::boost
        spdlog::spdlog)
 target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
 

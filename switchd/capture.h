@@ -21,7 +21,11 @@ class Capture final : public fabric::Tap {
   /// Takes the cables of `ports`, or all if there are none.
   Capture(link::FileDescriptor file, const fabric::Topology& topology,
           const std::set<fabric::PortId>& ports, Warnings& warnings);
-  ~Capture() override { flush(); }
+  /// Gives a reader that has been left behind another chance.
+  ~Capture() override {
+    reader_lags_ = false;
+    flush();
+  }
 
   void flush();
   bool is_flushed() const { return encoder_.encoded().empty(); }

@@ -19,12 +19,7 @@ Connection::~Connection() {
   if (process) process->hang_up();
 }
 
-pid_t Connection::pid() const {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  getsockopt(socket_.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer.pid;
-}
+pid_t Connection::pid() const { return link::peer_of(socket_.fd()).pid; }
 
 bool Connection::receive() {
   while (input_.size() <= link::kMaxRequestSize) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -23,14 +24,21 @@ link::FileDescriptor accept_from(const link::FileDescriptor& listener) {
   return link::FileDescriptor{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
 }
 
+void turn_away(const link::FileDescriptor& socket, const link::Error& why) {
+  link::send_with(socket.get(), bytes_of(link::failure_line(why)), {}, MSG_DONTWAIT);
+}
+
 }  // namespace
 
-ControlServer::ControlServer(EventLoop& loop, std::string path)
+ControlServer::ControlServer(EventLoop& loop, std::string path, std::vector<uid_t> guests)
     : loop_(loop),
       path_(std::move(path)),
+      guests_(std::move(guests)),
       listener_(listen_afresh(path_)),
       spare_(copy_of(listener_)),
       watch_(loop, listener_.get()) {
+  // A file's mode cannot name users, so admit() does the choosing.
+  if (!guests_.empty()) link::checked(chmod(path_.c_str(), 0666), path_.c_str());
   watch_.while_readable([this] {
     accept();
     return true;
@@ -45,13 +53,22 @@ Connection& ControlServer::adopt(link::FileDescriptor socket) {
 
 void ControlServer::accept() {
   if (link::FileDescriptor socket = accept_from(listener_)) {
-    adopt(std::move(socket));
+    admit(std::move(socket));
   } else if (errno == EMFILE || errno == ENFILE) {
     spare_ = {};
-    const link::Error full{EMFILE, "the daemon has run out of descriptors; raise its 'ulimit -Hn'"};
-    link::send_with(accept_from(listener_).get(), bytes_of(link::failure_line(full)), {},
-                    MSG_DONTWAIT);
+    turn_away(accept_from(listener_),
+              {EMFILE, "the daemon has run out of descriptors; raise its 'ulimit -Hn'"});
     spare_ = copy_of(listener_);
+  }
+}
+
+void ControlServer::admit(link::FileDescriptor socket) {
+  const uid_t user = link::peer_of(socket.get()).uid;
+  if (user == geteuid() || user == 0 || std::ranges::count(guests_, user) != 0) {
+    adopt(std::move(socket));
+  } else {
+    turn_away(socket, {EACCES, "the fabric is another user's, who has not given --allow-user " +
+                                   std::to_string(user)});
   }
 }
 

@@ -10,8 +10,9 @@ namespace ibemu::switchd {
 /// The control socket and its clients.
 class ControlServer {
  public:
-  /// Replaces a stale socket, so the caller must hold the fabric's lock.
-  ControlServer(EventLoop& loop, std::string path);
+  /// Replaces a stale socket, so the caller must hold the fabric's lock. Only `guests` may connect,
+  /// beside the daemon's own user and root.
+  ControlServer(EventLoop& loop, std::string path, std::vector<uid_t> guests);
   ControlServer(const ControlServer&) = delete;
   ~ControlServer();
 
@@ -26,9 +27,11 @@ class ControlServer {
 
  private:
   void accept();
+  void admit(link::FileDescriptor socket);
 
   EventLoop& loop_;
   std::string path_;
+  std::vector<uid_t> guests_;
   link::FileDescriptor listener_;
   /// Given up for a moment to turn a client away when there is no other descriptor left.
   link::FileDescriptor spare_;

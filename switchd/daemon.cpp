@@ -37,12 +37,13 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
                .site = provisions.site.value_or(0)},
               hosts_, link::now()),
       device_files_(loop_),
-      control_(loop_, directory.socket()) {
+      control_(loop_, directory.socket(), settings_.guests) {
   hosts_.on_port_change([this](fabric::PortId port) {
     if (!fabric_.is_local(port.device)) return;
     rdma_cm_.manager.port_changed(port);
     rdma_cm_.on_change();
   });
+  rdma_cm_.on_setback = [this](why::Setback setback) { inquest_.on_setback(std::move(setback)); };
   if (site_) {
     site_->open_trunks(loop_);
     rdma_cm_.on_change = [site = site_.get()] { site->note_change(); };

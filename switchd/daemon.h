@@ -19,6 +19,7 @@ struct Settings {
   bool transient = false;  ///< The fabric ends with its last user.
   std::optional<std::uint64_t> seed;
   std::string failures_file;
+  std::vector<uid_t> guests;  ///< The other users who may use the fabric.
 };
 
 /// What the daemon's files have given.

@@ -4,19 +4,15 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
-#include <array>
 #include <csignal>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "fabric/topology/limits.h"
 #include "fabric/topology/load.h"
-#include "fabric/topology/parse.h"
-#include "fabric/topology/text.h"
 #include "link/control.h"
+#include "link/input_files.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -30,33 +26,16 @@ FileDescriptor create_file(const std::string& path, int flags) {
       checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666), failure.c_str())};
 }
 
-/// Stops a little past `limit`, which is enough for the reader to refuse it.
-std::string read_file(const std::string& path, std::size_t limit, std::string_view what,
-                      std::string_view advice = "") {
-  std::ifstream file{path, std::ios::binary};
-  std::string text;
-  std::array<char, 65536> block;
-  while (file && text.size() <= limit) {
-    file.read(block.data(), block.size());
-    text.append(block.data(), static_cast<std::size_t>(file.gcount()));
+/// Guests have to reach the socket and read their nodes' files.
+void open_to_guests(const link::FabricDirectory& directory) {
+  if (directory.label() != directory.path()) {
+    throw link::Error(
+        EINVAL, "--allow-user needs a directory that others can reach; give its path as --fabric");
   }
-  if (file || file.eof()) return text;
-  const int error = errno;
-  throw link::Error(error, fmt::format("cannot read the {} {}: {}{}", what, fabric::quote(path),
-                                       std::strerror(error), advice));
-}
-
-fabric::Topology load_topology(const std::string& name) {
-  if (fabric::names_generator(name)) return fabric::generate_topology(name);
-  return fabric::parse_topology(read_file(name, fabric::kMaxTopologyFileBytes, "topology",
-                                          "; use star:N, fat-tree:L,S,H, ring:N or a file"),
-                                name);
-}
-
-fabric::Scenario load_scenario(const fabric::Topology& topology, const std::string& path) {
-  if (path.empty()) return {};
-  return fabric::parse_scenario(topology, read_file(path, fabric::kMaxScenarioBytes, "scenario"),
-                                path);
+  umask(S_IWGRP | S_IWOTH);
+  using std::filesystem::perms;
+  std::filesystem::permissions(directory.path(), perms::group_exec | perms::others_exec,
+                               std::filesystem::perm_options::add);
 }
 
 /// The kernel lets go of the lock however the daemon ends, so nothing stale blocks the next one.
@@ -101,14 +80,15 @@ void detach(const link::FabricDirectory& directory) {
 
 void serve(const LaunchOptions& options, FileDescriptor& starter) {
   const link::FabricDirectory directory{options.fabric};
-  Provisions provisions{.topology = load_topology(options.settings.topology)};
+  Provisions provisions{.topology = link::load_topology(options.settings.topology)};
   if (!options.site.empty()) provisions.site = find_site(provisions.topology, options.site);
-  provisions.scenario = load_scenario(provisions.topology, options.faults);
+  provisions.scenario = link::load_scenario(provisions.topology, options.faults);
   Settings settings = options.settings;
   settings.failures_file =
       options.remove_directory ? link::unnamed_fabrics_failures() : directory.failures();
   directory.create();
   const FileDescriptor lock = take_lock(directory);
+  if (!settings.guests.empty()) open_to_guests(directory);
   // Only now, so that a start that is refused leaves an earlier capture alone.
   if (!options.capture.empty()) provisions.capture = create_file(options.capture, O_TRUNC);
   if (starter) detach(directory);

@@ -49,8 +49,7 @@ std::string Request::text(const char* name) const {
 std::vector<std::string> Request::texts(const char* name) const {
   if (!has(name)) return {};
   const link::Json& list = body_->at(name);
-  if (!list.is_array() ||
-      !std::all_of(list.begin(), list.end(), std::mem_fn(&link::Json::is_string))) {
+  if (!list.is_array() || !std::ranges::all_of(list, &link::Json::is_string)) {
     throw bad_argument(name, "a list of strings");
   }
   return list;
@@ -59,15 +58,21 @@ std::vector<std::string> Request::texts(const char* name) const {
 std::map<std::string, std::string, std::less<>> Request::settings(const char* name) const {
   if (!has(name)) return {};
   const link::Json& object = body_->at(name);
-  const auto is_plain = [](const link::Json& value) {
-    return value.is_string() || value.is_number();
-  };
-  if (!object.is_object() || !std::all_of(object.begin(), object.end(), is_plain)) {
-    throw bad_argument(name, "an object of strings and numbers");
-  }
+  if (!object.is_object()) throw bad_argument(name, "an object");
   std::map<std::string, std::string, std::less<>> settings;
-  for (const auto& [key, value] : object.items())
-    settings[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  for (const auto& [key, value] : object.items()) {
+    const auto is_plain = [](const link::Json& item) {
+      return item.is_string() || item.is_number();
+    };
+    // To iterate over a plain value is to visit just that.
+    if (value.is_object() || value.is_null() || !std::ranges::all_of(value, is_plain)) {
+      throw bad_argument(key.c_str(), "a string, a number or a list of those");
+    }
+    std::string& text = settings[key];
+    for (const link::Json& item : value)
+      text +=
+          (text.empty() ? "" : ",") + (item.is_string() ? item.get<std::string>() : item.dump());
+  }
   return settings;
 }
 
@@ -97,6 +102,16 @@ std::size_t Request::node() const {
   throw link::Error(ENXIO, "this site has no node");
 }
 
+Program Request::program() const {
+  constexpr std::size_t kLongestName = 64;
+  constexpr std::size_t kLongestRuns = 1024;
+  const std::string runs = text_or_empty("run");
+  return {.pid = connection().pid(),
+          .name = text_or_empty("program").substr(0, kLongestName),
+          .runs = runs.substr(runs.size() - std::min(runs.size(), kLongestRuns)),
+          .is_checked = flag("check")};
+}
+
 std::size_t Request::local(std::size_t node) const {
   const fabric::Topology& topology = daemon_.fabric().topology();
   require_local(daemon_.fabric(), topology.nodes[node].adapters.front());
@@ -105,10 +120,9 @@ std::size_t Request::local(std::size_t node) const {
 
 void require_local(const fabric::Fabric& fabric, fabric::DeviceId device) {
   if (fabric.is_local(device)) return;
-  const fabric::DeviceSpec& spec = fabric.topology().devices[device];
   throw link::Error(EREMOTE,
-                    fmt::format("{} is at site {}; use the fabric of that site's daemon", spec.name,
-                                fabric.topology().site_plan.sites[spec.site].name));
+                    fmt::format("{} is at site {}; use the fabric of that site's daemon",
+                                fabric.topology().devices[device].name, fabric.site_of(device)));
 }
 
 void Request::reply() { reply(link::Json::object()); }

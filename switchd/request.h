@@ -5,6 +5,7 @@
 
 #include "fabric/fabric.h"
 #include "link/control.h"
+#include "switchd/program.h"
 
 namespace ibemu::switchd {
 
@@ -34,7 +35,8 @@ class Request {
   std::string text_or_empty(const char* name) const { return has(name) ? text(name) : ""; }
   /// A list of strings. Empty if absent.
   std::vector<std::string> texts(const char* name) const;
-  /// An object of strings and numbers, all as text. Empty if absent.
+  /// An object of strings, numbers and lists of those, all as text, with commas in a list. Empty if
+  /// absent.
   std::map<std::string, std::string, std::less<>> settings(const char* name) const;
   std::uint64_t number(const char* name, std::uint64_t most = UINT64_MAX) const;
   /// False if absent.
@@ -43,6 +45,8 @@ class Request {
   /// site. Refuses a node of another.
   std::size_t node() const;
   std::size_t local(std::size_t node) const;
+  /// The client, by the arguments "program", "run" and "check".
+  Program program() const;
 
   /// `body` is an object.
   void reply(link::Json body, link::Descriptors descriptors = {});

@@ -21,6 +21,12 @@ class Refusal : public std::exception {
   std::string rule_;
 };
 
+/// Of a limit that a program can find out only by trying.
+class ProbedLimit : public Refusal {
+ public:
+  using Refusal::Refusal;
+};
+
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse(int error, const char* rule) {
   throw Refusal{error, rule};
 }

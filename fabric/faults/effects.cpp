@@ -16,6 +16,7 @@ void FaultEffects::impose(Instant now, Fault& fault, bool in_force) {
   const FaultTarget target = row_of(spec.kind).target;
   if (target == FaultTarget::kNode) return hosts_.node_fault_changed(fault, in_force);
   if (target == FaultTarget::kPort) {
+    if (!in_force && spec.vl == kManagementVl) manager_.prompt_sweep(now);
     Port& port = plane_.port(spec.port);
     return in_force ? plane_.add_interference(now, port, fault)
                     : plane_.remove_interference(now, port, fault);

@@ -17,6 +17,8 @@ class FaultEffects final : public Faults::Victim {
     virtual std::optional<PortId> manager_port() const = 0;
     /// A manager that starts again knows nothing of its earlier self.
     virtual void run_manager(Instant now, bool running) = 0;
+    /// Stands in for the traps that hardware would still be repeating.
+    virtual void prompt_sweep(Instant now) = 0;
   };
 
   FaultEffects(DataPlane& plane, Pma& pma, Manager& manager, Hosts& hosts)

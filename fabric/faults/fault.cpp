@@ -13,9 +13,8 @@ Fault::Fault(Id number, FaultSpec wanted, std::uint64_t fabric_seed)
       seed(roll(spec.seed.value_or(fabric_seed), spec.kind, spec.port.device, spec.port.number)) {}
 
 std::optional<std::uint64_t> Fault::strike(const wire::RoutingHeaders& packet) {
+  if (!spec.selects(packet)) return std::nullopt;
   const auto& [lrh, bth] = packet;
-  if (!spec.covers(lrh.vl) || !spec.opcodes[bth.opcode.value()]) return std::nullopt;
-  if (spec.qp && bth.dest_qp != *spec.qp) return std::nullopt;
   // Programs choose PSNs at random, and the high bits of a QP's number depend on which processes
   // came before, so neither may count.
   return decide(roll(lrh.slid.value, lrh.dlid.value, bth.dest_qp.value % 256,

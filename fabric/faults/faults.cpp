@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <ranges>
-
 #include "fabric/topology/text.h"
 
 namespace ibemu::fabric {
@@ -110,10 +108,12 @@ std::vector<const Fault*> Faults::list() const {
 }
 
 const Fault* Faults::find_in_force(const std::function<bool(const FaultSpec&)>& test) const {
-  for (const Entry& entry : std::views::reverse(entries_)) {
-    if (entry.in_force && test(entry.fault.spec)) return &entry.fault;
+  const Fault* found = nullptr;
+  for (const Entry& entry : entries_) {
+    if (!entry.in_force || !test(entry.fault.spec)) continue;
+    if (found == nullptr || entry.fault.fired >= found->fired) found = &entry.fault;
   }
-  return nullptr;
+  return found;
 }
 
 void Faults::count_firings(Fault::Id id, std::uint64_t count) {

@@ -46,7 +46,7 @@ class Faults {
 
   /// Oldest first. One that has ended stays, for its count, until it is removed or room runs out.
   std::vector<const Fault*> list() const;
-  /// The newest fault that is in force and passes the test, or null.
+  /// Of the faults that are in force and pass the test, the one that has fired most, or null.
   const Fault* find_in_force(const std::function<bool(const FaultSpec&)>& test) const;
   std::uint64_t seed() const { return seed_; }
 

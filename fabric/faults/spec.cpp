@@ -49,6 +49,11 @@ void read_target(const Topology& topology, std::string_view text, FaultSpec& spe
     spec.counted_ports = {spec.port};
     return;
   }
+  const std::string_view device = text.substr(0, text.rfind(':'));
+  if (device != text && std::ranges::count(topology.devices, device, &DeviceSpec::name) != 0) {
+    throw TopologyError(
+        fmt::format("{} acts on all of {}, and takes no port number", kind.name, device));
+  }
   spec.devices = kind.target == FaultTarget::kNode
                      ? topology.nodes[find_node(topology, text)].adapters
                      : find_devices(topology, text);

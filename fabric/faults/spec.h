@@ -7,6 +7,7 @@
 #include "fabric/faults/catalogue.h"
 #include "fabric/topology/topology.h"
 #include "wire/chance.h"
+#include "wire/packet.h"
 #include "wire/verb.h"
 
 namespace ibemu::fabric {
@@ -60,6 +61,10 @@ struct FaultSpec {
 
   /// VL15 is spared unless it is named, so that the subnet stays managed.
   bool covers(Vl lane) const { return vl ? lane == *vl : lane != kManagementVl; }
+  bool selects(const wire::RoutingHeaders& packet) const {
+    return covers(packet.lrh.vl) && opcodes[packet.bth.opcode.value()] &&
+           qp.value_or(packet.bth.dest_qp) == packet.bth.dest_qp;
+  }
   /// Such a fault happens once, and is not there to be lifted.
   bool is_momentary() const {
     return kind == FaultKind::kQpError || kind == FaultKind::kDeviceFatal;

@@ -38,9 +38,15 @@ PortId Causes::sender_to(PortId where) const {
 std::string Causes::of_drop(PortId where, DropReason reason,
                             const wire::RoutingHeaders& packet) const {
   const auto fault_at = [&](PortId port, FaultKind kind) {
-    return blame([&](const FaultSpec& spec) { return spec.kind == kind && spec.port == port; });
+    return blame([&](const FaultSpec& spec) {
+      return spec.kind == kind && spec.port == port && spec.selects(packet);
+    });
   };
   const auto& [lrh, bth] = packet;
+  if (bth.dest_qp.is_management() && !bth.opcode.has(wire::kHasDeth)) {
+    return fmt::format("QP {} takes only management datagrams; dest_qp_num may not have been set",
+                       bth.dest_qp.value);
+  }
   switch (reason) {
     case DropReason::kInjected:
       return "the port loses packets" + fault_at(where, FaultKind::kDrop);
@@ -80,6 +86,10 @@ std::optional<std::string> Causes::of_outage(PortId port) const {
                        name_of(state)) +
            blame([](const FaultSpec& spec) { return spec.kind == FaultKind::kSmStop; });
   }
+  if (fabric_.is_cut_off(port)) {
+    return fmt::format("the trunk between {} and {} is down: site {} does not answer", name(port),
+                       name(*peer), fabric_.site_of(peer->device));
+  }
   for (const DeviceId device : {port.device, peer->device}) {
     const std::string fault = blame([&](const FaultSpec& spec) {
       return spec.kind == FaultKind::kPowerOff && std::ranges::count(spec.devices, device) != 0;
@@ -102,26 +112,85 @@ std::string Causes::of_missing_route(PortId where, Lid dlid) const {
       fmt::format("{} has no route to {} (LID {})", fabric_.topology().devices[where.device].name,
                   name(*owner), dlid.value);
   if (const auto outage = of_outage(*owner)) return missing + ", since " + *outage;
-  for (const CableSpec& cable : fabric_.topology().cables) {
-    const bool joins_switches =
-        fabric_.topology().devices[cable.a.port.device].kind == DeviceKind::kSwitch &&
-        fabric_.topology().devices[cable.b.port.device].kind == DeviceKind::kSwitch;
-    const PortId end = fabric_.is_local(cable.a.port.device) ? cable.a.port : cable.b.port;
-    if (!joins_switches || !fabric_.is_local(end.device)) continue;
-    if (const auto outage = of_outage(end)) return missing + ", and " + *outage;
-  }
-  return missing;
+  const std::optional<PortId> cut = find_cut(where.device, *owner);
+  return cut ? missing + ", and " + *of_outage(*cut) : missing;
 }
 
-std::optional<std::string> Causes::of_delay(PortId from, Lid dlid, Sl sl) const {
+/// The switches that can be reached from one by working links, as far as this site can see.
+std::set<DeviceId> Causes::island_of(DeviceId start) const {
+  const std::vector<DeviceSpec>& devices = fabric_.topology().devices;
+  std::set<DeviceId> island{start};
+  for (std::vector<DeviceId> unexplored{start}; !unexplored.empty();) {
+    const DeviceId device = unexplored.back();
+    unexplored.pop_back();
+    for (const PortId port : ports_of(fabric_.topology(), {device})) {
+      const std::optional<PortId> peer = fabric_.peer(port);
+      if (!peer || devices[peer->device].kind != DeviceKind::kSwitch ||
+          fabric_.attributes(port).state != PortState::kActive)
+        continue;
+      if (island.insert(peer->device).second) unexplored.push_back(peer->device);
+    }
+  }
+  return island;
+}
+
+/// A port whose link, if it worked, would lead off the island of `from`: best of all, to that of
+/// `to`.
+std::optional<PortId> Causes::find_cut(DeviceId from, PortId to) const {
+  const std::set<DeviceId> here = island_of(from);
+  const std::set<DeviceId> there = island_of(fabric_.peer(to).value_or(to).device);
+  std::optional<PortId> cut;
+  if (there.contains(from)) return cut;
+  for (const PortId port : ports_of(fabric_.topology(), {here.begin(), here.end()})) {
+    const std::optional<PortId> peer = fabric_.peer(port);
+    if (!peer || !fabric_.is_local(port.device) || here.contains(peer->device)) continue;
+    if (there.contains(peer->device)) return port;
+    if (!cut && fabric_.topology().devices[peer->device].kind == DeviceKind::kSwitch) cut = port;
+  }
+  return cut;
+}
+
+// The way from a port to a LID.
+
+bool Causes::reaches(PortId from, Lid dlid) const {
+  const std::optional<PortId> owner = owners_.find(dlid);
+  const auto works = [&](PortId port) {
+    return fabric_.attributes(port).state == PortState::kActive;
+  };
+  if (!owner || *owner == from) return owner && works(from);
+  const std::vector<LaneId> lanes = fabric_.route(from, dlid, Sl{});
+  return !lanes.empty() && fabric_.peer(lanes.back().port) == owner &&
+         std::ranges::all_of(lanes, works, &LaneId::port);
+}
+
+/// Such as "leaf1:3 delays packets (fault 'delay-1')".
+std::optional<std::string> Causes::blame_on_route(
+    PortId from, Lid dlid, Sl sl, std::string_view deed,
+    const std::function<bool(const FaultSpec&)>& test) const {
   for (const LaneId lane : fabric_.route(from, dlid, sl)) {
-    const std::string fault = blame([&](const FaultSpec& spec) {
-      return (spec.kind == FaultKind::kDelay || spec.kind == FaultKind::kReorder) &&
-             spec.port == lane.port && spec.covers(lane.vl);
-    });
-    if (!fault.empty()) return name(lane.port) + " delays packets" + fault;
+    const std::string fault =
+        blame([&](const FaultSpec& spec) { return test(spec) && spec.port == lane.port; });
+    if (!fault.empty()) return fmt::format("{} {}{}", name(lane.port), deed, fault);
   }
   return std::nullopt;
+}
+
+std::optional<std::string> Causes::of_delay(PortId from, Lid dlid, Sl sl, Duration least) const {
+  return blame_on_route(from, dlid, sl, "delays packets", [&](const FaultSpec& spec) {
+    return (spec.kind == FaultKind::kDelay || spec.kind == FaultKind::kReorder) &&
+           spec.delay.mean + spec.delay.jitter >= least;
+  });
+}
+
+std::optional<std::string> Causes::of_damage(PortId from, Lid dlid) const {
+  return blame_on_route(from, dlid, Sl{}, "damages packets", &FaultSpec::caught_by_icrc);
+}
+
+std::optional<std::string> Causes::of_missing_manager() const {
+  const std::string fault =
+      blame([](const FaultSpec& spec) { return spec.kind == FaultKind::kSmStop; });
+  return fault.empty() ? std::nullopt
+                       : std::optional{"the subnet manager has been stopped" + fault};
 }
 
 // Credit.

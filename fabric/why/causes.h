@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "fabric/fabric.h"
 
@@ -33,8 +34,12 @@ class Causes {
   std::optional<std::string> of_outage(PortId port) const;
   /// Why nothing moves from a port to a LID, if some lane on the way is stuck.
   std::optional<std::string> of_stall(PortId from, Lid dlid, Sl sl) const;
-  /// What holds packets up on that way, if a fault does.
-  std::optional<std::string> of_delay(PortId from, Lid dlid, Sl sl) const;
+  /// Whether the tables and working links lead there, within this site.
+  bool reaches(PortId from, Lid dlid) const;
+  /// The faults on that way that can hold packets up for so long, and that flip their bits.
+  std::optional<std::string> of_delay(PortId from, Lid dlid, Sl sl, Duration least) const;
+  std::optional<std::string> of_damage(PortId from, Lid dlid) const;
+  std::optional<std::string> of_missing_manager() const;
   /// Each place at which credit is stuck now. Lanes that only wait behind one are counted with it.
   std::vector<std::string> stalls() const;
 
@@ -45,6 +50,11 @@ class Causes {
   std::string blame(const std::function<bool(const FaultSpec&)>& test) const;
   PortId sender_to(PortId where) const;
   std::string of_missing_route(PortId where, Lid dlid) const;
+  std::set<DeviceId> island_of(DeviceId start) const;
+  std::optional<PortId> find_cut(DeviceId from, PortId to) const;
+  std::optional<std::string> blame_on_route(
+      PortId from, Lid dlid, Sl sl, std::string_view deed,
+      const std::function<bool(const FaultSpec&)>& test) const;
   std::string of_expiry(LaneId lane) const;
   std::optional<Starvation> stuck(LaneId lane) const;
   Jam follow(LaneId lane, const Starvation& starvation) const;

@@ -34,9 +34,10 @@ int report(const Subject& subject, VerbId verb, const std::exception& failure) n
   try {
     const int error = errno_of(failure);
     // Frameworks learn what a device can do by trying.
-    const Incident incident{.kind = Incident::Kind::kRefusal,
-                            .is_intended = error == EOPNOTSUPP,
-                            .ends = {.qp = Qpn{subject.qp}}};
+    const bool is_probe =
+        error == EOPNOTSUPP || dynamic_cast<const transport::ProbedLimit*>(&failure);
+    const Incident incident{
+        .kind = Incident::Kind::kRefusal, .is_intended = is_probe, .ends = {.qp = Qpn{subject.qp}}};
     const std::string what = std::string{verb.name()} + " failed with " + errno_name(error);
     const Context& context = Context::of(subject.context);
     const auto locked = context.lock();

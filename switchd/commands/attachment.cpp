@@ -31,16 +31,6 @@ void require_power(const fabric::Fabric& fabric, fabric::DeviceId adapter) {
   throw link::Error(EIO, fault->spec.target + " is powered off (fault '" + fault->spec.name + "')");
 }
 
-Program program_of(const Request& request) {
-  constexpr std::size_t kLongestName = 64;
-  constexpr std::size_t kLongestRuns = 1024;
-  const std::string runs = request.text_or_empty("run");
-  return {.pid = request.connection().pid(),
-          .name = request.text_or_empty("program").substr(0, kLongestName),
-          .runs = runs.substr(runs.size() - std::min(runs.size(), kLongestRuns)),
-          .is_checked = request.flag("check")};
-}
-
 Process& process_of(const Request& request) {
   Process* process = request.connection().process.get();
   if (process == nullptr || process->has_hung_up()) {
@@ -99,7 +89,7 @@ void attach(Request& request) {
   const fabric::DeviceSpec& adapter = topology.devices[device];
   require_power(request.daemon().fabric(), device);
 
-  connection.process = request.daemon().hosts().attach(device, program_of(request));
+  connection.process = request.daemon().hosts().attach(device, request.program());
   request.reply({{"guid", hexadecimal(adapter.guid)},
                  {"system_guid", hexadecimal(adapter.system_guid)},
                  {"vendor_id", adapter.vendor_id},
@@ -119,15 +109,18 @@ void claim_qpn_block(Request& request) {
 void is_paused(Request& request) {
   const Lid lid{static_cast<std::uint16_t>(request.number("peer_lid", UINT16_MAX))};
   const Qpn qp{static_cast<std::uint32_t>(request.number("peer_qp", UINT32_MAX))};
+  const Process& process = process_of(request);
+  const fabric::Fabric& fabric = request.daemon().fabric();
+  const auto port = static_cast<std::uint8_t>(
+      request.number("port", usable_ports(fabric.topology().devices[process.adapter()])));
   const Hosts& hosts = request.daemon().hosts();
   const Process* peer = hosts.owner_of(lid, qp).process;
-  const bool is_reachable =
-      peer != nullptr &&
-      request.daemon().fabric().attributes(*hosts.lid_owners().find(lid)).state ==
-          PortState::kActive;
   const Instant now = link::now();
-  request.reply({{"paused", is_reachable && (peer->is_paused(now) ||
-                                             process_of(request).has_unread_packets(now))}});
+  const bool is_reachable =
+      port != 0 && peer != nullptr &&
+      fabric::Causes{fabric, hosts.lid_owners(), now}.reaches({process.adapter(), port}, lid);
+  request.reply(
+      {{"paused", is_reachable && (peer->is_paused(now) || process.has_unread_packets(now))}});
 }
 
 void attach_multicast(Request& request) {

@@ -9,6 +9,9 @@
 
 namespace ibemu::switchd::commands {
 
+/// How long a request waits for other sites, whatever their trunks' timeout.
+inline constexpr Duration kPatienceWithSites = std::chrono::seconds{5};
+
 /// Calls the command that the request names.
 void dispatch(Request& request);
 /// Carries out this site's share of a request that another has passed on. A refusal is an answer

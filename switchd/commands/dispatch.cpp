@@ -52,7 +52,8 @@ void run_everywhere(Request& request, const Command& command, sites::Site& site)
   Daemon& daemon = request.daemon();
   std::shared_ptr<const sites::Poll>& poll = request.connection().poll;
   if (!poll) poll = site.polls().ask(request.body());
-  if (!poll->is_complete || !daemon.has_explained_all()) return;
+  if (!(poll->is_complete && daemon.has_explained_all()) && request.waited() < kPatienceWithSites)
+    return;
   link::Json answers = std::exchange(poll, nullptr)->answers;
   const link::Json own = answers[site.name()] = answer(daemon, request.body());
   request.reply(command.merge(request, own, answers));

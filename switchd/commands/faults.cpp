@@ -41,11 +41,14 @@ void check_qp(const Hosts& hosts, const fabric::FaultSpec& spec) {
                   spec.qp->value));
 }
 
-/// An option beside `kind` would be ignored, and the fault would strike far more than was meant.
-void check_placing(const Request& request) {
-  for (const fabric::FaultOptionRow& option : fabric::kFaultOptions) {
-    if (!request.has(std::string{option.name}.c_str())) continue;
-    throw fabric::FaultError(fmt::format("\"{}\" belongs inside \"options\"", option.name));
+/// If a misplaced option were ignored, the fault would strike far more than was meant.
+void check_arguments(const Request& request) {
+  constexpr std::array<std::string_view, 5> kKnown{"version", "command", "kind", "target",
+                                                   "options"};
+  for (const auto& argument : request.body().items()) {
+    if (std::ranges::count(kKnown, argument.key()) != 0) continue;
+    throw fabric::FaultError("unknown argument " + fabric::quote(argument.key()) +
+                             "; a fault's options go inside \"options\"");
   }
 }
 
@@ -53,14 +56,13 @@ void check_placing(const Request& request) {
 
 void fault_add(Request& request) {
   Daemon& daemon = request.daemon();
-  check_placing(request);
+  check_arguments(request);
   fabric::FaultSpec spec =
       parse_fault(daemon.fabric().topology(), request.text("kind"), request.text_or_empty("target"),
                   request.settings("options"));
   if (const fabric::DeviceId victim = daemon.fabric().victim_of(spec);
       !daemon.fabric().is_local(victim)) {
-    const fabric::Topology& topology = daemon.fabric().topology();
-    return request.reply({{"site", topology.site_plan.sites[topology.devices[victim].site].name}});
+    return request.reply({{"site", daemon.fabric().site_of(victim)}});
   }
   check_qp(daemon.hosts(), spec);
   // What was sent before the request is not the fault's to strike.

@@ -52,7 +52,7 @@ void join(Request& request) {
 
 void leave(Request& request) {
   Daemon& daemon = request.daemon();
-  if (!daemon.has_explained_all()) return;
+  if (!daemon.has_explained_all() && request.waited() < kPatienceWithSites) return;
   const bool stopping = daemon.would_end_without(1);
   if (stopping) stop_and_hang_up_last(request);
   request.reply({{"stopping", stopping}, {"warnings", daemon.warnings().latest()}});

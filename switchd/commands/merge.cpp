@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "fabric/topology/text.h"
 #include "switchd/commands/commands.h"
 #include "switchd/daemon.h"
@@ -12,9 +14,12 @@ using link::Json;
 
 bool is_refusal(const Json& answer) { return answer.contains("error"); }
 
-/// Throws if it is a refusal.
-const Json& accepted(const Json& answer) {
+void throw_if_refusal(const Json& answer) {
   if (is_refusal(answer)) throw link::Error(answer.at("errno"), answer.at("error"));
+}
+
+Json accepted(Json answer) {
+  throw_if_refusal(answer);
   return answer;
 }
 
@@ -23,7 +28,8 @@ Json concatenate(const Request& request, const Json& answers, const char* field)
   Json all = Json::array();
   for (const fabric::SiteSpec& site : request.daemon().fabric().topology().site_plan.sites) {
     if (!answers.contains(site.name)) continue;
-    for (Json item : accepted(answers.at(site.name)).at(field)) {
+    throw_if_refusal(answers.at(site.name));
+    for (Json item : answers.at(site.name).at(field)) {
       if (item.is_object()) item["site"] = site.name;
       all.push_back(std::move(item));
     }
@@ -45,20 +51,30 @@ Json with_all(const Request& request, const Json& own, const Json& answers,
 }  // namespace
 
 Json merge_status(const Request& request, const Json& own, const Json& answers) {
-  return with_all(request, own, answers, {"nodes", "switches", "trunks", "listeners", "warnings"});
+  Json reply =
+      with_all(request, own, answers, {"nodes", "switches", "trunks", "listeners", "warnings"});
+  const fabric::Fabric& fabric = request.daemon().fabric();
+  const std::string& managers_site =
+      fabric.site_of(fabric.victim_of({.kind = fabric::FaultKind::kSmStop}));
+  if (answers.contains(managers_site))
+    reply["fabric"]["sm"] = answers.at(managers_site).at("fabric").at("sm");
+  return reply;
 }
 
 Json merge_traffic(const Request& /*request*/, const Json& /*own*/, const Json& answers) {
-  std::uint64_t packets = 0;
-  for (const Json& answer : answers)
-    packets += accepted(answer).at("data_packets").get<std::uint64_t>();
-  return {{"data_packets", packets}};
+  std::uint64_t total = 0;
+  Json by_site = Json::object();
+  for (const auto& [site, answer] : answers.items()) {
+    total += (by_site[site] = accepted(answer).at("data_packets")).get<std::uint64_t>();
+  }
+  return {{"data_packets", total}, {"by_site", std::move(by_site)}};
 }
 
 Json merge_why(const Request& request, const Json& own, const Json& answers) {
   Json reply = with_all(request, own, answers, {"failures", "stuck"});
-  std::ranges::stable_sort(reply["failures"].get_ref<Json::array_t&>(), {},
-                           [](const Json& failure) { return failure.value("time", 0.0); });
+  std::ranges::sort(reply["failures"].get_ref<Json::array_t&>(), {}, [](const Json& failure) {
+    return std::pair{failure.value("time", 0.0), failure.value("id", 0)};
+  });
   return reply;
 }
 
@@ -70,15 +86,22 @@ Json merge_fault_add(const Request& /*request*/, const Json& own, const Json& an
   const std::string site = accepted(own).value("site", "");
   if (site.empty()) return own;
   if (answers.contains(site)) return accepted(answers.at(site));
-  throw link::Error(EHOSTUNREACH, "the target is at site " + site + ", which cannot be reached");
+  throw link::Error(
+      EHOSTUNREACH,
+      "the target is at site " + site +
+          ", which cannot be reached; if it is only paused, it may yet add the fault");
 }
 
 Json merge_fault_remove(const Request& request, const Json& /*own*/, const Json& answers) {
-  if (std::all_of(answers.begin(), answers.end(), is_refusal)) {
-    throw link::Error(EINVAL, fmt::format("unknown fault {}; see 'ibemu fault list'",
-                                          fabric::quote(request.text("name"))));
-  }
-  return Json::object();
+  if (!std::ranges::all_of(answers.get_ref<const Json::object_t&>() | std::views::values,
+                           is_refusal))
+    return Json::object();
+  const bool asked_all =
+      answers.size() == request.daemon().fabric().topology().site_plan.sites.size();
+  throw link::Error(
+      asked_all ? EINVAL : EHOSTUNREACH,
+      fmt::format("no site {}has a fault {}; see 'ibemu fault list'",
+                  asked_all ? "" : "that can be reached ", fabric::quote(request.text("name"))));
 }
 
 Json merge_fault_clear(const Request& request, const Json& own, const Json& answers) {

@@ -13,7 +13,9 @@ Endpoint::Endpoint(Channel& owner) : Subject{owner.service().new_handle()}, chan
 
 void Endpoint::on_event(cm::Event event) {
   // A request's id gets its uid when it is accepted. Until then, as in Linux, it has no events.
-  if (uid != 0) channel->post({.endpoint = this, .event = write_event(event, id->qp_type())});
+  if (uid == 0) return;
+  channel->note_setback(*id, event);
+  channel->post({.endpoint = this, .event = write_event(event, id->qp_type())});
 }
 
 void Endpoint::on_request(const Maker& make, cm::Event event) {
@@ -51,6 +53,7 @@ std::uint32_t Channel::join(Endpoint& endpoint, std::uint64_t uid, const cm::Soc
   const std::uint32_t handle = service_.new_handle();
   auto membership = endpoint.id->join(group, state, [&endpoint, handle](const cm::Event& event) {
     Channel& channel = *endpoint.channel;
+    channel.note_setback(*endpoint.id, event);
     channel.post({.endpoint = &endpoint,
                   .join = &channel.joins_.at(handle),
                   .event = write_event(event, cm::QpType::kUd)});
@@ -116,6 +119,17 @@ std::uint8_t Channel::void_tokens() {
   const std::size_t surplus = tokens_ - std::min(tokens_, events_.size());
   tokens_ -= surplus;
   return static_cast<std::uint8_t>(surplus);
+}
+
+void Channel::note_setback(const cm::RdmaId& id, const cm::Event& event) const {
+  if (!why::Setback::is_one(event.type)) return;
+  service_.on_setback(
+      {.type = event.type,
+       .status = event.status,
+       .program = program_,
+       .port = id.port().value_or(service_.manager.addresses().ports_of(id.origin().node).front()),
+       .destination = id.addresses().destination,
+       .destination_port = id.destination_gid().guid});
 }
 
 void Channel::post(Waiting waiting) {

@@ -39,7 +39,10 @@ struct Join final : Subject {
 /// A handle that it does not hold is refused with ENOENT.
 class Channel {
  public:
-  Channel(Service& service, Socket& socket) : service_(service), socket_(socket) {}
+  Channel(Service& service, Socket& socket, Program program)
+      : service_(service),
+        socket_(socket),
+        program_(std::make_shared<Program>(std::move(program))) {}
   Channel(const Channel&) = delete;
   ~Channel();
 
@@ -72,11 +75,13 @@ class Channel {
     rdma_ucm_event_resp event{};
   };
 
+  void note_setback(const cm::RdmaId& id, const cm::Event& event) const;
   void post(Waiting waiting);
   void post_tokens();
 
   Service& service_;
   Socket& socket_;
+  std::shared_ptr<const Program> program_;
   std::map<std::uint32_t, std::unique_ptr<Endpoint>> endpoints_;
   std::map<std::uint32_t, Join> joins_;
   std::list<Waiting> events_;

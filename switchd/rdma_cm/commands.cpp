@@ -30,8 +30,8 @@ T read_option(Bytes value) {
 /// Has a method for each command, which takes the command's body.
 class File final : public DeviceFile {
  public:
-  File(Daemon& daemon, std::size_t node, Socket& socket)
-      : daemon_(daemon), node_(node), channel_(daemon.rdma_cm(), socket) {}
+  File(Daemon& daemon, std::size_t node, Socket& socket, Program program)
+      : daemon_(daemon), node_(node), channel_(daemon.rdma_cm(), socket, std::move(program)) {}
 
   void receive(Bytes message, link::DeviceCaller& caller) override {
     link::RdmaCmAnswer answer;
@@ -224,7 +224,7 @@ class File final : public DeviceFile {
 
 std::unique_ptr<DeviceFile> open(Request& request, std::string_view name, Socket& socket) {
   if (name != link::kRdmaCmFile) throw link::Error(ENOENT, "there is no such device file");
-  return std::make_unique<File>(request.daemon(), request.node(), socket);
+  return std::make_unique<File>(request.daemon(), request.node(), socket, request.program());
 }
 
 cm::Origin report_network(Daemon& daemon, std::size_t node, std::string_view text) {

@@ -6,6 +6,7 @@
 
 #include "fabric/mgmt/cm/rdma_cm.h"
 #include "switchd/device_files.h"
+#include "switchd/why/setback.h"
 
 namespace ibemu::switchd {
 class Daemon;
@@ -27,6 +28,8 @@ struct Service {
   std::uint32_t next_handle = 0;
   /// Addresses or listeners have changed, or are about to.
   std::function<void()> on_change = [] {};
+  /// It must only take notes.
+  std::function<void(why::Setback)> on_setback;
 };
 
 OpenDeviceFile open;

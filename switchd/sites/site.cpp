@@ -1,5 +1,7 @@
 #include "switchd/sites/site.h"
 
+#include "link/clock.h"
+
 namespace ibemu::switchd::sites {
 
 Site::Site(const fabric::Topology& topology, std::size_t index, fabric::Fabric& fabric,
@@ -31,13 +33,14 @@ void Site::flush(Instant now) {
 }
 
 Deadline Site::prepare_to_sleep(Instant now) {
-  Deadline deadline = has_changed_ || !mail_.empty() ? Deadline{now} : std::nullopt;
+  Deadline deadline = has_changed_ ? Deadline{next_bulletin_} : std::nullopt;
+  if (!mail_.empty()) deadline = now;
   for (TrunkEnd& end : ends_) deadline = earliest(deadline, end.prepare_to_sleep(now));
   return deadline;
 }
 
 void Site::serve() {
-  if (std::exchange(has_changed_, false)) bulletins_.publish();
+  if (has_changed_) publish();
   for (auto& [end, letter] : std::exchange(mail_, {})) {
     if (const auto* message = std::get_if<link::Json>(&letter)) {
       read(*end, *message);
@@ -47,6 +50,19 @@ void Site::serve() {
       polls_.on_lost(*end);
     }
   }
+}
+
+/// A bulletin costs as much as the site is large, and a sweep changes port after port. A small
+/// site's is never held back, since a client may be about to look for the listener in it.
+void Site::publish() {
+  constexpr std::size_t kSmall = 64;
+  constexpr Duration kRestPerNode = std::chrono::microseconds{50};
+  const Instant now = link::now();
+  if (now < next_bulletin_) return;
+  has_changed_ = false;
+  bulletins_.publish();
+  const std::size_t nodes = fabric_.topology().nodes.size();
+  if (nodes > kSmall) next_bulletin_ = now + kRestPerNode * nodes;
 }
 
 /// Other types are left for later releases.

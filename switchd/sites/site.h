@@ -47,6 +47,7 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
   void on_mail(TrunkEnd& from, link::Json message) override {
     mail_.emplace_back(&from, Letter{std::in_place_index<0>, std::move(message)});
   }
+  void publish();
   void read(TrunkEnd& from, const link::Json& message);
 
   std::size_t index_;
@@ -57,6 +58,7 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
   Bulletins bulletins_;
   std::vector<std::pair<TrunkEnd*, Letter>> mail_;
   bool has_changed_ = true;
+  Instant next_bulletin_;
 };
 
 }  // namespace ibemu::switchd::sites

@@ -14,6 +14,8 @@ namespace {
 using link::Json;
 using link::trunk::Discard;
 
+/// Credit is repeated soon after a change, and then ever more seldom.
+constexpr Duration kFirstRepeat = std::chrono::milliseconds{1};
 constexpr Duration kCreditHeartbeat = std::chrono::milliseconds{200};
 /// More than the credit of all VLs allows, in the smallest packets. SMPs need none.
 constexpr std::size_t kMaxWaiting = 32768;
@@ -73,8 +75,9 @@ link::trunk::Status TrunkEnd::status() const {
 
 bool TrunkEnd::poll(Instant now) {
   if (now >= next_repeat_) {
+    const Duration interval = std::clamp(repeat_interval_ * 3 / 2, kFirstRepeat, kCreditHeartbeat);
     if (waiting_.empty()) fabric_.repeat_credit(now, port_);
-    next_repeat_ = now + kCreditHeartbeat;
+    next_repeat_ = now + (repeat_interval_ = interval);
   }
   return trunk_->poll(now_ = now);
 }
@@ -91,6 +94,7 @@ void TrunkEnd::send(Bytes packet) {
 }
 
 void TrunkEnd::send(const wire::FlowControl& packet) {
+  next_repeat_ = now_ + (repeat_interval_ = kFirstRepeat);
   if (!waiting_.empty() || !trunk_->send_flow_control(packet)) keep(packet);
 }
 

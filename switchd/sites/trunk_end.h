@@ -66,6 +66,7 @@ class TrunkEnd final : private link::trunk::Listener {
   link::trunk::Discards discards_;
   Instant now_;
   Instant next_repeat_;
+  Duration repeat_interval_{};
 };
 
 }  // namespace ibemu::switchd::sites

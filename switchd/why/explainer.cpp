@@ -47,6 +47,11 @@ Party Explainer::witness_of(const Testimony& testimony) const {
           .program = testimony.program};
 }
 
+Party Explainer::party_at(fabric::PortId port) const {
+  return {node_of(fabric_.topology(), port.device), name_of(fabric_.topology(), port),
+          fabric_.attributes(port).lid};
+}
+
 Party Explainer::party_at(Lid lid, Qpn qp) const {
   const std::optional<fabric::PortId> port = hosts_.lid_owners().find(lid);
   if (!port) return {.lid = lid, .qp = qp};
@@ -95,8 +100,13 @@ std::vector<Failure> Explainer::credit_stalls() const {
 // Drops.
 
 std::string Explainer::text_of(const Clue& clue) const {
-  return fmt::format("dropped at {} because {}", name_of(fabric_.topology(), clue.where),
-                     clue.cause.empty() ? plain_cause(clue.reason) : clue.cause);
+  const std::optional<fabric::PortId> sender = hosts_.lid_owners().find(clue.flow.from);
+  const auto damage = clue.reason == DropReason::kBadIcrc && sender
+                          ? causes_.of_damage(*sender, clue.flow.to)
+                          : std::nullopt;
+  return fmt::format("dropped at {} because {}{}", name_of(fabric_.topology(), clue.where),
+                     clue.cause.empty() ? plain_cause(clue.reason) : clue.cause,
+                     damage ? "; " + *damage : "");
 }
 
 std::string Explainer::cause_of_drop(fabric::PortId where, DropReason reason,
@@ -127,6 +137,9 @@ std::string Explainer::cause_of_refusal(const Testimony& testimony) const {
 }
 
 std::string Explainer::cause_of_silence(const Testimony& testimony) const {
+  // What would silence a connection all by itself comes before any drop, which may have been
+  // chance.
+  if (auto cause = silence_by_waiting(testimony)) return *cause;
   if (auto cause = silence_by_drops(testimony)) return *cause;
   if (auto cause = silence_by_state(testimony)) return *cause;
   return "no acknowledgement came in time, though no packet is known to have been dropped";
@@ -163,14 +176,25 @@ std::optional<std::string> Explainer::silence_by_state(const Testimony& testimon
   if (auto stall = causes_.of_stall(here, ends.peer_lid, ends.sl)) return stall;
   if (!there) return std::nullopt;
   if (auto outage = causes_.of_outage(*there)) return outage;
-  if (const auto stall = causes_.of_stall(*there, ends.lid, ends.sl))
-    return "the peer's answers are held up: " + *stall;
+  const auto stall = causes_.of_stall(*there, ends.lid, ends.sl);
+  return stall ? std::optional{"the peer's answers are held up: " + *stall} : std::nullopt;
+}
+
+std::optional<std::string> Explainer::silence_by_waiting(const Testimony& testimony) const {
+  const Ends& ends = testimony.ends;
+  const fabric::PortId here{testimony.adapter, ends.port};
+  const std::optional<fabric::PortId> there = hosts_.lid_owners().find(ends.peer_lid);
+  if (ends.port == 0 || !there) return std::nullopt;
 
   const Process* peer = hosts_.owner_of(ends.peer_lid, ends.peer_qp).process;
-  if (peer != nullptr && peer->is_paused(now_))
+  if (testimony.kind == Incident::Kind::kStall && peer != nullptr && peer->is_paused(now_) &&
+      causes_.reaches(here, ends.peer_lid)) {
     return "the peer's process is not running; it may be stopped, or at a breakpoint";
-  auto delay = causes_.of_delay(here, ends.peer_lid, ends.sl);
-  if (!delay) delay = causes_.of_delay(*there, ends.lid, ends.sl);
+  }
+  // A way may have several delays.
+  const Duration enough = testimony.waited / 4;
+  auto delay = causes_.of_delay(here, ends.peer_lid, ends.sl, enough);
+  if (!delay) delay = causes_.of_delay(*there, ends.lid, ends.sl, enough);
   return delay ? std::optional{"no acknowledgement came in time, since " + *delay} : std::nullopt;
 }
 

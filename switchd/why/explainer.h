@@ -3,6 +3,7 @@
 #include "switchd/hosts.h"
 #include "switchd/why/clues.h"
 #include "switchd/why/failure.h"
+#include "switchd/why/setback.h"
 
 namespace ibemu::switchd::why {
 
@@ -25,6 +26,7 @@ class Explainer {
 
   /// Of any kind but kDrop and kProgress.
   Failure explain(const Testimony& testimony) const;
+  Failure explain(const Setback& setback) const;
   /// Of a packet that nobody will send again.
   Failure explain_loss(const Clue& clue, wire::Opcode opcode) const;
   /// Why the fabric or the daemon has dropped a packet.
@@ -36,10 +38,13 @@ class Explainer {
 
  private:
   Party witness_of(const Testimony& testimony) const;
+  Party party_at(fabric::PortId port) const;
   Party party_at(Lid lid, Qpn qp) const;
+  std::string cause_of(const Setback& setback, std::optional<fabric::PortId> peer) const;
   std::string cause_of_missing_qp(fabric::PortId where, const wire::RoutingHeaders& packet) const;
   std::string cause_of_refusal(const Testimony& testimony) const;
   std::string cause_of_silence(const Testimony& testimony) const;
+  std::optional<std::string> silence_by_waiting(const Testimony& testimony) const;
   std::optional<std::string> silence_by_drops(const Testimony& testimony) const;
   std::optional<std::string> silence_by_state(const Testimony& testimony) const;
 

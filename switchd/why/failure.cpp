@@ -9,8 +9,8 @@ namespace {
 
 using link::Json;
 
-constexpr std::array kKindNames{"completion", "event", "flush", "refusal",
-                                "misuse",     "drop",  "stall", "credit"};
+constexpr std::array kKindNames{"completion", "event", "flush",  "refusal",   "misuse",
+                                "drop",       "stall", "credit", "connection"};
 
 /// Such as "node2:1 QP 0x100 (ib_write_bw, pid 4711)".
 std::string name_of(const Party& party) {

@@ -33,7 +33,8 @@ struct Failure {
     kMisuse,
     kDrop,
     kStall,
-    kCredit
+    kCredit,
+    kConnection
   };
 
   Kind kind = Kind::kCompletion;

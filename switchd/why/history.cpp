@@ -30,7 +30,8 @@ bool repeats(const Failure& earlier, const Failure& failure) {
       earlier.caused_by != failure.caused_by || failure.time - earlier.last_time > kRepeatWindow) {
     return false;
   }
-  if (failure.kind == Kind::kFlush || failure.kind == Kind::kRefusal)
+  if (failure.kind == Kind::kFlush || failure.kind == Kind::kRefusal ||
+      failure.kind == Kind::kConnection)
     return earlier.cause == failure.cause;
   if (failure.kind == Kind::kDrop) return gist_of(earlier.cause) == gist_of(failure.cause);
   return failure.kind == Kind::kMisuse;

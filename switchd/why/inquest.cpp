@@ -99,6 +99,8 @@ bool Inquest::deliberate() {
     if (drop.count != 0) consider(drop);
     if (!drop.packet.empty()) capture(drop);
   }
+  for (const Setback& setback : std::exchange(setbacks_, {}))
+    record(explainer(now_).explain(setback));
   const bool concluded = try_to_conclude();
   std::ranges::move(fresh_, std::back_inserter(ripe_));
   fresh_.clear();
@@ -128,8 +130,7 @@ link::Json Inquest::evidence_on(const link::Json& flows) const {
 
 void Inquest::consider(const Drop& drop) {
   const Clue& clue = drop.clue;
-  if (clue.flow.qp.is_management()) return;
-  if (!is_unreliable(drop.opcode)) return clues_.add(clue);
+  if (clue.flow.qp.is_management() || !is_unreliable(drop.opcode)) return clues_.add(clue);
   // A group's packets reach ports that have no use for them.
   const bool is_unwanted = clue.flow.to.is_multicast() && clue.reason == DropReason::kNoSuchQp;
   if (is_unwanted || Clue::role_of(clue.reason) == Clue::Role::kSymptom) return;

@@ -26,7 +26,9 @@ class Inquest final : public Hosts::Witness {
   /// To be called after each Hosts::poll(). Returns true if there was, or is, something to review.
   bool review(Instant now) {
     now_ = now;
-    return (!drops_.empty() || !fresh_.empty() || !ripe_.empty() || inquiry_) && deliberate();
+    return (!drops_.empty() || !fresh_.empty() || !ripe_.empty() || !setbacks_.empty() ||
+            inquiry_) &&
+           deliberate();
   }
   /// Has the other sites asked for their clues before a failure is explained.
   void consult(sites::Polls& polls) { polls_ = &polls; }
@@ -36,6 +38,7 @@ class Inquest final : public Hosts::Witness {
   /// What is stuck at this moment.
   std::vector<Failure> stuck(Instant now) const;
 
+  void on_setback(Setback setback) { setbacks_.push_back(std::move(setback)); }
   void on_drop(fabric::PortId where, DropReason reason, Bytes packet) override;
   void on_entry(const Process& process, link::JournalEntry entry) override;
   void on_departure(const Process& process) override;
@@ -67,6 +70,7 @@ class Inquest final : public Hosts::Witness {
   Instant now_;
   Clues clues_;
   std::vector<Drop> drops_;
+  std::vector<Setback> setbacks_;
   /// A process writes why it refuses a packet before it sends the NAK. So by the poll after the one
   /// that has brought a failure, the other end's story has been read too.
   std::vector<Testimony> fresh_;

@@ -35,9 +35,13 @@ def route(fabric: Fabric, source: str, target: str) -> list[str]:
 
 
 @contextmanager
-def streaming(fabric: Fabric, server: str = "node1", client: str = "node2") -> Iterator[None]:
+def streaming(
+    fabric: Fabric, server: str = "node1", client: str = "node2", *options: Word
+) -> Iterator[None]:
     """Runs ib_write_bw for as long as the block, and checks that it goes on without an error."""
-    pair = fabric.start_pair("ib_write_bw", "-F", "--run_infinitely", server=server, client=client)
+    pair = fabric.start_pair(
+        "ib_write_bw", "-F", "--run_infinitely", *options, server=server, client=client
+    )
     fabric.wait_for_traffic(server)
     yield
     # This is more than the requester can have in flight, so it has had acknowledgements too.

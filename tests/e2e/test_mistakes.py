@@ -20,6 +20,7 @@ MISTAKES = {
     ),
     "psn_mismatch": ("status 12", r"PSNs disagree: this QP began at 0x500 .* expects 0x64"),
     "swapped_qp_number": ("status 12", r"no process there has QP 0x10000"),
+    "no_qp_number": ("status 12", r"QP 0 takes only management datagrams; dest_qp_num may not"),
     "swapped_lid": ("status 12", r"dropped at sw1:1 because no port has LID \d{3}"),
     "peer_connected_elsewhere": (
         "status 12",
@@ -77,6 +78,7 @@ def test_every_program_is_tested():
 @pytest.mark.parametrize("name", MISTAKES)
 def test_mistake(fabric, name):
     seen, cause = MISTAKES[name]
+    before = fabric.ports()["sw1:1"]["counters"]["rcv_packets"]
 
     result = fabric.run("node1", build(fabric.host, name))
 
@@ -89,7 +91,7 @@ def test_mistake(fabric, name):
         assert f"ibemu: {failure['message']}\n" in result.stderr
     assert re.search(cause, fabric.ibemu("why").stdout)
     if seen.startswith("status") and name not in ("missing_lkey", "datagram_too_large"):
-        assert fabric.ports()["sw1:1"]["counters"]["rcv_data_packets"] > 0
+        assert fabric.ports()["sw1:1"]["counters"]["rcv_packets"] > before
 
 
 def test_both_ends_are_named_and_a_flush_points_to_its_error(fabric):
@@ -140,7 +142,7 @@ def test_check_reaches_through_nested_runs_and_spares_other_runs(fabric):
     result = fabric.host.run("ibemu", "run", "--check", "sh", "-c", script, check=False)
 
     assert result.status == 1
-    assert result.stderr.count(HIDDEN["small_cq"]) == 2  # Once for each end.
+    assert result.stderr.count(HIDDEN["small_cq"]) == 1
     fabric.host.run("ibemu", "run", "--check", "ibv_devinfo")
 
 

@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from harness import is_alive, wait_for
+from harness import LOOPBACK, is_alive, wait_for
+from rdma_cm import start_server
 
 SCENARIO = "version: 1\nfaults:\n  - {kind: verb-error, target: node1, verb: ibv_query_port}\n"
 
@@ -125,3 +126,62 @@ def test_a_pause_costs_no_retries(fabric, program, who):
     assert all(end.is_running() for end in ends)
     assert {failure["kind"] for failure in fabric.why()["failures"]} <= {"stall"}
     assert fabric.why()["stuck"] == []
+
+
+def test_a_paused_peer_is_no_excuse_for_a_broken_route(fabric):
+    fabric.add_fault("drop", "node2:1", "--rate", "1%")
+    _, client = fabric.start_pair("ib_write_bw", "-F", "--run_infinitely")
+    fabric.wait_for_traffic("node1")
+    os.kill(fabric.processes("node1")[0]["pid"], signal.SIGSTOP)
+    client.wait_for_output("the peer's process is not running")
+
+    for spine in ("spine1", "spine2"):
+        fabric.add_fault("power-off", spine)
+
+    assert re.search("status 12.*(is powered off|is down)", client.wait(check=False).stderr)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (("delay", "node1:1", "--delay", "2s"), "node1:1 delays packets (fault 'it')"),
+        (("corrupt", "leaf1:1", "--caught-by", "icrc"), "leaf1:1 damages packets (fault 'it')"),
+    ],
+)
+def test_the_fatal_fault_is_named_beside_a_harmless_one(fabric, fault, cause):
+    fabric.add_fault("drop", "node2:1", "--nth", 3)
+    fabric.add_fault(*fault, "--name", "it")
+    _, client = fabric.start_pair("ib_write_bw", "-F")
+    assert cause in client.wait(check=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "words", "explanation"),
+    [
+        ((), ("-a", LOOPBACK, "-p", 9), "REJECTED with status 8: nobody listens there"),
+        ((), ("-a", "192.0.2.1"), "ADDR_ERROR with status -113: no node has that address"),
+        (
+            ("link-down", "node1:1"),
+            ("-a", LOOPBACK),
+            "ROUTE_ERROR .* between node1:1 and leaf1:1 is down",
+        ),
+        (("sm-stop",), ("-a", LOOPBACK), "ROUTE_ERROR .* the subnet manager has been stopped"),
+        (
+            ("drop", "node2:1"),
+            ("-a", LOOPBACK),
+            "ROUTE_ERROR .* its requests were dropped at node2:1",
+        ),
+    ],
+)
+def test_rdma_cm_errors_are_explained(fabric, fault, words, explanation):
+    start_server(fabric, "rping", "-s")
+    if fault:
+        fabric.add_fault(*fault)
+    assert re.search(explanation, fabric.run("node2", "rping", "-c", *words, check=False).stderr)
+    assert fabric.why()["failures"][0]["kind"] == "connection"
+
+
+def test_probes_and_unused_queues_are_not_reported(fabric):
+    assert "ibemu:" not in fabric.run("node1", "fi_info", "-p", "verbs").stderr
+    fabric.host.env["IBEMU_CHECK"] = "1"
+    fabric.run_pair("ib_write_lat", "-F", "-n", 10)

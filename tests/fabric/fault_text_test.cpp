@@ -36,6 +36,7 @@ TEST(FaultText, RefusalsSayWhatIsValid) {
            {"drop", "node1:1", {{"opcode", "sned"}}, "send, write, read"},
            {"drop", "node1:1", {{"vl", "9"}}, "from 0 to 7, or 15"},
            {"drop", "node1:1", {{"width", "1x"}}, "drop has no option 'width'"},
+           {"power-off", "node2:1", {}, "acts on all of node2"},
            {"delay", "node1:1", {}, "needs 'delay'"},
            {"degrade", "node1:1", {{"speed", "NDR"}}, "runs at 4x EDR"},
            {"verb-error", "leaf1", {{"verb", "ibv_reg_mr"}}, "use node1 or node2"},

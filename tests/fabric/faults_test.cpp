@@ -178,6 +178,38 @@ TEST_F(FaultsTest, SubnetRecoversFromLosingItsManagersSwitch) {
   EXPECT_TRUE(reaches("node1", "node2"));
 }
 
+TEST_F(FaultsTest, ServiceComesBackOnceSmpsGetThroughAgain) {
+  const Fault& deaf = add_fault("drop", "node2:1", {{"vl", "15"}});
+  add_fault("link-down", "node2:1", {{"for", "50ms"}});
+  settle(20s);
+  EXPECT_EQ(attributes("node2").state, PortState::kInit);
+
+  remove_fault(deaf);
+  settle(1ms);
+  EXPECT_TRUE(reaches("node1", "node2"));
+}
+
+TEST_F(FaultsTest, OnlyAFaultThatSelectsThePacketIsBlamed) {
+  add_fault("drop", "node1:1", {{"opcode", "send"}, {"name", "sends"}});
+  add_fault("drop", "node1:1", {{"opcode", "atomic"}, {"name", "atomics"}});
+  const wire::RoutingHeaders send{
+      .bth = {.opcode = {wire::Service::kRc, wire::Operation::kSendOnly}, .dest_qp = Qpn{7}}};
+  EXPECT_THAT(causes().of_drop(port("node1"), DropReason::kInjected, send), HasSubstr("'sends'"));
+}
+
+TEST(Faults, AMissingRouteIsBlamedOnTheCutBetweenTheEnds) {
+  Rig rig{"fat-tree:3,2,1"};
+  LidOwners owners;
+  owners.note(rig.port("node2"), rig.attributes("node2"));
+  for (const char* port : {"leaf1:2", "leaf2:2", "leaf2:3"}) rig.add_fault("link-down", port);
+  rig.settle();
+
+  const wire::RoutingHeaders packet{.lrh = {.dlid = rig.lid("node2")}, .bth = {.dest_qp = Qpn{7}}};
+  EXPECT_THAT(Causes(rig.fabric, owners, rig.now)
+                  .of_drop(rig.port("leaf3:1"), DropReason::kNoRoute, packet),
+              HasSubstr("the link between spine1:2 and leaf2:2 is down (fault 'link-down-2')"));
+}
+
 TEST_F(FaultsTest, RefusalChangesNothing) {
   add_fault("drop", "node1:1", {{"name", "mine"}});
   EXPECT_THROW(add_fault("link-down", "node1:1", {{"name", "mine"}}), FaultError);

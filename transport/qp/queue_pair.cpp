@@ -29,7 +29,8 @@ ibv_qp_cap granted_capacity(const QpConfig& config) {
   if (sends(config.type)) {
     require(asked.max_send_wr <= kMaxWorkRequests, EINVAL, "max_send_wr is above max_qp_wr");
     require(asked.max_send_sge <= kMaxSges, EINVAL, "max_send_sge is above max_sge");
-    require(asked.max_inline_data <= kMaxInlineData, EINVAL, "max_inline_data is above 828");
+    if (asked.max_inline_data > kMaxInlineData)
+      throw ProbedLimit{EINVAL, "max_inline_data is above 828"};
     granted.max_send_wr = queue_size(asked.max_send_wr);
     granted.max_send_sge = asked.max_send_sge;
     // Hardware's requests grow in steps of 64 bytes, and inline data has a header of 4.
@@ -120,7 +121,8 @@ void QueuePair::enter(ibv_qp_state previous) {
       return reset();
     case IBV_QPS_RTR:
       responder_ = make_responder(*this);
-      if (Audit* audit = adapter_.audit()) audit->check_cqs(*this);
+      if (adapter_.audit() && config_.srq)
+        adapter_.audit()->use_queue(*this, Audit::Queue::kReceive);
       return;
     case IBV_QPS_RTS:
       if (previous == IBV_QPS_RTR) requester_ = make_requester(*this);
@@ -192,6 +194,7 @@ void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
   require(receive_queue_.has_value(), EINVAL, "the QP has no receive queue of its own");
   require(state() != IBV_QPS_RESET, EINVAL, "receives can be posted only from INIT on");
   receive_queue_->post(wr_id, list);
+  if (Audit* audit = adapter_.audit()) audit->use_queue(*this, Audit::Queue::kReceive);
   if (state() == IBV_QPS_ERR) report_flush(*this, flush_receives(), first_error_);
 }
 

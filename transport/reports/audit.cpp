@@ -30,6 +30,7 @@ std::optional<std::uint32_t> Audit::digest_of(const QueuePair& qp, SgeList list)
 }
 
 void Audit::note_posted(QueuePair& qp, SendWqe& wqe) {
+  use_queue(qp, Queue::kSend);
   if (lends_a_buffer(wqe)) wqe.digest = digest_of(qp, wqe.sges()).value_or(0);
 }
 
@@ -51,43 +52,38 @@ void Audit::check_buffers() {
 
 // CQ sizes.
 
-void Audit::add_queues(const QueuePair& qp, const ibv_qp_cap& asked) {
-  count_queues(qp, asked_[&qp] = asked, 1);
+void Audit::use_queue(QueuePair& qp, Queue queue) {
+  if (!usage_.at(&qp).used.insert(queue).second) return;
+  const CompletionQueue* cq = count_queue(qp, queue, 1);
+  Demand& demand = demands_.at(cq);
+  if (demand.entries <= cq->capacity() || std::exchange(demand.reported, true)) return;
+  report_misuse(qp, "a CQ is too small for its queues",
+                fmt::format("it holds {} completions, but its work queues can hold {} requests; an "
+                            "overrun would be fatal",
+                            cq->capacity(), demand.entries));
 }
 
 void Audit::remove_queues(const QueuePair& qp) {
-  count_queues(qp, asked_.extract(&qp).mapped(), -1);
+  for (const Queue queue : usage_.at(&qp).used) count_queue(qp, queue, -1);
+  usage_.erase(&qp);
 }
 
-void Audit::count_queues(const QueuePair& qp, const ibv_qp_cap& asked, int sign) {
-  const auto count = [&](const CompletionQueue* cq, std::int64_t entries) {
-    Demand& demand = demands_[cq];
-    demand.entries += sign * entries;
-    demand.queues += sign;
-    if (demand.queues == 0) demands_.erase(cq);
-  };
+/// Returns the queue's CQ.
+const CompletionQueue* Audit::count_queue(const QueuePair& qp, Queue queue, int sign) {
   const QpConfig& config = qp.config();
-  if (config.send_cq) count(config.send_cq.get(), asked.max_send_wr);
-  if (!config.receive_cq) return;
-  if (!config.srq) return count(config.receive_cq.get(), asked.max_recv_wr);
-
-  // An SRQ counts once on a CQ, however many QPs join the two.
-  unsigned& users = demands_[config.receive_cq.get()].srq_users[config.srq.get()];
-  const unsigned others = sign > 0 ? users++ : --users;
-  count(config.receive_cq.get(), others == 0 ? config.srq->asked_capacity() : 0);
-}
-
-void Audit::check_cqs(QueuePair& qp) {
-  for (const CompletionQueue* cq : {qp.config().send_cq.get(), qp.config().receive_cq.get()}) {
-    if (!cq) continue;
-    Demand& demand = demands_.at(cq);
-    if (demand.entries <= cq->capacity() || std::exchange(demand.reported, true)) continue;
-    report_misuse(
-        qp, "a CQ is too small for its queues",
-        fmt::format("it holds {} completions, but its work queues can hold {} requests; an "
-                    "overrun would be fatal",
-                    cq->capacity(), demand.entries));
+  const ibv_qp_cap& asked = usage_.at(&qp).asked;
+  const CompletionQueue* cq = (queue == Queue::kSend ? config.send_cq : config.receive_cq).get();
+  Demand& demand = demands_[cq];
+  std::int64_t entries = queue == Queue::kSend ? asked.max_send_wr : asked.max_recv_wr;
+  if (queue == Queue::kReceive && config.srq) {
+    // An SRQ counts once on a CQ, however many QPs join the two.
+    unsigned& users = demand.srq_users[config.srq.get()];
+    entries = (sign > 0 ? users++ : --users) == 0 ? config.srq->asked_capacity() : 0;
   }
+  demand.entries += sign * entries;
+  demand.queues += sign;
+  if (demand.queues == 0) demands_.erase(cq);
+  return cq;
 }
 
 }  // namespace ibemu::transport

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "transport/qp/queue_pair.h"
@@ -19,11 +20,12 @@ class Audit {
   void note_ended(QueuePair& qp, const SendWqe& wqe);
   void check_buffers();
 
-  /// A CQ needs room for all that its work queues were asked to hold, since a flush completes
-  /// even unsignalled requests. Programs may resize it until they use a QP.
-  void add_queues(const QueuePair& qp, const ibv_qp_cap& asked);
+  /// A CQ needs room for all that its work queues were asked to hold, since a flush completes even
+  /// unsignalled requests. A queue counts from its first request, and an SRQ from its QP's RTR.
+  enum class Queue : std::uint8_t { kSend, kReceive };
+  void add_queues(const QueuePair& qp, const ibv_qp_cap& asked) { usage_[&qp].asked = asked; }
+  void use_queue(QueuePair& qp, Queue queue);
   void remove_queues(const QueuePair& qp);
-  void check_cqs(QueuePair& qp);
 
  private:
   struct EndedSend {
@@ -31,6 +33,10 @@ class Audit {
     std::string request;
     std::vector<ibv_sge> sges;
     std::uint32_t digest;
+  };
+  struct Usage {
+    ibv_qp_cap asked{};
+    std::set<Queue> used;
   };
   struct Demand {
     std::uint64_t entries = 0;
@@ -41,11 +47,11 @@ class Audit {
 
   /// Nothing if the memory cannot be read.
   std::optional<std::uint32_t> digest_of(const QueuePair& qp, SgeList list) const;
-  void count_queues(const QueuePair& qp, const ibv_qp_cap& asked, int sign);
+  const CompletionQueue* count_queue(const QueuePair& qp, Queue queue, int sign);
 
   Adapter& adapter_;
   std::vector<EndedSend> ended_;
-  std::map<const QueuePair*, ibv_qp_cap> asked_;
+  std::map<const QueuePair*, Usage> usage_;
   std::map<const CompletionQueue*, Demand> demands_;
 };
 

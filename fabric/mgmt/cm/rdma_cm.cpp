@@ -40,6 +40,11 @@ std::vector<Advertisement> RdmaCm::advertisements() const {
   return all;
 }
 
+void RdmaCm::hear_of(std::size_t site, std::vector<Advertisement> listeners) {
+  remote_listeners_.remove_if([&](const auto& entry) { return entry.first == site; });
+  remote_listeners_.emplace_front(site, std::move(listeners));
+}
+
 const Advertisement* RdmaCm::find_remote(const IpAddress& address, std::uint64_t service,
                                          const NamespaceId& network) const {
   for (const auto& [site, listeners] : remote_listeners_) {

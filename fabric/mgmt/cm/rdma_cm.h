@@ -29,9 +29,7 @@ class RdmaCm {
   std::vector<const RdmaId*> listeners() const;
   std::vector<Advertisement> advertisements() const;
   /// Replaces what is known of another site's listeners.
-  void hear_of(std::size_t site, std::vector<Advertisement> listeners) {
-    remote_listeners_[site] = std::move(listeners);
-  }
+  void hear_of(std::size_t site, std::vector<Advertisement> listeners);
   /// Connections and lookups, with those that are still being closed.
   std::size_t exchange_count() const { return manager_.exchange_count(); }
 
@@ -75,7 +73,8 @@ class RdmaCm {
   MulticastGroups groups_;
   Bindings bindings_;
   Bindings accepted_;  ///< The ids that listeners have made, which hold no port.
-  std::map<std::size_t, std::vector<Advertisement>> remote_listeners_;  ///< By site.
+  /// Of each site, the latest to be heard first: one that has gone cannot withdraw its own.
+  std::list<std::pair<std::size_t, std::vector<Advertisement>>> remote_listeners_;
   unsigned ephemeral_turn_ = 0;
 };
 

@@ -64,6 +64,7 @@ class RdmaId {
   AddressPair gid_addresses() const;
   /// Nothing while it is bound to no address in particular.
   std::optional<PortId> port() const { return port_; }
+  const Gid& destination_gid() const { return destination_gid_; }
   const std::optional<wire::PathRecord>& path() const { return path_; }
   QpType qp_type() const { return qp_type_; }
   PKey pkey() const { return pkey_; }

@@ -16,6 +16,8 @@ constexpr MadRetry kManagerRetry{200ms, 3};
 
 constexpr Duration kPauseAfterFailure = 100ms;
 constexpr unsigned kMaxFailedSweeps = 4;
+/// After those, whatever is in the way may stay for long.
+constexpr Duration kLongPause = 2s;
 
 /// OpenSM's default, about 1 s.
 constexpr std::uint8_t kSwitchLifetime = 18;
@@ -178,9 +180,12 @@ void Sweeper::write_multicast() {
 void Sweeper::finish() {
   const Instant now = smps_.now();
   failed_sweeps_ = has_failed_ ? failed_sweeps_ + 1 : 0;
-  if (has_failed_ && failed_sweeps_ < kMaxFailedSweeps) request_sweep(now + kPauseAfterFailure);
+  if (has_failed_)
+    request_sweep(now + (failed_sweeps_ < kMaxFailedSweeps ? kPauseAfterFailure : kLongPause));
   if (failed_sweeps_ == kMaxFailedSweeps) {
-    owner_.warn("some ports do not accept the subnet manager's requests, and stay as they are");
+    owner_.warn(
+        "some ports do not accept the subnet manager's requests, and stay as they are until they "
+        "do");
   }
   // A link that changed before its switch knew whom to tell has left only this mark.
   const auto changed = [](const Node* node) { return node->switch_info.port_state_change; };

@@ -1,0 +1,21 @@
+# docker build -t ibemu -f containers/Dockerfile .
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+# Set it to take the programs from build/, if they were built on the same release of Debian.
+ARG PREBUILT=
+COPY scripts/install-packages scripts/packages.txt /src/scripts/
+RUN /src/scripts/install-packages "$([ -n "$PREBUILT" ] && echo runtime || echo build)"
+COPY . /src
+RUN /src/containers/assemble /opt/ibemu ${PREBUILT:+/src/build}
+
+FROM ${BASE}
+COPY scripts/install-packages scripts/packages.txt /tmp/
+RUN /tmp/install-packages image && rm -r /tmp/* /var/lib/apt/lists/* && apt-get clean \
+ && useradd --uid 10001 --create-home ibemu \
+ && install -d -o ibemu /run/ibemu /run/ibemu-trunks
+COPY --from=build /opt/ibemu /opt/ibemu
+ENV PATH=/opt/ibemu/bin:/usr/sbin:/usr/bin
+USER 10001
+WORKDIR /home/ibemu
+CMD ["ibemu", "--help"]

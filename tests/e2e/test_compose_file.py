@@ -1,0 +1,46 @@
+"""What `ibemu compose` refuses, and `run --wait`. tests/containers runs what it writes."""
+
+import pytest
+
+TWO_SITES = """version: 1
+base: fat-tree:2,1,1
+sites:
+  - {{name: {}, switches: [leaf1], address: {}}}
+  - {{name: b, switches: [leaf2, spine1], address: b}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("site", "address", "message"),
+    [
+        ("node2", "a", "two containers would be named 'node2'"),
+        ("a", "b", "two containers would be named 'b'"),
+        ("a", "10.0.0.1", "needs UDP between host names"),
+    ],
+)
+def test_refusals_print_no_file(host, site, address, message):
+    topology = host.write("t.yaml", TWO_SITES.format(site, address))
+    result = host.run("ibemu", "compose", "--topology", topology, check=False)
+    assert (result.status, result.stdout) == (1, "")
+    assert message in result.stderr
+
+
+def test_a_sites_address_becomes_an_alias_and_text_stays_text(host):
+    topology = host.write("t.yaml", TWO_SITES.format("a", "alpha"))
+    text = host.run("ibemu", "compose", "--topology", topology, "--image", 'x"\n$HOME').stdout
+    assert 'aliases: ["alpha"]' in text
+    assert r'image: "x\"\n$$HOME"' in text
+
+
+def test_run_can_wait_for_a_fabric_instead_of_starting_one(host):
+    waiter = host.start("ibemu", "run", "--wait", "--node", "node9", "printenv", "IBEMU_NODE")
+    host.up("star:9")
+    assert waiter.wait().stdout == "node9\n"
+
+
+def test_other_users_need_a_directory_that_they_can_reach(host):
+    assert (
+        "give its path as --fabric"
+        in host.run("ibemu", "up", "--allow-user", 1000, check=False).stderr
+    )
+    assert "list of user IDs" in host.run("ibemu", "up", "--allow-user", "bob", check=False).stderr
