@@ -166,6 +166,8 @@ void DataPlane::update_withheld_credit(Port& port) {
     // Whatever still has no credit stalls afresh.
     Lane& lane = *port.lanes[vl];
     end_stall(lane);
+    // A VL that the stall has set to discarding would go on with that for seconds.
+    if (!port.withheld_vls[vl]) lane.discarding_until = {};
     if (lane.available_credit() >= kLargestPacketBlocks) lane.starved_since.reset();
   }
   wake(port);

@@ -121,11 +121,35 @@ TEST_F(FaultsTest, LongStallEndsInLifetimeDiscards) {
   EXPECT_EQ(drops(DropReason::kLifetimeExpired), 10U);
 }
 
+TEST_F(FaultsTest, LiftingALongStallRestoresServiceAtOnce) {
+  const Fault& stall = add_fault("credit-stall", "leaf2:1");
+  while (counters("leaf2:1").drops[DropReason::kLifetimeExpired] < 8) stream(1, {}, 270ms);
+  remove_fault(stall);
+  stream(0, {}, 1ms);
+  EXPECT_TRUE(reaches("node1", "node2"));
+}
+
+/// The slow cable makes the first sweep take time, as trunks do.
+TEST(Faults, ALinkThatComesUpDuringAFirstSweepIsActivated) {
+  for (auto moment = 0us; moment < 3ms; moment += 50us) {
+    Rig rig{"fat-tree:2,2,1"};
+    rig.add_fault("delay", "leaf1:3", {{"vl", "15"}, {"delay", "100us"}});
+    const Fault& outage = rig.add_fault("link-down", "leaf2:2");
+    for (const char* device : {"leaf1", "leaf2", "spine1", "spine2"})
+      rig.add_fault("power-off", device, {{"for", "5s"}});
+    rig.settle(5s + moment);
+    rig.remove_fault(outage);
+    rig.settle();
+    ASSERT_EQ(rig.attributes("leaf2:2").state, PortState::kActive) << moment.count() << " us";
+  }
+}
+
 TEST(Faults, CreditLoopIsNamed) {
   Topology ring = generate_topology("ring:5");
   ring.subnet_manager.lifetime = 20;
   Rig rig{ring};
   std::vector<Flow> flows;
+  flows.reserve(5);
   for (int i = 0; i < 5; ++i) {
     flows.push_back({rig.port("node" + std::to_string(i + 1)),
                      {rig.lid("node" + std::to_string((i + 2) % 5 + 1))},

@@ -59,7 +59,8 @@ class CheckedStream {
   static constexpr std::size_t kWords = kMessageSize / 8;
 
   static Owned<ibv_mr> region(Peer& peer, Words& words) {
-    return own(ibv_reg_mr(peer.pd.get(), words.data(), words.size() * 8, IBV_ACCESS_LOCAL_WRITE));
+    constexpr unsigned kAccess = IBV_ACCESS_LOCAL_WRITE;
+    return own(ibv_reg_mr(peer.pd.get(), words.data(), words.size() * 8, kAccess));
   }
   static std::uint64_t* slot(Words& words, std::uint64_t message) {
     return &words[message % kSlots * kWords];

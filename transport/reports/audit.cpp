@@ -78,7 +78,8 @@ const CompletionQueue* Audit::count_queue(const QueuePair& qp, Queue queue, int 
   if (queue == Queue::kReceive && config.srq) {
     // An SRQ counts once on a CQ, however many QPs join the two.
     unsigned& users = demand.srq_users[config.srq.get()];
-    entries = (sign > 0 ? users++ : --users) == 0 ? config.srq->asked_capacity() : 0;
+    const unsigned others = sign > 0 ? users++ : --users;
+    entries = others == 0 ? config.srq->asked_capacity() : 0;
   }
   demand.entries += sign * entries;
   demand.queues += sign;

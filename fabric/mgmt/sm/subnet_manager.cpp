@@ -52,7 +52,7 @@ SmInfo SubnetManager::own_info() const {
 }
 
 void SubnetManager::own_link_changed(Instant now) {
-  if (is_master(own_)) sweeper_.request_sweep(now);
+  if (is_master(own_) || own_.state == SmState::kDiscovering) sweeper_.request_sweep(now);
 }
 
 void SubnetManager::on_mad(Instant now, const MadAddress& from, Bytes message) {

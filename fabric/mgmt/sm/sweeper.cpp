@@ -142,6 +142,7 @@ void Sweeper::configure() {
   smps_.then([this] { write_multicast(); });
   smps_.then([this] { ports_.activate(*subnet_, /*switches=*/true); });
   smps_.then([this] { ports_.activate(*subnet_, /*switches=*/false); });
+  smps_.then([this] { look_again_at_dead_ports(); });
   smps_.then([this] { finish(); });
 }
 
@@ -164,6 +165,19 @@ void Sweeper::commit() {
   is_reliable_ = !has_failed_;
   for (const auto& [lid, members] : groups_) changed_groups_.insert(lid);
   owner_.subnet_changed(smps_.now());
+}
+
+/// One may have come up since it was read, before its switch knew whom to tell. The switch's mark
+/// of that has been cleared along with those of earlier changes.
+void Sweeper::look_again_at_dead_ports() {
+  for (const Node* node : subnet_->switches) {
+    for (const Port& port : node->ports) {
+      if (!port.known || port.info.state != PortState::kDown) continue;
+      smps_.get<wire::PortInfo>(node->route(), port.selector(), [this](const wire::PortInfo& info) {
+        if (info.state != PortState::kDown) request_sweep(smps_.now());
+      });
+    }
+  }
 }
 
 void Sweeper::write_multicast() {

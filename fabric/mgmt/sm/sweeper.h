@@ -48,6 +48,7 @@ class Sweeper {
   void configure();
   void write_routes();
   void commit();
+  void look_again_at_dead_ports();
   void write_multicast();
   void finish();
   void on_failure(Instant now);
