@@ -29,7 +29,10 @@ def free_udp_ports(count: int) -> int:
 
 
 def two_sites(host: Host, medium: str, mtu: int = 1500) -> str:
-    """node1 and its leaf are at site a; the spine, the other leaf and node2 at site b."""
+    """node1 and its leaf are at site a; the spine, the other leaf and node2 at site b.
+
+    Packets have no lifetime, so a stall loses none however slowly a test gets round to lifting it.
+    """
     own = {"a": "", "b": ""}
     trunks = "medium: shared-memory"
     if medium.startswith("udp"):
@@ -43,7 +46,8 @@ def two_sites(host: Host, medium: str, mtu: int = 1500) -> str:
             own[site] = f", eal: {EAL}, ends: [{{port: '{port}', device: '{device}'}}]"
         trunks = f"mtu: {min(mtu, 8000)}"
     return (
-        f"version: 1\nbase: fat-tree:2,1,1\ntrunks: {{{trunks}}}\nsites:\n"
+        f"version: 1\nbase: fat-tree:2,1,1\ntrunks: {{{trunks}}}\n"
+        "subnet-manager: {lifetime: off}\nsites:\n"
         f"  - {{name: a, switches: [leaf1]{own['a']}}}\n"
         f"  - {{name: b, switches: [spine1, leaf2]{own['b']}}}\n"
     )

@@ -51,11 +51,16 @@ def test_traffic_discovery_and_back_pressure_cross_each_medium(host, medium):
     assert len(re.findall(r"^Switch", found, re.MULTILINE)) == 3
     assert len(re.findall(r"^Ca", found, re.MULTILINE)) == 2
 
-    stall = sites.add_fault("credit-stall", "leaf1:1", "--after-packets", 1, "--for", "100ms")
     sites.run("node2", "perfquery", "-R")
-    sites.run_pair("ib_write_bw", "-F", "-n", 100, "-u", 18, packets=1600)
+    stall = sites.add_fault("credit-stall", "leaf1:1")
+    ends = sites.start_pair("ib_write_bw", "-F", "-n", 100, "-u", 24)
+    jam_at_b = r"spine1:1 has had no credit .*; 2 more ports wait behind it"
+    wait_for(lambda: re.search(jam_at_b, sites.ibemu("why").stdout), "the far sender to wait")
     assert sites.fired(stall) > 0
-    assert int(query(sites, "perfquery", node="node2")["PortXmitWait"]) * 4e-9 > 0.05
+    sites.ibemu("fault", "remove", stall)
+    for end in ends:
+        end.wait()
+    assert int(query(sites, "perfquery", node="node2")["PortXmitWait"]) > 0
     assert not any(port["drops"] for port in sites.ports().values())
     assert not any(trunk["discards"].get("lost") for trunk in sites.status()["trunks"])
 
