@@ -65,6 +65,11 @@ void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
       });
   add("--sm", "SM", "With 'none', ports wait in Init for a subnet manager of yours")
       ->transform(CLI::IsMember({"builtin", "none"}, CLI::ignore_case));
+  command
+      .add_flag_callback(
+          "--no-cut-through", [&fabric] { fabric.options.emplace_back("--no-cut-through"); },
+          "Send every packet through the daemon")
+      ->group("Fabric options");
 }
 
 void add_program_options(CLI::App& command, ProgramOptions& program) {

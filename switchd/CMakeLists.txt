@@ -7,14 +7,6 @@ ibemu_library(switchd
     adapter.cpp
     capture.cpp
     captures.cpp
-    commands/attachment.cpp
-    commands/dispatch.cpp
-    commands/faults.cpp
-    commands/lifetime.cpp
-    commands/merge.cpp
-    commands/node_files.cpp
-    commands/observation.cpp
-    commands/status.cpp
     connection.cpp
     control_server.cpp
     counter_files.cpp
@@ -49,6 +41,7 @@ ibemu_library(switchd
     why/watchers.cpp
   USES ibemu::cm ibemu::control ibemu::fabric ibemu::input_files ibemu::trunk Boost::boost
        spdlog::spdlog)
+add_subdirectory(commands)
 target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
 
 add_executable(ibemu-switchd main.cpp)

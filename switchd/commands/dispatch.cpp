@@ -64,8 +64,8 @@ void run_everywhere(Request& request, const Command& command, sites::Site& site)
 void dispatch(Request& request) {
   const Command& command = find_command(request.text("command"));
   sites::Site* site = request.daemon().site();
-  site != nullptr&& command.merge != nullptr ? run_everywhere(request, command, *site)
-                                             : command.run(request);
+  if (site != nullptr && command.merge != nullptr) return run_everywhere(request, command, *site);
+  command.run(request);
 }
 
 link::Json answer(Daemon& daemon, const link::Json& question) try {
