@@ -224,4 +224,12 @@ std::optional<CreditAccount> Fabric::credit(LaneId lane) const {
   return fabric::credit(state_->plane.port(lane.port), lane.vl);
 }
 
+std::vector<LaneReading> Fabric::read_lanes(PortId port) const {
+  return fabric::read_lanes(state_->plane.port(port));
+}
+
+std::vector<ForwardingEntry> Fabric::forwarding_table(DeviceId device) const {
+  return fabric::forwarding_table(state_->plane.devices()[device]);
+}
+
 }  // namespace ibemu::fabric

@@ -93,6 +93,10 @@ class Fabric {
   std::optional<Starvation> starvation(LaneId lane) const;
   /// Nothing if the lane has never been used.
   std::optional<CreditAccount> credit(LaneId lane) const;
+  /// The data VLs in operation. None if the link is down.
+  std::vector<LaneReading> read_lanes(PortId port) const;
+  /// By LID. Empty unless the device is a switch of this site.
+  std::vector<ForwardingEntry> forwarding_table(DeviceId device) const;
 
  private:
   struct State;

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "fabric/readings.h"
 #include "fabric/topology/topology.h"
 #include "wire/flow_control.h"
 #include "wire/packet.h"
@@ -33,6 +34,11 @@ class Hosts {
   /// A fault that programs feel, on a node's verbs or its power, has come into force or been
   /// lifted.
   virtual void node_fault_changed(const Fault& /*fault*/, bool /*in_force*/) {}
+
+  /// Any fault is about to come into force, or to be lifted.
+  virtual void fault_turned(const Fault& /*fault*/, bool /*in_force*/) {}
+  /// The built-in subnet manager has ended a sweep.
+  virtual void swept(const SweepReport& /*report*/) {}
 
   /// One line that the fabric's user should read, such as a credit loop in the routes.
   virtual void warn(std::string_view /*message*/) {}

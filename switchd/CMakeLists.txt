@@ -28,6 +28,7 @@ ibemu_library(switchd
     sites/trunk_settings.cpp
     socket.cpp
     sysfs.cpp
+    timeline.cpp
     umad_file.cpp
     verb_faults.cpp
     warnings.cpp

@@ -8,6 +8,7 @@
 #include "fabric/why/causes.h"
 #include "switchd/adapter.h"
 #include "switchd/sysfs.h"
+#include "switchd/timeline.h"
 #include "switchd/verb_faults.h"
 #include "switchd/warnings.h"
 
@@ -41,6 +42,8 @@ class Hosts final : public fabric::Hosts {
   const fabric::LidOwners& lid_owners() const { return lid_owners_; }
   Adapter::Owner owner_of(Lid lid, Qpn qp) const;
 
+  const Timeline& timeline() const { return timeline_; }
+
   /// Brings up to date how often the faults on verbs have fired.
   void count_firings();
   /// Whether processes should hand over the packets that they drop.
@@ -67,6 +70,10 @@ class Hosts final : public fabric::Hosts {
     witness_.on_drop(where, reason, packet);
   }
   void node_fault_changed(const fabric::Fault& fault, bool in_force) override;
+  void fault_turned(const fabric::Fault& fault, bool in_force) override {
+    timeline_.add(fault, in_force);
+  }
+  void swept(const fabric::SweepReport& report) override { timeline_.add(report); }
   void warn(std::string_view message) override { warnings_.add(message); }
 
  private:
@@ -89,6 +96,7 @@ class Hosts final : public fabric::Hosts {
   Witness& witness_;
   fabric::LidOwners lid_owners_;
   VerbFaults verb_faults_;
+  Timeline timeline_;
   std::vector<Blow> blows_;
   bool is_captured_ = false;
   std::vector<std::unique_ptr<Adapter>> adapters_;  ///< By device.

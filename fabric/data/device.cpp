@@ -16,12 +16,6 @@ constexpr std::uint32_t kAdapterCapabilities =
 /// About a quarter of a second.
 constexpr std::uint8_t kResponseTime = 16;
 
-/// A smaller buffer could never give credit for the largest packet.
-unsigned buffer_blocks(const DeviceSpec& spec) {
-  return std::max<unsigned>(spec.buffer_bytes / wire::kCreditBlockSize,
-                            wire::credit_cost(size_of(spec.mtu) + wire::kMaxOverhead));
-}
-
 void make_end_port(Port& port, Guid guid, std::uint32_t capabilities) {
   port.guids[0] = guid;
   port.info.capabilities = capabilities;
@@ -42,6 +36,12 @@ std::unique_ptr<SwitchTables> empty_tables() {
 }
 
 }  // namespace
+
+/// A smaller buffer could never give credit for the largest packet.
+unsigned buffer_blocks(const DeviceSpec& spec) {
+  return std::max<unsigned>(spec.buffer_bytes / wire::kCreditBlockSize,
+                            wire::credit_cost(size_of(spec.mtu) + wire::kMaxOverhead));
+}
 
 Lane::Lane(Port& owner, Vl number, std::pmr::memory_resource& pool)
     : port(owner),

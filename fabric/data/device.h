@@ -20,6 +20,9 @@ class Fault;
 struct Device;
 struct Port;
 
+/// The size of each of a device's receive buffers.
+unsigned buffer_blocks(const DeviceSpec& spec);
+
 /// One data VL of one port. It exists only once a packet has used it.
 struct Lane {
   Lane(Port& owner, Vl number, std::pmr::memory_resource& pool);

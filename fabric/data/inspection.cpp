@@ -19,6 +19,29 @@ const Lane* slowest_exit(const Lane& in) {
   return slowest;
 }
 
+LaneReading read_lane(const Port& port, Vl vl) {
+  LaneReading reading{.vl = vl, .starvation = starvation(port, vl)};
+  if (const auto account = credit(port, vl)) {
+    reading.is_used = true;
+    reading.credit = account->usable;
+    reading.full_credit = account->full;
+    reading.queued = port.lanes[vl.value]->queued_blocks;
+  } else {
+    reading.full_credit = std::min(buffer_blocks(port.peer->device.spec), wire::kMaxCreditBlocks);
+    reading.credit = port.withheld_vls[vl.value] ? 0 : reading.full_credit;
+  }
+  return reading;
+}
+
+std::vector<std::uint8_t> adaptive_choices(const SwitchTables& tables, Lid lid, std::uint8_t port) {
+  const std::size_t group =
+      lid.value < tables.group_of_lid.size() ? tables.group_of_lid[lid.value] : 0;
+  // A group counts only while it has the table's own port in it.
+  const bool applies = group != 0 && group < tables.groups.size() &&
+                       std::ranges::binary_search(tables.groups[group], port);
+  return applies ? tables.groups[group] : std::vector<std::uint8_t>{};
+}
+
 }  // namespace
 
 std::vector<LaneId> route(Port& from, Lid dlid, Sl sl) {
@@ -52,6 +75,25 @@ std::optional<CreditAccount> credit(const Port& port, Vl vl) {
   return CreditAccount{.usable = lane->available_credit(),
                        .due = blocks_between(lane->credit.fctbs(), buffer.fccl()),
                        .full = std::min(buffer.capacity(), wire::kMaxCreditBlocks)};
+}
+
+std::vector<LaneReading> read_lanes(const Port& port) {
+  std::vector<LaneReading> lanes;
+  if (port.peer == nullptr || !port.is_up()) return lanes;
+  for (std::uint8_t vl = 0; vl < std::min<std::size_t>(port.operational_vls(), kMaxDataVls); ++vl)
+    lanes.push_back(read_lane(port, Vl{vl}));
+  return lanes;
+}
+
+std::vector<ForwardingEntry> forwarding_table(Device& device) {
+  std::vector<ForwardingEntry> entries;
+  if (!device.is_switch()) return entries;
+  for (Lid lid{1}; lid.is_unicast() && lid <= device.tables->info.linear_top; ++lid.value) {
+    const Port* out = DataPlane::table_entry(device, lid);
+    if (out == nullptr) continue;
+    entries.push_back({lid, out->id.number, adaptive_choices(*device.tables, lid, out->id.number)});
+  }
+  return entries;
 }
 
 }  // namespace ibemu::fabric

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fabric/data/device.h"
-#include "fabric/starvation.h"
+#include "fabric/readings.h"
 
 namespace ibemu::fabric {
 
@@ -10,5 +10,7 @@ namespace ibemu::fabric {
 std::vector<LaneId> route(Port& from, Lid dlid, Sl sl);
 std::optional<Starvation> starvation(const Port& port, Vl vl);
 std::optional<CreditAccount> credit(const Port& port, Vl vl);
+std::vector<LaneReading> read_lanes(const Port& port);
+std::vector<ForwardingEntry> forwarding_table(Device& device);
 
 }  // namespace ibemu::fabric

@@ -24,6 +24,7 @@ class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
 
   bool may_configure(Instant now, const Subnet& found) override;
   void subnet_changed(Instant now) override;
+  void swept(const SweepReport& report) override { hosts_.swept(report); }
   void warn(const std::string& message) override { hosts_.warn(message); }
 
   bool keeps_mastery(Instant now, const Subnet& found);

@@ -89,7 +89,7 @@ void Sweeper::start_work(Instant now) {
   has_failed_ = false;
   if (next_sweep_ && *next_sweep_ <= now) {
     next_sweep_.reset();
-    sweep();
+    sweep(now);
   } else if (!changed_groups_.empty() && subnet_) {
     smps_.then([this] { write_multicast(); });
     smps_.then([this] { finish(); });
@@ -99,13 +99,16 @@ void Sweeper::start_work(Instant now) {
   smps_.run(now);
 }
 
-void Sweeper::sweep() {
+void Sweeper::sweep(Instant now) {
+  progress_ = Progress{now, smps_.sent()};
   found_ = std::make_unique<Subnet>();
   discover(smps_, *found_);
   smps_.then([this] { prune(*found_) ? ask_managers() : finish(); });
 }
 
 void Sweeper::ask_managers() {
+  progress_->report.switches = found_->switches.size();
+  progress_->report.adapters = found_->nodes.size() - found_->switches.size();
   for (Port* port : std::span{found_->end_ports}.subspan(1)) {
     if ((port->info.capabilities & wire::kIsSm) == 0) continue;
     questions_.get<wire::SmInfo>(port->route, 0,
@@ -118,6 +121,7 @@ void Sweeper::ask_managers() {
       smps_.run(now);
     } else {
       is_reliable_ = false;
+      end_sweep(now, SweepReport::Outcome::kLeftToAnother);
       timer_.start(now);
     }
   });
@@ -154,6 +158,8 @@ void Sweeper::write_routes() {
     node->routes = std::move(routes.switches[node->index]);
     const Node* earlier = earlier_state(*node, reliable_subnet());
     if (earlier != nullptr) node->multicast = earlier->multicast;
+    if (earlier == nullptr || earlier->routes.port_of_lid != node->routes.port_of_lid)
+      ++progress_->report.rerouted_switches;
     smps_.later([this, node, earlier] {
       write_unicast_routes(smps_, *node, earlier, spec_.lifetime.value_or(kSwitchLifetime));
     });
@@ -193,6 +199,8 @@ void Sweeper::write_multicast() {
 
 void Sweeper::finish() {
   const Instant now = smps_.now();
+  using Outcome = SweepReport::Outcome;
+  if (progress_) end_sweep(now, has_failed_ ? Outcome::kIncomplete : Outcome::kConfigured);
   failed_sweeps_ = has_failed_ ? failed_sweeps_ + 1 : 0;
   if (has_failed_)
     request_sweep(now + (failed_sweeps_ < kMaxFailedSweeps ? kPauseAfterFailure : kLongPause));
@@ -206,6 +214,14 @@ void Sweeper::finish() {
   if (!has_failed_ && subnet_ && std::ranges::any_of(subnet_->switches, changed))
     request_sweep(now);
   timer_.start(now);
+}
+
+void Sweeper::end_sweep(Instant now, SweepReport::Outcome outcome) {
+  auto [began, smps_before, summary] = *std::exchange(progress_, std::nullopt);
+  summary.outcome = outcome;
+  summary.duration = now - began;
+  summary.smps = smps_.sent() - smps_before;
+  owner_.swept(summary);
 }
 
 void Sweeper::on_failure(Instant now) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "fabric/mgmt/sm/port_setup.h"
+#include "fabric/readings.h"
 
 namespace ibemu::fabric::sm {
 
@@ -24,6 +25,7 @@ class Sweeper {
     virtual bool may_configure(Instant now, const Subnet& found) = 0;
     /// subnet() is a new one.
     virtual void subnet_changed(Instant now) = 0;
+    virtual void swept(const SweepReport& report) = 0;
     virtual void warn(const std::string& message) = 0;
   };
 
@@ -42,8 +44,14 @@ class Sweeper {
   std::uint32_t smps_sent() const { return smps_.sent(); }
 
  private:
+  struct Progress {
+    Instant began;
+    std::uint32_t smps_before = 0;
+    SweepReport report;
+  };
+
   void start_work(Instant now);
-  void sweep();
+  void sweep(Instant now);
   void ask_managers();
   void configure();
   void write_routes();
@@ -51,6 +59,7 @@ class Sweeper {
   void look_again_at_dead_ports();
   void write_multicast();
   void finish();
+  void end_sweep(Instant now, SweepReport::Outcome outcome);
   void on_failure(Instant now);
   void report(std::string& last, const std::string& warning);
   const Subnet* reliable_subnet() const { return is_reliable_ ? subnet_.get() : nullptr; }
@@ -64,7 +73,8 @@ class Sweeper {
   Timer timer_;
 
   Deadline next_sweep_;
-  std::unique_ptr<Subnet> found_;  ///< By the sweep under way.
+  std::optional<Progress> progress_;  ///< Of the sweep under way.
+  std::unique_ptr<Subnet> found_;     ///< By the sweep under way.
   std::unique_ptr<Subnet> subnet_;
   bool is_reliable_ = false;  ///< Whether the hardware holds just what `subnet_` says.
   bool has_failed_ = false;
