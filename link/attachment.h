@@ -6,6 +6,7 @@
 #include "link/node_faults.h"
 #include "link/object_kind.h"
 #include "link/published.h"
+#include "link/qp_table.h"
 #include "link/ring.h"
 #include "link/wakeup.h"
 #include "wire/drop_reason.h"
@@ -14,7 +15,7 @@
 namespace ibemu::link {
 
 /// Changes whenever the layout below does. A daemon refuses a process that has another.
-inline constexpr unsigned kAttachmentVersion = 2;
+inline constexpr unsigned kAttachmentVersion = 3;
 
 /// The most ports of an adapter that programs can use.
 inline constexpr std::size_t kMaxPorts = 2;
@@ -98,6 +99,7 @@ struct Attachment {
   Rings to_fabric;
   Rings to_process;
   Ring journal;
+  QpTable queue_pairs;
 };
 
 }  // namespace ibemu::link

@@ -32,6 +32,7 @@ class Process {
   link::Attachment& shared() const { return shared_; }
   link::JournalReader& journal() { return journal_; }
   std::uint32_t queue_pairs() const;
+  std::vector<QpSummary> queue_pair_table() const { return shared_.queue_pairs.list(); }
   /// By the process's own count, and for want of room in it.
   DropCounters<> drops(std::uint8_t port) const;
 

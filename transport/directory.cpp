@@ -21,13 +21,22 @@ std::uint32_t Directory::take_number() {
   return number;
 }
 
-Qpn Directory::add(QueuePair& qp) {
+Directory::Listing Directory::add(QueuePair& qp) {
   require(qps_.size() < kMaxQps, ENOMEM, "the process has max_qp QPs already");
-  return Qpn{qps_.emplace(take_number(), &qp).first->first};
+  Listing listing{Qpn{take_number()}, static_cast<std::uint32_t>(qps_.size())};
+  qps_.emplace(listing.number.value, &qp);
+  if (!free_rows_.empty()) {
+    listing.row = free_rows_.back();
+    free_rows_.pop_back();
+  }
+  return listing;
 }
 
-void Directory::remove(Qpn qpn) {
-  if (qps_.erase(qpn.value) != 0) free_numbers_.push_back(qpn.value);
+void Directory::remove(const Listing& listing) {
+  qps_.erase(listing.number.value);
+  free_numbers_.push_back(listing.number.value);
+  free_rows_.push_back(listing.row);
+  host_.show(listing.row, {});
 }
 
 QueuePair* Directory::find(Qpn qpn) const {
@@ -68,6 +77,7 @@ std::span<QueuePair* const> Directory::members(const Group& group) const {
 
 void Directory::clear() {
   free_numbers_.clear();
+  free_rows_.clear();
   qps_.clear();
   srqs_.clear();
   groups_.clear();

@@ -23,8 +23,12 @@ class Directory {
 
   explicit Directory(Host& host) : host_(host) {}
 
-  Qpn add(QueuePair& qp);
-  void remove(Qpn qpn);
+  struct Listing {
+    Qpn number;
+    std::uint32_t row = 0;  ///< For Host::show().
+  };
+  Listing add(QueuePair& qp);
+  void remove(const Listing& listing);
   QueuePair* find(Qpn qpn) const;
   const std::unordered_map<std::uint32_t, QueuePair*>& queue_pairs() const { return qps_; }
 
@@ -45,6 +49,7 @@ class Directory {
 
   Host& host_;
   std::deque<std::uint32_t> free_numbers_;
+  std::vector<std::uint32_t> free_rows_;
   std::unordered_map<std::uint32_t, QueuePair*> qps_;
   std::unordered_map<std::uint32_t, SharedReceiveQueue*> srqs_;
   std::map<Group, std::vector<QueuePair*>> groups_;

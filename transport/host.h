@@ -2,6 +2,7 @@
 
 #include "wire/bytes.h"
 #include "wire/incident.h"
+#include "wire/qp_summary.h"
 
 namespace ibemu::transport {
 
@@ -36,6 +37,9 @@ class Host {
     std::uint32_t count = 0;
   };
   virtual QpnBlock claim_qpns() = 0;
+
+  /// A QP has changed. Each has a row of its own, below kMaxQps, which is emptied when it ends.
+  virtual void show(std::uint32_t /*row*/, const QpSummary& /*qp*/) {}
 
   /// Hears of every packet that is thrown away, and report() of some of them.
   virtual void count_drop(const IncidentReport& drop, Bytes packet) = 0;

@@ -94,6 +94,9 @@ class Engine final : private transport::Host {
   }
   void publish(transport::Egress egress, std::size_t size) override;
   QpnBlock claim_qpns() override;
+  void show(std::uint32_t row, const QpSummary& qp) override {
+    if (link_) link_->shared().queue_pairs.store(row, qp);
+  }
   void count_drop(const IncidentReport& drop, Bytes packet) override;
   void report(const IncidentReport& incident) override;
   bool awaits_paused_process(const Ends& connection) override;

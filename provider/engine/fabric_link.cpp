@@ -1,11 +1,14 @@
 #include "provider/engine/fabric_link.h"
 
+#include "transport/limits.h"
+
 namespace ibemu::provider {
 namespace {
 
 using link::for_each_channel;
 
 static_assert(link::kMaxPorts == transport::kMaxPorts);
+static_assert(link::QpTable::kRows == transport::kMaxQps);
 
 /// Of each ring: room for a thousand ACKs.
 constexpr std::size_t kKeptForAcks = 1024 * link::Ring::kAlignment;

@@ -91,7 +91,10 @@ QueuePair::QueuePair(Adapter& adapter, Listener& listener, const QpConfig& confi
   if (receives(config_.type) && !config_.srq) {
     receive_queue_.emplace(*config_.pd, capacity.max_recv_wr, capacity.max_recv_sge);
   }
-  number_ = adapter.directory().add(*this);
+  const Directory::Listing listing = adapter.directory().add(*this);
+  number_ = listing.number;
+  row_ = listing.row;
+  show();
   if (Audit* audit = adapter_.audit()) audit->add_queues(*this, config.capacity);
 }
 
@@ -99,11 +102,25 @@ QueuePair::~QueuePair() {
   for (const Directory::Group& group : groups_) adapter_.directory().detach(group, *this);
   reset();
   if (Audit* audit = adapter_.audit()) audit->remove_queues(*this);
-  adapter_.directory().remove(number_);
+  if (row_) adapter_.directory().remove({number_, *row_});
+}
+
+void QueuePair::show() const {
+  if (!row_) return;
+  const std::size_t sends = send_queue_ ? send_queue_->tail() - send_queue_->head() : 0;
+  const std::size_t receives = receive_queue_ ? receive_queue_->size() : 0;
+  adapter_.host().show(*row_, {.number = number_,
+                               .peer_qp = Qpn{attributes_.dest_qp_num},
+                               .peer_lid = Lid{attributes_.ah_attr.dlid},
+                               .sends_outstanding = static_cast<std::uint16_t>(sends),
+                               .receives_posted = static_cast<std::uint16_t>(receives),
+                               .type = static_cast<std::uint8_t>(config_.type),
+                               .state = static_cast<std::uint8_t>(state()),
+                               .port = attributes_.port_num});
 }
 
 void QueuePair::modify(const ibv_qp_attr& change, unsigned mask) {
-  require(adapter_.directory().find(number_) == this, EPERM, "the QP is the parent process's");
+  require(row_.has_value(), EPERM, "the QP is the parent process's");
   const ibv_qp_attr next = modified(adapter_, config_.type, attributes_, change, mask);
   require(attributes_.sq_draining == 0 || next.qp_state == IBV_QPS_RESET ||
               next.qp_state == IBV_QPS_ERR,
@@ -113,6 +130,7 @@ void QueuePair::modify(const ibv_qp_attr& change, unsigned mask) {
     take_alternate_path();
   }
   if (state() != previous.qp_state) enter(previous.qp_state);
+  show();
 }
 
 void QueuePair::enter(ibv_qp_state previous) {
@@ -158,6 +176,7 @@ void QueuePair::forget(const SharedReceiveQueue& srq) {
 }
 
 void QueuePair::disown() {
+  row_.reset();
   groups_.clear();
   reset();
 }
@@ -188,6 +207,7 @@ void QueuePair::post_send(const SendRequest& request, SgeList list) {
   }
   if (Audit* audit = adapter_.audit()) audit->note_posted(*this, wqe);
   requester_->wake();
+  show();
 }
 
 void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
@@ -196,6 +216,7 @@ void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
   receive_queue_->post(wr_id, list);
   if (Audit* audit = adapter_.audit()) audit->use_queue(*this, Audit::Queue::kReceive);
   if (state() == IBV_QPS_ERR) report_flush(*this, flush_receives(), first_error_);
+  show();
 }
 
 bool QueuePair::attach(const Directory::Group& group) {
@@ -227,6 +248,7 @@ void QueuePair::receive(std::uint8_t port_number, const wire::Packet& packet) {
     requester_->handle_response(packet);
   } else {
     responder_->handle_request(packet);
+    if (packet.bth.opcode.has(wire::kLast)) show();
   }
 }
 
@@ -272,6 +294,7 @@ void QueuePair::take_alternate_path() {
   attributes_.timeout = std::exchange(attributes_.alt_timeout, 0);
   if (requester_) requester_->on_path_change();
   if (responder_) responder_->on_path_change();
+  show();
   listener_.on_async_event(IBV_EVENT_PATH_MIG);
 }
 
@@ -307,6 +330,7 @@ void QueuePair::complete_send() {
   if (Audit* audit = adapter_.audit()) audit->note_ended(*this, send_queue_->front());
   send_queue_->complete(number_, IBV_WC_SUCCESS);
   note_send_progress();
+  show();
 }
 
 void QueuePair::fail_send(ibv_wc_status status, const SendFault& fault) {
@@ -320,6 +344,7 @@ void QueuePair::fail_send(ibv_wc_status status, const SendFault& fault) {
   attributes_.sq_draining = 0;
   first_error_ = std::move(error);
   report_flush(*this, send_queue_->flush(number_), first_error_);
+  show();
 }
 
 void QueuePair::flush() {
@@ -329,6 +354,7 @@ void QueuePair::flush() {
   if (responder_ && responder_->flush()) ++requests;
   if (receive_queue_) requests += flush_receives();
   report_flush(*this, requests, first_error_);
+  show();
   if (!config_.srq && !config_.xrc_domain) return;
   adapter_.completion_gate().release_all();
   listener_.on_async_event(IBV_EVENT_QP_LAST_WQE_REACHED);

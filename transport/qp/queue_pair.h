@@ -95,6 +95,7 @@ class QueuePair {
   void flush();
   std::size_t flush_receives();
   void note_send_progress();
+  void show() const;
   std::optional<DropReason> screen(std::uint8_t port_number, const wire::Packet& packet);
   bool follow_migration(std::uint8_t port_number, const wire::Packet& packet);
   void take_alternate_path();
@@ -111,6 +112,7 @@ class QueuePair {
   std::string first_error_;  ///< Behind the flushes. Empty if the program asked for those.
   bool heard_from_peer_ = false;
   Qpn number_;
+  std::optional<std::uint32_t> row_;  ///< Unless it is the parent process's.
 };
 
 }  // namespace ibemu::transport
