@@ -1,0 +1,148 @@
+"""The cases that set ibemu beside UCX, TCP and memcpy, and their targets."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import overheads
+import peers
+import programs
+from harness import Fabric, Host
+from perftest import BANDWIDTHS, LATENCIES, RATES, Perftest, scaled
+from rounds import Case, Comparison, Contender, Sample
+from sites import join_two_sites
+
+RING_SIZE = 8
+RING_LAPS = 3000
+TRUNKS = [
+    ("shared-memory", 0),
+    ("udp", 1500),
+    ("udp", 9000),
+    ("udp-sockets", 1500),
+    ("udp-sockets", 9000),
+    ("memif", 8000),
+    ("af_packet", 8000),
+]
+
+
+def both_paths(topology: str, run: Callable[[Fabric], Sample]) -> dict[str, Contender]:
+    return {
+        "lanes": lambda host: run(host.up(topology)),
+        "daemon": lambda host: run(host.up(topology, "--no-cut-through")),
+    }
+
+
+def tcp_like(test: Perftest) -> Contender:
+    return partial(peers.tcp, "tcp_lat" if test.is_latency else "tcp_bw", test.size)
+
+
+def method_of(test: Perftest) -> str:
+    if not test.is_latency:
+        return f"A one-way stream of {test.qps * test.iterations:,} messages."
+    part = "A whole round trip" if "_read_" in test.program else "Half a round trip"
+    return f"{part}, {test.iterations:,} times."
+
+
+def latency_case(test: Perftest, topology: str) -> Case:
+    method = f"{method_of(test)} TCP is qperf's tcp_lat: the mean of half a round trip."
+    contenders: dict[str, Contender] = {**both_paths(topology, test.run), "tcp": tcp_like(test)}
+    lanes, daemon = {
+        "ib_send_lat": (None, 0.2),
+        "ib_write_lat": (0.15, 0.5),
+        "ib_read_lat": (0.3, 1.0),
+    }[test.program]
+    comparisons = [
+        Comparison("lanes", "tcp", at_most=lanes),
+        Comparison("daemon", "tcp", at_most=daemon),
+    ]
+    if test.program == "ib_send_lat":
+        method += " UCX is tag_lat, also half a round trip; its percentiles cover the run's end."
+        contenders = {"ucx": partial(peers.ucx_latency, test), **contenders}
+        comparisons[:0] = [
+            Comparison("lanes", "ucx", "median", at_most=2),
+            Comparison("lanes", "ucx", "mean"),
+        ]
+    return Case(test.name, method, test.units, contenders, comparisons)
+
+
+def bandwidth_case(test: Perftest, topology: str) -> Case:
+    method = f"{method_of(test)} UCX is tag_bw, TCP is qperf's tcp_bw, and memcpy has warm caches."
+    contenders: dict[str, Contender] = {
+        "ucx": partial(peers.ucx_stream, test),
+        **both_paths(topology, test.run),
+        "tcp": tcp_like(test),
+        "memcpy": partial(peers.memcpy, test.size),
+    }
+    comparisons = [
+        Comparison("lanes", "ucx", at_least=0.8),
+        Comparison("daemon", "tcp", at_least=1.5),
+        Comparison("lanes", "memcpy"),
+    ]
+    return Case(test.name, method, test.units, contenders, comparisons)
+
+
+def rate_case(test: Perftest, topology: str) -> Case:
+    method = f"{method_of(test)} UCX is tag_bw, which posts them singly."
+    contenders: dict[str, Contender] = {
+        "ucx": partial(peers.ucx_stream, test),
+        **both_paths(topology, test.run),
+    }
+    comparisons = [
+        Comparison("lanes", "ucx", at_least=0.5),
+        Comparison("daemon", "ucx", at_least=0.2),
+    ]
+    return Case(test.name, method, test.units, contenders, comparisons)
+
+
+def ring_case(laps: int) -> Case:
+    method = (
+        f"An 8 B SEND goes {laps:,} times round polling processes, one on each node of a star. A "
+        f"hop is a lap over {RING_SIZE}. TCP is qperf's tcp_lat: one hop between two processes."
+    )
+    contenders: dict[str, Contender] = {
+        **both_paths(f"star:{RING_SIZE}", partial(programs.token_ring, RING_SIZE, laps)),
+        "tcp": partial(peers.tcp, "tcp_lat", 8),
+    }
+    comparisons = [
+        Comparison("lanes", "tcp", at_most=0.25),
+        Comparison("daemon", "tcp", at_most=0.7),
+    ]
+    units = dict.fromkeys(("mean", "median", "p99"), "us")
+    return Case(f"token ring, {RING_SIZE} processes", method, units, contenders, comparisons)
+
+
+def cases(topology: str, effort: float) -> Iterator[Case]:
+    for make, tests in (
+        (latency_case, LATENCIES),
+        (bandwidth_case, BANDWIDTHS),
+        (rate_case, RATES),
+    ):
+        yield from (make(test.with_effort(effort), topology) for test in tests)
+    yield ring_case(scaled(RING_LAPS, effort))
+    yield Case(
+        "ibemu run -- true",
+        "Each run starts a fabric and ends it.",
+        {"mean": "ms"},
+        {"ibemu": overheads.start_up_ms},
+    )
+    yield Case(
+        "idle fabric",
+        "The CPU that the daemon uses, with a program that has a QP open.",
+        {"mean": "% of a core"},
+        {"ibemu": partial(overheads.idle_percent, topology)},
+    )
+
+
+def across_trunk(test: Perftest, medium: str, mtu: int, host: Host) -> Sample:
+    return test.run(join_two_sites(host, medium, mtu))
+
+
+def trunk_cases(effort: float) -> Iterator[Case]:
+    for medium, mtu in TRUNKS:
+        for test in (BANDWIDTHS[0].with_effort(effort), LATENCIES[0].with_effort(effort)):
+            yield Case(
+                f"{test.name}, {medium} {mtu or ''}".rstrip(),
+                f"{method_of(test)} With two daemons, four processes are busy.",
+                test.units,
+                {"ibemu": partial(across_trunk, test, medium, mtu), "tcp": tcp_like(test)},
+                [Comparison("ibemu", "tcp")],
+            )

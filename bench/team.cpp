@@ -1,0 +1,94 @@
+#include "bench/team.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <atomic>
+
+#include "bench/program.h"
+#include "link/file_descriptor.h"
+
+namespace ibemu::bench {
+namespace {
+
+constexpr unsigned kLifetimeSeconds = 300;
+
+}  // namespace
+
+/// What the file holds. It starts as zeros.
+struct Team::Board {
+  std::atomic<std::uint32_t> arrivals;  ///< At all barriers so far.
+  /// By a QP's owner, and then by its partner.
+  std::array<std::array<test::Address, kMaxSize>, kMaxSize> addresses;
+};
+
+void Team::Unmap::operator()(Board* board) const { munmap(board, sizeof(Board)); }
+
+Team::Team(const char* file, unsigned rank, unsigned size) : rank_(rank), size_(size) {
+  require(size >= 2 && size <= kMaxSize, "a team has from 2 to 256 members");
+  require(rank < size, "ranks run from 0 to one less than the size");
+  alarm(kLifetimeSeconds);
+  const link::FileDescriptor fd{link::checked(open(file, O_RDWR | O_CREAT, 0600), file)};
+  link::checked(ftruncate(fd.get(), sizeof(Board)), file);
+  void* address = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
+  link::checked(address == MAP_FAILED ? -1 : 0, file);
+  board_.reset(static_cast<Board*>(address));
+}
+
+void Team::barrier() {
+  // Not std::atomic::wait(), which works only within a process.
+  const auto futex = [this](int operation, std::uint32_t value) {
+    syscall(SYS_futex, &board_->arrivals, operation, value, nullptr);
+  };
+  const std::uint32_t goal = ++barriers_ * size_;
+  std::uint32_t arrivals = ++board_->arrivals;
+  if (arrivals == goal) futex(FUTEX_WAKE, size_);
+  for (; arrivals < goal; arrivals = board_->arrivals) futex(FUTEX_WAIT, arrivals);
+}
+
+std::vector<Owned<ibv_qp>> Team::connect(const test::Peer& adapter,
+                                         std::span<const unsigned> partners,
+                                         const test::PeerOptions& options) {
+  const std::uint16_t lid = adapter.lid();
+  std::vector<Owned<ibv_qp>> qps(size_);
+  for (const unsigned partner : partners) {
+    qps[partner] = adapter.create_qp(options);
+    board_->addresses[rank_][partner] = {lid, qps[partner]->qp_num};
+  }
+  barrier();
+  for (const unsigned partner : partners) {
+    ibv_qp_attr attributes = test::attributes_towards(board_->addresses[partner][rank_]);
+    attributes.path_mtu = IBV_MTU_4096;
+    test::bring_up(qps[partner].get(), attributes);
+  }
+  return qps;
+}
+
+void post_receive(ibv_qp* qp, ibv_sge buffer, std::uint64_t id) {
+  ibv_recv_wr wr{.wr_id = id, .sg_list = &buffer, .num_sge = 1};
+  ibv_recv_wr* bad = nullptr;
+  test::must(ibv_post_recv(qp, &wr, &bad));
+}
+
+void post_send(ibv_qp* qp, ibv_sge buffer, unsigned flags) {
+  ibv_send_wr wr{.sg_list = &buffer,
+                 .num_sge = 1,
+                 .opcode = IBV_WR_SEND,
+                 .send_flags = IBV_SEND_SIGNALED | flags};
+  ibv_send_wr* bad = nullptr;
+  test::must(ibv_post_send(qp, &wr, &bad));
+}
+
+ibv_wc spin_for_completion(ibv_cq* cq) {
+  ibv_wc wc{};
+  int found = 0;
+  while (found == 0) found = ibv_poll_cq(cq, 1, &wc);
+  require(found == 1, "ibv_poll_cq failed");
+  if (wc.status != IBV_WC_SUCCESS) throw std::runtime_error(ibv_wc_status_str(wc.status));
+  return wc;
+}
+
+}  // namespace ibemu::bench
