@@ -24,7 +24,7 @@ class Member {
       : rank_(team.rank()),
         mailboxes_(team.size()),
         region_(test::own(ibv_reg_mr(adapter_.pd.get(), mailboxes_.data(),
-                                     std::span{mailboxes_}.size_bytes(), IBV_ACCESS_LOCAL_WRITE))) {
+                                     std::span{mailboxes_}.size_bytes(), test::kAllAccess))) {
     // Each starts with its own neighbour, so that they do not all turn to one at once.
     for (unsigned step = 1; step < team.size(); ++step) {
       partners_.push_back((rank_ + step) % team.size());

@@ -16,6 +16,7 @@ from rounds import Sample
 PROGRAMS = ("all_to_all", "set_up", "steps", "token_ring")
 # Looking more often would take the cores from what is being measured.
 SECONDS_BETWEEN_LOOKS = 0.25
+# all_to_all's messages are 16 KiB, and its MTU is 4 KiB.
 PACKETS_IN_MESSAGE = 4
 
 

@@ -73,13 +73,13 @@ def cases(topology: str, effort: float) -> Iterator[Case]:
     yield tenfold_case(
         "QPs",
         f"A process creates so many RC QPs and takes them to RTS. {gain}",
-        scaled(5000, min(effort, 1), least=100),
+        scaled(5000, min(effort, 1), least=200),
         partial(objects, "qps"),
     )
     yield tenfold_case(
         "regions",
         f"A process registers so many regions of 64 KiB. {gain}",
-        scaled(20_000, min(effort, 1), least=1000),
+        scaled(20_000, min(effort, 1), least=5000),
         partial(objects, "regions"),
     )
     yield tenfold_case(
