@@ -1,0 +1,29 @@
+# Builds the programs of verbs/, and the tools of labs/, in bin/.
+
+CFLAGS ?= -O2 -Wall -Wextra
+CPPFLAGS += -Iverbs
+LDLIBS = -libverbs
+
+programs := $(patsubst verbs/%.c,bin/%,$(wildcard verbs/*.c))
+vpath %.c verbs labs/tools
+
+.PHONY: programs labs clean
+programs: $(programs)
+labs: programs bin/stream bin/flows bin/meter bin/pair
+
+bin/cm_echo: LDLIBS += -lrdmacm
+
+bin/%: %.c $(wildcard verbs/*.h) | bin
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LDLIBS)
+
+bin/%: labs/tools/%.py | bin
+	ln -sf ../$< $@
+
+bin/%: labs/tools/%.sh | bin
+	ln -sf ../$< $@
+
+bin:
+	mkdir $@
+
+clean:
+	rm -rf bin
