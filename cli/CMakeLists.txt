@@ -1,13 +1,18 @@
+find_package(Boost 1.74 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+
+add_subdirectory(view)
 
 add_executable(ibemu
   capture.cpp
   child.cpp
   compose.cpp
   down.cpp
+  draw.cpp
   env.cpp
   fault.cpp
+  graph.cpp
   installation.cpp
   main.cpp
   membership.cpp
@@ -16,10 +21,15 @@ add_executable(ibemu
   output.cpp
   run.cpp
   status.cpp
+  status_tables.cpp
+  table.cpp
+  text.cpp
   up.cpp
   verdict.cpp
+  view.cpp
   why.cpp)
-target_link_libraries(ibemu PRIVATE ibemu::control ibemu::input_files CLI11::CLI11 fmt::fmt)
+target_link_libraries(ibemu PRIVATE ibemu::control ibemu::input_files ibemu::view
+                                    Boost::boost CLI11::CLI11 fmt::fmt)
 add_dependencies(ibemu ibemu-switchd ibemu_preload)
 # Parsing a command line gains nothing from the optimiser, which takes long over CLI11.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

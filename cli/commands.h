@@ -29,6 +29,15 @@ struct ProgramOptions {
   std::optional<std::string> report;
 };
 
+/// What `status` shows beside its usual tables.
+struct StatusOptions {
+  bool queue_pairs = false;
+  bool credits = false;
+};
+
+/// From which node, and to which.
+using RouteEnds = std::pair<std::string, std::string>;
+
 struct FaultRequest {
   std::string kind;
   std::string target;
@@ -46,7 +55,9 @@ int run(const FabricChoice& fabric, const ProgramOptions& program,
         const std::vector<std::string>& command);
 int up(const FabricChoice& fabric, const std::string& site, bool foreground);
 int down(const FabricChoice& fabric);
-int status(const FabricChoice& fabric, bool json);
+int status(const FabricChoice& fabric, const StatusOptions& options, bool json);
+int draw(const FabricChoice& fabric, const std::optional<RouteEnds>& ends);
+int view(const FabricChoice& fabric, std::uint16_t port);
 int env(const FabricChoice& fabric, const ProgramOptions& program);
 int fault_add(const FabricChoice& fabric, const FaultRequest& fault);
 int fault_list(const FabricChoice& fabric, bool json);

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/table.h"
 #include "link/control.h"
 
 namespace ibemu::cli {
@@ -38,17 +39,18 @@ int fault_add(const FabricChoice& fabric, const FaultRequest& fault) {
 
 int fault_list(const FabricChoice& fabric, bool json) {
   const Json reply = call(fabric, "fault_list");
-  Table table{{"NAME", "KIND", "TARGET", "STATE", "FIRED", "OPTIONS"}};
+  using enum Column::Kind;
+  Table table{{{"NAME"}, {"KIND"}, {"TARGET"}, {"STATE"}, {"FIRED", kCount}, {"OPTIONS", kProse}}};
   for (const Json& fault : reply.at("faults")) {
-    table.push_back({fault.at("name"), fault.at("kind"), fault.at("target"), fault.at("state"),
-                     fault.at("fired").dump(), options_of(fault)});
+    table.rows.push_back({fault.at("name"), fault.at("kind"), fault.at("target"), fault.at("state"),
+                          fault.at("fired").dump(), options_of(fault)});
   }
   if (json) {
-    fmt::print("{}\n", reply.dump(2));
-  } else if (table.size() == 1) {
+    print_json(reply);
+  } else if (table.rows.empty()) {
     fmt::print("No faults.\n");
   } else {
-    print_table(table);
+    print_table(std::move(table));
   }
   return EXIT_SUCCESS;
 }

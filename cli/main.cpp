@@ -18,6 +18,9 @@ struct Arguments {
   std::vector<std::string> command;
   FaultRequest fault;
   ComposeOptions compose;
+  StatusOptions status;
+  std::optional<RouteEnds> route;
+  std::uint16_t http_port = 0;
   std::string name;  ///< Of a fault, a file or a site.
   std::vector<std::string> ports;
   bool foreground = false;
@@ -147,11 +150,30 @@ void add_fault_commands(CLI::App& app, Arguments& given) {
   add_command(fault, given, "clear", "Lift all faults", [&] { return fault_clear(given.fabric); });
 }
 
-void add_observing_commands(CLI::App& app, Arguments& given) {
-  add_command(app, given, "status", "Show a fabric's ports, processes and counters", [&] {
-    return status(given.fabric, given.json);
-  }).add_flag("--json", given.json, "Print everything, as JSON");
+void add_showing_commands(CLI::App& app, Arguments& given) {
+  CLI::App& tables =
+      add_command(app, given, "status", "Show a fabric's ports, processes and counters",
+                  [&] { return status(given.fabric, given.status, given.json); });
+  tables.add_flag("--qps", given.status.queue_pairs, "List the processes' QPs too");
+  tables.add_flag("--credits", given.status.credits, "List the credit of each VL in use too");
+  tables.add_flag("--json", given.json, "Print everything, as JSON");
 
+  add_command(app, given, "view", "Serve a live page of the fabric, and print its address",
+              [&] { return view(given.fabric, given.http_port); })
+      .add_option("--port", given.http_port, "The TCP port on loopback [any free one]")
+      ->check(CLI::Range(0, UINT16_MAX).description(""))
+      ->type_name("N");
+
+  add_command(app, given, "draw", "Print the fabric for Graphviz",
+              [&] { return draw(given.fabric, given.route); })
+      .footer("For a picture: ibemu draw | dot -Tsvg > fabric.svg")
+      ->add_option_function<RouteEnds>(
+          "--route", [&given](const RouteEnds& ends) { given.route = ends; },
+          "Mark the route between two nodes")
+      ->type_name("FROM TO");
+}
+
+void add_observing_commands(CLI::App& app, Arguments& given) {
   add_command(app, given, "why", "Explain recent failures, and what is stuck", [&] {
     return why(given.fabric, given.json);
   }).add_flag("--json", given.json, "Print JSON");
@@ -189,6 +211,7 @@ void add_commands(CLI::App& app, Arguments& given) {
 
   add_command(app, given, "down", "Stop a fabric", [&] { return down(given.fabric); });
 
+  add_showing_commands(app, given);
   add_observing_commands(app, given);
   add_fault_commands(app, given);
   add_compose_command(app, given);

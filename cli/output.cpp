@@ -1,17 +1,15 @@
 #include "cli/output.h"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
-namespace ibemu::cli {
+#include "fabric/topology/text.h"
+#include "link/fabric_directory.h"
 
-std::string printable(std::string_view text) {
-  std::string safe{text};
-  std::ranges::replace_if(safe, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
-  return safe;
-}
+namespace ibemu::cli {
 
 void complain(std::string_view message) {
   std::fputs(fmt::format("ibemu: {}\n", printable(message)).c_str(), stderr);
@@ -24,19 +22,20 @@ void warn_of_missing_sites(const nlohmann::json& reply) {
   }
 }
 
-void print_table(const Table& table) {
-  std::vector<std::size_t> widths(table.front().size());
-  for (const auto& row : table) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  for (const auto& row : table) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      line += fmt::format("{:{}}  ", printable(row[i]), widths[i]);
-    }
-    line.erase(line.find_last_not_of(' ') + 1);
-    fmt::print("{}\n", line);
-  }
+std::size_t output_width() {
+  if (const auto columns = fabric::parse_number(link::environment("COLUMNS")).value_or(0))
+    return columns;
+  winsize terminal{};
+  const bool is_known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col != 0;
+  return is_known ? terminal.ws_col : SIZE_MAX;
+}
+
+void print_paragraph(std::string_view text) {
+  for (const std::string& line : wrap(printable(text), output_width())) fmt::print("{}\n", line);
+}
+
+void print_json(const nlohmann::json& value) {
+  fmt::print("{}\n", value.dump(2, ' ', /*ensure_ascii=*/true));
 }
 
 }  // namespace ibemu::cli

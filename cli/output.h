@@ -1,14 +1,10 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
-#include <string>
-#include <string_view>
-#include <vector>
+
+#include "cli/text.h"
 
 namespace ibemu::cli {
-
-/// `text` with '?' for each control character, so that it cannot command the terminal.
-std::string printable(std::string_view text);
 
 /// Writes one line to standard error.
 void complain(std::string_view message);
@@ -16,8 +12,13 @@ void complain(std::string_view message);
 /// Says which sites have no share in a reply, if any.
 void warn_of_missing_sites(const nlohmann::json& reply);
 
-/// Rows of cells in aligned columns. The first row holds the headings.
-using Table = std::vector<std::vector<std::string>>;
-void print_table(const Table& table);
+/// $COLUMNS, or else the terminal's width. A file or a pipe has no limit.
+std::size_t output_width();
+
+/// Prints `text` as printable() has it, in lines that fit.
+void print_paragraph(std::string_view text);
+
+/// Prints only ASCII, since JSON need not escape every character that commands a terminal.
+void print_json(const nlohmann::json& value);
 
 }  // namespace ibemu::cli

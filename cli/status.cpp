@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/status_tables.h"
 #include "link/control.h"
 
 namespace ibemu::cli {
@@ -11,79 +12,58 @@ namespace {
 
 using link::Json;
 
-std::string text(const Json& value) {
-  if (value.is_null()) return "-";
-  return value.is_string() ? value.get<std::string>() : value.dump();
-}
-
-struct Tables {
-  Table ports{{"PORT", "PEER", "STATE", "LID", "LINK", "SENT", "RECEIVED", "BYTES SENT", "STALLS"}};
-  Table drops{{"PORT", "DROPPED", "REASON"}};
-  Table trunks{{"SITE", "TRUNK", "PEER", "MEDIUM", "DISCARDED", "STATE"}};
-  Table processes{{"NODE", "ADAPTER", "PID", "QPS"}};
-};
-
-void add_ports(Tables& tables, const Json& device) {
-  for (const Json& port : device.at("ports")) {
-    const std::string name = port.at("name");
-    for (const auto& [reason, count] : port.at("drops").items()) {
-      tables.drops.push_back({name, text(count), reason});
-    }
-    if (port.at("peer").is_null()) continue;
-    const Json& counters = port.at("counters");
-    tables.ports.push_back({name, text(port.at("peer")), text(port.at("state")),
-                            text(port.at("lid")),
-                            text(port.at("width")) + " " + text(port.at("speed")),
-                            text(counters.at("xmit_packets")), text(counters.at("rcv_packets")),
-                            text(counters.at("xmit_bytes")), text(counters.at("credit_stalls"))});
+void print_heading(const Json& status) {
+  const Json& fabric = status.at("fabric");
+  print_paragraph(fmt::format("Fabric '{}': {}, subnet manager {}, daemon {}",
+                              text_of(fabric.at("name")), text_of(fabric.at("topology")),
+                              text_of(fabric.at("sm")), text_of(fabric.at("pid"))));
+  const auto cut_through = status.find("cut_through");
+  if (cut_through == status.end()) return;
+  if (cut_through->at("enabled")) {
+    print_paragraph("Cut-through is on; lanes in use: " + text_of(cut_through->at("lanes")));
+  } else {
+    const Json& reason = cut_through->at("reason");
+    print_paragraph("Cut-through is off" + (reason.is_null() ? "" : ": " + text_of(reason)));
   }
 }
 
-Tables tabulate(const Json& status) {
-  Tables tables;
-  for (const Json& node : status.at("nodes")) {
-    for (const Json& adapter : node.at("adapters")) {
-      add_ports(tables, adapter);
-      for (const Json& process : adapter.at("processes")) {
-        tables.processes.push_back({text(node.at("name")), text(adapter.at("name")),
-                                    text(process.at("pid")), text(process.at("queue_pairs"))});
-      }
-    }
+void print_section(Table table, std::string_view if_empty = {}) {
+  if (table.rows.empty() && if_empty.empty()) return;
+  fmt::print("\n");
+  table.rows.empty() ? print_paragraph(if_empty) : print_table(std::move(table));
+}
+
+void print_credits(const Json& status) {
+  print_section(credit_table(status.at("lanes")), "No VL has been used, so all have full credit.");
+  if (!status.value("/cut_through/enabled"_json_pointer, false)) return;
+  print_paragraph(
+      "Cut-through traffic uses no credit. To see credits move, start the fabric with "
+      "--no-cut-through.");
+}
+
+void print_tables(const Json& status, const StatusOptions& options) {
+  print_heading(status);
+  for (const auto tabulate :
+       {port_table, description_table, trunk_table, drop_table, process_table}) {
+    print_section(tabulate(status));
   }
-  for (const Json& device : status.at("switches")) add_ports(tables, device);
-  for (const Json& trunk : status.at("trunks")) {
-    std::uint64_t discarded = 0;
-    for (const std::uint64_t count : trunk.at("discards")) discarded += count;
-    tables.trunks.push_back(
-        {text(trunk.at("site")), text(trunk.at("port")), text(trunk.at("peer")),
-         text(trunk.at("medium")), std::to_string(discarded),
-         trunk.at("connected") ? "connected" : "down: " + text(trunk.at("cause"))});
+  if (options.queue_pairs) print_section(queue_pair_table(status.at("processes")), "No QPs.");
+  if (options.credits) print_credits(status);
+  for (const Json& warning : status.at("warnings")) {
+    fmt::print("\n");
+    print_paragraph("Warning: " + text_of(warning));
   }
-  return tables;
 }
 
 }  // namespace
 
-int status(const FabricChoice& fabric, bool json) {
-  const Json reply = link::ControlClient{link::FabricDirectory{fabric.name}}.call("status");
+int status(const FabricChoice& fabric, const StatusOptions& options, bool json) {
+  link::ControlClient daemon{link::FabricDirectory{fabric.name}};
+  Json reply = daemon.call("status");
   warn_of_missing_sites(reply);
-  if (json) {
-    fmt::print("{}\n", reply.dump(2));
-    return EXIT_SUCCESS;
-  }
-  const Json& summary = reply.at("fabric");
-  fmt::print("Fabric '{}': {}, subnet manager {}, daemon {}\n", printable(text(summary.at("name"))),
-             printable(text(summary.at("topology"))), text(summary.at("sm")),
-             text(summary.at("pid")));
-  const Tables tables = tabulate(reply);
-  for (const Table* table : {&tables.ports, &tables.trunks, &tables.drops, &tables.processes}) {
-    if (table->size() == 1) continue;
-    fmt::print("\n");
-    print_table(*table);
-  }
-  for (const Json& warning : reply.at("warnings")) {
-    fmt::print("\nWarning: {}\n", printable(text(warning)));
-  }
+  if (options.queue_pairs) reply["processes"] = daemon.call("queue_pairs").at("processes");
+  if (options.credits) reply["lanes"] = daemon.call("credits").at("lanes");
+  json ? print_json(reply) : print_tables(reply, options);
   return EXIT_SUCCESS;
 }
 

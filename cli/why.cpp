@@ -68,7 +68,7 @@ int why(const FabricChoice& fabric, bool json) {
   const Json answer = ask(fabric);
   warn_of_missing_sites(answer);
   if (json) {
-    fmt::print("{}\n", answer.dump(2));
+    print_json(answer);
     return EXIT_SUCCESS;
   }
   const bool running = answer.at("running");

@@ -30,7 +30,6 @@ struct SweepReport {
   enum class Outcome : std::uint8_t { kConfigured, kIncomplete, kLeftToAnother };
 
   Outcome outcome = Outcome::kConfigured;
-  Duration duration{};
   std::uint32_t smps = 0;
   std::size_t switches = 0;
   std::size_t adapters = 0;

@@ -22,7 +22,10 @@ link::Json answer(Daemon& daemon, const link::Json& question);
 // answers are by site, and `own` is among them.
 using Merge = link::Json(const Request& request, const link::Json& own, const link::Json& answers);
 Merge merge_status, merge_traffic, merge_why, merge_fault_add, merge_fault_list, merge_fault_remove,
-    merge_fault_clear;
+    merge_fault_clear, merge_ports, merge_queue_pairs, merge_credits, merge_forwarding_table,
+    merge_timeline;
+/// A site's answer, unless it is a refusal, which is thrown.
+link::Json accepted(link::Json answer);
 
 // lifetime.cpp
 void join(Request& request);
@@ -32,6 +35,24 @@ void down(Request& request);
 // status.cpp
 void status(Request& request);
 void traffic(Request& request);
+/// An adapter's drops include those of its processes.
+fabric::PortCounters counters_of(Daemon& daemon, fabric::PortId port);
+
+// wiring.cpp
+void wiring(Request& request);
+void ports(Request& request);
+
+// devices.cpp
+void queue_pairs(Request& request);
+void credits(Request& request);
+void forwarding_table(Request& request);
+
+// route.cpp
+void route(Request& request);
+Merge merge_route;
+
+// timeline.cpp
+void timeline(Request& request);
 
 // faults.cpp
 void fault_add(Request& request);

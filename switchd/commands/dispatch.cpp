@@ -17,6 +17,13 @@ struct Command {
 constexpr auto kCommands = std::to_array<Command>({
     {"status", status, merge_status},
     {"traffic", traffic, merge_traffic},
+    {"wiring", wiring},
+    {"ports", ports, merge_ports},
+    {"queue_pairs", queue_pairs, merge_queue_pairs},
+    {"credits", credits, merge_credits},
+    {"forwarding_table", forwarding_table, merge_forwarding_table},
+    {"route", route, merge_route},
+    {"timeline", timeline, merge_timeline},
     {"join", join},
     {"leave", leave},
     {"down", down},

@@ -18,11 +18,6 @@ void throw_if_refusal(const Json& answer) {
   if (is_refusal(answer)) throw link::Error(answer.at("errno"), answer.at("error"));
 }
 
-Json accepted(Json answer) {
-  throw_if_refusal(answer);
-  return answer;
-}
-
 /// In the topology's order of sites, so that all of them give the same reply.
 Json concatenate(const Request& request, const Json& answers, const char* field) {
   Json all = Json::array();
@@ -48,7 +43,18 @@ Json with_all(const Request& request, const Json& own, const Json& answers,
   return reply;
 }
 
+void sort_by_time(Json& list) {
+  std::ranges::sort(list.get_ref<Json::array_t&>(), {}, [](const Json& entry) {
+    return std::pair{entry.value("time", 0.0), entry.value("id", 0)};
+  });
+}
+
 }  // namespace
+
+Json accepted(Json answer) {
+  throw_if_refusal(answer);
+  return answer;
+}
 
 Json merge_status(const Request& request, const Json& own, const Json& answers) {
   Json reply =
@@ -72,10 +78,30 @@ Json merge_traffic(const Request& /*request*/, const Json& /*own*/, const Json& 
 
 Json merge_why(const Request& request, const Json& own, const Json& answers) {
   Json reply = with_all(request, own, answers, {"failures", "stuck"});
-  std::ranges::sort(reply["failures"].get_ref<Json::array_t&>(), {}, [](const Json& failure) {
-    return std::pair{failure.value("time", 0.0), failure.value("id", 0)};
-  });
+  sort_by_time(reply["failures"]);
   return reply;
+}
+
+Json merge_timeline(const Request& request, const Json& own, const Json& answers) {
+  Json reply = with_all(request, own, answers, {"events"});
+  sort_by_time(reply["events"]);
+  return reply;
+}
+
+Json merge_ports(const Request& request, const Json& own, const Json& answers) {
+  return with_all(request, own, answers, {"rows"});
+}
+
+Json merge_queue_pairs(const Request& request, const Json& own, const Json& answers) {
+  return with_all(request, own, answers, {"processes"});
+}
+
+Json merge_credits(const Request& request, const Json& own, const Json& answers) {
+  return with_all(request, own, answers, {"lanes"});
+}
+
+Json merge_forwarding_table(const Request& request, const Json& own, const Json& answers) {
+  return with_all(request, own, answers, {"entries"});
 }
 
 Json merge_fault_list(const Request& request, const Json& own, const Json& answers) {

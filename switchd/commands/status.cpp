@@ -38,17 +38,14 @@ Json describe_port(Daemon& daemon, fabric::PortId port) {
   const fabric::Fabric& fabric = daemon.fabric();
   const PortAttributes attributes = fabric.attributes(port);
   const std::optional<fabric::PortId> peer = fabric.peer(port);
-  fabric::PortCounters counters = fabric.counters(port);
-  if (const Adapter* adapter = daemon.hosts().find(port.device)) {
-    counters.drops += adapter->drops(port.number);
-  }
+  const fabric::PortCounters counters = counters_of(daemon, port);
   return {{"name", name_of(fabric.topology(), port)},
           {"number", port.number},
           {"peer", peer ? Json(name_of(fabric.topology(), *peer)) : Json()},
           {"state", name_of(attributes.state)},
           {"physical_state", name_of(attributes.physical_state)},
           {"lid", attributes.lid.value},
-          {"width", fmt::format("{}x", lane_count(attributes.width))},
+          {"width", width_text(attributes.width)},
           {"speed", name_of(attributes.speed)},
           {"counters", describe(counters)},
           {"drops", describe(counters.drops)}};
@@ -71,8 +68,9 @@ Json describe_processes(const Adapter* adapter) {
   if (adapter == nullptr) return processes;
   for (const Process* process : adapter->processes()) {
     if (process->has_hung_up()) continue;
-    processes.push_back(
-        {{"pid", process->program()->pid}, {"queue_pairs", process->queue_pairs()}});
+    processes.push_back({{"pid", process->program()->pid},
+                         {"program", process->program()->name},
+                         {"queue_pairs", process->queue_pairs()}});
   }
   return processes;
 }
@@ -132,7 +130,36 @@ Json describe_trunks(Daemon& daemon) {
   return trunks;
 }
 
+Json describe_nodes(Daemon& daemon) {
+  Json nodes = Json::array();
+  for (const fabric::NodeSpec& node : daemon.fabric().topology().nodes) {
+    if (daemon.fabric().is_local(node.adapters.front()))
+      nodes.push_back(describe_node(daemon, node));
+  }
+  return nodes;
+}
+
+Json describe_switches(Daemon& daemon) {
+  const fabric::Topology& topology = daemon.fabric().topology();
+  Json switches = Json::array();
+  for (fabric::DeviceId device = 0; device < topology.devices.size(); ++device) {
+    if (topology.devices[device].kind != fabric::DeviceKind::kSwitch ||
+        !daemon.fabric().is_local(device))
+      continue;
+    switches.push_back(describe_device(daemon, device, topology.devices[device].name));
+  }
+  return switches;
+}
+
 }  // namespace
+
+fabric::PortCounters counters_of(Daemon& daemon, fabric::PortId port) {
+  fabric::PortCounters counters = daemon.fabric().counters(port);
+  if (const Adapter* adapter = daemon.hosts().find(port.device)) {
+    counters.drops += adapter->drops(port.number);
+  }
+  return counters;
+}
 
 void traffic(Request& request) {
   request.daemon().flush();
@@ -151,19 +178,7 @@ void traffic(Request& request) {
 
 void status(Request& request) {
   Daemon& daemon = request.daemon();
-  const fabric::Topology& topology = daemon.fabric().topology();
-  Json nodes = Json::array();
-  for (const fabric::NodeSpec& node : topology.nodes) {
-    if (daemon.fabric().is_local(node.adapters.front()))
-      nodes.push_back(describe_node(daemon, node));
-  }
-  Json switches = Json::array();
-  for (fabric::DeviceId device = 0; device < topology.devices.size(); ++device) {
-    if (topology.devices[device].kind != fabric::DeviceKind::kSwitch ||
-        !daemon.fabric().is_local(device))
-      continue;
-    switches.push_back(describe_device(daemon, device, topology.devices[device].name));
-  }
+  const bool is_brief = request.flag("brief");
   request.reply({{"fabric",
                   {{"name", daemon.directory().label()},
                    {"directory", daemon.directory().path()},
@@ -173,8 +188,8 @@ void status(Request& request) {
                    {"sm", daemon.settings().subnet_manager ? "builtin" : "none"},
                    {"site", daemon.site() != nullptr ? Json(daemon.site()->name()) : Json()},
                    {"transient", daemon.settings().transient}}},
-                 {"nodes", std::move(nodes)},
-                 {"switches", std::move(switches)},
+                 {"nodes", is_brief ? Json::array() : describe_nodes(daemon)},
+                 {"switches", is_brief ? Json::array() : describe_switches(daemon)},
                  {"trunks", describe_trunks(daemon)},
                  {"listeners", describe_listeners(daemon)},
                  {"warnings", daemon.warnings().latest()}});

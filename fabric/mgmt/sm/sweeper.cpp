@@ -89,7 +89,7 @@ void Sweeper::start_work(Instant now) {
   has_failed_ = false;
   if (next_sweep_ && *next_sweep_ <= now) {
     next_sweep_.reset();
-    sweep(now);
+    sweep();
   } else if (!changed_groups_.empty() && subnet_) {
     smps_.then([this] { write_multicast(); });
     smps_.then([this] { finish(); });
@@ -99,8 +99,8 @@ void Sweeper::start_work(Instant now) {
   smps_.run(now);
 }
 
-void Sweeper::sweep(Instant now) {
-  progress_ = Progress{now, smps_.sent()};
+void Sweeper::sweep() {
+  progress_ = Progress{smps_.sent()};
   found_ = std::make_unique<Subnet>();
   discover(smps_, *found_);
   smps_.then([this] { prune(*found_) ? ask_managers() : finish(); });
@@ -121,7 +121,7 @@ void Sweeper::ask_managers() {
       smps_.run(now);
     } else {
       is_reliable_ = false;
-      end_sweep(now, SweepReport::Outcome::kLeftToAnother);
+      end_sweep(SweepReport::Outcome::kLeftToAnother);
       timer_.start(now);
     }
   });
@@ -200,7 +200,7 @@ void Sweeper::write_multicast() {
 void Sweeper::finish() {
   const Instant now = smps_.now();
   using Outcome = SweepReport::Outcome;
-  if (progress_) end_sweep(now, has_failed_ ? Outcome::kIncomplete : Outcome::kConfigured);
+  if (progress_) end_sweep(has_failed_ ? Outcome::kIncomplete : Outcome::kConfigured);
   failed_sweeps_ = has_failed_ ? failed_sweeps_ + 1 : 0;
   if (has_failed_)
     request_sweep(now + (failed_sweeps_ < kMaxFailedSweeps ? kPauseAfterFailure : kLongPause));
@@ -216,10 +216,9 @@ void Sweeper::finish() {
   timer_.start(now);
 }
 
-void Sweeper::end_sweep(Instant now, SweepReport::Outcome outcome) {
-  auto [began, smps_before, summary] = *std::exchange(progress_, std::nullopt);
+void Sweeper::end_sweep(SweepReport::Outcome outcome) {
+  auto [smps_before, summary] = *std::exchange(progress_, std::nullopt);
   summary.outcome = outcome;
-  summary.duration = now - began;
   summary.smps = smps_.sent() - smps_before;
   owner_.swept(summary);
 }

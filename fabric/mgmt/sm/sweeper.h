@@ -45,13 +45,12 @@ class Sweeper {
 
  private:
   struct Progress {
-    Instant began;
     std::uint32_t smps_before = 0;
     SweepReport report;
   };
 
   void start_work(Instant now);
-  void sweep(Instant now);
+  void sweep();
   void ask_managers();
   void configure();
   void write_routes();
@@ -59,7 +58,7 @@ class Sweeper {
   void look_again_at_dead_ports();
   void write_multicast();
   void finish();
-  void end_sweep(Instant now, SweepReport::Outcome outcome);
+  void end_sweep(SweepReport::Outcome outcome);
   void on_failure(Instant now);
   void report(std::string& last, const std::string& warning);
   const Subnet* reliable_subnet() const { return is_reliable_ ? subnet_.get() : nullptr; }

@@ -1,0 +1,53 @@
+// The text on a device's box.
+import { svg } from "./dom.js";
+
+/** Of a character, as a share of the font's size. */
+const LETTER_WIDTH = 0.6;
+
+const fits = (text, size, room) => text.length * size * LETTER_WIDTH <= room;
+
+/** Names tend to differ at their ends, so it is the middle that goes. */
+function shortened(text, size, room) {
+  if (fits(text, size, room)) return text;
+  const kept = Math.max(1, Math.floor(room / (size * LETTER_WIDTH)) - 1);
+  return `${text.slice(0, Math.floor(kept / 2))}…${text.slice(-Math.ceil(kept / 2))}`;
+}
+
+const line = (text, kind, size, room, place) =>
+  svg("text", { class: kind, "font-size": size, ...place }, shortened(text, size, room));
+
+const stacked = (name, note, size, room) => [
+  line(name, "name", size, room, { y: -0.52 * size }),
+  line(note, "note", 0.8 * size, room, { y: 0.68 * size }),
+];
+
+const sideBySide = (name, note, room) => [
+  line(name, "name start", 11, 0.56 * room, { x: -room / 2 + 1 }),
+  line(note, "note end", 9, 0.48 * room, { x: room / 2 - 1 }),
+];
+
+/** What can be read from afar: the whole name, or else the number at its end. */
+function brief(device, room) {
+  if (fits(device.name, 10, room)) return line(device.name, "name", 10, room);
+  const [, stem, number] = device.name.match(/^(.*?)(\d+)$/) ?? [null, "", device.name];
+  if (!device.isSwitch) return line(number, "name", fits(number, 9, room) ? 9 : 7, room);
+  return [line(stem, "note", 8, room, { y: -6.5 }), line(number, "name", 11, room, { y: 5 })];
+}
+
+/**
+ * Around the box's centre.
+ * @param {import("./fabric.js").Device} device
+ * @param {import("./layout.js").Box} box
+ * @param {string} style
+ * @param {boolean} isClose Whether the map is magnified enough for small print.
+ */
+export function labelOf(device, box, style, isClose) {
+  const lid = device.lid ? `LID ${device.lid}` : "no LID";
+  const note = device.isSwitch && device.site ? `${lid} · ${device.site}` : lid;
+  if (style === "dense") {
+    const room = box.width - 2;
+    return isClose ? stacked(device.name, note, device.isSwitch ? 6.5 : 4.4, room) : brief(device, room);
+  }
+  const room = box.width - 8;
+  return style === "racked" && !device.isSwitch ? sideBySide(device.name, note, room) : stacked(device.name, note, 14, room);
+}

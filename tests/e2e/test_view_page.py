@@ -1,0 +1,202 @@
+"""The page of `ibemu view`, in headless Chromium."""
+
+import pytest
+from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.keys import Keys
+
+from descriptions import SHOWN, hostile_fabric
+from harness import wait_for
+from page import Page, chromium
+from sites import join_two_sites
+
+# The pairs of devices whose boxes overlap, and the devices that are not wholly on the map.
+MISPLACED = """
+const map = document.getElementById("map").getBoundingClientRect();
+const boxes = [...document.querySelectorAll(".device rect")].map((e) => e.getBoundingClientRect());
+const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const isOut = (a) =>
+  a.left < map.left || a.right > map.right || a.top < map.top || a.bottom > map.bottom;
+return boxes.filter((a) => isOut(a) || boxes.some((b) => a !== b && meet(a, b))).length;
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, fabric):
+    return Page(browser, fabric)
+
+
+def wait_for_route(page, unlike=()):
+    """A whole one, to node2."""
+    page.wait_until(lambda: page.route()[-1:] == ["node2:1"] and page.route() != unlike, "a route")
+    return page.route()
+
+
+def switch_port_state(fabric, name):
+    device, number = name.split(":")
+    return fabric.run("node1", "ibportstate", fabric.ports()[f"{device}:1"]["lid"], number).stdout
+
+
+def test_a_click_cuts_a_cable_and_the_route_changes(fabric, page):
+    page.device("node1").click()
+    shift_click = ActionChains(page.browser).key_down(Keys.SHIFT).click(page.device("node2"))
+    shift_click.key_up(Keys.SHIFT).perform()
+    before = wait_for_route(page)
+    assert len(before) == 5
+    assert len(page.texts("#map .route")) == 4
+
+    page.choose_tool("cut")
+    page.click_cable(before[1])
+    page.cable(before[1], ".down")
+    after = wait_for_route(page, unlike=before)
+    assert {before[1], after[1]} == {"leaf1:2", "leaf1:3"}
+    assert "Down" in switch_port_state(fabric, before[1])
+    with fabric.carrying("node1", "node2", 100):
+        fabric.run_pair("ibv_rc_pingpong", "-n", 100)
+    assert fabric.ports()[after[1]]["counters"]["xmit_data_packets"] >= 100
+
+    assert "State: Active" in fabric.run("node2", "ibstat").stdout
+    page.click_cable("node2:1")
+    wait_for(lambda: "State: Down" in fabric.run("node2", "ibstat").stdout, "ibstat to see it")
+    page.wait_for_text("#route", "the link between node2:1 and leaf2:1 is down")
+    page.wait_until(lambda: len(page.texts("#map .badge.down")) == 2, "a cross on each cut")
+
+    page.click_cable("node2:1")
+    wait_for(lambda: "State: Active" in fabric.run("node2", "ibstat").stdout, "it to be restored")
+    assert wait_for_route(page) == after
+    page.wait_for_text("#events .lifted", "link-down at leaf2:1 is lifted")
+    assert len(page.texts("#events .fault")) == 2
+    assert "found 4 switches and 1 adapter" in " ".join(page.texts("#events .sweep"))
+
+
+def test_a_click_stalls_credits_and_the_page_explains_the_failure(fabric, page):
+    page.choose_tool("stall")
+    page.click_cable("node2:1")
+    page.find("#map .badge.stall")
+    assert {fault["target"] for fault in fabric.faults().values()} == {"leaf2:1", "node2:1"}
+
+    fabric.start_pair("ibv_rc_pingpong", "-e")
+    page.wait_for_text("#events .failure", "IBV_WC_RETRY_EXC_ERR")
+    assert "credit-stall" in " ".join(page.texts("#events .failure em"))
+    page.wait_until(lambda: page.rows("credits")[1][:2] == ["node2:1", "0"], "no credit")
+
+    page.find('#details [data-action="stall"]').click()
+    page.wait_until(lambda: not page.texts("#map .badge.stall"), "the badge to go")
+    assert fabric.faults() == {}
+
+
+def test_shows_traffic_tables_processes_and_qps(fabric, page):
+    ports = fabric.ports()
+    assert page.device("node2").text.split("\n") == ["node2", f"LID {ports['node2:1']['lid']}"]
+    page.device("leaf1").click()
+    page.wait_for_text("#forwarding", "node2")
+    assert [str(ports["node1:1"]["lid"]), "node1", "1", "node1"] in page.rows("forwarding")
+    assert [(row[0], len(row), row[-1]) for row in page.rows("credits")] == [
+        (number, 9, "1024") for number in "123"
+    ]
+    assert not page.texts("#map .busy")
+
+    fabric.start_pair("ibv_rc_pingpong", "-e", "-n", 10**9)
+    page.cable("node1:1", ".busy")
+    page.wait_for_text("#map .rate", "b/s")
+    page.device("node1").click()
+    page.wait_for_text("#processes", "RTS")
+    (process,) = fabric.processes("node1")
+    assert page.texts("#processes h4") == [f"ibv_rc_pingpong pid {process['pid']}, 1 QP"]
+    assert page.rows("processes")[0][3].startswith(f"LID {ports['node2:1']['lid']} 0x")
+
+
+def test_works_by_keyboard_alone(fabric, page):
+    page.press(Keys.TAB, Keys.ARROW_RIGHT, Keys.TAB * 4)
+    assert page.focus() == "leaf1"
+    page.press(Keys.ARROW_DOWN, Keys.ENTER, Keys.ARROW_RIGHT)
+    assert (page.texts("#details h2"), page.focus()) == (["node1"], "node2")
+    ActionChains(page.browser).key_down(Keys.SHIFT).send_keys(Keys.ENTER).key_up(Keys.SHIFT).perform()
+    wait_for_route(page)
+
+    page.press("/", "spine2", Keys.ENTER, "cc")
+    assert page.focus() == "spine2:2 – leaf2:3"  # noqa: RUF001
+    page.press(Keys.ENTER)
+    page.cable("leaf2:3", ".down")
+    assert fabric.ports()["leaf2:3"]["state"] == "Down"
+
+    # Past the zoom buttons, the panel's own and the two links of its title.
+    page.press(Keys.TAB * 7)
+    assert page.browser.switch_to.active_element.text == "Restore cable"
+    page.press(Keys.ENTER)
+    page.wait_until(lambda: page.browser.switch_to.active_element.text == "Cut cable", "its button")
+    assert fabric.faults() == {}
+
+
+def test_descriptions_stay_text(browser, host):
+    page = Page(browser, hostile_fabric(host))
+    page.wait_for_text(".warning", f"{SHOWN['sw1']}:")
+    for name, shown in SHOWN.items():
+        page.device(name).click()
+        page.wait_for_text("#details h2", name)
+        assert page.texts("#description") == [shown]
+        assert not page.texts("#description *")
+    assert [len(page.texts(tag)) for tag in ("img", "script", "h1")] == [1, 1, 1]
+    assert page.complaints() == []
+
+
+@pytest.mark.parametrize(
+    ("topology", "devices"),
+    [("star:64", 65), ("ring:6", 12), ("fat-tree:8,4,8", 76), ("fat-tree:2,2,2,4,2", 36)],
+)
+def test_every_device_has_a_place_of_its_own(browser, host, topology, devices):
+    page = Page(browser, host.up(topology))
+    assert (len(page.texts(".device")), page.script(MISPLACED)) == (devices, 0)
+
+
+def test_is_usable_at_648_nodes(browser, host):
+    fabric = host.up("fat-tree:36,18,18")
+    page = Page(browser, fabric)
+    assert (len(page.texts(".device")), page.script(MISPLACED)) == (702, 0)
+    page.type_into("find", "node648")
+    page.press("+++")
+    page.wait_until(lambda: "node648\nLID" in page.device("node648").text, "its name and LID")
+
+    page.choose_tool("cut")
+    page.click_cable("node648:1")
+    page.cable("node648:1", ".down")
+    assert "State: Down" in fabric.run("node648", "ibstat").stdout
+    page.type_into("find", "spine18")
+    page.wait_until(lambda: len(page.rows("forwarding")) == 701, "all LIDs but that one")
+
+
+def test_shows_all_sites_and_says_which_is_missing(browser, host):
+    sites = join_two_sites(host, "shared-memory")
+    page = Page(browser, sites)
+    page.type_into("from", "node1")
+    page.type_into("to", "node2")
+    assert wait_for_route(page) == ["node1:1", "leaf1:2", "spine1:2", "leaf2:1", "node2:1"]
+    page.choose_tool("cut")
+    page.click_cable("node1:1")
+    page.wait_for_text("#events .fault", "[site a]")
+    assert "State: Down" in sites.run("node1", "ibstat").stdout
+
+    page.device("leaf1").click()
+    page.wait_for_text("#forwarding", "node2")
+    sites.site("a").down()
+    page.wait_for_text("#summary", "site a cannot be reached")
+    page.wait_for_text("#details", "Site a cannot be reached")
+    page.cable("leaf1:2", ".down")
+
+
+def test_says_when_the_fabric_ends_and_shows_the_next(host, fabric, page):
+    page.device("leaf1").click()
+    page.type_into("from", "node1")
+    page.type_into("to", "nod2")
+    page.wait_for_text("#route", "did you mean 'node2'?")
+    fabric.down()
+    page.wait_for_text("#notice", "is not running")
+    host.up("star:3")
+    page.wait_for_text("#summary", "3 nodes")
+    page.wait_until(lambda: page.texts("#notice") == [""], "the notice to go")
+    assert len(page.texts(".device")) == 4
