@@ -9,7 +9,7 @@ from harness import wait_for
 from page import Page, chromium
 from sites import join_two_sites
 
-# The pairs of devices whose boxes overlap, and the devices that are not wholly on the map.
+# How many devices overlap another, or are not wholly on the map.
 MISPLACED = """
 const map = document.getElementById("map").getBoundingClientRect();
 const boxes = [...document.querySelectorAll(".device rect")].map((e) => e.getBoundingClientRect());
@@ -56,8 +56,7 @@ def test_a_click_cuts_a_cable_and_the_route_changes(fabric, page):
     after = wait_for_route(page, unlike=before)
     assert {before[1], after[1]} == {"leaf1:2", "leaf1:3"}
     assert "Down" in switch_port_state(fabric, before[1])
-    with fabric.carrying("node1", "node2", 100):
-        fabric.run_pair("ibv_rc_pingpong", "-n", 100)
+    fabric.run_pair("ibv_rc_pingpong", "-n", 100)
     assert fabric.ports()[after[1]]["counters"]["xmit_data_packets"] >= 100
 
     assert "State: Active" in fabric.run("node2", "ibstat").stdout

@@ -1,20 +1,29 @@
 // The text on a device's box.
 import { svg } from "./dom.js";
 
-/** Of a character, as a share of the font's size. */
-const LETTER_WIDTH = 0.6;
+/** How far print may shrink before letters are left out. */
+const SMALLEST_SHARE = 0.75;
 
-const fits = (text, size, room) => text.length * size * LETTER_WIDTH <= room;
+const ruler = new OffscreenCanvas(1, 1).getContext("2d");
+ruler.font = "600 100px system-ui, sans-serif";
+
+const widthOf = (text, size) => (ruler.measureText(text).width * size) / 100;
+const fits = (text, size, room) => widthOf(text, size) <= room;
 
 /** Names tend to differ at their ends, so it is the middle that goes. */
 function shortened(text, size, room) {
-  if (fits(text, size, room)) return text;
-  const kept = Math.max(1, Math.floor(room / (size * LETTER_WIDTH)) - 1);
-  return `${text.slice(0, Math.floor(kept / 2))}…${text.slice(-Math.ceil(kept / 2))}`;
+  let short = text;
+  for (let kept = text.length - 1; kept > 0 && !fits(short, size, room); --kept) {
+    short = `${text.slice(0, Math.floor(kept / 2))}…${text.slice(-Math.ceil(kept / 2))}`;
+  }
+  return short;
 }
 
-const line = (text, kind, size, room, place) =>
-  svg("text", { class: kind, "font-size": size, ...place }, shortened(text, size, room));
+function line(text, kind, fullSize, room, place) {
+  const share = Math.min(1, Math.max(SMALLEST_SHARE, (0.99 * room) / widthOf(text, fullSize)));
+  const size = share * fullSize;
+  return svg("text", { class: kind, "font-size": size, ...place }, shortened(text, size, room));
+}
 
 const stacked = (name, note, size, room) => [
   line(name, "name", size, room, { y: -0.52 * size }),
@@ -22,15 +31,15 @@ const stacked = (name, note, size, room) => [
 ];
 
 const sideBySide = (name, note, room) => [
-  line(name, "name start", 11, 0.56 * room, { x: -room / 2 + 1 }),
-  line(note, "note end", 9, 0.48 * room, { x: room / 2 - 1 }),
+  line(name, "name start", 11, 0.6 * room, { x: -room / 2 + 1 }),
+  line(note, "note end", 9, 0.42 * room, { x: room / 2 - 1 }),
 ];
 
 /** What can be read from afar: the whole name, or else the number at its end. */
 function brief(device, room) {
-  if (fits(device.name, 10, room)) return line(device.name, "name", 10, room);
+  if (fits(device.name, 9, room)) return line(device.name, "name", 10, room);
   const [, stem, number] = device.name.match(/^(.*?)(\d+)$/) ?? [null, "", device.name];
-  if (!device.isSwitch) return line(number, "name", fits(number, 9, room) ? 9 : 7, room);
+  if (!device.isSwitch) return line(number, "name", 9, room);
   return [line(stem, "note", 8, room, { y: -6.5 }), line(number, "name", 11, room, { y: 5 })];
 }
 

@@ -11,7 +11,7 @@
  * @property {Map<Device, {parent: Device, x: number}>} trays Of the nodes that hang in a rack.
  */
 
-const ROOMY = { name: "roomy", pitch: 124, gap: 20, node: 46, switch: 46, widest: 124, rise: 170 };
+const ROOMY = { name: "roomy", pitch: 124, gap: 20, node: 46, switch: 46, widest: 124, rise: 175 };
 const RACKED = { name: "racked", pitch: 136, gap: 14, node: 23, switch: 40, widest: 122, rise: 240, tray: 8, stub: 28, row: 29 };
 const DENSE = { name: "dense", pitch: 32, gap: 3, node: 13, switch: 28, widest: 54, rise: 270, tray: 2, stub: 8, row: 16 };
 
@@ -45,11 +45,11 @@ function chooseStyle(tiers, groups) {
 }
 
 function placeRow({ parent, nodes }, centre, { style, boxes }) {
-  const width = Math.max(style.widest, 28 * nodes.length);
+  const width = Math.max(style.pitch - style.gap, 56 * nodes.length + 12);
   if (parent) boxes.set(parent, { x: centre, y: 0, width, height: style.switch });
   nodes.forEach((node, index) => {
     const x = centre + (index - (nodes.length - 1) / 2) * style.pitch;
-    boxes.set(node, { x, y: 0.9 * style.rise, width: style.pitch - style.gap, height: style.node });
+    boxes.set(node, { x, y: style.rise + 8 * nodes.length, width: style.pitch - style.gap, height: style.node });
   });
 }
 

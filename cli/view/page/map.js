@@ -9,6 +9,9 @@ import { layWires } from "./wires.js";
 
 /** @typedef {import("./fabric.js").Cable} Cable */
 
+/** More than these are drawn faintly, so that the others stand out. */
+const MOST_PLAIN_CABLES = 150;
+
 /** From 1 for a trickle to 4 for gigabits. */
 const loadOf = (cable) => 1 + [1e5, 1e7, 1.25e8].filter((step) => cable.rate >= step).length;
 
@@ -45,6 +48,8 @@ export class FabricMap {
     this.wires = layWires(fabric.cables, this.layout);
     this.marks = new Marks(this.layout, this.wires);
     this.world = world;
+    const inTheOpen = [...this.wires.values()].filter((wire) => !wire.tray);
+    this.#plainCables.classList.toggle("crowded", inTheOpen.length > MOST_PLAIN_CABLES);
     show(this.#plainCables, fabric.cables.map((cable) => this.#drawCable(cable)));
     world.replaceChildren(
       this.#under,

@@ -7,10 +7,12 @@ import { rate } from "./format.js";
 
 /** More moving things than this cost much, and tell nothing. */
 const MOST_FLOWS = 96;
+/** More would hide each other, unless the map is roomy. */
+const MOST_RATE_LABELS = 8;
 /** Cables between two tiers cross at their middles, so a mark there would be ambiguous. */
 const BADGE_PLACE = 0.7;
-const RATE_PLACE = 0.42;
-const HOP_PLACE = 0.22;
+const RATE_PLACE = 0.41;
+const HOP_PLACE = 0.24;
 
 export const isOutOfCredit = (cable) => cable.isStalled || stallsOf(cable).length > 0;
 
@@ -51,9 +53,10 @@ export class Marks {
   over(hops) {
     const cables = [...this.wires.keys()];
     const hasRoom = this.layout.style.name === "roomy";
+    const busy = cables.filter((cable) => cable.rate > 0 && !this.wires.get(cable).tray);
     return [
       hasRoom && cables.map((cable) => cable.ends.map((port, side) => this.#portNumber(port, side))),
-      hasRoom && cables.filter((cable) => cable.rate > 0).map((cable) => this.#rateLabel(cable)),
+      (hasRoom || busy.length <= MOST_RATE_LABELS) && busy.map((cable) => this.#rateLabel(cable)),
       hops.map((port, index) => this.#hopNumber(port.cable, index + 1)),
       cables.map((cable) => this.#cableBadge(cable)),
       [...this.layout.boxes].map(([device, box]) => this.#deviceBadge(device, box)),

@@ -26,8 +26,8 @@ function curved(a, control, b) {
 }
 
 /** The longer the higher, so that the cables within a tier stay apart. */
-function arched(a, b) {
-  const height = 40 + Math.min(0.45 * Math.abs(a.x - b.x), 400);
+function arched(a, b, { pitch }) {
+  const height = pitch + Math.min(0.4 * Math.abs(a.x - b.x), 400);
   return curved(a, { x: (a.x + b.x) / 2, y: Math.min(a.y, b.y) - height }, b);
 }
 
@@ -79,7 +79,7 @@ export function layWires(cables, layout) {
     const [a, b] = cable.ends.map((port) => sockets.get(port));
     const box = boxes.get(lower);
     if (takesTray(cable, trays)) return inTray(boxes.get(upper), trays.get(lower).x, box);
-    if (upper.tier === lower.tier) return arched(a, b);
+    if (upper.tier === lower.tier) return arched(a, b, layout.style);
     if (!trays.has(lower)) return straight(a, b);
     const flank = { x: box.x + box.width / 2, y: box.y };
     return curved(a, { x: Math.max(a.x, flank.x + 2 * layout.style.gap), y: box.y }, flank);
