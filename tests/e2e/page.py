@@ -1,5 +1,8 @@
 """`ibemu view`, and its page in headless Chromium."""
 
+# Selenium has hints on only some of its functions.
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 import contextlib

@@ -32,14 +32,18 @@ class Picture:
 
     def route(self):
         """The ports that its arrows leave, in the order of their numbers."""
-        hops = sorted((e["label"], ends, e["dir"]) for ends, e in self.cables().items() if "dir" in e)
+        hops = sorted(
+            (e["label"], ends, e["dir"]) for ends, e in self.cables().items() if "dir" in e
+        )
         return [ends[direction == "back"] for _, ends, direction in hops]
 
 
 def traced(fabric, source, target):
     """The same, by ibtracert, which asks the switches."""
     ports = fabric.ports()
-    text = fabric.run(source, "ibtracert", *(ports[f"{n}:1"]["lid"] for n in (source, target))).stdout
+    text = fabric.run(
+        source, "ibtracert", *(ports[f"{n}:1"]["lid"] for n in (source, target))
+    ).stdout
     hops = re.findall(r'^\[(\d+)\] -> .* "(\w+)', text, re.MULTILINE)
     senders = [source] + [name for _, name in hops]
     return [f"{sender}:{number}" for sender, (number, _) in zip(senders, hops, strict=False)]

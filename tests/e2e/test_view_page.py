@@ -111,11 +111,14 @@ def test_shows_traffic_tables_processes_and_qps(fabric, page):
 
 
 def test_works_by_keyboard_alone(fabric, page):
-    page.press(Keys.TAB, Keys.ARROW_RIGHT, Keys.TAB * 4)
+    # Past the search field to the tools, where the second cuts, and past the route's ends.
+    page.press(Keys.TAB * 2, Keys.ARROW_RIGHT, Keys.TAB * 3)
     assert page.focus() == "leaf1"
     page.press(Keys.ARROW_DOWN, Keys.ENTER, Keys.ARROW_RIGHT)
     assert (page.texts("#details h2"), page.focus()) == (["node1"], "node2")
-    ActionChains(page.browser).key_down(Keys.SHIFT).send_keys(Keys.ENTER).key_up(Keys.SHIFT).perform()
+    ActionChains(page.browser).key_down(Keys.SHIFT).send_keys(Keys.ENTER).key_up(
+        Keys.SHIFT
+    ).perform()
     wait_for_route(page)
 
     page.press("/", "spine2", Keys.ENTER, "cc")

@@ -55,7 +55,13 @@ def test_needs_its_own_token(fabric, viewer):
 
 def test_refuses_other_origins_and_hosts_even_with_the_token(fabric, viewer):
     port = viewer.address.port
-    origins = ["null", "", "http://other.test", f"http://{LOOPBACK}:1", f"https://{LOOPBACK}:{port}"]
+    origins = [
+        "null",
+        "",
+        "http://other.test",
+        f"http://{LOOPBACK}:1",
+        f"https://{LOOPBACK}:{port}",
+    ]
     hosts = ["", f"other.test:{port}", f"127.0.0.1.other.test:{port}", "localhost:1@other.test"]
     rebound = {"Host": f"other.test:{port}", "Origin": f"http://other.test:{port}"}
     for headers in (*({"Origin": o} for o in origins), *({"Host": h} for h in hosts), rebound):
@@ -72,7 +78,9 @@ def test_refuses_other_origins_and_hosts_even_with_the_token(fabric, viewer):
 def test_the_page_may_load_nothing_from_elsewhere(viewer):
     response, text = viewer.request(viewer.address.path + "?from=bookmark")
     assert "<title>" in text
-    policy = dict(rule.split(maxsplit=1) for rule in response.getheader("Content-Security-Policy").split(";"))
+    policy = dict(
+        rule.split(maxsplit=1) for rule in response.getheader("Content-Security-Policy").split(";")
+    )
     assert policy["default-src"] == policy["frame-ancestors"] == "'none'"
     assert set(policy.values()) == {"'none'", "'self'", "'script'"}
 
@@ -93,7 +101,10 @@ def test_serves_only_the_page_and_its_commands(viewer):
 
 def test_a_silent_or_garbled_client_holds_nobody_up(viewer):
     address = (LOOPBACK, viewer.address.port)
-    with socket.create_connection(address) as silent, socket.create_connection(address, TIMEOUT) as garbled:
+    with (
+        socket.create_connection(address) as silent,
+        socket.create_connection(address, TIMEOUT) as garbled,
+    ):
         silent.sendall(b"GET / HT")
         garbled.sendall(b"\x16\x03\x01 hello\r\n\r\n")
         assert garbled.recv(12) == b"HTTP/1.1 400"

@@ -9,10 +9,6 @@ import { rate } from "./format.js";
 const MOST_FLOWS = 96;
 /** More would hide each other, unless the map is roomy. */
 const MOST_RATE_LABELS = 8;
-/** Cables between two tiers cross at their middles, so a mark there would be ambiguous. */
-const BADGE_PLACE = 0.7;
-const RATE_PLACE = 0.41;
-const HOP_PLACE = 0.24;
 
 export const isOutOfCredit = (cable) => cable.isStalled || stallsOf(cable).length > 0;
 
@@ -83,7 +79,7 @@ export class Marks {
   #cableBadge(cable) {
     const kind = badgeKind(cable);
     const wire = this.wires.get(cable);
-    return kind && this.#badge(kind, wire.at(wire.tray ? 0.3 : BADGE_PLACE), sizeOn(wire));
+    return kind && this.#badge(kind, wire.at(wire.places.badge), sizeOn(wire));
   }
 
   #deviceBadge(device, { x, y, width, height }) {
@@ -92,7 +88,7 @@ export class Marks {
 
   #hopNumber(cable, number) {
     const wire = this.wires.get(cable);
-    const point = wire.at(wire.tray ? 0 : HOP_PLACE);
+    const point = wire.at(wire.places.hop);
     return this.#at(point, `hop ${sizeOn(wire)}`, svg("circle", { r: 9.5 }), svg("text", {}, number));
   }
 
@@ -100,6 +96,7 @@ export class Marks {
     const text = rate(cable.rate);
     const width = 5.8 * text.length + 10;
     const plate = svg("rect", { x: -width / 2, y: -8, width, height: 16, rx: 8 });
-    return this.#at(this.wires.get(cable).at(RATE_PLACE), "rate", plate, svg("text", {}, text));
+    const wire = this.wires.get(cable);
+    return this.#at(wire.at(wire.places.rate), "rate", plate, svg("text", {}, text));
   }
 }

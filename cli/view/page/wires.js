@@ -6,8 +6,12 @@
  * @property {string} path From end to end.
  * @property {string} ownPath The part of that which no other cable shares.
  * @property {(share: number) => Point} at A point on the latter, from 0 to 1.
+ * @property {{hop: number, rate?: number, badge: number}} places Where its marks go.
  * @property {string} [tray] The rest of it, if it runs in a tray.
  */
+
+/** Cables between two tiers cross at their middles, so a mark there would be ambiguous. */
+const PLACES = { hop: 0.24, rate: 0.41, badge: 0.7 };
 
 const between = (a, b, share) => ({ x: a.x + (b.x - a.x) * share, y: a.y + (b.y - a.y) * share });
 const pair = ({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`;
@@ -15,20 +19,21 @@ const pair = ({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`;
 /** @returns {Wire} */
 function straight(a, b) {
   const path = `M${pair(a)}L${pair(b)}`;
-  return { path, ownPath: path, at: (share) => between(a, b, share) };
+  return { path, ownPath: path, at: (share) => between(a, b, share), places: PLACES };
 }
 
 /** @returns {Wire} */
 function curved(a, control, b) {
   const path = `M${pair(a)}Q${pair(control)} ${pair(b)}`;
   const at = (share) => between(between(a, control, share), between(control, b, share), share);
-  return { path, ownPath: path, at };
+  return { path, ownPath: path, at, places: PLACES };
 }
 
 /** The longer the higher, so that the cables within a tier stay apart. */
 function arched(a, b, { pitch }) {
-  const height = pitch + Math.min(0.4 * Math.abs(a.x - b.x), 400);
-  return curved(a, { x: (a.x + b.x) / 2, y: Math.min(a.y, b.y) - height }, b);
+  const height = 0.8 * pitch + Math.min(0.55 * Math.abs(a.x - b.x), 500);
+  const control = { x: (a.x + b.x) / 2, y: Math.min(a.y, b.y) - height };
+  return { ...curved(a, control, b), places: { hop: 0.2, rate: 0.5, badge: 0.8 } };
 }
 
 /** @returns {Wire} */
@@ -37,7 +42,7 @@ function inTray(switchBox, trayX, nodeBox) {
   const end = { x: nodeBox.x - nodeBox.width / 2, y: nodeBox.y };
   const start = { x: trayX, y: switchBox.y + switchBox.height / 2 };
   const tray = straight(start, corner).path;
-  return { ...straight(corner, end), path: `${tray}L${pair(end)}`, tray };
+  return { ...straight(corner, end), path: `${tray}L${pair(end)}`, tray, places: { hop: 0, badge: 0.3 } };
 }
 
 /** A node's first cable to the switch that it hangs under. */
