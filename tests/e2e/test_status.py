@@ -87,18 +87,20 @@ def test_descriptions_stay_text(host):
 
 def test_qps_on_request(host, fabric):
     assert "No QPs." in status(host, "--qps")
-    fabric.start_pair("ibv_rc_pingpong", "-e", "-n", 10**9, "-r", 77)
-    fabric.wait_for_traffic("node1")
+    # The first message is lost and not sent again, so both ends stand still.
+    loss = fabric.add_fault("drop", "node2:1")
+    fabric.start_pair("ibv_uc_pingpong", "-e", "-r", 77)
+    wait_for(lambda: fabric.fired(loss), "the first message")
     assert "PEER QP" not in status(host)
 
     ours, theirs = (line.split() for line in table(status(host, "--qps"), "QP", "SENDS"))
     port, pid, _, kind, state, peer_lid, peer_qp, _, receives = ours
-    assert (port, kind, state) == ("node1:1", "RC", "RTS")
+    assert (port, kind, state) == ("node1:1", "UC", "RTS")
     assert int(pid) == fabric.processes("node1")[0]["pid"]
     assert (int(peer_lid), peer_qp) == (fabric.ports()["node2:1"]["lid"], theirs[2])
-    assert int(receives) <= 77
+    assert int(receives) == 77
     processes = json.loads(status(host, "--qps", "--json"))["processes"]
-    assert [(each["program"], each["count"]) for each in processes] == [("ibv_rc_pingpong", 1)] * 2
+    assert [(each["program"], each["count"]) for each in processes] == [("ibv_uc_pingpong", 1)] * 2
 
 
 def test_credits_show_back_pressure(host):

@@ -77,6 +77,7 @@ def test_a_click_stalls_credits_and_the_page_explains_the_failure(fabric, page):
     page.choose_tool("stall")
     page.click_cable("node2:1")
     page.find("#map .badge.stall")
+    wait_for(lambda: len(fabric.faults()) == 2, "a fault each way")
     assert {fault["target"] for fault in fabric.faults().values()} == {"leaf2:1", "node2:1"}
 
     fabric.start_pair("ibv_rc_pingpong", "-e")
@@ -87,6 +88,16 @@ def test_a_click_stalls_credits_and_the_page_explains_the_failure(fabric, page):
     page.find('#details [data-action="stall"]').click()
     page.wait_until(lambda: not page.texts("#map .badge.stall"), "the badge to go")
     assert fabric.faults() == {}
+
+
+def test_dragging_from_a_cable_pans_and_cuts_nothing(fabric, page):
+    page.choose_tool("cut")
+    before = page.device("node1").location["x"]
+    ActionChains(page.browser).drag_and_drop_by_offset(page.cable("node1:1"), 60, 0).perform()
+    assert page.device("node1").location["x"] == before + 60
+    page.click_cable("node2:1")
+    page.cable("node2:1", ".down")
+    assert [fault["target"] for fault in fabric.faults().values()] == ["leaf2:1"]
 
 
 def test_shows_traffic_tables_processes_and_qps(fabric, page):
@@ -104,10 +115,9 @@ def test_shows_traffic_tables_processes_and_qps(fabric, page):
     page.cable("node1:1", ".busy")
     page.wait_for_text("#map .rate", "b/s")
     page.device("node1").click()
-    page.wait_for_text("#processes", "RTS")
     (process,) = fabric.processes("node1")
-    assert page.texts("#processes h4") == [f"ibv_rc_pingpong pid {process['pid']}, 1 QP"]
-    assert page.rows("processes")[0][3].startswith(f"LID {ports['node2:1']['lid']} 0x")
+    page.wait_for_text("#processes h4", f"ibv_rc_pingpong pid {process['pid']}, 1 QP")
+    page.wait_for_text("#processes tbody", f"RCRTSLID {ports['node2:1']['lid']} 0x")
 
 
 def test_works_by_keyboard_alone(fabric, page):

@@ -15,7 +15,11 @@ function gauge({ credit, full_credit: full, queued, used, stall }) {
 }
 
 const stallNote = ({ port, vl, stall }) =>
-  html("p", { class: "stall-note" }, `${port} VL ${vl} has stalled for ${stall.seconds.toFixed(1)} s: ${causeOf(stall)}.`);
+  html(
+    "p",
+    { class: "stall-note" },
+    `${port} VL ${vl} has stalled for ${stall.seconds.toFixed(1)} s: ${causeOf(stall)}.`,
+  );
 
 /**
  * @param {object[]} lanes From the reply to `credits`.
@@ -26,13 +30,23 @@ export function creditSection(lanes, labelOf, cutThrough) {
   const byPort = new Map();
   for (const lane of lanes) byPort.set(lane.port, [...(byPort.get(lane.port) ?? []), lane]);
   const vls = [...new Set(lanes.map((lane) => lane.vl))];
-  const cells = ([port, own]) => [labelOf(port), ...vls.map((vl) => (own[vl] ? gauge(own[vl]) : ""))];
+  const cells = ([port, own]) => [
+    labelOf(port),
+    ...vls.map((vl) => (own[vl] ? gauge(own[vl]) : "")),
+  ];
   return section(
     "credits",
     ["Credit to send ", html("small", {}, "in blocks of 64 bytes")],
-    lanes.length > 0 ? table(["Port", ...vls.map((vl) => `#VL${vl}`)], [...byPort], cells) : remark("No link is up."),
-    lanes.filter((lane) => lane.stall).slice(0, 4).map(stallNote),
+    lanes.length > 0
+      ? table(["Port", ...vls.map((vl) => `#VL${vl}`)], [...byPort], cells)
+      : remark("No link is up."),
+    lanes
+      .filter((lane) => lane.stall)
+      .slice(0, 4)
+      .map(stallNote),
     cutThrough?.enabled &&
-      remark("Cut-through traffic uses no credit. To see credits move, add a fault, or start the fabric with --no-cut-through."),
+      remark(
+        "Cut-through traffic uses no credit. To see credits move, add a fault, or start the fabric with --no-cut-through.",
+      ),
   );
 }

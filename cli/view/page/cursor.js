@@ -14,7 +14,8 @@ export class Cursor {
   /** Makes a device or cable the stop, without taking the focus. */
   rest(subject) {
     if (subject instanceof Device) this.#device = subject;
-    else if (!subject.ends.some((port) => port.device === this.#device)) this.#device = subject.ends[0].device;
+    else if (!subject.ends.some((port) => port.device === this.#device))
+      this.#device = subject.ends[0].device;
     this.#element?.setAttribute("tabindex", -1);
     this.#element = this.map.elementOf(subject);
     this.#element.setAttribute("tabindex", 0);

@@ -5,7 +5,17 @@ import { html } from "./dom.js";
 import { Cable } from "./fabric.js";
 import { count, counted, hexadecimal, rate, sentence, size } from "./format.js";
 import {
-  button, cutButton, facts, faultSection, heading, link, remark, section, stallButton, stateOf, table,
+  button,
+  cutButton,
+  facts,
+  faultSection,
+  heading,
+  link,
+  remark,
+  section,
+  stallButton,
+  stateOf,
+  table,
 } from "./widgets.js";
 
 /** @typedef {import("./fabric.js").Device} Device */
@@ -17,7 +27,8 @@ const MOST_QPS = 256;
 export async function fetchDetails(subject) {
   const credits = async ({ name }) => (await call("credits", { device: name })).lanes;
   if (subject instanceof Cable) {
-    const lanesOf = async (port) => (await credits(port.device)).filter((lane) => lane.port === port.name);
+    const lanesOf = async (port) =>
+      (await credits(port.device)).filter((lane) => lane.port === port.name);
     return { lanes: (await Promise.all(subject.ends.map(lanesOf))).flat() };
   }
   const inside = subject.isSwitch
@@ -35,7 +46,11 @@ function portSection(device) {
     port.rate > 0 ? rate(port.rate) : "",
     cutButton(port.cable),
   ];
-  return section("ports", "Ports", table(["Port", "Peer", "State", "#Sends", "#"], device.ports, cells));
+  return section(
+    "ports",
+    "Ports",
+    table(["Port", "Peer", "State", "#Sends", "#"], device.ports, cells),
+  );
 }
 
 function forwardingSection(fabric, device, entries) {
@@ -44,12 +59,15 @@ function forwardingSection(fabric, device, entries) {
   const cells = ({ lid, port, choices }) => [
     lid,
     owners.get(lid)?.name ?? "",
-    choices.length > 1 ? `${port} (or ${choices.filter((other) => other !== port).join(", ")})` : port,
+    choices.length > 1
+      ? `${port} (or ${choices.filter((other) => other !== port).join(", ")})`
+      : port,
     port === 0 ? "itself" : (peers.get(port) ?? "no cable"),
   ];
-  const content = entries.length > 0
-    ? table(["#LID", "Destination", "#Port", "Next"], entries, cells)
-    : remark("It is empty: no subnet manager has written to it.");
+  const content =
+    entries.length > 0
+      ? table(["#LID", "Destination", "#Port", "Next"], entries, cells)
+      : remark("It is empty: no subnet manager has written to it.");
   return section("forwarding", "Forwarding table", content);
 }
 
@@ -65,17 +83,25 @@ function processSection({ processes }) {
   const describe = (process) => {
     const own = process.queue_pairs;
     return [
-      html("h4", {}, process.program, " ", html("small", {}, `pid ${process.pid}, ${counted(process.count, "QP")}`)),
+      html(
+        "h4",
+        {},
+        process.program,
+        " ",
+        html("small", {}, `pid ${process.pid}, ${counted(process.count, "QP")}`),
+      ),
       own.length > 0 && table(["QP", "Type", "State", "Peer", "#Sends", "#Recvs"], own, cells),
       process.count > own.length && remark("'ibemu status --qps' lists the rest."),
     ];
   };
-  const content = processes.length > 0 ? processes.map(describe) : remark("No process has the adapter open.");
+  const content =
+    processes.length > 0 ? processes.map(describe) : remark("No process has the adapter open.");
   return section("processes", "Processes and QPs", content);
 }
 
 function devicePanel(fabric, status, device, details) {
-  const isKnown = details && !status.sites?.some((site) => site.name === device.site && !site.reachable);
+  const isKnown =
+    details && !status.sites?.some((site) => site.name === device.site && !site.reachable);
   const own = (port) => port.slice(port.lastIndexOf(":") + 1);
   return [
     heading(device.node ? "Node" : sentence(device.kind), device.name),
@@ -85,8 +111,13 @@ function devicePanel(fabric, status, device, details) {
       GUID: device.guid,
       Site: device.site,
     }),
-    device.node && html("p", { class: "buttons" },
-      button("Route from here", "route-from", device.name), button("Route to here", "route-to", device.name)),
+    device.node &&
+      html(
+        "p",
+        { class: "buttons" },
+        button("Route from here", "route-from", device.name),
+        button("Route to here", "route-to", device.name),
+      ),
     faultSection(device.faults),
     portSection(device),
     details && !isKnown && remark(`Site ${device.site} cannot be reached, so no more is known.`),
@@ -114,7 +145,11 @@ function cablePanel(status, cable, details) {
   return [
     heading("Cable", [link(a.device.name, a.name), " – ", link(b.device.name, b.name)]),
     html("p", { class: "buttons" }, cutButton(cable, " cable"), stallButton(cable, " credits")),
-    section("ends", "Its ends", table(["", `#${a.name}`, `#${b.name}`], rows, ([label, of]) => [label, of(a), of(b)])),
+    section(
+      "ends",
+      "Its ends",
+      table(["", `#${a.name}`, `#${b.name}`], rows, ([label, of]) => [label, of(a), of(b)]),
+    ),
     faultSection(cable.faults),
     details && creditSection(details.lanes, (port) => port, status.cut_through),
   ];
@@ -122,4 +157,6 @@ function cablePanel(status, cable, details) {
 
 /** `details` is what fetchDetails() gave, or nothing while that is on its way. */
 export const detailsPanel = (fabric, status, subject, details) =>
-  subject instanceof Cable ? cablePanel(status, subject, details) : devicePanel(fabric, status, subject, details);
+  subject instanceof Cable
+    ? cablePanel(status, subject, details)
+    : devicePanel(fabric, status, subject, details);

@@ -16,10 +16,18 @@ export class Device {
     Object.assign(this, { name, kind, description, guid, node, site });
   }
 
-  get isSwitch() { return this.kind === "switch"; }
-  get lid() { return this.ports.find((port) => port.reading?.lid)?.reading.lid; }
-  get neighbours() { return this.ports.map((port) => port.peer.device); }
-  get isCutOff() { return this.ports.length > 0 && this.ports.every((port) => port.state === "Down"); }
+  get isSwitch() {
+    return this.kind === "switch";
+  }
+  get lid() {
+    return this.ports.find((port) => port.reading?.lid)?.reading.lid;
+  }
+  get neighbours() {
+    return this.ports.map((port) => port.peer.device);
+  }
+  get isCutOff() {
+    return this.ports.length > 0 && this.ports.every((port) => port.state === "Down");
+  }
 }
 
 export class Port {
@@ -37,16 +45,21 @@ export class Port {
     Object.assign(this, { name, device, number });
   }
 
-  get state() { return this.reading?.state ?? "Unknown"; }
+  get state() {
+    return this.reading?.state ?? "Unknown";
+  }
   /** Whether it is out of credit, or has been since the last reading. */
-  get isStalled() { return this.#hasStalled || Boolean(this.reading?.stalled); }
+  get isStalled() {
+    return this.#hasStalled || Boolean(this.reading?.stalled);
+  }
 
   read(reading, time) {
     this.reading = reading;
     const before = this.#sample;
     if (before && time - before.time < SHORTEST_SAMPLE) return;
     const rise = (counter) => (before && reading ? reading[counter] - before[counter] : 0);
-    this.rate = rise("xmit_data_packets") > 0 ? (1000 * rise("xmit_bytes")) / (time - before.time) : 0;
+    this.rate =
+      rise("xmit_data_packets") > 0 ? (1000 * rise("xmit_bytes")) / (time - before.time) : 0;
     this.#hasStalled = rise("credit_stalls") > 0;
     this.#sample = reading && { ...reading, time };
   }
@@ -58,10 +71,18 @@ export class Cable {
     this.ends = ends;
   }
 
-  get name() { return this.ends.map((port) => port.name).join(" – "); }
-  get rate() { return Math.max(...this.ends.map((port) => port.rate)); }
-  get isStalled() { return this.ends.some((port) => port.isStalled); }
-  get faults() { return this.ends.flatMap((port) => port.faults); }
+  get name() {
+    return this.ends.map((port) => port.name).join(" – ");
+  }
+  get rate() {
+    return Math.max(...this.ends.map((port) => port.rate));
+  }
+  get isStalled() {
+    return this.ends.some((port) => port.isStalled);
+  }
+  get faults() {
+    return this.ends.flatMap((port) => port.faults);
+  }
 
   /** The worse of its ends' states. */
   get state() {
@@ -93,7 +114,11 @@ export class Fabric {
 
   #addPort(name) {
     const colon = name.lastIndexOf(":");
-    const port = new Port(name, this.devices.get(name.slice(0, colon)), Number(name.slice(colon + 1)));
+    const port = new Port(
+      name,
+      this.devices.get(name.slice(0, colon)),
+      Number(name.slice(colon + 1)),
+    );
     port.device.ports.push(port);
     this.ports.set(name, port);
     return port;
@@ -134,7 +159,8 @@ export class Fabric {
     const owners = new Map();
     for (const { reading, device } of this.ports.values()) {
       if (!reading?.lid) continue;
-      for (let offset = 0; offset < 2 ** reading.lmc; ++offset) owners.set(reading.lid + offset, device);
+      for (let offset = 0; offset < 2 ** reading.lmc; ++offset)
+        owners.set(reading.lid + offset, device);
     }
     return owners;
   }

@@ -19,7 +19,8 @@ export async function lift(names) {
 
 async function add(kind, ports) {
   const names = [];
-  for (const port of ports) names.push((await call("fault_add", { kind, target: port.name })).fault.name);
+  for (const port of ports)
+    names.push((await call("fault_add", { kind, target: port.name })).fault.name);
   return `Added ${names.join(" and ")} at ${ports.map((port) => port.name).join(" and ")}.`;
 }
 
@@ -28,4 +29,5 @@ const toggle = (present, kind, ports) =>
 
 export const toggleCut = (cable) => toggle(cutsOf(cable), "link-down", cable.ends.slice(0, 1));
 /** A cable stalls both ways, and a port only in what it sends. */
-export const toggleStall = (target) => toggle(stallsOf(target), "credit-stall", target.ends ?? [target]);
+export const toggleStall = (target) =>
+  toggle(stallsOf(target), "credit-stall", target.ends ?? [target]);

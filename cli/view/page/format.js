@@ -17,6 +17,11 @@ export const rate = (bytesPerSecond) => withPrefix(8 * bytesPerSecond, "b/s");
 
 /** @param {number} seconds since 1970 */
 export function clock(seconds) {
-  const parts = { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 };
+  const parts = {
+    hour: "2-digit",
+    minute: "2-digit",
+    second: "2-digit",
+    fractionalSecondDigits: 3,
+  };
   return new Date(1000 * seconds).toLocaleTimeString("en-GB", parts);
 }

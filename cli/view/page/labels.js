@@ -55,8 +55,12 @@ export function labelOf(device, box, style, isClose) {
   const note = device.isSwitch && device.site ? `${lid} · ${device.site}` : lid;
   if (style === "dense") {
     const room = box.width - 2;
-    return isClose ? stacked(device.name, note, device.isSwitch ? 6.5 : 4.4, room) : brief(device, room);
+    return isClose
+      ? stacked(device.name, note, device.isSwitch ? 6.5 : 4.4, room)
+      : brief(device, room);
   }
   const room = box.width - 8;
-  return style === "racked" && !device.isSwitch ? sideBySide(device.name, note, room) : stacked(device.name, note, 14, room);
+  return style === "racked" && !device.isSwitch
+    ? sideBySide(device.name, note, room)
+    : stacked(device.name, note, 14, room);
 }

@@ -12,8 +12,30 @@
  */
 
 const ROOMY = { name: "roomy", pitch: 124, gap: 20, node: 46, switch: 46, widest: 124, rise: 175 };
-const RACKED = { name: "racked", pitch: 136, gap: 14, node: 23, switch: 40, widest: 122, rise: 240, tray: 8, stub: 28, row: 29 };
-const DENSE = { name: "dense", pitch: 32, gap: 3, node: 13, switch: 28, widest: 54, rise: 270, tray: 2, stub: 8, row: 16 };
+const RACKED = {
+  name: "racked",
+  pitch: 136,
+  gap: 14,
+  node: 23,
+  switch: 40,
+  widest: 122,
+  rise: 240,
+  tray: 8,
+  stub: 28,
+  row: 29,
+};
+const DENSE = {
+  name: "dense",
+  pitch: 32,
+  gap: 3,
+  node: 13,
+  switch: 28,
+  widest: 54,
+  rise: 270,
+  tray: 2,
+  stub: 8,
+  row: 16,
+};
 
 /** A narrower fabric is spread out to this. */
 const LEAST_WIDTH = 760;
@@ -26,7 +48,9 @@ function groupsOf([nodes = [], leaves = []]) {
   const parentOf = (node) => node.neighbours.find((other) => other.isSwitch);
   const groups = leaves.map((parent) => ({
     parent,
-    nodes: [...new Set(parent.neighbours)].filter((node) => !node.isSwitch && parentOf(node) === parent),
+    nodes: [...new Set(parent.neighbours)].filter(
+      (node) => !node.isSwitch && parentOf(node) === parent,
+    ),
   }));
   const strays = nodes.filter((node) => !parentOf(node));
   return strays.length > 0 ? [...groups, { nodes: strays }] : groups;
@@ -49,7 +73,12 @@ function placeRow({ parent, nodes }, centre, { style, boxes }) {
   if (parent) boxes.set(parent, { x: centre, y: 0, width, height: style.switch });
   nodes.forEach((node, index) => {
     const x = centre + (index - (nodes.length - 1) / 2) * style.pitch;
-    boxes.set(node, { x, y: style.rise + 8 * nodes.length, width: style.pitch - style.gap, height: style.node });
+    boxes.set(node, {
+      x,
+      y: style.rise + 8 * nodes.length,
+      width: style.pitch - style.gap,
+      height: style.node,
+    });
   });
 }
 
@@ -61,7 +90,12 @@ function placeRack({ parent, nodes }, centre, columns, { style, boxes, trays }) 
   nodes.forEach((node, index) => {
     const left = centre - width / 2 + Math.floor(index / rows) * style.pitch;
     const y = style.switch / 2 + ((index % rows) + 0.9) * style.row;
-    boxes.set(node, { x: left + style.stub + nodeWidth / 2, y, width: nodeWidth, height: style.node });
+    boxes.set(node, {
+      x: left + style.stub + nodeWidth / 2,
+      y,
+      width: nodeWidth,
+      height: style.node,
+    });
     if (parent) trays.set(node, { parent, x: left + style.tray });
   });
 }
@@ -86,10 +120,12 @@ function placeTier(switches, y, width, { style, boxes }) {
   };
   const order = new Map(switches.map((device) => [device, meanBelow(device)]));
   const pitch = width / switches.length;
-  switches.sort((a, b) => order.get(a) - order.get(b)).forEach((device, index) => {
-    const box = { width: Math.min(style.widest, pitch - style.gap), height: style.switch };
-    boxes.set(device, { x: (index + 0.5) * pitch, y, ...box });
-  });
+  switches
+    .sort((a, b) => order.get(a) - order.get(b))
+    .forEach((device, index) => {
+      const box = { width: Math.min(style.widest, pitch - style.gap), height: style.switch };
+      boxes.set(device, { x: (index + 0.5) * pitch, y, ...box });
+    });
 }
 
 /** @param {import("./fabric.js").Fabric} fabric @returns {Layout} */

@@ -42,7 +42,8 @@ function find(text) {
 
 /** By a button's data-action. Each takes its data-target. */
 const ACTIONS = {
-  select: (name) => (name === undefined ? session.select(undefined) : session.select(session.fabric.find(name))),
+  select: (name) =>
+    name === undefined ? session.select(undefined) : session.select(session.fabric.find(name)),
   cut: (port) => report(toggleCut(session.fabric.ports.get(port).cable)),
   stall: (port) => report(toggleStall(session.fabric.ports.get(port).cable)),
   "stall-port": (port) => report(toggleStall(session.fabric.ports.get(port))),

@@ -22,7 +22,11 @@ function lookOf(cable) {
 }
 
 const cableTitle = (cable) =>
-  [`${cable.name}: ${cable.state}`, cable.rate > 0 && rate(cable.rate), isOutOfCredit(cable) && "out of credit"]
+  [
+    `${cable.name}: ${cable.state}`,
+    cable.rate > 0 && rate(cable.rate),
+    isOutOfCredit(cable) && "out of credit",
+  ]
     .filter(Boolean)
     .join(", ");
 
@@ -50,21 +54,32 @@ export class FabricMap {
     this.world = world;
     const inTheOpen = [...this.wires.values()].filter((wire) => !wire.tray);
     this.#plainCables.classList.toggle("crowded", inTheOpen.length > MOST_PLAIN_CABLES);
-    show(this.#plainCables, fabric.cables.map((cable) => this.#drawCable(cable)));
+    show(
+      this.#plainCables,
+      fabric.cables.map((cable) => this.#drawCable(cable)),
+    );
     world.replaceChildren(
       this.#under,
       this.#drawTrays(),
       this.#plainCables,
       this.#notableCables,
       this.#flows,
-      svg("g", {}, [...this.layout.boxes].map(([device, box]) => this.#drawDevice(device, box))),
+      svg(
+        "g",
+        {},
+        [...this.layout.boxes].map(([device, box]) => this.#drawDevice(device, box)),
+      ),
       this.#over,
     );
   }
 
-  elementOf(subject) { return this.#elements.get(subject); }
+  elementOf(subject) {
+    return this.#elements.get(subject);
+  }
   /** The device or cable of which an element is a part, if any. */
-  subjectOf(element) { return this.#subjects.get(element.closest("[role=button]")); }
+  subjectOf(element) {
+    return this.#subjects.get(element.closest("[role=button]"));
+  }
 
   #control(subject, attributes, ...content) {
     const common = { role: "button", tabindex: -1, "data-name": subject.name };
@@ -75,12 +90,20 @@ export class FabricMap {
   }
 
   #drawTrays() {
-    return svg("path", { class: "tray", d: [...this.wires.values()].map((wire) => wire.tray ?? "").join("") });
+    return svg("path", {
+      class: "tray",
+      d: [...this.wires.values()].map((wire) => wire.tray ?? "").join(""),
+    });
   }
 
   #drawCable(cable) {
     const d = this.wires.get(cable).ownPath;
-    return this.#control(cable, {}, svg("path", { class: "hit", d }), svg("path", { class: "line", d }));
+    return this.#control(
+      cable,
+      {},
+      svg("path", { class: "hit", d }),
+      svg("path", { class: "line", d }),
+    );
   }
 
   #drawDevice(device, { x, y, width, height }) {
@@ -108,7 +131,10 @@ export class FabricMap {
       const source = `${device.lid} ${this.#isClose}`;
       if (this.#labelled.get(device) === source) continue;
       this.#labelled.set(device, source);
-      show(this.#elements.get(device).lastChild, labelOf(device, box, this.layout.style.name, this.#isClose));
+      show(
+        this.#elements.get(device).lastChild,
+        labelOf(device, box, this.layout.style.name, this.#isClose),
+      );
     }
   }
 
@@ -122,11 +148,15 @@ export class FabricMap {
   /** @param {Device | Cable | undefined} selection @param {import("./fabric.js").Port[]} hops */
   update(selection, hops) {
     const onRoute = new Set(hops.flatMap((port) => [port.device, port.cable, port.peer.device]));
-    const chosen = selection instanceof Device ? selection.ports.map((port) => port.cable) : [selection];
+    const chosen =
+      selection instanceof Device ? selection.ports.map((port) => port.cable) : [selection];
     for (const [cable, wire] of this.wires) {
       const look = lookOf(cable);
       this.#present(cable, classes("cable", wire.tray && "stub", look), cableTitle(cable));
-      this.#raise(cable, look || cable.faults.length > 0 || onRoute.has(cable) || chosen.includes(cable));
+      this.#raise(
+        cable,
+        look || cable.faults.length > 0 || onRoute.has(cable) || chosen.includes(cable),
+      );
     }
     for (const device of this.layout.boxes.keys()) {
       const look = classes(

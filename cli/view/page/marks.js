@@ -51,7 +51,8 @@ export class Marks {
     const hasRoom = this.layout.style.name === "roomy";
     const busy = cables.filter((cable) => cable.rate > 0 && !this.wires.get(cable).tray);
     return [
-      hasRoom && cables.map((cable) => cable.ends.map((port, side) => this.#portNumber(port, side))),
+      hasRoom &&
+        cables.map((cable) => cable.ends.map((port, side) => this.#portNumber(port, side))),
       (hasRoom || busy.length <= MOST_RATE_LABELS) && busy.map((cable) => this.#rateLabel(cable)),
       hops.map((port, index) => this.#hopNumber(port.cable, index + 1)),
       cables.map((cable) => this.#cableBadge(cable)),
@@ -60,7 +61,11 @@ export class Marks {
   }
 
   #at({ x, y }, kind, ...content) {
-    return svg("g", { transform: `translate(${x} ${y})` }, svg("g", { class: `mark ${kind}` }, content));
+    return svg(
+      "g",
+      { transform: `translate(${x} ${y})` },
+      svg("g", { class: `mark ${kind}` }, content),
+    );
   }
 
   /** On the cable, just outside the box. */
@@ -83,13 +88,21 @@ export class Marks {
   }
 
   #deviceBadge(device, { x, y, width, height }) {
-    return device.faults.some(isInForce) && this.#badge("fault", { x: x + width / 2, y: y - height / 2 }, "small");
+    return (
+      device.faults.some(isInForce) &&
+      this.#badge("fault", { x: x + width / 2, y: y - height / 2 }, "small")
+    );
   }
 
   #hopNumber(cable, number) {
     const wire = this.wires.get(cable);
     const point = wire.at(wire.places.hop);
-    return this.#at(point, `hop ${sizeOn(wire)}`, svg("circle", { r: 9.5 }), svg("text", {}, number));
+    return this.#at(
+      point,
+      `hop ${sizeOn(wire)}`,
+      svg("circle", { r: 9.5 }),
+      svg("text", {}, number),
+    );
   }
 
   #rateLabel(cable) {

@@ -56,7 +56,10 @@ function notableCables(fabric) {
     stateOf(cable.state === "Active" && isOutOfCredit(cable) ? { state: "Stalled" } : cable),
     cable.rate > 0 ? rate(cable.rate) : "",
   ];
-  return notable.length > 0 && section("notable", "Cables to watch", table(["Cable", "State", "#Traffic"], notable, cells));
+  return (
+    notable.length > 0 &&
+    section("notable", "Cables to watch", table(["Cable", "State", "#Traffic"], notable, cells))
+  );
 }
 
 export function overviewPanel(fabric, status) {
@@ -67,10 +70,16 @@ export function overviewPanel(fabric, status) {
       Topology: topology,
       "Subnet manager": sm === "none" ? "none built in" : "built in",
       "Cut-through": status.cut_through && cutThroughText(status.cut_through),
-      Sites: status.sites?.map((each) => (each.name === site ? `${site} (this)` : each.name)).join(", "),
+      Sites: status.sites
+        ?.map((each) => (each.name === site ? `${site} (this)` : each.name))
+        .join(", "),
     }),
     section("cables", "Cables", tally(fabric)),
-    html("div", {}, status.warnings.map((warning) => html("p", { class: "warning" }, `Warning: ${warning}`))),
+    html(
+      "div",
+      {},
+      status.warnings.map((warning) => html("p", { class: "warning" }, `Warning: ${warning}`)),
+    ),
     faultSection(fabric.faults),
     html("div", {}, notableCables(fabric)),
     section("help", "Mouse and keys", facts(Object.fromEntries(KEYS))),

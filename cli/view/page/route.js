@@ -10,14 +10,23 @@ export async function fetchRoute(from, to) {
 }
 
 export function routeLine(route) {
-  if (!route) return html("span", { class: "remark" }, "For a route, name two nodes, or click one and Shift + click another.");
+  if (!route)
+    return html(
+      "span",
+      { class: "remark" },
+      "For a route, name two nodes, or click one and Shift + click another.",
+    );
   if (route.error) return html("span", { class: "alarm" }, `No route: ${route.error}`);
   const { from, to, dlid, hops, obstacle, adaptive } = route;
   const hop = ({ port, vl }, index) => [
     html("span", { class: "hop", title: `On VL ${vl}` }, html("i", {}, index + 1), link(port)),
     " → ",
   ];
-  const notes = [`DLID ${dlid}`, from === to && "loopback", adaptive && "adaptive routing may take other ways too"];
+  const notes = [
+    `DLID ${dlid}`,
+    from === to && "loopback",
+    adaptive && "adaptive routing may take other ways too",
+  ];
   return [
     hops.map(hop),
     obstacle ? html("span", { class: "alarm" }, `✕ ${obstacle}`) : link(to),

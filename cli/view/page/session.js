@@ -26,9 +26,11 @@ export class Session {
   selection;
   viewport = new Viewport(byId("map"), byId("world"), (scale) => this.map?.setScale(scale));
 
+  #wiring;
   #status;
   #details;
   #route;
+  #isStale = false;
   #isHurried = false;
   #endPause = () => {};
 
@@ -38,11 +40,14 @@ export class Session {
     for (;;) {
       this.#isHurried = false;
       const start = performance.now();
-      if (!document.hidden) await this.#poll().then(() => this.#setOutage(), (error) => this.#setOutage(error));
+      if (!document.hidden) this.#setOutage(await this.#poll().catch((error) => error));
       if (this.#isHurried) continue;
       // A large fabric must not spend its time on being looked at.
       const pause = Math.max(PAUSE, Math.min(3 * (performance.now() - start), 5000));
-      await new Promise((resolve) => setTimeout((this.#endPause = resolve), pause));
+      await new Promise((resolve) => {
+        this.#endPause = resolve;
+        setTimeout(resolve, pause);
+      });
     }
   }
 
@@ -66,7 +71,10 @@ export class Session {
 
   async #poll() {
     const status = await call("status", { brief: true });
-    if (status.fabric.pid !== this.#status?.fabric.pid) this.#adopt(await call("wiring"), status);
+    // In a container, the next daemon may have the same PID.
+    if (this.#isStale || status.fabric.pid !== this.#status?.fabric.pid) {
+      this.#adopt(await call("wiring"), status);
+    }
     this.#status = status;
     this.fabric.readPorts(await call("ports"), performance.now());
     const subject = this.selection;
@@ -86,6 +94,8 @@ export class Session {
 
   /** The first fabric, or another that has taken its name. */
   #adopt(wiring, status) {
+    if (JSON.stringify(wiring) === this.#wiring) return;
+    this.#wiring = JSON.stringify(wiring);
     [this.selection, this.#details, this.#route] = [];
     this.fabric = new Fabric(wiring);
     this.map = new FabricMap(byId("world"), this.fabric);
@@ -100,20 +110,29 @@ export class Session {
 
   #render() {
     const { fabric, selection } = this;
-    this.map.update(selection, (this.#route?.hops ?? []).map((hop) => fabric.ports.get(hop.port)));
+    this.map.update(
+      selection,
+      (this.#route?.hops ?? []).map((hop) => fabric.ports.get(hop.port)),
+    );
     show(byId("summary"), summaryOf(fabric, this.#status));
     show(byId("route"), routeLine(this.#route));
-    const close = html("button", { class: "close", "data-action": "select", "aria-label": "Close" }, "✕");
+    const close = html(
+      "button",
+      { class: "close", "data-action": "select", "aria-label": "Close" },
+      "✕",
+    );
     show(
       byId("details"),
-      selection ? [close, detailsPanel(fabric, this.#status, selection, this.#details)] : overviewPanel(fabric, this.#status),
+      selection
+        ? [close, detailsPanel(fabric, this.#status, selection, this.#details)]
+        : overviewPanel(fabric, this.#status),
     );
   }
 
   /** What is on show stays through an outage, dimmed. */
   #setOutage(error) {
     if (error) announce(error.message, true);
-    else if (document.body.classList.contains("stale")) announce("");
-    document.body.classList.toggle("stale", Boolean(error));
+    else if (this.#isStale) announce("");
+    this.#isStale = document.body.classList.toggle("stale", Boolean(error));
   }
 }

@@ -6,7 +6,13 @@ const MOST_ENTRIES = 200;
 
 function entry(time, kind, ...text) {
   const look = kind.toLowerCase();
-  return html("li", { class: look }, html("time", {}, time), html("b", {}, kind), html("span", {}, text));
+  return html(
+    "li",
+    { class: look },
+    html("time", {}, time),
+    html("b", {}, kind),
+    html("span", {}, text),
+  );
 }
 
 const explanation = (failure) => [
@@ -32,5 +38,7 @@ export function timelineOf({ events }, { failures, stuck }) {
     ...stuck.slice(0, MOST_ENTRIES).map((stall) => entry("now", "Stuck", explanation(stall))),
     ...past.slice(0, MOST_ENTRIES).map(eventEntry),
   ];
-  return entries.length > 0 ? entries : html("li", { class: "remark" }, "Nothing has happened yet.");
+  return entries.length > 0
+    ? entries
+    : html("li", { class: "remark" }, "Nothing has happened yet.");
 }

@@ -30,9 +30,17 @@ export class Viewport {
     const { width, height } = this.frame.getBoundingClientRect();
     const box = this.world.getBBox();
     if (box.width === 0 || Math.min(width, height) <= 2 * MARGIN) return;
-    const scale = Math.min((width - 2 * MARGIN) / box.width, (height - 2 * MARGIN) / box.height, LARGEST_FIT);
+    const scale = Math.min(
+      (width - 2 * MARGIN) / box.width,
+      (height - 2 * MARGIN) / box.height,
+      LARGEST_FIT,
+    );
     this.#fittingScale = scale;
-    this.#move(width / 2 - scale * (box.x + box.width / 2), height / 2 - scale * (box.y + box.height / 2), scale);
+    this.#move(
+      width / 2 - scale * (box.x + box.width / 2),
+      height / 2 - scale * (box.y + box.height / 2),
+      scale,
+    );
     this.#isFitted = true;
   }
 
@@ -70,14 +78,20 @@ export class Viewport {
     const [x, y] = [this.#x, this.#y];
     const dragging = new AbortController();
     const until = { signal: dragging.signal };
-    addEventListener("pointermove", (event) => {
-      const [right, down] = [event.x - start.x, event.y - start.y];
-      if (!this.frame.hasPointerCapture(event.pointerId) && Math.hypot(right, down) < LEAST_DRAG) return;
-      // The click that ends the drag then goes to the frame, and cuts no cable.
-      this.frame.setPointerCapture(event.pointerId);
-      this.#move(x + right, y + down, this.#scale);
-    }, until);
-    for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => dragging.abort(), until);
+    addEventListener(
+      "pointermove",
+      (event) => {
+        const [right, down] = [event.x - start.x, event.y - start.y];
+        if (!this.frame.hasPointerCapture(event.pointerId) && Math.hypot(right, down) < LEAST_DRAG)
+          return;
+        // The click that ends the drag then goes to the frame, and cuts no cable.
+        this.frame.setPointerCapture(event.pointerId);
+        this.#move(x + right, y + down, this.#scale);
+      },
+      until,
+    );
+    for (const end of ["pointerup", "pointercancel"])
+      addEventListener(end, () => dragging.abort(), until);
   }
 }
 

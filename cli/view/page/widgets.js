@@ -15,13 +15,19 @@ export const link = (name, label = name) => button(label, "select", name, { clas
 
 export const remark = (...content) => html("p", { class: "remark" }, content);
 export const heading = (kind, title) => [html("p", { class: "kind" }, kind), html("h2", {}, title)];
-export const section = (id, title, ...content) => html("section", { id }, html("h3", {}, title), content);
-export const stateOf = ({ state }) => html("span", { class: `state ${state.toLowerCase()}` }, state);
+export const section = (id, title, ...content) =>
+  html("section", { id }, html("h3", {}, title), content);
+export const stateOf = ({ state }) =>
+  html("span", { class: `state ${state.toLowerCase()}` }, state);
 
 /** @param {Record<string, Content>} entries Those without a value are left out. */
 export function facts(entries) {
   const known = Object.entries(entries).filter(([, value]) => value || value === 0);
-  return html("dl", {}, known.map(([term, value]) => [html("dt", {}, term), html("dd", {}, value)]));
+  return html(
+    "dl",
+    {},
+    known.map(([term, value]) => [html("dt", {}, term), html("dd", {}, value)]),
+  );
 }
 
 /**
@@ -32,9 +38,24 @@ export function facts(entries) {
  */
 export function table(headings, items, cellsOf) {
   const row = (tag, cells) =>
-    html("tr", {}, cells.map((cell, i) => html(tag, { class: headings[i].startsWith("#") && "number" }, cell)));
-  const head = html("thead", {}, row("th", headings.map((text) => text.replace("#", ""))));
-  const body = html("tbody", {}, items.slice(0, MOST_ROWS).map((item) => row("td", cellsOf(item))));
+    html(
+      "tr",
+      {},
+      cells.map((cell, i) => html(tag, { class: headings[i].startsWith("#") && "number" }, cell)),
+    );
+  const head = html(
+    "thead",
+    {},
+    row(
+      "th",
+      headings.map((text) => text.replace("#", "")),
+    ),
+  );
+  const body = html(
+    "tbody",
+    {},
+    items.slice(0, MOST_ROWS).map((item) => row("td", cellsOf(item))),
+  );
   return [
     html("div", { class: "scroller" }, html("table", {}, head, body)),
     items.length > MOST_ROWS && remark(`The first ${count(MOST_ROWS)} of ${count(items.length)}.`),
@@ -43,14 +64,20 @@ export function table(headings, items, cellsOf) {
 
 export function cutButton(cable, words = "") {
   const verb = cutsOf(cable).length > 0 ? "Restore" : "Cut";
-  const attributes = { class: classes(verb === "Restore" && "undo"), "aria-label": `${verb} ${cable.name}` };
+  const attributes = {
+    class: classes(verb === "Restore" && "undo"),
+    "aria-label": `${verb} ${cable.name}`,
+  };
   return button(verb + words, "cut", cable.ends[0].name, attributes);
 }
 
 /** For a cable, or for one of its ports. */
 export function stallButton(target, words = "") {
   const verb = stallsOf(target).length > 0 ? "Release" : "Stall";
-  const attributes = { class: classes(verb === "Release" && "undo"), "aria-label": `${verb} ${target.name}` };
+  const attributes = {
+    class: classes(verb === "Release" && "undo"),
+    "aria-label": `${verb} ${target.name}`,
+  };
   return target.ends
     ? button(verb + words, "stall", target.ends[0].name, attributes)
     : button(verb + words, "stall-port", target.name, attributes);

@@ -42,14 +42,22 @@ function inTray(switchBox, trayX, nodeBox) {
   const end = { x: nodeBox.x - nodeBox.width / 2, y: nodeBox.y };
   const start = { x: trayX, y: switchBox.y + switchBox.height / 2 };
   const tray = straight(start, corner).path;
-  return { ...straight(corner, end), path: `${tray}L${pair(end)}`, tray, places: { hop: 0, badge: 0.3 } };
+  return {
+    ...straight(corner, end),
+    path: `${tray}L${pair(end)}`,
+    tray,
+    places: { hop: 0, badge: 0.3 },
+  };
 }
 
 /** A node's first cable to the switch that it hangs under. */
 function takesTray(cable, trays) {
   const [upper, lower] = cable.ends;
   const parent = trays.get(lower.device)?.parent;
-  return upper.device === parent && lower.device.ports.find((port) => port.peer.device === parent) === lower;
+  return (
+    upper.device === parent &&
+    lower.device.ports.find((port) => port.peer.device === parent) === lower
+  );
 }
 
 /** Spreads each device's ports along its top and bottom edges, so that few cables cross. */
@@ -59,13 +67,16 @@ function socketsOf({ boxes, trays }) {
     const ports = device.ports.filter((port) => !takesTray(port.cable, trays));
     const offset = (port) => boxes.get(port.peer.device).x - box.x;
     // Arches nest: the longest starts furthest from its goal.
-    const rank = (port) => (port.peer.device.tier === device.tier ? 1e6 / (offset(port) || 1) : offset(port));
+    const rank = (port) =>
+      port.peer.device.tier === device.tier ? 1e6 / (offset(port) || 1) : offset(port);
     for (const side of [-1, 1]) {
       const here = ports.filter((port) => (port.peer.device.tier < device.tier ? 1 : -1) === side);
-      here.sort((a, b) => rank(a) - rank(b)).forEach((port, index) => {
-        const x = box.x + 0.9 * box.width * ((index + 0.5) / here.length - 0.5);
-        sockets.set(port, { x, y: box.y + (side * box.height) / 2 });
-      });
+      here
+        .sort((a, b) => rank(a) - rank(b))
+        .forEach((port, index) => {
+          const x = box.x + 0.9 * box.width * ((index + 0.5) / here.length - 0.5);
+          sockets.set(port, { x, y: box.y + (side * box.height) / 2 });
+        });
     }
   }
   return sockets;
