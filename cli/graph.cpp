@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -72,10 +73,9 @@ class Drawing {
 
 Drawing::Drawing(const Json& wiring, const Json& ports, const Json& route)
     : tiers_(tiers_of(wiring)) {
-  const Json& columns = ports.at("columns");
+  const Names columns = ports.at("columns");
   const auto column = [&](const char* name) {
-    return static_cast<std::size_t>(std::find(columns.begin(), columns.end(), name) -
-                                    columns.begin());
+    return static_cast<std::size_t>(std::ranges::find(columns, name) - columns.begin());
   };
   for (const Json& row : ports.at("rows")) {
     const std::string port = row.at(column("name"));

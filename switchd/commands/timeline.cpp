@@ -27,9 +27,11 @@ std::string counted(std::size_t count, std::string_view one, std::string_view ma
 
 std::string result_of(const fabric::SweepReport& sweep) {
   if (sweep.outcome == Outcome::kLeftToAnother) return "left the subnet to another manager";
-  return fmt::format("wrote {}{}",
-                     counted(sweep.rerouted_switches, "forwarding table", "forwarding tables"),
-                     sweep.outcome == Outcome::kIncomplete ? ", but some SMPs failed" : "");
+  const std::string change =
+      sweep.rerouted_switches == 0
+          ? "changed no route"
+          : "wrote " + counted(sweep.rerouted_switches, "forwarding table", "forwarding tables");
+  return sweep.outcome == Outcome::kIncomplete ? change + ", but some SMPs failed" : change;
 }
 
 Json describe(const fabric::SweepReport& sweep) {

@@ -3,6 +3,8 @@ import { svg } from "./dom.js";
 
 /** How far print may shrink before letters are left out. */
 const SMALLEST_SHARE = 0.75;
+/** In less, only the shortest names of a tier would fit, and it would look ragged. */
+const ROOM_FOR_NAMES = 36;
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 ruler.font = "600 100px system-ui, sans-serif";
@@ -37,7 +39,8 @@ const sideBySide = (name, note, room) => [
 
 /** What can be read from afar: the whole name, or else the number at its end. */
 function brief(device, room) {
-  if (fits(device.name, 9, room)) return line(device.name, "name", 10, room);
+  if (room >= ROOM_FOR_NAMES && fits(device.name, 9, room))
+    return line(device.name, "name", 10, room);
   const [, stem, number] = device.name.match(/^(.*?)(\d+)$/) ?? [null, "", device.name];
   if (!device.isSwitch) return line(number, "name", 9, room);
   return [line(stem, "note", 8, room, { y: -6.5 }), line(number, "name", 11, room, { y: 5 })];

@@ -53,7 +53,7 @@ export class Marks {
     return [
       hasRoom &&
         cables.map((cable) => cable.ends.map((port, side) => this.#portNumber(port, side))),
-      (hasRoom || busy.length <= MOST_RATE_LABELS) && busy.map((cable) => this.#rateLabel(cable)),
+      (hasRoom || busy.length <= MOST_RATE_LABELS) && this.#rateLabels(busy),
       hops.map((port, index) => this.#hopNumber(port.cable, index + 1)),
       cables.map((cable) => this.#cableBadge(cable)),
       [...this.layout.boxes].map(([device, box]) => this.#deviceBadge(device, box)),
@@ -105,11 +105,21 @@ export class Marks {
     );
   }
 
-  #rateLabel(cable) {
-    const text = rate(cable.rate);
+  /** One that would cover another moves along its cable, or is left out. */
+  #rateLabels(cables) {
+    const taken = [];
+    const isFree = (a) => taken.every((b) => Math.abs(a.x - b.x) > 60 || Math.abs(a.y - b.y) > 17);
+    return cables.map((cable) => {
+      const { at, places } = this.wires.get(cable);
+      const point = [at(places.rate), at(places.rate + 0.14)].find(isFree);
+      if (point) taken.push(point);
+      return point && this.#rateLabel(rate(cable.rate), point);
+    });
+  }
+
+  #rateLabel(text, point) {
     const width = 5.8 * text.length + 10;
     const plate = svg("rect", { x: -width / 2, y: -8, width, height: 16, rx: 8 });
-    const wire = this.wires.get(cable);
-    return this.#at(wire.at(wire.places.rate), "rate", plate, svg("text", {}, text));
+    return this.#at(point, "rate", plate, svg("text", {}, text));
   }
 }
