@@ -79,6 +79,10 @@ def test_descriptions_stay_text(host):
     assert f"{SHOWN['sw1']}:" in text.partition("Warning: the routes have a credit loop")[2]
     assert text.replace("\n", "").isprintable()
 
+    log = (fabric.socket_path.parent / "ibemu.log").read_text()
+    assert SHOWN["sw1"] in log
+    assert log.replace("\n", "").isprintable()
+
     as_json = status(host, "--json")
     assert as_json.isascii()
     assert as_json.replace("\n", "").isprintable()

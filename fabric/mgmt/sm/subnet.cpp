@@ -1,5 +1,7 @@
 #include "fabric/mgmt/sm/subnet.h"
 
+#include <algorithm>
+
 namespace ibemu::fabric::sm {
 namespace {
 
@@ -10,7 +12,10 @@ bool faces_switch(const Port& port) { return port.peer != nullptr && port.peer->
 }  // namespace
 
 std::string Port::name() const {
-  return node->description.to_string() + ":" + std::to_string(number);
+  // It goes into the log, which may be a terminal, and any node can describe itself as it likes.
+  std::string text = node->description.to_string();
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return text + ":" + std::to_string(number);
 }
 
 Node* Subnet::find_node(Guid guid) const {
