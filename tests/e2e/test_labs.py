@@ -227,7 +227,7 @@ class TestFailures(Lab):
         assert run.after["leaf1:2"]["state"] == "Down"
         assert run.packets("leaf1:2") == 5000
         assert run.packets("leaf1:3") >= 16384 - 5000
-        assert run.packets("node1:1") > 16384
+        assert run.packets("node1:1") >= 16384 + run.drops.get(("leaf1:2", "port_not_active"), 0)
 
     def test_a_narrow_link_slows_its_flow_and_stalls_the_ports_before_it(self, lab):
         race = lab.step("A slow link", "flows")

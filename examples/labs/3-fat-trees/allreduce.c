@@ -2,7 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { COUNT = 512 * 1024, STEPS = 3 };  // 2 MiB of floats.
+enum { COUNT = 256 * 1024, STEPS = 6 };  // 1 MiB of floats.
 
 static float gradients[COUNT];
 
@@ -10,6 +10,7 @@ static float gradients[COUNT];
 static int step(int rank, int ranks) {
   for (int i = 0; i < COUNT; ++i) gradients[i] = (float)(rank + i % 100);
   MPI_Allreduce(MPI_IN_PLACE, gradients, COUNT, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);  // Steps do not overlap, so the fabric is empty between them.
   const int sum_of_ranks = ranks * (ranks - 1) / 2;
   int wrong = 0;
   for (int i = 0; i < COUNT; ++i) wrong += gradients[i] != (float)(sum_of_ranks + i % 100 * ranks);
