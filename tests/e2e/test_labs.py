@@ -46,6 +46,17 @@ def test_every_lab_is_run_and_is_in_the_index():
     assert folders == set(re.findall(r"\]\((\d-[\w-]+)\)", (LABS / "README.md").read_text()))
 
 
+@pytest.mark.parametrize("page", sorted(LABS.glob("*/README.md")), ids=lambda p: p.parent.name)
+def test_the_indexs_recipe_leaves_the_questions_without_their_answers(host, page):
+    (recipe,) = re.findall(r"`(sed .*)`", (LABS / "README.md").read_text())
+    text = host.write("README.md", page.read_text()).read_text()
+    questions = re.findall(r"<summary>(\d\. .*)</summary>", text)
+    assert len(questions) >= 5
+    handout = host.run("sh", "-c", recipe).stdout
+    left = [line for line in handout.partition("## Questions")[2].splitlines() if line]
+    assert left[: len(questions)] == questions
+
+
 class TestFirstContact(Lab):
     folder = "1-first-contact"
 
@@ -132,6 +143,8 @@ class TestCredits(Lab):
             ports = lab.step("Running out", "meter", index).after
             assert [ports[name]["counters"]["xmit_data_packets"] for name in self.path] == sent
             assert not any(port["drops"] for port in ports.values())
+        credits = lab.step("Running out", "--credits").output
+        assert re.search(r"^sw1:3 +sw2:5 +0 +49 +1024 +975 ", credits, re.MULTILINE)
 
     def test_an_incast_stalls_the_ports_upstream_and_drops_nothing(self, lab):
         incast = lab.step("Incast", "meter")

@@ -106,7 +106,8 @@ class Transcript:
         records.mkdir()
         give_to_user(records)
         lines = [_recorded(command, records / str(n)) for n, command in enumerate(commands)]
-        shell = host.start("bash", host.write("transcript.sh", "".join(lines)))
+        script = host.write("transcript.sh", "".join(lines))
+        shell = host.start("bash", script, env={"TMPDIR": str(host.home)})
         try:
             shell.wait(check=False)
         finally:
