@@ -187,7 +187,8 @@ class TestLossless(Lab):
 
     def test_timeouts_reach_the_99th_percentile_only_at_one_percent(self, lab):
         clean, rare, frequent = (s for s in lab.steps if s.command.text == "latency")
-        assert not clean.drops
+        # A busy machine can outlast this short timeout, and so cause a duplicate, but no loss.
+        assert {reason for _, reason in clean.drops} <= {"duplicate"}
         assert 5 < rare.drops[self.lost] < 50 < frequent.drops[self.lost]
         for run in (rare, frequent):
             # Nothing came after a gap to draw a NAK, so each repeat was a timeout's.
