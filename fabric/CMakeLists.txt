@@ -9,7 +9,8 @@ ibemu_library(fabric
   SOURCES
     fabric.cpp
     data/cables.cpp data/data_plane.cpp data/device.cpp data/forwarding.cpp data/inspection.cpp
-    data/interference.cpp data/negotiation.cpp data/queues.cpp data/trunks.cpp data/vl_arbiter.cpp
+    data/interference.cpp data/negotiation.cpp data/queues.cpp data/shortcuts.cpp
+    data/table_audit.cpp data/trunks.cpp data/vl_arbiter.cpp
     faults/effects.cpp faults/fault.cpp faults/faults.cpp
     mgmt/directed_route.cpp mgmt/mad_agent.cpp mgmt/mad_layer.cpp mgmt/management_qps.cpp
     mgmt/pma.cpp mgmt/rmpp.cpp mgmt/sma.cpp mgmt/sma_attributes.cpp mgmt/sma_port_info.cpp

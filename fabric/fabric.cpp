@@ -82,7 +82,9 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
   void handle_mail(Instant now) {
     for (unsigned budget = kMadBudget; budget > 0 && qps.has_mail(); --budget) {
       const auto mad = qps.take(now);
-      if (mad && !sma.handle(now, *mad) && !pma.handle(now, *mad)) mads.dispatch(now, *mad);
+      if (!mad) continue;
+      if (mad->header().mad_class == wire::MadClass::kPerformance) hosts.counters_wanted();
+      if (!sma.handle(now, *mad) && !pma.handle(now, *mad)) mads.dispatch(now, *mad);
     }
   }
 
@@ -131,6 +133,26 @@ Deadline Fabric::deadline() const {
   if (state_->qps.has_mail()) return state_->plane.now();
   return earliest(state_->plane.deadline(), state_->timers.deadline());
 }
+
+std::string_view Fabric::obstacle_to_shortcuts() {
+  if (state_->faults.has_live()) return "a fault is waiting or in force";
+  return state_->plane.obstacle_to_shortcuts();
+}
+
+std::optional<Shortcut> Fabric::find_shortcut(DeviceId adapter, const Flow& flow) {
+  // In the middle of a sweep, the tables would be audited again and again for nothing.
+  if (state_->qps.has_mail() || !obstacle_to_shortcuts().empty()) return std::nullopt;
+  Port* from = state_->plane.devices()[adapter].port(flow.port);
+  return from != nullptr ? state_->plane.find_shortcut(*from, flow) : std::nullopt;
+}
+
+Serial Fabric::serial() const { return state_->plane.serial(); }
+
+bool Fabric::holds_packets_before(Serial serial, const Shortcut& shortcut) const {
+  return state_->plane.holds_packets_before(serial, shortcut);
+}
+
+void Fabric::count(const Shortcut& shortcut, Tally tally) { state_->plane.count(shortcut, tally); }
 
 void Fabric::count_violations(PortId port, unsigned pkey, unsigned qkey) {
   Port& counted = state_->plane.port(port);

@@ -4,6 +4,7 @@
 
 #include "fabric/counters.h"
 #include "fabric/observers.h"
+#include "fabric/shortcut.h"
 #include "fabric/starvation.h"
 #include "fabric/trunks.h"
 #include "wire/mad/performance.h"
@@ -47,6 +48,18 @@ class Fabric {
   void advance(Instant now);
   /// When advance() next has work: in the past while work remains, and never on an idle fabric.
   Deadline deadline() const;
+
+  /// Why every packet has to come through send(), or nothing. Whoever disturbs or watches a fabric
+  /// wants its congestion to be real.
+  std::string_view obstacle_to_shortcuts();
+  /// Nothing if there is an obstacle, or unless the flow gets to an adapter of this site unharmed.
+  std::optional<Shortcut> find_shortcut(DeviceId adapter, const Flow& flow);
+  /// For holds_packets_before(), which says whether a shortcut would overtake some packet that was
+  /// sent before this call.
+  Serial serial() const;
+  bool holds_packets_before(Serial serial, const Shortcut& shortcut) const;
+  /// Adds to the counters of every port on the way.
+  void count(const Shortcut& shortcut, Tally tally);
 
   /// Adds to PortInfo's counters what a host's own key checks have found.
   void count_violations(PortId port, unsigned pkey, unsigned qkey);

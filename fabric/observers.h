@@ -40,6 +40,11 @@ class Hosts {
   /// The built-in subnet manager has ended a sweep.
   virtual void swept(const SweepReport& /*report*/) {}
 
+  /// No shortcut that has been found so far may be taken any more.
+  virtual void shortcuts_ended() {}
+  /// A manager is about to read counters. Here alone a call back is allowed, to Fabric::count().
+  virtual void counters_wanted() {}
+
   /// One line that the fabric's user should read, such as a credit loop in the routes.
   virtual void warn(std::string_view /*message*/) {}
 };

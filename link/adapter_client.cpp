@@ -35,7 +35,10 @@ struct AdapterClient::State {
   ControlClient control;
   AdapterIdentity identity;
   Mapping memory;
+  Mapping presence;
   Doorbell doorbell;
+  Doorbell knocker;
+  FileDescriptor offers;
 };
 
 AdapterClient::AdapterClient(std::string_view device) {
@@ -44,11 +47,16 @@ AdapterClient::AdapterClient(std::string_view device) {
   Json arguments = introduction();
   arguments.update({{"adapter", device}, {"layout", kAttachmentVersion}});
   const Json reply = control.call("attach", std::move(arguments), &descriptors);
-  if (descriptors.size() != 2) throw Error(EMFILE, "too many open files to attach to the fabric");
-  state_ = std::make_unique<State>(State{.control = std::move(control),
-                                         .identity = identity_of(reply),
-                                         .memory = Mapping{descriptors[0], sizeof(Attachment)},
-                                         .doorbell = Doorbell{std::move(descriptors[1])}});
+  if (descriptors.size() != kAttachmentDescriptors)
+    throw Error(EMFILE, "too many open files to attach to the fabric");
+  state_ = std::make_unique<State>(
+      State{.control = std::move(control),
+            .identity = identity_of(reply),
+            .memory = Mapping{descriptors[kAttachmentMemory], sizeof(Attachment)},
+            .presence = Mapping{descriptors[kPresenceMemory], sizeof(Presence)},
+            .doorbell = Doorbell{std::move(descriptors[kDoorbell])},
+            .knocker = Doorbell{std::move(descriptors[kKnocker])},
+            .offers = std::move(descriptors[kOffers])});
 }
 
 AdapterClient::~AdapterClient() = default;
@@ -56,6 +64,9 @@ AdapterClient::~AdapterClient() = default;
 const AdapterIdentity& AdapterClient::identity() const { return state_->identity; }
 Attachment& AdapterClient::attachment() const { return state_->memory.as<Attachment>(); }
 const Doorbell& AdapterClient::doorbell() const { return state_->doorbell; }
+Presence& AdapterClient::presence() const { return state_->presence.as<Presence>(); }
+const Doorbell& AdapterClient::knocker() const { return state_->knocker; }
+int AdapterClient::offers() const { return state_->offers.get(); }
 
 Qpn AdapterClient::claim_qpn_block() {
   return Qpn{state_->control.call("claim_qpn_block").at("first_qpn")};
@@ -90,6 +101,8 @@ bool AdapterClient::awaits_paused_process(const Ends& connection) {
 void AdapterClient::abandon() {
   ::close(state_->control.fd());
   ::close(state_->doorbell.fd());
+  ::close(state_->knocker.fd());
+  ::close(state_->offers.get());
 }
 
 }  // namespace ibemu::link

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "link/attachment.h"
+#include "link/presence.h"
 #include "wire/incident.h"
 
 namespace ibemu::link {
@@ -33,7 +34,11 @@ class AdapterClient {
 
   const AdapterIdentity& identity() const;
   Attachment& attachment() const;
+  Presence& presence() const;
   const Doorbell& doorbell() const;
+  const Doorbell& knocker() const;
+  /// The socket on which each LaneOffer comes.
+  int offers() const;
 
   /// The first of kQpnBlockSize numbers whose packets come to this process from now on.
   Qpn claim_qpn_block();

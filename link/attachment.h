@@ -15,7 +15,17 @@
 namespace ibemu::link {
 
 /// Changes whenever the layout below does. A daemon refuses a process that has another.
-inline constexpr unsigned kAttachmentVersion = 3;
+inline constexpr unsigned kAttachmentVersion = 4;
+
+/// The descriptors that the reply to "attach" carries, in order.
+enum AttachmentDescriptor : std::uint8_t {
+  kAttachmentMemory,
+  kPresenceMemory,
+  kDoorbell,
+  kKnocker,  ///< A doorbell that the far ends of lanes can ring, but not answer.
+  kOffers,   ///< Of lanes.
+  kAttachmentDescriptors,
+};
 
 /// The most ports of an adapter that programs can use.
 inline constexpr std::size_t kMaxPorts = 2;
@@ -68,18 +78,6 @@ struct ProcessCounters {
   std::atomic<Instant> unfinished_since;
 };
 
-/// What the process's own threads are doing, by which the daemon decides whom to wake for a packet.
-enum class Attention : std::uint32_t {
-  /// Busy elsewhere, but likely to poll soon. A packet that can make a completion, or that answers
-  /// a request, may wait kPollerGrace for that. A one-sided request wakes the progress thread now.
-  kAway,
-  /// The last poll of a CQ found nothing, so another is on its way. Any packet may wait for it.
-  kPolling,
-  /// Waiting for a completion event. Every packet wakes the progress thread now.
-  kArmed,
-};
-inline constexpr Duration kPollerGrace = std::chrono::microseconds{50};
-
 struct Attachment {
   /// The daemon rings the doorbell after it has changed one of these.
   std::array<Published<PortStatus>, kMaxPorts> ports;
@@ -90,11 +88,6 @@ struct Attachment {
 
   /// Woken by the doorbell, after a packet or when a full ring has room.
   alignas(kFalseSharingRange) SleepFlag daemon_asleep;
-  /// A thread that sleeps inside ibv_poll_cq. It is woken first, by SleepFlag::wake().
-  alignas(kFalseSharingRange) SleepFlag poller_asleep;
-  /// The progress thread. It is woken by the doorbell, if there was no poller to wake.
-  SleepFlag thread_asleep;
-  alignas(kFalseSharingRange) std::atomic<Attention> attention;
 
   Rings to_fabric;
   Rings to_process;

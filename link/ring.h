@@ -54,9 +54,9 @@ class RingWriter {
 
   /// Room for a packet of any size, or nothing if that would leave less than `spare` bytes free.
   MutableBytes reserve(std::size_t spare = 0) {
-    if (!has_room(spare)) return {};
-    return {ring_->packet_at(position_), wire::kMaxPacketSize};
+    return has_room(spare) ? reserved() : MutableBytes{};
   }
+  MutableBytes reserved() const { return {ring_->packet_at(position_), wire::kMaxPacketSize}; }
 
   /// Hands the first `size` bytes of the last reservation to the reader.
   void publish(std::size_t size) {
@@ -112,6 +112,18 @@ class RingReader {
 
   /// Moves past the packet that peek() gave. Its bytes stay valid until release().
   void pop(Bytes packet) { position_ = Ring::after(position_, packet.size()); }
+
+  /// Pops at most `budget` packets, for as long as `take` accepts them. Returns how many.
+  template <typename Take>
+  std::size_t drain(std::size_t budget, Take take) {
+    std::size_t count = 0;
+    for (Bytes packet; count < budget && !(packet = peek()).empty() && take(packet); ++count) {
+      pop(packet);
+    }
+    return count;
+  }
+
+  Ring::Position position() const { return position_; }
 
   /// Gives the popped records back. Returns true if the writer asked to be told.
   [[nodiscard]] bool release() {

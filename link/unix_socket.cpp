@@ -12,7 +12,7 @@
 namespace ibemu::link {
 namespace {
 
-constexpr std::size_t kMaxDescriptors = 4;
+constexpr std::size_t kMaxDescriptors = 8;
 
 struct alignas(cmsghdr) Ancillary : std::array<char, CMSG_SPACE(kMaxDescriptors * sizeof(int))> {};
 

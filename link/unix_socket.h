@@ -15,7 +15,7 @@ namespace ibemu::link {
 
 using Descriptors = std::vector<FileDescriptor>;
 
-/// `type` is SOCK_STREAM or SOCK_SEQPACKET.
+/// `type` is SOCK_STREAM, SOCK_SEQPACKET or SOCK_DGRAM.
 std::pair<FileDescriptor, FileDescriptor> socket_pair(int type);
 
 /// These two take a path of any length. Only its owner can connect to the listener, which does not

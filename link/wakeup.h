@@ -24,9 +24,10 @@ class SleepFlag {
   /// Lowers the flag. Returns true if it was up, and then the caller must wake the sleeper.
   [[nodiscard]] bool take() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    return word_.load(std::memory_order_relaxed) != 0 &&
-           word_.exchange(0, std::memory_order_relaxed) != 0;
+    return is_up() && word_.exchange(0, std::memory_order_relaxed) != 0;
   }
+  /// For a waker that has made the fence itself.
+  bool is_up() const { return word_.load(std::memory_order_relaxed) != 0; }
 
   /// For a sleeper with no descriptor to watch: waits, for at most `limit`, while the flag is up.
   void sleep(Duration limit);

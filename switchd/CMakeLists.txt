@@ -15,6 +15,8 @@ ibemu_library(switchd
     event_loop.cpp
     hosts.cpp
     inbox.cpp
+    lane_port.cpp
+    lanes.cpp
     launch.cpp
     process.cpp
     rdma_cm/abi.cpp

@@ -6,7 +6,7 @@
 
 #include "link/clock.h"
 #include "switchd/commands/commands.h"
-#include "switchd/process.h"
+#include "switchd/daemon.h"
 
 namespace ibemu::switchd {
 
@@ -63,6 +63,7 @@ bool Connection::execute(Daemon& daemon, std::string_view line) {
   const Instant since = std::exchange(waiting_since_, std::nullopt).value_or(now);
   try {
     Request request{daemon, *this, line, now - since};
+    daemon.hosts().lanes().settle();
     commands::dispatch(request);
     if (!request.is_answered()) waiting_since_ = since;
   } catch (const std::exception& failure) {

@@ -64,13 +64,13 @@ void CounterFiles::watch(const fabric::NodeSpec& node) {
   }
 }
 
-Deadline CounterFiles::refresh(Instant now) {
+Deadline CounterFiles::refresh(Instant now, bool may_change_unseen) {
   if (watched_.empty()) return std::nullopt;
   if (now < next_refresh_) return next_refresh_;
   next_refresh_ = now + kRefreshPeriod;
   bool changed = false;
   for (const auto& [port, directory] : watched_) changed = update(port, *directory) || changed;
-  return changed ? Deadline{next_refresh_} : std::nullopt;
+  return changed || may_change_unseen ? Deadline{next_refresh_} : std::nullopt;
 }
 
 /// A file that cannot be written keeps its old number until the next try.

@@ -19,8 +19,9 @@ class CounterFiles {
   void watch(const fabric::NodeSpec& node);
 
   /// Rewrites the watched files if it is time to. Returns when to call again, unless they have
-  /// stopped changing.
-  Deadline refresh(Instant now);
+  /// stopped changing and the daemon would see the next packet.
+  Deadline refresh(Instant now, bool may_change_unseen);
+  bool is_due(Instant now) const { return !watched_.empty() && now >= next_refresh_; }
 
  private:
   struct Directory {

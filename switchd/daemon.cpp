@@ -28,7 +28,7 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
       settings_(std::move(settings)),
       loop_([this] { stop(); }),
       sysfs_(directory, fabric_),
-      hosts_(loop_, fabric_, sysfs_, warnings_, inquest_),
+      hosts_(loop_, fabric_, sysfs_, warnings_, inquest_, settings_.lanes),
       site_(make_site(provisions)),
       fabric_(std::move(provisions.topology),
               {.subnet_manager = settings_.subnet_manager,
@@ -60,9 +60,11 @@ Daemon::~Daemon() = default;
 
 std::unique_ptr<sites::Site> Daemon::make_site(const Provisions& provisions) {
   if (!provisions.site) return nullptr;
-  return std::make_unique<sites::Site>(
-      provisions.topology, *provisions.site, fabric_, rdma_cm_.manager,
-      [this](const link::Json& question) { return commands::answer(*this, question); });
+  return std::make_unique<sites::Site>(provisions.topology, *provisions.site, fabric_,
+                                       rdma_cm_.manager, [this](const link::Json& question) {
+                                         hosts_.lanes().settle();
+                                         return commands::answer(*this, question);
+                                       });
 }
 
 void Daemon::run() {
@@ -129,7 +131,10 @@ Deadline Daemon::write_files(Instant now) {
     captures_.flush();
     next_capture_flush_ = now + kRetryInterval;
   }
-  return earliest(sysfs_.counters().refresh(now), history_.save_if_due(now));
+  CounterFiles& counters = sysfs_.counters();
+  if (counters.is_due(now)) hosts_.lanes().settle();
+  return earliest(counters.refresh(now, /*may_change_unseen=*/!hosts_.lanes().empty()),
+                  history_.save_if_due(now));
 }
 
 void Daemon::flush() {
@@ -137,6 +142,7 @@ void Daemon::flush() {
   for (unsigned steps = 1; step(link::now()) && (steps < kLeastFlushSteps || link::now() < limit);
        ++steps)
     continue;
+  hosts_.lanes().settle();
   captures_.flush();
 }
 

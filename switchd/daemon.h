@@ -16,7 +16,7 @@ class Site;
 struct Settings {
   std::string topology = "star:8";  ///< As the user wrote it.
   bool subnet_manager = true;
-  bool cut_through = true;
+  LaneSettings lanes;
   bool transient = false;  ///< The fabric ends with its last user.
   std::optional<std::uint64_t> seed;
   std::string failures_file;

@@ -2,6 +2,17 @@
 
 namespace ibemu::switchd {
 
+Hosts::Hosts(EventLoop& loop, fabric::Fabric& fabric, Sysfs& sysfs, Warnings& warnings,
+             Witness& witness, const LaneSettings& lanes)
+    : loop_(loop),
+      fabric_(fabric),
+      sysfs_(sysfs),
+      warnings_(warnings),
+      witness_(witness),
+      lanes_(fabric, lanes, [this](fabric::DeviceId device, Qpn qp) {
+        return adapter(device).owner_of(qp).process;
+      }) {}
+
 std::shared_ptr<Process> Hosts::attach(fabric::DeviceId device, Program program) {
   Adapter& target = adapter(device);
   if (target.processes().empty()) {
@@ -9,7 +20,7 @@ std::shared_ptr<Process> Hosts::attach(fabric::DeviceId device, Program program)
       target.publish(port, fabric_.attributes({device, port}));
     }
   }
-  auto process = std::make_shared<Process>(loop_, fabric_, device, std::move(program));
+  auto process = std::make_shared<Process>(loop_, fabric_, lanes_, device, std::move(program));
   target.add(*process);
   verb_faults_.publish(*process);
   process->shared().is_captured = is_captured_ ? 1 : 0;
@@ -108,8 +119,10 @@ bool Hosts::poll(Instant now) {
       witness_.on_departure(*process);
     }
   }
-  std::erase_if(processes_, [](const auto& process) {
-    return process->has_hung_up() && !process->has_packets_to_send();
+  std::erase_if(processes_, [&](const auto& process) {
+    if (!process->has_hung_up() || process->has_packets_to_send()) return false;
+    lanes_.forget(*process);
+    return true;
   });
   return moved;
 }
@@ -129,6 +142,7 @@ bool Hosts::retire(Instant now, Process& process) {
   Adapter& owner = adapter(process.adapter());
   if (std::ranges::count(owner.processes(), &process) == 0) return false;
   owner.remove(process);
+  lanes_.revoke_those_to(process);
   process.release_fabric(now);
   return true;
 }

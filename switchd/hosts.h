@@ -7,6 +7,7 @@
 
 #include "fabric/why/causes.h"
 #include "switchd/adapter.h"
+#include "switchd/lanes.h"
 #include "switchd/sysfs.h"
 #include "switchd/timeline.h"
 #include "switchd/verb_faults.h"
@@ -29,8 +30,8 @@ class Hosts final : public fabric::Hosts {
   };
 
   /// Does not use `fabric` and `witness` yet, so those can be built afterwards.
-  Hosts(EventLoop& loop, fabric::Fabric& fabric, Sysfs& sysfs, Warnings& warnings, Witness& witness)
-      : loop_(loop), fabric_(fabric), sysfs_(sysfs), warnings_(warnings), witness_(witness) {}
+  Hosts(EventLoop& loop, fabric::Fabric& fabric, Sysfs& sysfs, Warnings& warnings, Witness& witness,
+        const LaneSettings& lanes);
 
   /// The attachment lasts until it has hung up and its rings are empty.
   std::shared_ptr<Process> attach(fabric::DeviceId device, Program program);
@@ -38,6 +39,8 @@ class Hosts final : public fabric::Hosts {
   Adapter& adapter(fabric::DeviceId device);
   /// Nothing if the adapter has never been used.
   const Adapter* find(fabric::DeviceId device) const;
+
+  Lanes& lanes() { return lanes_; }
 
   const fabric::LidOwners& lid_owners() const { return lid_owners_; }
   Adapter::Owner owner_of(Lid lid, Qpn qp) const;
@@ -74,6 +77,8 @@ class Hosts final : public fabric::Hosts {
     timeline_.add(fault, in_force);
   }
   void swept(const fabric::SweepReport& report) override { timeline_.add(report); }
+  void shortcuts_ended() override { lanes_.revoke_all(); }
+  void counters_wanted() override { lanes_.settle(); }
   void warn(std::string_view message) override { warnings_.add(message); }
 
  private:
@@ -95,6 +100,7 @@ class Hosts final : public fabric::Hosts {
   Warnings& warnings_;
   Witness& witness_;
   fabric::LidOwners lid_owners_;
+  Lanes lanes_;
   VerbFaults verb_faults_;
   Timeline timeline_;
   std::vector<Blow> blows_;

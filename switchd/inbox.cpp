@@ -14,9 +14,17 @@ bool Inbox::put(Bytes packet) {
     return true;
   }
   if (backlog_bytes_ + packet.size() > kMaxBacklog) return false;
-  backlog_.emplace_back(packet.begin(), packet.end());
-  backlog_bytes_ += packet.size();
+  enqueue(packet);
   return true;
+}
+
+void Inbox::put(const link::LaneNotice& notice) {
+  if (!backlog_.empty() || !writer_.write(notice.bytes())) enqueue(notice.bytes());
+}
+
+void Inbox::enqueue(Bytes record) {
+  backlog_.emplace_back(record.begin(), record.end());
+  backlog_bytes_ += record.size();
 }
 
 Inbox::Serviced Inbox::service(Instant now) {
@@ -27,8 +35,7 @@ Inbox::Serviced Inbox::service(Instant now) {
     backlog_.pop_front();
     serviced.wrote = true;
   }
-  if (!standstill_ || standstill_->position != consumed) standstill_ = {consumed, now};
-  paused_ = now - standstill_->since >= kPatience;
+  paused_ = standstill_.has_lasted(now, consumed);
   if (refused_ && (paused_ || has_room())) {
     refused_ = false;
     serviced.resume = true;
@@ -36,26 +43,9 @@ Inbox::Serviced Inbox::service(Instant now) {
   return serviced;
 }
 
-void Inbox::stamp(Instant now) {
-  // A look at the reader costs a cache miss.
-  constexpr Duration kProbeInterval = std::chrono::milliseconds{1};
-  if (last_put_.position == writer_.position()) return;
-  last_put_ = {writer_.position(), now};
-  if (now - probe_.since > kProbeInterval && writer_.consumed() >= probe_.position)
-    probe_ = last_put_;
-}
-
-Duration Inbox::lag(Instant now) const {
-  for (const Milestone& milestone : {probe_, last_put_}) {
-    if (milestone.position != 0 && writer_.consumed() < milestone.position)
-      return now - milestone.since;
-  }
-  return {};
-}
-
 Deadline Inbox::deadline() const {
   if (!refused_) return std::nullopt;
-  return standstill_ ? standstill_->since + kPatience : Instant{};
+  return standstill_.deadline();
 }
 
 }  // namespace ibemu::switchd

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <deque>
-#include <optional>
+#include <memory>
 #include <vector>
 
-#include "link/ring.h"
-#include "wire/time.h"
+#include "link/lane.h"
+#include "link/standstill.h"
 
 namespace ibemu::switchd {
 
@@ -16,7 +16,7 @@ namespace ibemu::switchd {
 /// kPatience, packets queue up to kMaxBacklog bytes, and past that they are dropped.
 class Inbox {
  public:
-  static constexpr Duration kPatience = std::chrono::milliseconds{20};
+  static constexpr Duration kPatience = link::Standstill::kPatience;
   static constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
 
   explicit Inbox(link::Ring& ring) : writer_(ring) {}
@@ -25,6 +25,8 @@ class Inbox {
   [[nodiscard]] bool admits();
   /// Returns false if the packet was dropped.
   [[nodiscard]] bool put(Bytes packet);
+  /// A notice keeps its place among the packets, but is neither refused nor dropped.
+  void put(const link::LaneNotice& notice);
 
   /// Whether service() has anything to look after.
   bool is_congested() const { return refused_ || !backlog_.empty(); }
@@ -43,27 +45,22 @@ class Inbox {
   bool is_behind_mark() const { return writer_.consumed() < mark_; }
   bool is_behind() const { return writer_.consumed() != writer_.position(); }
 
-  /// Notes the time at which packets have been put, for lag().
-  void stamp(Instant now);
-  /// How long the oldest unread packet has waited, at least.
-  Duration lag(Instant now) const;
+  /// As in link::LagGauge.
+  void stamp(Instant now) { lag_->stamp(now, writer_); }
+  bool has_unread_before(Instant time) const {
+    return lag_->has_unread_before(time, writer_.consumed());
+  }
 
  private:
-  /// Since when the reader, or the writer, has been so far.
-  struct Milestone {
-    link::Ring::Position position = 0;
-    Instant since;
-  };
-
   bool has_room() { return backlog_.empty() && !writer_.reserve().empty(); }
+  void enqueue(Bytes record);
 
   link::RingWriter writer_;
   link::Ring::Position mark_ = 0;
   bool refused_ = false;
   bool paused_ = false;
-  std::optional<Milestone> standstill_;
-  Milestone probe_;  ///< Of the writer, kept until the reader has passed it.
-  Milestone last_put_;
+  link::Standstill standstill_;
+  std::unique_ptr<link::LagGauge> lag_ = std::make_unique<link::LagGauge>();
   std::deque<std::vector<std::uint8_t>> backlog_;
   std::size_t backlog_bytes_ = 0;
 };

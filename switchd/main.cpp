@@ -19,7 +19,9 @@ int main(int argc, char** argv) try {
   app.add_option("--site", options.site, "Run only this site of the topology");
   app.add_option("--allow-user", options.settings.guests, "Let these user IDs in")->delimiter(',');
   app.add_option("--sm", sm, "The subnet manager")->check(CLI::IsMember({"builtin", "none"}));
-  app.add_flag("!--no-cut-through", options.settings.cut_through, "Forward every packet");
+  app.add_flag("!--no-cut-through", options.settings.lanes.enabled, "Forward every packet");
+  app.add_option("--lane-memory", options.settings.lanes.memory_cap,
+                 "The most for lanes, in bytes");
   app.add_flag("--transient", options.settings.transient, "End with the last user");
   app.add_flag("--remove-directory", options.remove_directory, "Leave nothing behind");
   app.add_option("--starter", options.starter, "Report to this socket, and detach");

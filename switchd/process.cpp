@@ -12,23 +12,17 @@ constexpr unsigned kBatch = 32;
 /// A running process gets through a full ring in less.
 constexpr Duration kLongestTurn = std::chrono::milliseconds{2};
 
-/// Whether the packet completes nothing at its target, which so has no cause to poll for it.
-bool is_one_sided(wire::Opcode opcode) {
-  const wire::Message message = opcode.message();
-  return message == wire::Message::kRead || message == wire::Message::kAtomic ||
-         (message == wire::Message::kWrite && !opcode.has(wire::kHasImmediate));
-}
-
 link::Descriptors new_attachment() {
-  link::Descriptors descriptors;
-  descriptors.push_back(link::create_shared_memory("ibemu", sizeof(link::Attachment)));
+  link::Descriptors descriptors(link::kAttachmentDescriptors);
+  descriptors[link::kAttachmentMemory] =
+      link::create_shared_memory("ibemu", sizeof(link::Attachment));
   return descriptors;
 }
 
-/// Returns our end, and adds the other to `descriptors`.
+/// Returns our end, and puts the other in `descriptors`.
 link::Doorbell new_doorbell(link::Descriptors& descriptors) {
   auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
-  descriptors.push_back(std::move(theirs));
+  descriptors[link::kDoorbell] = std::move(theirs);
   return link::Doorbell{std::move(ours)};
 }
 
@@ -40,12 +34,14 @@ unsigned rise(std::uint64_t total, std::uint64_t& reported) {
 
 }  // namespace
 
-Process::Process(EventLoop& loop, fabric::Fabric& fabric, fabric::DeviceId adapter, Program program)
+Process::Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& lanes,
+                 fabric::DeviceId adapter, Program program)
     : fabric_(fabric),
+      lanes_(lanes),
       adapter_(adapter),
       program_(std::make_shared<Program>(std::move(program))),
       descriptors_(new_attachment()),
-      memory_(descriptors_.front(), sizeof(link::Attachment)),
+      memory_(descriptors_[link::kAttachmentMemory], sizeof(link::Attachment)),
       shared_(memory_.as<link::Attachment>()),
       doorbell_(new_doorbell(descriptors_)),
       watch_(loop, doorbell_.fd()),
@@ -100,8 +96,11 @@ bool Process::is_paused(Instant now) const {
 }
 
 bool Process::has_unread_packets(Instant now) const {
-  return std::ranges::any_of(
-      channels_, [&](const Channel& channel) { return channel.inbox.lag(now) > kLongestTurn; });
+  const Instant overdue = now - kLongestTurn;
+  const auto lags = [&](const Channel& channel) {
+    return channel.inbox.has_unread_before(overdue);
+  };
+  return std::ranges::any_of(channels_, lags) || lanes_.has_unread_before(*this, overdue);
 }
 
 fabric::PortId Process::port_of(std::size_t channel) const {
@@ -127,17 +126,24 @@ Bytes Process::next_outgoing(std::size_t channel) const {
   return source.sent_since_hang_up < link::Ring::kCapacity ? source.outgoing.peek() : Bytes{};
 }
 
+bool Process::send(Instant now, std::size_t channel, Bytes record) {
+  if (const auto notice = link::LaneNotice::parse(record)) {
+    return lanes_.take_notice(now, *this, *notice);
+  }
+  return fabric_.send(now, port_of(channel), record);
+}
+
 bool Process::send_batch(Instant now, std::size_t channel) {
   link::RingReader& ring = channels_[channel].outgoing;
   unsigned count = 0;
   for (; count < kBatch; ++count) {
     const Bytes packet = next_outgoing(channel);
-    if (packet.empty() || !fabric_.send(now, port_of(channel), packet)) break;
+    if (packet.empty() || !send(now, channel, packet)) break;
     ring.pop(packet);
     if (hung_up_) channels_[channel].sent_since_hang_up += link::Ring::after(0, packet.size());
   }
   if (count == 0) return false;
-  if (ring.release() && !shared_.poller_asleep.wake()) wake_thread();
+  if (ring.release() && !presence_.poller_asleep.wake()) wake_thread();
   return true;
 }
 
@@ -152,14 +158,25 @@ bool Process::service(Instant now, std::size_t channel) {
 
 bool Process::admits(std::size_t channel) { return channels_[channel].inbox.admits(); }
 
-bool Process::put(std::size_t channel, wire::Opcode opcode, Bytes packet) {
+Inbox& Process::inbox_for_news(std::size_t channel) {
   if ((receiving_channels_ >> channel & 1) == 0) {
     receiving_channels_ |= 1U << channel;
     shared_.to_process.in_use.store(receiving_channels_, std::memory_order_release);
   }
   has_news_ = true;
-  has_one_sided_request_ |= is_one_sided(opcode);
-  if (channels_[channel].inbox.put(packet)) return true;
+  return channels_[channel].inbox;
+}
+
+void Process::put(std::size_t channel, const link::LaneNotice& notice) {
+  if (is_out_of_service()) return;
+  // There is no telling what waits in the lane.
+  has_one_sided_request_ = true;
+  inbox_for_news(channel).put(notice);
+}
+
+bool Process::put(std::size_t channel, wire::Opcode opcode, Bytes packet) {
+  has_one_sided_request_ |= link::is_one_sided(opcode);
+  if (inbox_for_news(channel).put(packet)) return true;
   ++ports_[link::port_of_channel(channel) - 1].dropped_while_paused;
   return false;
 }
@@ -168,13 +185,9 @@ void Process::notify(Instant now) {
   if (std::exchange(has_news_, false)) {
     for_each_channel(receiving_channels_, [&](std::size_t c) { channels_[c].inbox.stamp(now); });
     const bool one_sided = std::exchange(has_one_sided_request_, false);
-    if (!shared_.poller_asleep.wake()) {
-      const link::Attention attention = shared_.attention.load(std::memory_order_relaxed);
-      if (attention == link::Attention::kArmed ||
-          (attention == link::Attention::kAway && one_sided)) {
-        grace_ends_.reset();
-        return wake_thread();
-      }
+    if (!presence_.poller_asleep.wake() && presence_.is_urgent(one_sided)) {
+      grace_ends_.reset();
+      return wake_thread();
     }
     if (!grace_ends_) mark_inboxes(now);
   }
@@ -197,7 +210,7 @@ void Process::mark_inboxes(Instant now) {
 }
 
 void Process::wake_thread() {
-  if (shared_.thread_asleep.take()) doorbell_.ring();
+  if (presence_.thread_asleep.take()) doorbell_.ring();
 }
 
 void Process::announce_sleep() {

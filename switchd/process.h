@@ -10,6 +10,7 @@
 #include "link/unix_socket.h"
 #include "switchd/event_loop.h"
 #include "switchd/inbox.h"
+#include "switchd/lane_port.h"
 #include "switchd/program.h"
 
 namespace ibemu::switchd {
@@ -22,14 +23,27 @@ constexpr std::uint8_t usable_ports(const fabric::DeviceSpec& adapter) {
 /// One process's attachment to one adapter, from the daemon's side.
 class Process {
  public:
-  Process(EventLoop& loop, fabric::Fabric& fabric, fabric::DeviceId adapter, Program program);
+  /// Whoever keeps the lanes.
+  class LaneOffice {
+   public:
+    virtual ~LaneOffice() = default;
 
-  /// The memory and the doorbell, to be sent to the process. Can be taken once.
+    /// Returns false if the notice has to wait, and with it all that is behind it.
+    virtual bool take_notice(Instant now, Process& writer, const link::LaneNotice& notice) = 0;
+    /// As in link::LagGauge, of any lane to the process.
+    virtual bool has_unread_before(const Process& reader, Instant time) const = 0;
+  };
+
+  Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& lanes, fabric::DeviceId adapter,
+          Program program);
+
+  /// Each link::AttachmentDescriptor, to be sent to the process. Can be taken once.
   link::Descriptors take_descriptors() { return std::move(descriptors_); }
 
   fabric::DeviceId adapter() const { return adapter_; }
   const std::shared_ptr<Program>& program() const { return program_; }
   link::Attachment& shared() const { return shared_; }
+  const LanePort& lane_port() const { return lane_port_; }
   link::JournalReader& journal() { return journal_; }
   std::uint32_t queue_pairs() const;
   std::vector<QpSummary> queue_pair_table() const { return shared_.queue_pairs.list(); }
@@ -50,6 +64,7 @@ class Process {
   /// As Inbox::admits() and Inbox::put().
   [[nodiscard]] bool admits(std::size_t channel);
   [[nodiscard]] bool put(std::size_t channel, wire::Opcode opcode, Bytes packet);
+  void put(std::size_t channel, const link::LaneNotice& notice);
 
   /// Wakes whichever thread should take what has been put since the last call.
   void notify(Instant now);
@@ -85,6 +100,8 @@ class Process {
   fabric::PortId port_of(std::size_t channel) const;
   std::uint32_t sending_channels() const;
   Bytes next_outgoing(std::size_t channel) const;
+  bool send(Instant now, std::size_t channel, Bytes record);
+  Inbox& inbox_for_news(std::size_t channel);
   bool send_batch(Instant now, std::size_t channel);
   bool service(Instant now, std::size_t channel);
   void mark_inboxes(Instant now);
@@ -92,12 +109,15 @@ class Process {
   void count_violations();
 
   fabric::Fabric& fabric_;
+  LaneOffice& lanes_;
   fabric::DeviceId adapter_;
   std::shared_ptr<Program> program_;
   link::Descriptors descriptors_;
   link::Mapping memory_;
   link::Attachment& shared_;
   link::JournalReader journal_{shared_.journal};
+  LanePort lane_port_{descriptors_};
+  link::Presence& presence_ = lane_port_.presence();
   link::Doorbell doorbell_;
   Watch watch_;
   std::vector<Channel> channels_;

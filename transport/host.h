@@ -1,6 +1,7 @@
 #pragma once
 
 #include "wire/bytes.h"
+#include "wire/flow.h"
 #include "wire/incident.h"
 #include "wire/qp_summary.h"
 
@@ -16,6 +17,8 @@ struct Egress {
   bool operator==(const Egress&) const = default;
 };
 
+constexpr Egress egress_of(const Flow& flow) { return {flow.port, flow.vl}; }
+
 enum class Traffic : std::uint8_t { kAcknowledgement, kResponse, kRequest };
 
 /// What an adapter needs from outside. None of these may call back into the adapter.
@@ -27,9 +30,9 @@ class Host {
   ///
   /// Some room should be kept for acknowledgements. A program may destroy its QP, or exit, as soon
   /// as it has polled a receive, and an ACK that had not left by then would never do so.
-  virtual MutableBytes reserve(Egress egress, Traffic traffic) = 0;
+  virtual MutableBytes reserve(const Flow& flow, Traffic traffic) = 0;
   /// Sends the first `size` bytes of the last reservation.
-  virtual void publish(Egress egress, std::size_t size) = 0;
+  virtual void publish(std::size_t size) = 0;
 
   /// The processes of a node share its QP numbers.
   struct QpnBlock {

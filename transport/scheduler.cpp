@@ -21,17 +21,22 @@ constexpr Traffic other(Traffic traffic) {
   return traffic == Traffic::kResponse ? Traffic::kRequest : Traffic::kResponse;
 }
 
-/// Gives a source its turn. Returns the number of slots that it used.
-std::size_t take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t quantum,
-                      Host& host) {
+struct Turn {
+  std::size_t used = 0;     ///< Slots.
+  bool is_refused = false;  ///< The host had none for it.
+};
+
+Turn take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t quantum,
+               Host& host) {
   std::size_t used = 0;
-  while (used < quantum && source.next_egress() == egress && source.next_traffic() == traffic) {
-    const MutableBytes slot = host.reserve(egress, traffic);
-    if (slot.empty()) break;
-    if (const std::size_t size = source.transmit(slot)) host.publish(egress, size);
-    ++used;
+  for (; used < quantum; ++used) {
+    const std::optional<Flow> flow = source.next_flow();
+    if (!flow || egress_of(*flow) != egress || source.next_traffic() != traffic) break;
+    const MutableBytes slot = host.reserve(*flow, traffic);
+    if (slot.empty()) return {.used = used, .is_refused = used == 0};
+    if (const std::size_t size = source.transmit(slot)) host.publish(size);
   }
-  return used;
+  return {.used = used};
 }
 
 }  // namespace
@@ -44,12 +49,14 @@ std::optional<Traffic> Scheduler::Queue::next() {
 }
 
 void Scheduler::wake(PacketSource& source) {
-  const std::optional<Egress> egress = source.next_egress();
-  if (!egress || source.is_linked()) return;
-  Line& line = queues_[index_of(*egress)].line(source.next_traffic());
+  if (source.is_linked()) return;
+  const std::optional<Flow> flow = source.next_flow();
+  if (!flow) return;
+  const std::size_t index = index_of(egress_of(*flow));
+  Line& line = queues_[index].line(source.next_traffic());
   line.length = line.sources.empty() ? 1 : line.length + 1;
   line.sources.push_back(source);
-  waiting_ |= 1U << index_of(*egress);
+  waiting_ |= 1U << index;
 }
 
 std::size_t Scheduler::run(Instant now, Host& host, std::size_t budget) {
@@ -71,10 +78,13 @@ std::size_t Scheduler::serve(Egress egress, Host& host, std::size_t budget) {
   std::size_t used = 0;
   while (used < budget) {
     const std::optional<Traffic> traffic = queue.next();
-    if (!traffic || host.reserve(egress, *traffic).empty()) break;
+    if (!traffic) break;
     Line& line = queue.line(*traffic);
     PacketSource& source = line.sources.front();
-    used += take_turn(source, egress, *traffic, quantum_for(*traffic, line.length--), host);
+    const Turn turn = take_turn(source, egress, *traffic, quantum_for(*traffic, line.length), host);
+    if (turn.is_refused) break;
+    used += turn.used;
+    --line.length;
     source.unlink();
     wake(source);
     if (traffic == queue.turn) queue.turn = other(queue.turn);

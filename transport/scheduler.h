@@ -16,7 +16,7 @@ class PacketSource : public boost::intrusive::list_base_hook<
   virtual ~PacketSource() = default;
 
   /// Where its next packet would go, or nothing if it has no work that it can do now.
-  virtual std::optional<Egress> next_egress() const = 0;
+  virtual std::optional<Flow> next_flow() const = 0;
   virtual Traffic next_traffic() const = 0;
   /// Does that work. Returns the size of the packet in `slot`, or 0 if the work made none.
   virtual std::size_t transmit(MutableBytes slot) = 0;

@@ -232,6 +232,7 @@ void DataPlane::take_down(Port& port) {
   if (port.info.physical_state != PhysicalState::kDisabled) {
     port.info.physical_state = PhysicalState::kPolling;
   }
+  note_new_tables();
   ++port.trainings;
   ++port.counters.link_downs;
   release(port, Instant::max());

@@ -31,7 +31,10 @@ class DataPlane {
 
   Port& port(PortId id) { return *devices_[id.device].port(id.number); }
   std::deque<Device>& devices() { return devices_; }
-  void set_tap(Tap* tap) { tap_ = tap; }
+  void set_tap(Tap* tap) {
+    tap_ = tap;
+    if (tap != nullptr) hosts_.shortcuts_ended();
+  }
   /// The time of the latest call.
   Instant now() const { return now_; }
 
@@ -66,6 +69,15 @@ class DataPlane {
   void receive_from_trunk(Instant now, Port& in, const LinkOffer& offer);
   void repeat_credit(Instant now, Port& port);
 
+  /// As Fabric's functions of the same names, but blind to faults.
+  std::string_view obstacle_to_shortcuts();
+  std::optional<Shortcut> find_shortcut(Port& from, const Flow& flow);
+  Serial serial() const { return Serial{packets_taken_}; }
+  bool holds_packets_before(Serial serial, const Shortcut& shortcut);
+  void count(const Shortcut& shortcut, Tally tally);
+  /// Something that forwarding depends on may have changed.
+  void note_new_tables();
+
   /// The port by which a switch's table sends a LID on, or null.
   static Port* table_entry(Device& device, Lid dlid);
 
@@ -83,6 +95,7 @@ class DataPlane {
   void carry(Port* out, Transit& packet);
   Port* receive(Port& in, Transit& packet);
   static Lane* count_arrival(Port& in, const Transit& packet);
+  static std::optional<DropReason> screen(const Port& in, const Transit& packet);
   Port* admit(Port& in, Lane* lane, Transit& packet);
   Port* take_in(Port& in, Lane* lane, Transit& packet);
   Port* relay(Port& in, Lane* lane, Transit& packet);
@@ -180,6 +193,9 @@ class DataPlane {
   std::vector<Lane*> mortal_;  ///< Lanes that may hold packets with a lifetime.
   Deadline next_expiry_;
   std::size_t waiting_packets_ = 0;
+
+  std::uint64_t packets_taken_ = 0;
+  std::optional<std::string_view> flaw_of_tables_;  ///< Once it has been looked for.
 };
 
 }  // namespace ibemu::fabric

@@ -58,6 +58,16 @@ Lane* DataPlane::count_arrival(Port& in, const Transit& packet) {
   return lane;
 }
 
+/// Why a packet on a data VL may not come in by this port.
+std::optional<DropReason> DataPlane::screen(const Port& in, const Transit& packet) {
+  if (in.info.state < PortState::kArmed) return DropReason::kPortNotActive;
+  if (packet.vl().value >= in.operational_vls()) return DropReason::kBadVl;
+  if (in.info.enforce_inbound && !may_enter(in, packet.headers.bth.pkey)) {
+    return DropReason::kPartitionEnforced;
+  }
+  return std::nullopt;
+}
+
 Port* DataPlane::admit(Port& in, Lane* lane, Transit& packet) {
   if (in.device.is_remote) {
     send_on_trunk(*in.peer, packet);
@@ -66,12 +76,8 @@ Port* DataPlane::admit(Port& in, Lane* lane, Transit& packet) {
   if (lane == nullptr) return take_in(in, nullptr, packet);
 
   Port* out = nullptr;
-  if (in.info.state < PortState::kArmed) {
-    drop(in, DropReason::kPortNotActive, packet.bytes());
-  } else if (lane->vl.value >= in.operational_vls()) {
-    drop(in, DropReason::kBadVl, packet.bytes());
-  } else if (in.info.enforce_inbound && !may_enter(in, packet.headers.bth.pkey)) {
-    drop(in, DropReason::kPartitionEnforced, packet.bytes());
+  if (const auto reason = screen(in, packet)) {
+    drop(in, *reason, packet.bytes());
   } else {
     if (in.info.state == PortState::kArmed) {
       in.info.state = PortState::kActive;

@@ -6,6 +6,7 @@
 #include <memory_resource>
 
 #include "fabric/data/flow_pins.h"
+#include "fabric/shortcut.h"
 #include "wire/flow_control.h"
 #include "wire/packet.h"
 
@@ -21,8 +22,9 @@ class Transit {
   /// Only the VL differs from what the bytes say: each hop chooses its own, and the ICRC skips it.
   wire::RoutingHeaders headers;
   std::uint8_t hops = 0;
-  Lane* source = nullptr;  ///< Whose receive buffer it occupies while it waits.
-  Instant arrival;         ///< At the queue where it waits.
+  Serial serial = Serial{UINT64_MAX};  ///< Of a packet from a host of this site.
+  Lane* source = nullptr;              ///< Whose receive buffer it occupies while it waits.
+  Instant arrival;                     ///< At the queue where it waits.
   FlowPins::Holder pins;
 
   Bytes bytes() const { return bytes_; }

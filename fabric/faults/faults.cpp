@@ -52,6 +52,7 @@ Faults::Entry& Faults::enlist(FaultSpec spec, const std::vector<FaultSpec>& to_c
     entries_.erase(namesake);
   }
   if (entries_.size() == kMaxFaults) entries_.erase(std::ranges::find_if(entries_, has_ended));
+  victim_.brace();
   return entries_.emplace_back(*this, std::move(spec));
 }
 
@@ -114,6 +115,11 @@ const Fault* Faults::find_in_force(const std::function<bool(const FaultSpec&)>& 
     if (found == nullptr || entry.fault.fired >= found->fired) found = &entry.fault;
   }
   return found;
+}
+
+bool Faults::has_live() const {
+  return std::ranges::any_of(entries_,
+                             [](const Entry& entry) { return entry.fault.state != State::kEnded; });
 }
 
 void Faults::count_firings(Fault::Id id, std::uint64_t count) {

@@ -20,6 +20,8 @@ class Faults {
 
     /// Throws if the fault cannot be had.
     virtual void vet(const FaultSpec& spec) = 0;
+    /// A fault is about to be listed, and may begin at any moment.
+    virtual void brace() = 0;
     /// Puts the fault in force, or lifts it. A flap is lifted whenever its link is up.
     virtual void impose(Instant now, Fault& fault, bool in_force) = 0;
     virtual std::uint64_t data_packets_sent(PortId port) = 0;
@@ -48,6 +50,8 @@ class Faults {
   std::vector<const Fault*> list() const;
   /// Of the faults that are in force and pass the test, the one that has fired most, or null.
   const Fault* find_in_force(const std::function<bool(const FaultSpec&)>& test) const;
+  /// Whether any has yet to end.
+  bool has_live() const;
   std::uint64_t seed() const { return seed_; }
 
   /// Adds what programs have counted of a fault on their verbs, if it is still listed.

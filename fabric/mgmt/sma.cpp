@@ -29,6 +29,9 @@ bool Sma::handle(Instant now, const ReceivedMad& received) {
                                      ? access_attribute(header.attribute, request)
                                      : wire::MadStatus::kBadVersion;
 
+  if (request.is_set && header.attribute != wire::MulticastForwardingTable::kAttribute) {
+    plane_.note_new_tables();
+  }
   // The answer goes first, since it may need the link that is about to go down.
   qps_.reply(now, received, status, answer);
   if (request.retrains) {

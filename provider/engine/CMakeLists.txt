@@ -5,5 +5,6 @@ ibemu_library(engine
   SOURCES
     engine.cpp engines.cpp event_channel.cpp fabric_link.cpp injected_faults.cpp pause_inquiry.cpp
     poll_wait.cpp private_socket.cpp process_memory.cpp progress_thread.cpp
+    lanes/inbound.cpp lanes/offers.cpp lanes/outbound.cpp
   USES ibemu::control ibemu::transport Threads::Threads)
 target_link_libraries(ibemu_engine PRIVATE fmt::fmt-header-only)

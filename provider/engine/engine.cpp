@@ -19,6 +19,7 @@ constexpr std::size_t kMaxPacketsInCall = 256;
 constexpr Duration kMaxSleepInPoll = 1ms;
 /// A thread that polled this recently is taken to be polling still.
 constexpr Duration kPollerPresence = 100us;
+constexpr Duration kLastDeliveries = 100ms;
 /// About 17 ms. A healthy peer can be that long in getting a core.
 constexpr unsigned kMinAckTimeout = 12;
 
@@ -75,6 +76,7 @@ void Engine::connect() {
                        "the inherited context belongs to another node");
     link_ = std::move(link);
   }
+  link_->presence().is_armed = armed_cqs_ > 0 ? 1 : 0;
   port_versions_ = {};
   refresh_ports();
   refresh_faults();
@@ -136,15 +138,13 @@ std::size_t Engine::transmit() {
   std::size_t total = 0;
   for (std::size_t sent = kBatch; sent >= kBatch && total < kMaxPacketsInCall; total += sent) {
     sent = adapter_.transmit(kBatch);
-    link_->notify();
+    link_->notify(adapter_.now());
   }
   link_->set_unfinished(total >= kMaxPacketsInCall ? Deadline{adapter_.now()} : std::nullopt);
   // What one thread has completed, another may be asleep waiting for.
-  if (sleeping_pollers_ != 0 && adapter_.has_completions()) link_->shared().poller_asleep.wake();
+  if (sleeping_pollers_ != 0 && adapter_.has_completions()) link_->presence().poller_asleep.wake();
   return total;
 }
-
-void Engine::publish(transport::Egress egress, std::size_t size) { link_->publish(egress, size); }
 
 void Engine::count_drop(const IncidentReport& drop, Bytes packet) {
   link_->count_drop(drop, packet);
@@ -167,23 +167,27 @@ transport::Host::QpnBlock Engine::claim_qpns() {
 
 bool Engine::poll() {
   last_poll_ = adapter_.now();
-  set_attention(link::Attention::kPolling);
+  set_polling(true);
   return step() != 0;
 }
 
-void Engine::leave_poll() { set_attention(link::Attention::kAway); }
+void Engine::leave_poll() { set_polling(false); }
 
 void Engine::count_armed_cqs(int change) {
   armed_cqs_ += change;
-  set_attention(link::Attention::kAway);
+  if (link_) link_->presence().is_armed = armed_cqs_ > 0 ? 1 : 0;
+  set_polling(false);
   if (change < 0) return;
-  // Whoever arms a CQ is about to block. The daemon left what has just come for it to poll.
+  // Whoever arms a CQ is about to block. Senders have left what has just come for it to poll.
   last_poll_ = {};
   step();
 }
 
-void Engine::set_attention(link::Attention unless_armed) {
-  if (link_) link_->set_attention(armed_cqs_ > 0 ? link::Attention::kArmed : unless_armed);
+void Engine::set_polling(bool polling) {
+  if (!link_) return;
+  std::atomic<std::uint32_t>& flag = link_->presence().is_polling;
+  if ((flag.load(std::memory_order_relaxed) != 0) != polling)
+    flag.store(polling ? 1 : 0, std::memory_order_relaxed);
 }
 
 bool Engine::has_active_poller() const {
@@ -202,7 +206,7 @@ void Engine::sleep_in_poll() {
   {
     const Lock lock{*this};
     if (!is_connected() || adapter_.has_completions()) return;
-    flag = &link_->shared().poller_asleep;
+    flag = &link_->presence().poller_asleep;
     // The flag serves all sleepers, so one that finds work must wake the others.
     flag->raise();
     ++sleeping_pollers_;
@@ -260,15 +264,15 @@ void Engine::close_channel(EventChannel& channel) {
 void Engine::fail(std::string_view cause) {
   if (failed_) return;
   refresh_ports();
-  while (link_->receive(adapter_, kBatch) != 0) {
-    // What the daemon delivered before it went still counts.
-  }
+  // What was delivered before still counts. The writer of a lane may go on, so there is a limit.
+  while (link_->receive(adapter_, kBatch) != 0 && link::now() - adapter_.now() < kLastDeliveries)
+    continue;
   failed_ = true;
   failure_ = cause;
   report({{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", cause});
   broadcast(IBV_EVENT_DEVICE_FATAL);
   adapter_.fail(cause);
-  link_->notify();
+  link_->notify(adapter_.now());
 }
 
 // fork().

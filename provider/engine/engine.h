@@ -89,10 +89,10 @@ class Engine final : private transport::Host {
  private:
   friend class ProgressThread;
 
-  MutableBytes reserve(transport::Egress egress, transport::Traffic traffic) override {
-    return link_->reserve(egress, traffic);
+  MutableBytes reserve(const Flow& flow, transport::Traffic traffic) override {
+    return link_->reserve(adapter_.now(), flow, traffic);
   }
-  void publish(transport::Egress egress, std::size_t size) override;
+  void publish(std::size_t size) override { link_->publish(size); }
   QpnBlock claim_qpns() override;
   void show(std::uint32_t row, const QpSummary& qp) override {
     if (link_) link_->shared().queue_pairs.store(row, qp);
@@ -111,7 +111,7 @@ class Engine final : private transport::Host {
   void set_port(std::uint8_t number, const link::PortStatus& status);
   void broadcast(ibv_event_type type, std::uint8_t port = 0);
   void fail(std::string_view cause = "the fabric's daemon has gone");
-  void set_attention(link::Attention unless_armed);
+  void set_polling(bool polling);
   /// A sleeper's last look, after it has raised its flag.
   bool has_work();
   bool has_active_poller() const;

@@ -18,29 +18,20 @@ constexpr std::size_t kKeptForAcks = 1024 * link::Ring::kAlignment;
 FabricLink::FabricLink(std::string_view device)
     : client_(std::make_unique<link::AdapterClient>(device)),
       shared_(client_->attachment()),
-      doorbell_(client_->doorbell().fd()) {
-  for (link::Ring& ring : shared_.to_fabric.channels) writers_.emplace_back(ring);
-  for (link::Ring& ring : shared_.to_process.channels) readers_.emplace_back(ring);
-}
+      presence_(client_->presence()),
+      doorbell_(client_->doorbell().fd()),
+      knocker_(client_->knocker().fd()),
+      readers_(shared_.to_process.channels.begin(), shared_.to_process.channels.end()),
+      offers_(client_->offers()) {}
 
 FabricLink::~FabricLink() {
   // Its descriptor numbers are the program's now, and not ours to close.
   if (!is_intact()) std::ignore = client_.release();
 }
 
-MutableBytes FabricLink::reserve(transport::Egress egress, transport::Traffic traffic) {
-  const std::size_t spare = traffic == transport::Traffic::kAcknowledgement ? 0 : kKeptForAcks;
-  return writers_[link::channel_of(egress.port, egress.vl)].reserve(spare);
-}
-
-void FabricLink::publish(transport::Egress egress, std::size_t size) {
-  const std::size_t channel = link::channel_of(egress.port, egress.vl);
-  if ((writers_in_use_ >> channel & 1) == 0) {
-    writers_in_use_ |= 1U << channel;
-    shared_.to_fabric.in_use.store(writers_in_use_, std::memory_order_release);
-  }
-  writers_[channel].publish(size);
-  daemon_has_work_ = true;
+MutableBytes FabricLink::reserve(Instant now, const Flow& flow, transport::Traffic traffic) {
+  return outbound_.reserve(now, flow,
+                           traffic == transport::Traffic::kAcknowledgement ? 0 : kKeptForAcks);
 }
 
 void FabricLink::count_drop(const IncidentReport& drop, Bytes packet) {
@@ -65,34 +56,50 @@ void FabricLink::set_unfinished(Deadline since) {
   shared_.counters.unfinished_since.store(since.value_or(Instant{}), std::memory_order_relaxed);
 }
 
-void FabricLink::set_attention(link::Attention attention) {
-  if (std::exchange(attention_, attention) != attention) shared_.attention.store(attention);
-}
-
-void FabricLink::notify() {
+bool FabricLink::notify(Instant now) {
+  const bool woke_thread = outbound_.notify(now);
+  daemon_has_work_ |= uplink_.take_news();
   const bool asleep = std::exchange(daemon_has_work_, false) && shared_.daemon_asleep.take();
   if ((std::exchange(keys_violated_, false) || asleep) && is_intact()) client_->doorbell().ring();
+  return woke_thread;
 }
 
 std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget) {
   std::size_t total = 0;
   for_each_channel(shared_.to_process.in_use.load(std::memory_order_acquire), [&](auto channel) {
-    link::RingReader& reader = readers_[channel];
-    std::size_t count = 0;
-    for (Bytes packet; count < budget && !(packet = reader.peek()).empty(); ++count) {
-      adapter.receive(link::port_of_channel(channel), packet);
-      reader.pop(packet);
-    }
-    if (count == 0) return;
-    set_unfinished(adapter.now());
-    if (reader.release()) daemon_has_work_ = true;
+    const std::size_t count = readers_[channel].drain(budget, [&](Bytes record) {
+      if (const auto notice = link::LaneNotice::parse(record)) return take_notice(*notice);
+      adapter.receive(link::port_of_channel(channel), record);
+      return true;
+    });
+    if (count != 0 && readers_[channel].release()) daemon_has_work_ = true;
     total += count;
   });
+  total += inbound_.receive(adapter, budget);
+  if (total != 0) set_unfinished(adapter.now());
+  outbound_.review(adapter.now());
   return total;
 }
 
+/// Returns false if it has to wait.
+bool FabricLink::take_notice(const link::LaneNotice& notice) {
+  using enum link::LaneNotice::Kind;
+  if (notice.kind == kLeft) return inbound_.close(notice.lane);
+  if (notice.kind == kEntered) inbound_.open(notice.lane);
+  if (notice.kind == kRevoked) outbound_.revoke(notice);
+  if (notice.kind != kOffered) return true;
+  while (std::optional<LaneEnd> end = offers_.take()) {
+    if (end->offer.role == link::LaneOffer::Role::kReader) {
+      inbound_.add(std::move(*end));
+    } else {
+      outbound_.add(std::move(*end));
+    }
+  }
+  return true;
+}
+
 bool FabricLink::has_input() const {
-  bool found = false;
+  bool found = inbound_.has_input();
   for_each_channel(shared_.to_process.in_use.load(std::memory_order_acquire),
                    [&](auto channel) { found = found || !readers_[channel].peek().empty(); });
   return found;
@@ -102,7 +109,7 @@ bool FabricLink::await_room(const transport::Adapter& adapter) {
   bool all_full = true;
   for_each_channel(~0U, [&](auto channel) {
     if (adapter.has_backlog({link::port_of_channel(channel), link::vl_of_channel(channel)})) {
-      all_full = all_full && writers_[channel].await_room(kKeptForAcks);
+      all_full = all_full && outbound_.await_room(channel, kKeptForAcks);
     }
   });
   return all_full;
@@ -110,6 +117,7 @@ bool FabricLink::await_room(const transport::Adapter& adapter) {
 
 void FabricLink::leave_to_parent() {
   if (is_intact()) client_->abandon();
+  offers_.leave_to_parent();
 }
 
 }  // namespace ibemu::provider

@@ -33,7 +33,7 @@ std::size_t SocketName::receive(MutableBytes into) const {
 }
 
 PrivateSocket::~PrivateSocket() {
-  if (is_current()) ::close(fd());
+  if (is_current()) syscall(SYS_close, fd());  // Unlike close(), no cancellation point.
 }
 
 }  // namespace ibemu::provider

@@ -14,6 +14,8 @@ namespace {
 
 /// While a poller does the work, the thread looks in this often, in case the poller has left.
 constexpr Duration kNap = std::chrono::microseconds{500};
+/// It does so for this long after a packet has come by a lane, whose writer then need not wake it.
+constexpr Duration kLaneMemory = std::chrono::milliseconds{20};
 
 /// A new thread starts with its creator's signal mask, and the program's signals are not for ours.
 class AllSignalsBlocked {
@@ -57,10 +59,11 @@ void ProgressThread::leave_to_parent() {
 void ProgressThread::review() {
   if (!asleep_) return;
   const transport::Adapter& adapter = engine_.adapter_;
-  const bool unattended =
-      adapter.has_backlog() && !(awaits_room_ && engine_.link_->await_room(adapter));
-  const Deadline due =
-      earliest(adapter.deadline(), unattended ? Deadline{adapter.now() + kNap} : std::nullopt);
+  Deadline due = adapter.deadline();
+  if (adapter.has_backlog()) {
+    const bool is_attended = awaits_room_ && engine_.link_->await_room(adapter);
+    due = earliest(due, is_attended ? engine_.link_->deadline() : adapter.now() + kNap);
+  }
   if (earliest(due, wake_at_) == wake_at_) return;
   asleep_ = false;
   alarm_button_.send(bytes_of("!"));
@@ -82,6 +85,7 @@ bool ProgressThread::work() {
   engine_.adapter_.set_time(now);
   const bool worked = engine_.step() != 0;
   if (engine_.has_active_poller()) return plan_sleep(/*behind_poller=*/true);
+  engine_.set_polling(false);
   lock.unlock();
 
   if (worked) {
@@ -97,12 +101,15 @@ bool ProgressThread::work() {
 
 bool ProgressThread::plan_sleep(bool behind_poller) {
   const transport::Adapter& adapter = engine_.adapter_;
-  link::SleepFlag& flag = engine_.link_->shared().thread_asleep;
+  FabricLink& link = *engine_.link_;
+  const bool naps = behind_poller && adapter.now() - link.last_input_by_lane() < kLaneMemory;
+  link.presence().thread_naps.store(naps ? 1 : 0, std::memory_order_relaxed);
+  link::SleepFlag& flag = link.presence().thread_asleep;
   flag.raise();
-  wake_at_ = adapter.deadline();
+  wake_at_ = earliest(adapter.deadline(), adapter.has_backlog() ? link.deadline() : std::nullopt);
   awaits_room_ = !behind_poller && adapter.has_backlog();
   if (behind_poller) {
-    if (adapter.has_backlog() || engine_.link_->has_input()) {
+    if (naps || adapter.has_backlog() || link.has_input()) {
       wake_at_ = earliest(wake_at_, adapter.now() + kNap);
     }
   } else if (engine_.has_work()) {
@@ -116,18 +123,22 @@ void ProgressThread::sleep() {
   // Only this thread writes wake_at_, and the link is there for as long as the thread is.
   const timespec timeout =
       link::to_timespec(wake_at_ ? std::max(*wake_at_ - link::now(), Duration{}) : Duration{});
-  std::array<pollfd, 2> bells{{{.fd = engine_.link_->doorbell_fd(), .events = POLLIN},
-                               {.fd = alarm_bell_.fd(), .events = POLLIN}}};
+  const SocketName& knocker = engine_.link_->knocker();
+  std::array<pollfd, 3> bells{{{.fd = engine_.link_->doorbell_fd(), .events = POLLIN},
+                               {.fd = alarm_bell_.fd(), .events = POLLIN},
+                               {.fd = knocker.fd(), .events = POLLIN}}};
   ppoll(bells.data(), bells.size(), wake_at_ ? &timeout : nullptr, nullptr);
 
   std::array<std::uint8_t, 64> rings;
   const bool daemon_gone = bells[0].revents != 0 && !engine_.link_->answer_doorbell();
   const bool alarm_gone = bells[1].revents != 0 && alarm_bell_.receive(rings) == 0;
+  const bool knocker_gone =
+      bells[2].revents != 0 && knocker.receive(rings) == 0 && !knocker.is_current();
   wait_.reset();
   const std::scoped_lock lock{engine_.mutex_};
   asleep_ = false;
-  engine_.link_->shared().thread_asleep.lower();
-  if (!stopping_ && (daemon_gone || alarm_gone)) engine_.fail();
+  engine_.link_->presence().thread_asleep.lower();
+  if (!stopping_ && (daemon_gone || alarm_gone || knocker_gone)) engine_.fail();
 }
 
 }  // namespace ibemu::provider

@@ -122,6 +122,16 @@ Json describe(const fabric::Fabric& fabric, const sites::TrunkEnd& end) {
           {"discards", std::move(discards)}};
 }
 
+Json describe(const Lanes::Summary& lanes) {
+  return {{"enabled", lanes.obstacle.empty()},
+          {"reason", lanes.obstacle.empty() ? Json() : Json(lanes.obstacle)},
+          {"lanes", lanes.in_use},
+          {"memory", lanes.memory},
+          {"memory_cap", lanes.memory_cap},
+          {"lanes_opened", lanes.entered},
+          {"packets", lanes.packets}};
+}
+
 Json describe_trunks(Daemon& daemon) {
   Json trunks = Json::array();
   if (daemon.site() == nullptr) return trunks;
@@ -190,6 +200,7 @@ void status(Request& request) {
                    {"transient", daemon.settings().transient}}},
                  {"nodes", is_brief ? Json::array() : describe_nodes(daemon)},
                  {"switches", is_brief ? Json::array() : describe_switches(daemon)},
+                 {"cut_through", describe(daemon.hosts().lanes().summary())},
                  {"trunks", describe_trunks(daemon)},
                  {"listeners", describe_listeners(daemon)},
                  {"warnings", daemon.warnings().latest()}});

@@ -147,6 +147,9 @@ class Host:
             "LC_ALL": "C",
             "IBEMU_RUNTIME_DIR": str(self.runtime),
         }
+        # This is how the whole suite runs without lanes.
+        if no_lanes := os.environ.get("IBEMU_NO_CUT_THROUGH"):
+            self.env["IBEMU_NO_CUT_THROUGH"] = no_lanes
         self._processes: list[Process] = []
         give_to_user(home)
 

@@ -77,6 +77,7 @@ class Rig : public Hosts {
   bool deliver(PortId port, const wire::RoutingHeaders& headers, Bytes packet) override;
   void port_changed(PortId port) override;
   void dropped(Instant, PortId, DropReason reason, Bytes) override { drop_log.push_back(reason); }
+  void shortcuts_ended() override { ++revocations; }
   void warn(std::string_view message) override { warnings.emplace_back(message); }
 
   Instant now{1s};
@@ -84,6 +85,7 @@ class Rig : public Hosts {
   std::vector<std::string> warnings;
   std::vector<DropReason> drop_log;
   std::map<PortId, std::size_t> changes;
+  unsigned revocations = 0;
   Fabric fabric;
 
  private:

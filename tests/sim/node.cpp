@@ -14,14 +14,15 @@ Node::Node(fabric::Fabric& fabric, fabric::DeviceId device, Random& random)
       device_(device),
       random_(random) {}
 
-MutableBytes Node::reserve(transport::Egress egress, transport::Traffic traffic) {
+MutableBytes Node::reserve(const Flow& flow, transport::Traffic traffic) {
   const std::size_t room = (traffic == transport::Traffic::kAcknowledgement ? 2 : 1) * kQueueLength;
-  if (outgoing_[{egress.port, egress.vl}].size() >= room) return {};
+  reserved_ = {flow.port, flow.vl};
+  if (outgoing_[reserved_].size() >= room) return {};
   return slot_;
 }
 
-void Node::publish(transport::Egress egress, std::size_t size) {
-  outgoing_[{egress.port, egress.vl}].emplace_back(slot_.data(), slot_.data() + size);
+void Node::publish(std::size_t size) {
+  outgoing_[reserved_].emplace_back(slot_.data(), slot_.data() + size);
 }
 
 transport::Host::QpnBlock Node::claim_qpns() {

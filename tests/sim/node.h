@@ -54,8 +54,8 @@ class Node final : private transport::Host {
   };
   using Channel = std::pair<std::uint8_t, Vl>;
 
-  MutableBytes reserve(transport::Egress egress, transport::Traffic traffic) override;
-  void publish(transport::Egress egress, std::size_t size) override;
+  MutableBytes reserve(const Flow& flow, transport::Traffic traffic) override;
+  void publish(std::size_t size) override;
   QpnBlock claim_qpns() override;
   void count_drop(const IncidentReport& drop, Bytes /*packet*/) override { ++drops[drop.reason]; }
   void report(const IncidentReport& /*incident*/) override {}
@@ -64,6 +64,7 @@ class Node final : private transport::Host {
   void expose(Instant now, const Arrival& arrival);
   bool send(Instant now);
 
+  Channel reserved_;
   fabric::Fabric& fabric_;
   fabric::DeviceId device_;
   Random& random_;

@@ -183,11 +183,11 @@ TEST_F(AttachmentTest, MulticastIsCopiedToEachProcessWhileItIsAttached) {
 }
 
 TEST_F(AttachmentTest, AnUnreadPacketWakesTheProgressThreadWhateverTheProcessClaims) {
-  for (const Attention attention : {Attention::kAway, Attention::kPolling, Attention::kArmed}) {
+  for (const auto claim : {&Presence::thread_naps, &Presence::is_polling, &Presence::is_armed}) {
     Endpoint sleeper{"node2"};
     ASSERT_TRUE(sleeper.client.doorbell().answer());
-    sleeper.shared.attention = attention;
-    sleeper.shared.thread_asleep.raise();
+    sleeper.client.presence().*claim = 1;
+    sleeper.client.presence().thread_asleep.raise();
     sender.send(sleeper.lid, sleeper.qpn, 1);
     pollfd doorbell{.fd = sleeper.client.doorbell().fd(), .events = POLLIN};
     EXPECT_EQ(poll(&doorbell, 1, 60'000), 1);

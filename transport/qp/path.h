@@ -13,8 +13,8 @@ inline Gid to_gid(const ibv_gid& gid) { return wire::load_gid(gid.raw, 0); }
 
 /// An SL that the port maps to VL15 is to be discarded (7.6.6). The port does that, and counts it,
 /// so such packets queue with those of the last data VL.
-inline Egress egress_of(std::uint8_t port_number, const PortAttributes& port, std::uint8_t sl) {
-  return {port_number, std::min(port.sl_to_vl[sl], Vl{kMaxDataVls - 1})};
+inline Vl vl_of(const PortAttributes& port, std::uint8_t sl) {
+  return std::min(port.sl_to_vl[sl], Vl{kMaxDataVls - 1});
 }
 
 /// The LRH and GRH of a packet that leaves `port` by `path`.

@@ -389,13 +389,14 @@ wire::Service QueuePair::service() const {
   }
 }
 
-std::uint32_t QueuePair::mtu() const {
-  return size_of(config_.type == IBV_QPT_UD ? port().active_mtu
-                                            : static_cast<Mtu>(attributes_.path_mtu));
-}
-
-Egress QueuePair::egress(const ibv_ah_attr& path) const {
-  return egress_of(attributes_.port_num, port(), path.sl);
+Flow QueuePair::flow(const ibv_ah_attr& path, Qpn dest_qp) const {
+  return {.dest_qp = dest_qp,
+          .dlid = Lid{path.dlid},
+          .pkey = port().pkeys[attributes_.pkey_index],
+          .port = attributes_.port_num,
+          .vl = vl_of(port(), path.sl),
+          .sl = Sl{path.sl},
+          .mtu = path_mtu()};
 }
 
 wire::Headers QueuePair::headers(const ibv_ah_attr& path, wire::Operation operation,

@@ -72,8 +72,9 @@ class QueuePair {
   const ibv_qp_attr& attributes() const { return attributes_; }
   wire::Service service() const;
   const PortAttributes& port() const { return adapter_.port(attributes_.port_num); }
-  std::uint32_t mtu() const;
-  Egress egress(const ibv_ah_attr& path) const;
+  std::uint32_t mtu() const { return size_of(path_mtu()); }
+  Flow flow(const ibv_ah_attr& path, Qpn dest_qp) const;
+  Flow flow() const { return flow(attributes_.ah_attr, Qpn{attributes_.dest_qp_num}); }
   wire::Headers headers(const ibv_ah_attr& path, wire::Operation operation, Psn psn) const;
   SendQueue& send_queue() { return *send_queue_; }
   /// Its own or the shared one; none on XRC.
@@ -88,6 +89,9 @@ class QueuePair {
   bool migrate();
 
  private:
+  Mtu path_mtu() const {
+    return config_.type == IBV_QPT_UD ? port().active_mtu : static_cast<Mtu>(attributes_.path_mtu);
+  }
   void enter(ibv_qp_state previous);
   void reset();
   bool can_fail() const { return state() != IBV_QPS_RESET && state() != IBV_QPS_ERR; }

@@ -55,11 +55,11 @@ void ReliableRequester::wake() {
   Requester::wake();
 }
 
-std::optional<Egress> ReliableRequester::next_egress() const {
+std::optional<Flow> ReliableRequester::next_flow() const {
   if (cursor_ == queue.tail() || in_rnr_wait_ || qp.state() == IBV_QPS_ERR) return std::nullopt;
   const SendWqe& wqe = queue[cursor_];
   if (!(cursor_ == started_ ? may_start(wqe) : may_continue(wqe))) return std::nullopt;
-  return qp.egress(qp.attributes().ah_attr);
+  return qp.flow();
 }
 
 bool ReliableRequester::may_start(const SendWqe& wqe) const {
@@ -234,8 +234,7 @@ bool ReliableRequester::has_work() const {
 
 /// Waiting behind other QPs on a link that moves is nobody's fault.
 bool ReliableRequester::is_only_queued(Instant since) const {
-  return awaited_ <= unacked_ &&
-         qp.adapter().scheduler().last_moved(qp.egress(qp.attributes().ah_attr)) > since;
+  return awaited_ <= unacked_ && qp.adapter().scheduler().last_moved(egress_of(qp.flow())) > since;
 }
 
 /// An adapter goes on while its processes stand still, so their pauses must not count.

@@ -2,9 +2,10 @@
 
 namespace ibemu::transport {
 
-std::optional<Egress> UnreliableRequester::next_egress() const {
+std::optional<Flow> UnreliableRequester::next_flow() const {
   if (queue.empty() || (qp.state() != IBV_QPS_RTS && !in_message_)) return std::nullopt;
-  return qp.egress(path_of(queue.front()));
+  const auto* datagram = std::get_if<DatagramAddress>(&queue.front().target);
+  return datagram ? qp.flow(datagram->path, datagram->qp) : qp.flow();
 }
 
 std::size_t UnreliableRequester::transmit(MutableBytes slot) {

@@ -9,7 +9,7 @@ class UnreliableRequester final : public Requester {
  public:
   explicit UnreliableRequester(QueuePair& owner) : Requester(owner) {}
 
-  std::optional<Egress> next_egress() const override;
+  std::optional<Flow> next_flow() const override;
   std::size_t transmit(MutableBytes slot) override;
   bool is_drained() const override { return !in_message_; }
 

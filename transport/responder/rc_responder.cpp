@@ -195,10 +195,10 @@ void RcResponder::on_path_change() {
   qp.adapter().scheduler().wake(*this);
 }
 
-std::optional<Egress> RcResponder::next_egress() const {
+std::optional<Flow> RcResponder::next_flow() const {
   const bool silenced = qp.state() == IBV_QPS_ERR && !acknowledgement_;
   if (silenced || (fetches_to_send_ == 0 && !acknowledgement_)) return std::nullopt;
-  return qp.egress(qp.attributes().ah_attr);
+  return qp.flow();
 }
 
 Traffic RcResponder::next_traffic() const {

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <utility>
+
+#include "link/ring.h"
+#include "wire/time.h"
+
+namespace ibemu::link {
+
+/// Watches the reader of a full ring. It may hold up the writer only for so long without progress.
+class Standstill {
+ public:
+  static constexpr Duration kPatience = std::chrono::milliseconds{20};
+
+  /// Notes how far the reader has come. Returns true once patience has run out.
+  bool has_lasted(Instant now, Ring::Position consumed) {
+    if (std::exchange(consumed_, consumed) != consumed) deadline_ = now + kPatience;
+    return now >= deadline_;
+  }
+  /// When to ask again.
+  Instant deadline() const { return deadline_; }
+
+ private:
+  std::optional<Ring::Position> consumed_;
+  Instant deadline_;
+};
+
+}  // namespace ibemu::link

@@ -1,0 +1,65 @@
+// Numbered messages of many sizes between two processes, each checked on arrival.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <nlohmann/json.hpp>
+
+#include "link/control.h"
+#include "tests/verbs/peer.h"
+
+namespace ibemu::test {
+
+/// UC shows any packet that is lost or overtaken, since nothing sends it again.
+class Stream {
+ public:
+  enum Side : std::uint8_t { kSender, kReceiver };
+
+  /// What the two ends and the test share.
+  struct Board {
+    std::array<std::atomic<Address>, 2> addresses;
+    std::atomic<int> connected;
+    std::atomic<std::uint64_t> limit;  ///< How many messages the sender may post.
+    std::atomic<std::uint64_t> sent;   ///< Completed.
+    std::atomic<std::uint64_t> received;
+    std::atomic<std::uint64_t> wrong;  ///< Out of order, or damaged.
+    std::array<std::atomic<std::uint64_t>, 2> allocations;
+  };
+  static constexpr std::uint64_t kEndless = UINT64_MAX;
+  /// So many are in flight at most, which is more than a ring holds.
+  static constexpr std::uint32_t kWindow = 1024;
+
+  static std::uint32_t size_of(std::uint64_t message);
+
+  Stream(ibv_qp_type type, const char* from, const char* to, std::uint64_t limit = kEndless);
+  Stream(const Stream&) = delete;
+  ~Stream();
+
+  Board& board() const { return *board_; }
+  pid_t pid(Side side) const { return pids_[side]; }
+  void kill(Side side);
+  /// Lets the sender post so many more, and waits until they are sent, or received too.
+  void send(std::uint64_t messages) const;
+  void deliver(std::uint64_t messages) const;
+
+ private:
+  Board* board_;
+  std::array<pid_t, 2> pids_{};
+};
+
+/// The test's own connection to the daemon.
+class Control {
+ public:
+  link::Json call(const char* command, const link::Json& arguments = {}) {
+    return client_.call(command, arguments);
+  }
+  link::Json lanes() { return call("status").at("cut_through"); }
+  link::Json port(const std::string& name);
+  void add_fault(const char* kind, const char* target, const link::Json& options);
+
+ private:
+  link::ControlClient client_{link::FabricDirectory{}};
+};
+
+}  // namespace ibemu::test
