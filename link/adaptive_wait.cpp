@@ -31,12 +31,12 @@ bool AdaptiveWait::pause(Instant now) {
 
 void AdaptiveWait::yield(Instant now) {
   sched_yield();
-  const Instant resumed = link::now();
-  core_is_shared_ = resumed - now > kSharedCoreYield;
-  if (resumed - now < kHoggedYield) return;
+  resumed_ = link::now();
+  core_is_shared_ = resumed_ - now > kSharedCoreYield;
+  if (resumed_ - now < kHoggedYield) return;
   const bool again = now - hogged_until_ < hog_penalty_;
   hog_penalty_ = again ? std::min(4 * hog_penalty_, kMaxHogPenalty) : kMinHogPenalty;
-  hogged_until_ = resumed + hog_penalty_;
+  hogged_until_ = resumed_ + hog_penalty_;
 }
 
 }  // namespace ibemu::link

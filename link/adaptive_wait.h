@@ -16,11 +16,14 @@ class AdaptiveWait {
 
   /// The loop found none. Passes a little time and returns true, or returns false: time to sleep.
   [[nodiscard]] bool pause(Instant now);
+  /// When the latest yield ended.
+  Instant last_resumed() const { return resumed_; }
 
  private:
   void yield(Instant now);
 
   Deadline idle_since_;
+  Instant resumed_;
   bool core_is_shared_ = false;
   Instant hogged_until_;
   Duration hog_penalty_{};

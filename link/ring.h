@@ -43,6 +43,15 @@ struct Ring {
     return reinterpret_cast<std::uint8_t*>(words.data()) + record % kCapacity + kLengthSize;
   }
 
+  enum Intent : std::uint8_t { kToRead, kToWrite };
+  template <Intent Purpose>
+  void prefetch(Position record, std::size_t packet_size) {
+    const std::uint8_t* packet = packet_at(record);
+    for (std::size_t offset = 0; offset < packet_size; offset += kAlignment) {
+      __builtin_prefetch(packet + offset, Purpose, Purpose == kToRead ? 2 : 3);
+    }
+  }
+
   alignas(kFalseSharingRange) std::atomic<Position> consumed;
   alignas(kFalseSharingRange) std::atomic<std::uint32_t> writer_waits;
   alignas(kFalseSharingRange) std::array<std::uint32_t, kCapacity / kLengthSize> words;
@@ -64,6 +73,9 @@ class RingWriter {
     ring_->length_at(next).store(0, std::memory_order_relaxed);
     ring_->length_at(position_).store(static_cast<std::uint32_t>(size), std::memory_order_release);
     position_ = next;
+    // The reader has the lines ahead from the last lap. They are won back while nobody waits for
+    // them, on the guess that the next packets will be like this one.
+    ring_->prefetch<Ring::kToWrite>(Ring::after(next, size), size);
   }
 
   /// Returns false if the ring is full.
@@ -117,7 +129,11 @@ class RingReader {
   template <typename Take>
   std::size_t drain(std::size_t budget, Take take) {
     std::size_t count = 0;
-    for (Bytes packet; count < budget && !(packet = peek()).empty() && take(packet); ++count) {
+    for (Bytes packet; count < budget && !(packet = peek()).empty(); ++count) {
+      // The next look is sure to miss the cache, and can do so while this packet is dealt with.
+      ring_->prefetch<Ring::kToRead>(position_, packet.size());
+      ring_->prefetch<Ring::kToRead>(Ring::after(position_, packet.size()), 1);
+      if (!take(packet)) break;
       pop(packet);
     }
     return count;

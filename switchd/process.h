@@ -46,7 +46,7 @@ class Process {
   const LanePort& lane_port() const { return lane_port_; }
   link::JournalReader& journal() { return journal_; }
   std::uint32_t queue_pairs() const;
-  std::vector<QpSummary> queue_pair_table() const { return shared_.queue_pairs.list(); }
+  std::vector<link::QpSummary> queue_pair_table() const { return shared_.queue_pairs.list(); }
   /// By the process's own count, and for want of room in it.
   DropCounters<> drops(std::uint8_t port) const;
 

@@ -17,6 +17,12 @@ Adapter::~Adapter() = default;
 
 void Adapter::start_audit() { audit_ = std::make_unique<Audit>(*this); }
 
+void Adapter::set_port(std::uint8_t number, const PortAttributes& port) {
+  const PortAttributes before = std::exchange(ports_[number - 1], port);
+  if (before.pkeys == port.pkeys && before.sl_to_vl == port.sl_to_vl) return;
+  for (const auto& [qpn, qp] : directory_.queue_pairs()) qp->note_path_change();
+}
+
 void Adapter::receive(std::uint8_t port, Bytes bytes) {
   arriving_ = bytes;
   dispatch(port, bytes);
@@ -82,7 +88,7 @@ void Adapter::receive_multicast(std::uint8_t port, const wire::Packet& packet) {
 }
 
 std::size_t Adapter::transmit(std::size_t budget) {
-  const std::size_t work = scheduler_.run(now_, host_, budget);
+  const std::size_t work = has_backlog() ? scheduler_.run(now_, host_, budget) : 0;
   // Flushing one QP can overrun another CQ.
   while (std::exchange(cq_overran_, false)) fail_qps_of_overrun_cqs();
   return work;

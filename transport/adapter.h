@@ -22,6 +22,7 @@ struct TimeoutPolicy {
   double scale = 1;  ///< How many times slower than real ones the cables are.
 
   Duration ack_timeout(unsigned exponent) const {
+    if (scale == 1) return exponential_time(std::max(exponent, min_exponent));
     const std::chrono::duration<double> longest = std::chrono::years{1};
     const std::chrono::duration<double> scaled =
         exponential_time(std::max(exponent, min_exponent)) * scale;
@@ -45,7 +46,7 @@ class Adapter {
   std::uint8_t port_count() const { return port_count_; }
   bool has_port(unsigned number) const { return number >= 1 && number <= port_count_; }
   const PortAttributes& port(std::uint8_t number) const { return ports_[number - 1]; }
-  void set_port(std::uint8_t number, const PortAttributes& port) { ports_[number - 1] = port; }
+  void set_port(std::uint8_t number, const PortAttributes& port);
 
   /// Timers that start, and completions that are made, from here on count from `now`, which
   /// never decreases.
@@ -62,6 +63,7 @@ class Adapter {
   /// Does nothing before the deadline.
   void handle_timeouts() { timers_.expire(now_); }
   Deadline deadline() const { return timers_.deadline(); }
+  bool has_deadline_before(Instant time) const { return timers_.has_deadline_before(time); }
 
   /// A catastrophic error: every QP goes to Error and flushes.
   void fail(std::string_view cause);
@@ -70,6 +72,9 @@ class Adapter {
 
   /// Whether any CQ holds a completion that has not been polled.
   bool has_completions() const { return completions_ != 0; }
+
+  /// RDMA WRITEs that have ended here and made no completion.
+  std::uint64_t writes_taken() const { return writes_taken_; }
 
   void report(const IncidentReport& incident) { reporter_.report(now_, incident); }
   CompletionGate& completion_gate() { return completion_gate_; }
@@ -87,6 +92,7 @@ class Adapter {
   /// Of the packet that is being received, or else of a request from the far end of `ends`.
   void count_drop(Ends ends, DropReason reason, std::string_view cause = {});
   void count_completions(int change) { completions_ += change; }
+  void count_write() { ++writes_taken_; }
   void note_cq_overrun() { cq_overran_ = true; }
 
  private:
@@ -109,6 +115,7 @@ class Adapter {
   std::unique_ptr<Audit> audit_;
   Bytes arriving_;
   std::int64_t completions_ = 0;
+  std::uint64_t writes_taken_ = 0;
   bool cq_overran_ = false;
 };
 

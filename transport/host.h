@@ -3,7 +3,7 @@
 #include "wire/bytes.h"
 #include "wire/flow.h"
 #include "wire/incident.h"
-#include "wire/qp_summary.h"
+#include "wire/qp_outline.h"
 
 namespace ibemu::transport {
 
@@ -42,7 +42,10 @@ class Host {
   virtual QpnBlock claim_qpns() = 0;
 
   /// A QP has changed. Each has a row of its own, below kMaxQps, which is emptied when it ends.
-  virtual void show(std::uint32_t /*row*/, const QpSummary& /*qp*/) {}
+  virtual void show(std::uint32_t /*row*/, const QpOutline& /*qp*/) {}
+  /// How many of its requests are outstanding, which changes with every message.
+  virtual void show_queues(std::uint32_t /*row*/, std::uint16_t /*sends*/,
+                           std::uint16_t /*receives*/) {}
 
   /// Hears of every packet that is thrown away, and report() of some of them.
   virtual void count_drop(const IncidentReport& drop, Bytes packet) = 0;

@@ -30,7 +30,7 @@ Turn take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t
                Host& host) {
   std::size_t used = 0;
   for (; used < quantum; ++used) {
-    const std::optional<Flow> flow = source.next_flow();
+    const Flow* flow = source.next_flow();
     if (!flow || egress_of(*flow) != egress || source.next_traffic() != traffic) break;
     const MutableBytes slot = host.reserve(*flow, traffic);
     if (slot.empty()) return {.used = used, .is_refused = used == 0};
@@ -50,7 +50,7 @@ std::optional<Traffic> Scheduler::Queue::next() {
 
 void Scheduler::wake(PacketSource& source) {
   if (source.is_linked()) return;
-  const std::optional<Flow> flow = source.next_flow();
+  const Flow* flow = source.next_flow();
   if (!flow) return;
   const std::size_t index = index_of(egress_of(*flow));
   Line& line = queues_[index].line(source.next_traffic());

@@ -15,8 +15,8 @@ class PacketSource : public boost::intrusive::list_base_hook<
  public:
   virtual ~PacketSource() = default;
 
-  /// Where its next packet would go, or nothing if it has no work that it can do now.
-  virtual std::optional<Flow> next_flow() const = 0;
+  /// Where its next packet would go, or null if it has no work that it can do now.
+  virtual const Flow* next_flow() const = 0;
   virtual Traffic next_traffic() const = 0;
   /// Does that work. Returns the size of the packet in `slot`, or 0 if the work made none.
   virtual std::size_t transmit(MutableBytes slot) = 0;

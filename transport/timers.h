@@ -39,6 +39,10 @@ class TimerQueue {
   /// No timer expires before this.
   Deadline deadline() const { return timers_.empty() ? Deadline{} : timers_.begin()->filed_under_; }
 
+  bool has_deadline_before(Instant time) const {
+    return !timers_.empty() && timers_.begin()->filed_under_ < time;
+  }
+
   void expire(Instant now) {
     while (!timers_.empty() && timers_.begin()->filed_under_ <= now) {
       Timer& timer = *timers_.begin();

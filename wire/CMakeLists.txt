@@ -1,6 +1,6 @@
 find_library(ISAL_LIBRARY isal REQUIRED)
 
-ibemu_library(wire
+ibemu_library(wire PER_PACKET
   SOURCES crc.cpp drop_reason.cpp flow_control.cpp ip_address.cpp opcode.cpp packet.cpp pcapng.cpp port.cpp types.cpp
   USES "${ISAL_LIBRARY}")
 

@@ -2,6 +2,10 @@
 
 #include <isa-l/crc.h>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include <algorithm>
 #include <array>
 
@@ -29,6 +33,18 @@ void mask_variant_fields(Head& head, bool has_grh) {
   head[Lrh::kSize + Grh::kSize + kBthVariantByte] = 0xFF;
 }
 
+#ifdef __x86_64__
+[[gnu::target("avx")]] void clear_upper_halves() { _mm256_zeroupper(); }
+#endif
+
+/// ISA-L 2.30 returns with the upper halves of the vector registers in use. Intel's CPUs then take
+/// some 200 ns over each change between SSE and AVX code, which is most of a small packet's time.
+void tidy_after_isal() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx")) clear_upper_halves();
+#endif
+}
+
 /// ISA-L has no CRC with this polynomial (0x100B, reflected).
 constexpr std::array<std::uint16_t, 256> kVcrcTable = [] {
   std::array<std::uint16_t, 256> table{};
@@ -42,15 +58,21 @@ constexpr std::array<std::uint16_t, 256> kVcrcTable = [] {
 
 }  // namespace
 
+std::uint32_t crc32(Bytes bytes, std::uint32_t so_far) {
+  const std::uint32_t crc = crc32_gzip_refl(so_far, bytes.data(), bytes.size());
+  tidy_after_isal();
+  return crc;
+}
+
 std::uint32_t icrc(Bytes covered, bool has_grh) {
   Head head;
   const std::size_t head_size = std::min(covered.size(), head.size());
   std::copy_n(covered.begin(), head_size, head.begin());
   mask_variant_fields(head, has_grh);
 
-  const std::uint32_t crc = crc32_gzip_refl(0, head.data(), head_size);
+  const std::uint32_t crc = crc32(Bytes{head}.first(head_size));
   const Bytes rest = covered.subspan(head_size);
-  return rest.empty() ? crc : crc32_gzip_refl(crc, rest.data(), rest.size());
+  return rest.empty() ? crc : crc32(rest, crc);
 }
 
 std::uint16_t vcrc(Bytes covered) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstring>
+#include <type_traits>
+
 #include "wire/types.h"
 
 namespace ibemu {
@@ -15,6 +18,9 @@ struct Flow {
   Mtu mtu = Mtu::k256;
 
   constexpr auto operator<=>(const Flow&) const = default;
+  /// This is asked for every packet, and member by member it takes seven branches.
+  bool operator==(const Flow& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
 };
+static_assert(std::has_unique_object_representations_v<Flow>);
 
 }  // namespace ibemu

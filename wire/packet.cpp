@@ -47,38 +47,25 @@ bool is_sound(const Grh& grh, std::size_t packet_size) {
          grh.payload_length == packet_size - bth_offset(true);
 }
 
-}  // namespace
-
-Result<RoutingHeaders, DropReason> RoutingHeaders::parse(Bytes bytes) {
+std::optional<DropReason> parse_routing(Lrh& lrh, Bth& bth, Bytes bytes) {
   if (bytes.size() < kMinPacketSize || bytes.size() > kMaxPacketSize) return DropReason::kBadLength;
-  const Lrh lrh = Lrh::read(bytes.first<Lrh::kSize>());
+  lrh = Lrh::read(bytes.first<Lrh::kSize>());
   if (lrh.version != 0 || lrh.next_header < Lrh::NextHeader::kBth) return DropReason::kBadHeader;
   const std::size_t offset = bth_offset(lrh.next_header == Lrh::NextHeader::kGrh);
   if (lrh.packet_size() != bytes.size() || bytes.size() < offset + Bth::kSize + kIcrcSize) {
     return DropReason::kBadLength;
   }
-  return RoutingHeaders{lrh, Bth::read(bytes.subspan(offset).first<Bth::kSize>())};
+  bth = Bth::read(bytes.subspan(offset).first<Bth::kSize>());
+  return std::nullopt;
 }
 
-std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes) {
-  const std::size_t offset =
-      bth_offset(headers.lrh.next_header == Lrh::NextHeader::kGrh) + Bth::kSize;
-  if (!headers.bth.opcode.has(kHasDeth) || bytes.size() < offset + Deth::kSize) return std::nullopt;
-  return Deth::read(bytes.subspan(offset).first<Deth::kSize>()).source_qp;
-}
-
-Result<Packet, DropReason> parse_packet(Bytes bytes) {
-  const auto routing = RoutingHeaders::parse(bytes);
-  if (!routing) return routing.error();
-  const bool has_grh = routing->lrh.next_header == Lrh::NextHeader::kGrh;
+std::optional<DropReason> parse_into(Packet& packet, Bytes bytes) {
+  if (const auto reason = parse_routing(packet.lrh, packet.bth, bytes)) return reason;
+  const bool has_grh = packet.lrh.next_header == Lrh::NextHeader::kGrh;
   const Bytes covered = bytes.first(bytes.size() - kIcrcSize);
   if (icrc(covered, has_grh) != load_le<std::uint32_t>(bytes, covered.size())) {
     return DropReason::kBadIcrc;
   }
-
-  Packet packet;
-  packet.lrh = routing->lrh;
-  packet.bth = routing->bth;
   if (has_grh) {
     packet.grh = Grh::read(bytes.subspan<Lrh::kSize, Grh::kSize>());
     if (!is_sound(*packet.grh, bytes.size())) return DropReason::kBadHeader;
@@ -91,14 +78,37 @@ Result<Packet, DropReason> parse_packet(Bytes bytes) {
   for_each_extension(packet, [&](auto& header) { take(rest, header); });
   if (!rest.empty() && !packet.bth.opcode.has(kHasPayload)) return DropReason::kBadLength;
   packet.payload = rest.first(rest.size() - packet.bth.pad_count);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<RoutingHeaders, DropReason> RoutingHeaders::parse(Bytes bytes) {
+  Result<RoutingHeaders, DropReason> headers{std::in_place};
+  if (const auto reason = parse_routing(headers->lrh, headers->bth, bytes)) headers = *reason;
+  return headers;
+}
+
+std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes) {
+  const std::size_t offset =
+      bth_offset(headers.lrh.next_header == Lrh::NextHeader::kGrh) + Bth::kSize;
+  if (!headers.bth.opcode.has(kHasDeth) || bytes.size() < offset + Deth::kSize) return std::nullopt;
+  return Deth::read(bytes.subspan(offset).first<Deth::kSize>()).source_qp;
+}
+
+Result<Packet, DropReason> parse_packet(Bytes bytes) {
+  // One object for every outcome, which is then built in the caller's place and never copied.
+  Result<Packet, DropReason> packet{std::in_place};
+  if (const auto reason = parse_into(*packet, bytes)) packet = *reason;
   return packet;
 }
 
-PacketBuilder::PacketBuilder(MutableBytes slot, const Headers& headers, std::size_t payload_size) {
+PacketBuilder::PacketBuilder(MutableBytes slot, const Headers& headers, std::size_t payload_size)
+    : slot_(slot), has_grh_(headers.grh.has_value()) {
   const std::size_t padded_size = round_up(payload_size, 4);
   const std::size_t size = size_of(headers) + padded_size + kIcrcSize;
   assert(size <= slot.size());
-  MutableBytes rest = packet_ = slot.first(size);
+  MutableBytes rest = packet_ = (size <= draft_.size() ? MutableBytes{draft_} : slot).first(size);
 
   Lrh lrh = headers.lrh;
   lrh.next_header = headers.grh ? Lrh::NextHeader::kGrh : Lrh::NextHeader::kBth;
@@ -115,13 +125,13 @@ PacketBuilder::PacketBuilder(MutableBytes slot, const Headers& headers, std::siz
   for_each_extension(headers, [&](const auto& header) { put(rest, header); });
 
   payload_ = rest.first(payload_size);
-  std::ranges::fill(rest.subspan(payload_size, bth.pad_count), 0);
+  if (bth.pad_count != 0) store_le<4>(rest, padded_size - 4, 0);
 }
 
 std::size_t PacketBuilder::finish() {
-  const bool has_grh = Lrh::read(packet_.first<Lrh::kSize>()).next_header == Lrh::NextHeader::kGrh;
   const std::size_t covered = packet_.size() - kIcrcSize;
-  store_le<kIcrcSize>(packet_, covered, icrc(packet_.first(covered), has_grh));
+  store_le<kIcrcSize>(packet_, covered, icrc(packet_.first(covered), has_grh_));
+  if (packet_.data() == draft_.data()) std::copy_n(draft_.data(), packet_.size(), slot_.data());
   return packet_.size();
 }
 

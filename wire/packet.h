@@ -2,6 +2,7 @@
 // where bits can change or be seen.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "wire/drop_reason.h"
@@ -53,11 +54,12 @@ struct RoutingHeaders {
 /// The sender's QP, which only a datagram names.
 std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes);
 
-/// Builds a packet in place: construct, fill `payload()`, then `finish()`.
+/// Builds a packet in a slot: construct, fill `payload()`, then `finish()`.
 class PacketBuilder {
  public:
   /// Works out the length fields, the pad count and LNH. `slot` must have room for the packet.
   PacketBuilder(MutableBytes slot, const Headers& headers, std::size_t payload_size);
+  PacketBuilder(const PacketBuilder&) = delete;
 
   MutableBytes payload() const { return payload_; }
 
@@ -65,6 +67,11 @@ class PacketBuilder {
   std::size_t finish();
 
  private:
+  /// The reader of a ring spins on the slot's first cache line, and would take it away again
+  /// between any two stores. So a small packet is made here, and written there at one go.
+  std::array<std::uint8_t, 128> draft_;
+  MutableBytes slot_;
+  bool has_grh_;
   MutableBytes packet_;
   MutableBytes payload_;
 };

@@ -10,6 +10,8 @@ template <typename T, typename E>
 class [[nodiscard]] Result {
  public:
   constexpr Result(T value) : state_(std::in_place_index<0>, std::move(value)) {}
+  /// A value for the caller to fill in.
+  constexpr explicit Result(std::in_place_t) : state_(std::in_place_index<0>) {}
   constexpr Result(E error) : state_(std::in_place_index<1>, std::move(error)) {}
 
   constexpr explicit operator bool() const { return state_.index() == 0; }

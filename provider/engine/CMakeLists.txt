@@ -1,10 +1,10 @@
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
-ibemu_library(engine
+ibemu_library(engine PER_PACKET
   SOURCES
-    engine.cpp engines.cpp event_channel.cpp fabric_link.cpp injected_faults.cpp pause_inquiry.cpp
-    poll_wait.cpp private_socket.cpp process_memory.cpp progress_thread.cpp
+    engine.cpp engines.cpp event_channel.cpp fabric_link.cpp injected_faults.cpp linger.cpp
+    pause_inquiry.cpp poll_wait.cpp private_socket.cpp process_memory.cpp progress_thread.cpp
     lanes/inbound.cpp lanes/offers.cpp lanes/outbound.cpp
   USES ibemu::control ibemu::transport Threads::Threads)
 target_link_libraries(ibemu_engine PRIVATE fmt::fmt-header-only)

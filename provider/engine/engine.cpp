@@ -25,7 +25,7 @@ constexpr unsigned kMinAckTimeout = 12;
 
 }  // namespace
 
-Engine::Lock::Lock(Engine& engine) : engine_(engine) {
+Engine::Lock::Lock(Engine& engine, Clock clock) : engine_(engine) {
   if (!engine.mutex_.try_lock()) {
     ++engine.contenders_;
     engine.mutex_.lock();
@@ -33,7 +33,7 @@ Engine::Lock::Lock(Engine& engine) : engine_(engine) {
     ++engine.handovers_;
   }
   std::unique_lock held{engine.mutex_, std::adopt_lock};
-  engine.adapter_.set_time(link::now());
+  if (clock == Clock::kRead || engine.is_busy()) engine.adapter_.set_time(link::now());
   if (engine.just_forked_) engine.adopt_after_fork();
   engine.refresh_faults();
   held.release();
@@ -67,6 +67,11 @@ void Engine::shut_down() {
   lock.lock();
   adapter_.completion_gate().set_policy(nullptr);
   link_.reset();
+}
+
+bool Engine::is_busy() {
+  return adapter_.has_backlog() || !adapter_.completion_gate().is_open() || !link_ ||
+         link_->faults().is_stale();
 }
 
 void Engine::connect() {
@@ -136,11 +141,12 @@ std::size_t Engine::step() {
 std::size_t Engine::transmit() {
   if (!link_) return 0;
   std::size_t total = 0;
-  for (std::size_t sent = kBatch; sent >= kBatch && total < kMaxPacketsInCall; total += sent) {
-    sent = adapter_.transmit(kBatch);
+  std::size_t sent = 0;
+  do {
+    total += sent = adapter_.transmit(kBatch);
     link_->notify(adapter_.now());
-  }
-  link_->set_unfinished(total >= kMaxPacketsInCall ? Deadline{adapter_.now()} : std::nullopt);
+  } while (sent >= kBatch && total < kMaxPacketsInCall);
+  link_->set_unfinished(total >= kMaxPacketsInCall ? adapter_.now() : Instant{});
   // What one thread has completed, another may be asleep waiting for.
   if (sleeping_pollers_ != 0 && adapter_.has_completions()) link_->presence().poller_asleep.wake();
   return total;
@@ -166,9 +172,13 @@ transport::Host::QpnBlock Engine::claim_qpns() {
 // Waiting.
 
 bool Engine::poll() {
-  last_poll_ = adapter_.now();
+  adapter_.set_time(last_poll_ = link::now());
   set_polling(true);
   return step() != 0;
+}
+
+void Engine::linger() {
+  while (armed_cqs_ == 0 && linger_.stays(adapter_.now(), adapter_.writes_taken())) poll();
 }
 
 void Engine::leave_poll() { set_polling(false); }

@@ -10,6 +10,7 @@
 
 #include "provider/engine/event_channel.h"
 #include "provider/engine/fabric_link.h"
+#include "provider/engine/linger.h"
 #include "provider/engine/process_memory.h"
 #include "transport/adapter.h"
 
@@ -28,7 +29,10 @@ class Engine final : private transport::Host {
   /// ready, and leaves the rest to the progress thread.
   class [[nodiscard]] Lock {
    public:
-    explicit Lock(Engine& engine);
+    /// Reading the clock takes as long as a verb that starts no timer and sends nothing.
+    enum class Clock : std::uint8_t { kRead, kSkip };
+
+    explicit Lock(Engine& engine, Clock clock = Clock::kRead);
     Lock(const Lock&) = delete;
     ~Lock();
 
@@ -75,6 +79,9 @@ class Engine final : private transport::Host {
 
   /// A thread has found a CQ empty: takes in packets for it. Returns false if nothing happened.
   bool poll();
+  /// That has made a completion: see Linger.
+  void linger();
+  void note_post() { linger_.note_post(adapter_.writes_taken()); }
   /// It has its completions now, and is off to do something else.
   void leave_poll();
   /// Its polls have long been fruitless: waits a little for a packet. Takes the lock itself.
@@ -94,14 +101,19 @@ class Engine final : private transport::Host {
   }
   void publish(std::size_t size) override { link_->publish(size); }
   QpnBlock claim_qpns() override;
-  void show(std::uint32_t row, const QpSummary& qp) override {
+  void show(std::uint32_t row, const QpOutline& qp) override {
     if (link_) link_->shared().queue_pairs.store(row, qp);
+  }
+  void show_queues(std::uint32_t row, std::uint16_t sends, std::uint16_t receives) override {
+    if (link_) link_->shared().queue_pairs.store_queues(row, sends, receives);
   }
   void count_drop(const IncidentReport& drop, Bytes packet) override;
   void report(const IncidentReport& incident) override;
   bool awaits_paused_process(const Ends& connection) override;
 
   bool is_connected() const { return link_ && !failed_; }
+  /// Whether more may happen under a lock than its holder asks for.
+  bool is_busy();
   void connect();
   void adopt_after_fork();
   std::size_t step();
@@ -130,6 +142,7 @@ class Engine final : private transport::Host {
   std::array<std::uint32_t, link::kMaxPorts> port_versions_{};
   std::list<EventChannel> channels_;
   std::map<link::AdapterClient::Inode, std::weak_ptr<transport::XrcDomain>> xrc_domains_;
+  Linger linger_;
   Instant last_poll_;
   int armed_cqs_ = 0;
   unsigned sleeping_pollers_ = 0;

@@ -52,10 +52,6 @@ bool FabricLink::awaits_paused_process(const Ends& connection) {
   return is_intact() && pauses_.ask(*client_, connection);
 }
 
-void FabricLink::set_unfinished(Deadline since) {
-  shared_.counters.unfinished_since.store(since.value_or(Instant{}), std::memory_order_relaxed);
-}
-
 bool FabricLink::notify(Instant now) {
   const bool woke_thread = outbound_.notify(now);
   daemon_has_work_ |= uplink_.take_news();

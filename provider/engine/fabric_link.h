@@ -34,8 +34,10 @@ class FabricLink {
   void count_drop(const IncidentReport& drop, Bytes packet);
   void report(const IncidentReport& incident);
   bool awaits_paused_process(const Ends& connection);
-  /// Says since when packets that have been taken in wait for this process to go on, if any do.
-  void set_unfinished(Deadline since);
+  /// Says since when packets that have been taken in wait for this process to go on, or zero.
+  void set_unfinished(Instant since) {
+    shared_.counters.unfinished_since.store(since, std::memory_order_relaxed);
+  }
   /// Wakes whoever has been given work since the last call. Returns whether that was the progress
   /// thread of a process at the end of a lane.
   bool notify(Instant now);

@@ -42,12 +42,14 @@ void pause_after_empty_poll(Engine& engine, Instant polled_at) {
   if (gap > kMaxGapToYield) poller.wait.reset();
   poller.tight_polls = gap > kMaxGapToSleep ? 0 : poller.tight_polls + 1;
 
-  if (!poller.wait.pause(polled_at)) {
-    poller.wait.reset();
-    if (poller.tight_polls >= kPollsBeforeSleep) {
-      poller.tight_polls = 0;
-      may_sleep() ? engine.sleep_in_poll() : std::this_thread::yield();
-    }
+  if (poller.wait.pause(polled_at)) {
+    poller.last_returned = std::max(polled_at, poller.wait.last_resumed());
+    return;
+  }
+  poller.wait.reset();
+  if (poller.tight_polls >= kPollsBeforeSleep) {
+    poller.tight_polls = 0;
+    may_sleep() ? engine.sleep_in_poll() : std::this_thread::yield();
   }
   poller.last_returned = link::now();
 }

@@ -13,7 +13,7 @@ namespace ibemu::provider {
 namespace {
 
 /// While a poller does the work, the thread looks in this often, in case the poller has left.
-constexpr Duration kNap = std::chrono::microseconds{500};
+constexpr Duration kNap = std::chrono::milliseconds{1};
 /// It does so for this long after a packet has come by a lane, whose writer then need not wake it.
 constexpr Duration kLaneMemory = std::chrono::milliseconds{20};
 
@@ -59,6 +59,8 @@ void ProgressThread::leave_to_parent() {
 void ProgressThread::review() {
   if (!asleep_) return;
   const transport::Adapter& adapter = engine_.adapter_;
+  if (!adapter.has_backlog() && !adapter.has_deadline_before(wake_at_.value_or(Instant::max())))
+    return;
   Deadline due = adapter.deadline();
   if (adapter.has_backlog()) {
     const bool is_attended = awaits_room_ && engine_.link_->await_room(adapter);
@@ -83,7 +85,10 @@ bool ProgressThread::work() {
   std::unique_lock lock{engine_.mutex_};
   const Instant now = link::now();
   engine_.adapter_.set_time(now);
+  const std::uint64_t writes = engine_.adapter_.writes_taken();
   const bool worked = engine_.step() != 0;
+  if (engine_.adapter_.writes_taken() != writes)
+    engine_.linger_.note_missed_write(now - engine_.last_poll_);
   if (engine_.has_active_poller()) return plan_sleep(/*behind_poller=*/true);
   engine_.set_polling(false);
   lock.unlock();

@@ -56,9 +56,10 @@ int Cq::poll(std::span<Entry> out) {
   Engine& engine = owner_.engine();
   Instant polled_at;
   {
-    const Engine::Lock lock{engine};
+    const Engine::Lock lock{engine, Engine::Lock::Clock::kSkip};
     engine.admit("ibv_poll_cq");
     const bool moved = queue_->size() == 0 && engine.poll();
+    if (moved && queue_->size() != 0) engine.linger();
     const std::size_t count = std::min(out.size(), queue_->size());
     for (Entry& entry : out.first(count)) store(entry, *queue_->poll());
     if (count != 0) engine.leave_poll();

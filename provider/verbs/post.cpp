@@ -24,9 +24,12 @@ template <typename Request, typename Post>
 int post_list(const Subject& subject, VerbId verb, Request* request, Request** bad_request,
               Post post) {
   try {
-    const Context& context = Context::of(subject.context);
-    const auto locked = context.lock();
-    context.engine().admit(verb);
+    using enum Engine::Lock::Clock;
+    constexpr bool kSends = std::is_same_v<Request, ibv_send_wr>;
+    Engine& engine = Context::of(subject.context).engine();
+    const Engine::Lock lock{engine, kSends ? kRead : kSkip};
+    engine.admit(verb);
+    if (kSends) engine.note_post();
     for (; request; request = request->next) post(*request);
     return 0;
   } catch (const std::exception& failure) {

@@ -106,6 +106,7 @@ int post_batch(Qp& qp) {
   try {
     const auto locked = qp.owner().lock();
     qp.owner().engine().admit("ibv_post_send");
+    qp.owner().engine().note_post();
     qp.batch().post_to(qp.queue_pair());
     return 0;
   } catch (const std::exception& failure) {

@@ -107,16 +107,24 @@ QueuePair::~QueuePair() {
 
 void QueuePair::show() const {
   if (!row_) return;
-  const std::size_t sends = send_queue_ ? send_queue_->tail() - send_queue_->head() : 0;
-  const std::size_t receives = receive_queue_ ? receive_queue_->size() : 0;
   adapter_.host().show(*row_, {.number = number_,
                                .peer_qp = Qpn{attributes_.dest_qp_num},
                                .peer_lid = Lid{attributes_.ah_attr.dlid},
-                               .sends_outstanding = static_cast<std::uint16_t>(sends),
-                               .receives_posted = static_cast<std::uint16_t>(receives),
                                .type = static_cast<std::uint8_t>(config_.type),
                                .state = static_cast<std::uint8_t>(state()),
                                .port = attributes_.port_num});
+  show_queues();
+}
+
+void QueuePair::show_queues() const {
+  if (!row_) return;
+  adapter_.host().show_queues(*row_, send_queue_ ? send_queue_->tail() - send_queue_->head() : 0,
+                              receive_queue_ ? receive_queue_->size() : 0);
+}
+
+void QueuePair::note_path_change() {
+  if (adapter_.has_port(attributes_.port_num))
+    flow_ = flow(attributes_.ah_attr, Qpn{attributes_.dest_qp_num});
 }
 
 void QueuePair::modify(const ibv_qp_attr& change, unsigned mask) {
@@ -126,6 +134,7 @@ void QueuePair::modify(const ibv_qp_attr& change, unsigned mask) {
               next.qp_state == IBV_QPS_ERR,
           EINVAL, "the send queue is still draining");
   const ibv_qp_attr previous = std::exchange(attributes_, next);
+  note_path_change();
   if (previous.path_mig_state == IBV_MIG_ARMED && next.path_mig_state == IBV_MIG_MIGRATED) {
     take_alternate_path();
   }
@@ -207,7 +216,7 @@ void QueuePair::post_send(const SendRequest& request, SgeList list) {
   }
   if (Audit* audit = adapter_.audit()) audit->note_posted(*this, wqe);
   requester_->wake();
-  show();
+  show_queues();
 }
 
 void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
@@ -216,7 +225,7 @@ void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
   receive_queue_->post(wr_id, list);
   if (Audit* audit = adapter_.audit()) audit->use_queue(*this, Audit::Queue::kReceive);
   if (state() == IBV_QPS_ERR) report_flush(*this, flush_receives(), first_error_);
-  show();
+  show_queues();
 }
 
 bool QueuePair::attach(const Directory::Group& group) {
@@ -248,7 +257,7 @@ void QueuePair::receive(std::uint8_t port_number, const wire::Packet& packet) {
     requester_->handle_response(packet);
   } else {
     responder_->handle_request(packet);
-    if (packet.bth.opcode.has(wire::kLast)) show();
+    if (packet.bth.opcode.has(wire::kLast)) show_queues();
   }
 }
 
@@ -292,6 +301,7 @@ void QueuePair::take_alternate_path() {
   attributes_.port_num = std::exchange(attributes_.alt_port_num, 0);
   attributes_.pkey_index = std::exchange(attributes_.alt_pkey_index, 0);
   attributes_.timeout = std::exchange(attributes_.alt_timeout, 0);
+  note_path_change();
   if (requester_) requester_->on_path_change();
   if (responder_) responder_->on_path_change();
   show();
@@ -330,7 +340,7 @@ void QueuePair::complete_send() {
   if (Audit* audit = adapter_.audit()) audit->note_ended(*this, send_queue_->front());
   send_queue_->complete(number_, IBV_WC_SUCCESS);
   note_send_progress();
-  show();
+  show_queues();
 }
 
 void QueuePair::fail_send(ibv_wc_status status, const SendFault& fault) {

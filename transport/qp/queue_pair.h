@@ -62,6 +62,7 @@ class QueuePair {
   void receive(std::uint8_t port_number, const wire::Packet& packet);
   bool has_overrun_cq() const;
   void disown();
+  void note_path_change();
   void forget(const SharedReceiveQueue& srq);
   /// Go to Error, unless the QP is there or in Reset. Return false if it was.
   bool fail(std::string_view cause);
@@ -74,7 +75,8 @@ class QueuePair {
   const PortAttributes& port() const { return adapter_.port(attributes_.port_num); }
   std::uint32_t mtu() const { return size_of(path_mtu()); }
   Flow flow(const ibv_ah_attr& path, Qpn dest_qp) const;
-  Flow flow() const { return flow(attributes_.ah_attr, Qpn{attributes_.dest_qp_num}); }
+  /// Of a connected QP.
+  const Flow& flow() const { return flow_; }
   wire::Headers headers(const ibv_ah_attr& path, wire::Operation operation, Psn psn) const;
   SendQueue& send_queue() { return *send_queue_; }
   /// Its own or the shared one; none on XRC.
@@ -100,6 +102,7 @@ class QueuePair {
   std::size_t flush_receives();
   void note_send_progress();
   void show() const;
+  void show_queues() const;
   std::optional<DropReason> screen(std::uint8_t port_number, const wire::Packet& packet);
   bool follow_migration(std::uint8_t port_number, const wire::Packet& packet);
   void take_alternate_path();
@@ -108,6 +111,7 @@ class QueuePair {
   Listener& listener_;
   QpConfig config_;
   ibv_qp_attr attributes_{};
+  Flow flow_;
   std::optional<SendQueue> send_queue_;
   std::optional<ReceiveQueue> receive_queue_;
   std::unique_ptr<Requester> requester_;

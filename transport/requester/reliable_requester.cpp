@@ -55,11 +55,11 @@ void ReliableRequester::wake() {
   Requester::wake();
 }
 
-std::optional<Flow> ReliableRequester::next_flow() const {
-  if (cursor_ == queue.tail() || in_rnr_wait_ || qp.state() == IBV_QPS_ERR) return std::nullopt;
+const Flow* ReliableRequester::next_flow() const {
+  if (cursor_ == queue.tail() || in_rnr_wait_ || qp.state() == IBV_QPS_ERR) return nullptr;
   const SendWqe& wqe = queue[cursor_];
-  if (!(cursor_ == started_ ? may_start(wqe) : may_continue(wqe))) return std::nullopt;
-  return qp.flow();
+  if (!(cursor_ == started_ ? may_start(wqe) : may_continue(wqe))) return nullptr;
+  return &qp.flow();
 }
 
 bool ReliableRequester::may_start(const SendWqe& wqe) const {

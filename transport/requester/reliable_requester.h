@@ -15,7 +15,7 @@ class ReliableRequester final : public Requester, private Timer {
  public:
   explicit ReliableRequester(QueuePair& owner);
 
-  std::optional<Flow> next_flow() const override;
+  const Flow* next_flow() const override;
   std::size_t transmit(MutableBytes slot) override;
 
   void wake() override;

@@ -2,10 +2,10 @@
 
 namespace ibemu::transport {
 
-std::optional<Flow> UnreliableRequester::next_flow() const {
-  if (queue.empty() || (qp.state() != IBV_QPS_RTS && !in_message_)) return std::nullopt;
+const Flow* UnreliableRequester::next_flow() const {
+  if (queue.empty() || (qp.state() != IBV_QPS_RTS && !in_message_)) return nullptr;
   const auto* datagram = std::get_if<DatagramAddress>(&queue.front().target);
-  return datagram ? qp.flow(datagram->path, datagram->qp) : qp.flow();
+  return datagram ? &(datagram_flow_ = qp.flow(datagram->path, datagram->qp)) : &qp.flow();
 }
 
 std::size_t UnreliableRequester::transmit(MutableBytes slot) {

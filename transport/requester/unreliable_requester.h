@@ -9,11 +9,12 @@ class UnreliableRequester final : public Requester {
  public:
   explicit UnreliableRequester(QueuePair& owner) : Requester(owner) {}
 
-  std::optional<Flow> next_flow() const override;
+  const Flow* next_flow() const override;
   std::size_t transmit(MutableBytes slot) override;
   bool is_drained() const override { return !in_message_; }
 
  private:
+  mutable Flow datagram_flow_;
   bool in_message_ = false;
 };
 

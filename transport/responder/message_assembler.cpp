@@ -85,6 +85,8 @@ Outcome MessageAssembler::accept(const wire::Packet& packet) {
   if (is_send || opcode.has(wire::kHasImmediate)) {
     complete_receive(receive_completion(qp_, packet, receive_.wr_id, offset_),
                      packet.bth.solicited);
+  } else {
+    qp_.adapter().count_write();
   }
   return std::nullopt;
 }

@@ -195,10 +195,10 @@ void RcResponder::on_path_change() {
   qp.adapter().scheduler().wake(*this);
 }
 
-std::optional<Flow> RcResponder::next_flow() const {
+const Flow* RcResponder::next_flow() const {
   const bool silenced = qp.state() == IBV_QPS_ERR && !acknowledgement_;
-  if (silenced || (fetches_to_send_ == 0 && !acknowledgement_)) return std::nullopt;
-  return qp.flow();
+  if (silenced || (fetches_to_send_ == 0 && !acknowledgement_)) return nullptr;
+  return &qp.flow();
 }
 
 Traffic RcResponder::next_traffic() const {

@@ -15,7 +15,7 @@ class RcResponder final : public Responder, public PacketSource {
   void on_path_change() override;
   void forget(const ReceiveQueue& queue) override { assembler_.forget(queue); }
 
-  std::optional<Flow> next_flow() const override;
+  const Flow* next_flow() const override;
   Traffic next_traffic() const override;
   std::size_t transmit(MutableBytes slot) override;
 

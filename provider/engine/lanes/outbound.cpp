@@ -20,7 +20,10 @@ void add_to(std::atomic<std::uint64_t>& own_count, std::uint64_t more) {
 
 }  // namespace
 
-Outbound::Route& Outbound::route_of(const Flow& flow) {
+Outbound::Route& Outbound::route_of(Flow flow) {
+  latest_flow_ = flow;
+  // A block of numbers belongs to one process, so its QPs can share a lane.
+  flow.dest_qp.value -= flow.dest_qp.value % link::AdapterClient::kQpnBlockSize;
   if (routes_.size() > kMaxRoutes) {
     std::erase_if(routes_,
                   [](const auto& entry) { return !entry.second.lane && !entry.second.leaving; });
@@ -30,10 +33,8 @@ Outbound::Route& Outbound::route_of(const Flow& flow) {
 
 // Packets.
 
-MutableBytes Outbound::reserve(Instant now, Flow flow, std::size_t spare) {
-  // A block of numbers belongs to one process, so its QPs can share a lane.
-  flow.dest_qp.value -= flow.dest_qp.value % link::AdapterClient::kQpnBlockSize;
-  Route& route = current_ != nullptr && current_->flow == flow ? *current_ : route_of(flow);
+MutableBytes Outbound::reserve(Instant now, const Flow& flow, std::size_t spare) {
+  Route& route = current_ != nullptr && latest_flow_ == flow ? *current_ : route_of(flow);
   Writer*& full = full_lanes_[channel_of(flow)] = nullptr;
   if (Writer* lane = lane_to_take(route)) {
     if (const MutableBytes slot = lane->ring.reserve(spare); !slot.empty()) return slot;

@@ -14,7 +14,7 @@ class Outbound {
   explicit Outbound(Uplink& uplink) : uplink_(uplink) {}
 
   /// As in link::RingWriter.
-  MutableBytes reserve(Instant now, Flow flow, std::size_t spare);
+  MutableBytes reserve(Instant now, const Flow& flow, std::size_t spare);
   void publish(std::size_t size);
   /// Asks for word when the ring that has last refused a packet on this channel has room. Returns
   /// false if it has now.
@@ -50,7 +50,7 @@ class Outbound {
     unsigned until_asking = kPacketsBeforeAsking;
   };
 
-  Route& route_of(const Flow& flow);
+  Route& route_of(Flow flow);
   Writer* lane_to_take(Route& route);
   void leave(Route& route, link::LaneId lane);
   bool has_left(Route& route);
@@ -58,7 +58,8 @@ class Outbound {
 
   Uplink& uplink_;
   std::map<Flow, Route> routes_;
-  Route* current_ = nullptr;
+  Flow latest_flow_;
+  Route* current_ = nullptr;  ///< Its route.
   std::vector<Writer*> writers_;
   std::vector<Writer*> with_news_;
   std::vector<Route*> leaving_;
