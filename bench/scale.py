@@ -25,15 +25,19 @@ def many_qps_case(topology: str, effort: float) -> Case:
     one = BANDWIDTHS[0]
     many = replace(one, qps=MANY_QPS, iterations=one.iterations // MANY_QPS).with_effort(effort)
     one = replace(one, iterations=many.iterations * MANY_QPS)
+    wide = replace(many, qps=1, size=many.size * MANY_QPS)
     alone, crowded = both_paths(topology, one.run), both_paths(topology, many.run)
+    as_cold = both_paths(topology, wide.run)
     contenders: dict[str, Contender] = {}
     comparisons = []
     for path in alone:
-        contenders |= {f"{path}-1": alone[path], path: crowded[path]}
+        contenders |= {f"{path}-1": alone[path], f"{path}-cold": as_cold[path], path: crowded[path]}
         comparisons.append(Comparison(path, f"{path}-1", at_least=0.7))
+        comparisons.append(Comparison(path, f"{path}-cold"))
     method = (
         f"{one.iterations:,} messages, spread over all the QPs, or (-1) on one. perftest gives "
-        "each QP a buffer of its own, so only the single QP's stays in the cache."
+        "each QP a buffer of its own, so only the single QP's stays in the cache. So one QP "
+        "also (-cold) sends as many bytes from one buffer as large as all of theirs."
     )
     return Case(f"{one.name}, {MANY_QPS:,} QPs", method, one.units, contenders, comparisons)
 

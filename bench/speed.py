@@ -24,9 +24,16 @@ TRUNKS = [
 ]
 
 
+def on_lanes(run: Callable[[Fabric], Sample], fabric: Fabric) -> Sample:
+    sample = run(fabric)
+    lanes = fabric.status()["cut_through"]
+    assert lanes["enabled"], lanes["reason"]
+    return sample
+
+
 def both_paths(topology: str, run: Callable[[Fabric], Sample]) -> dict[str, Contender]:
     return {
-        "lanes": lambda host: run(host.up(topology)),
+        "lanes": lambda host: on_lanes(run, host.up(topology)),
         "daemon": lambda host: run(host.up(topology, "--no-cut-through")),
     }
 

@@ -39,6 +39,18 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
   return command;
 }
 
+/// Turns the option's value, such as 64MiB, into bytes.
+void take_size(CLI::Option& option) {
+  option.transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->transform([](std::string size) {
+        // It would wrap round to a limit that is never reached.
+        if (size.find('-') != std::string::npos)
+          throw CLI::ValidationError("a size cannot be negative");
+        return size;
+      })
+      ->type_name("SIZE");
+}
+
 /// The daemon takes these under the same names.
 void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
   const auto add = [&](const std::string& name, const char* value, const char* help) {
@@ -73,6 +85,7 @@ void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
           "--no-cut-through", [&fabric] { fabric.options.emplace_back("--no-cut-through"); },
           "Send every packet through the daemon")
       ->group("Fabric options");
+  take_size(*add("--lane-memory", "SIZE", "The most memory for cut-through lanes [512MiB]"));
 }
 
 void add_program_options(CLI::App& command, ProgramOptions& program) {
@@ -82,15 +95,8 @@ void add_program_options(CLI::App& command, ProgramOptions& program) {
       ->type_name("NAME");
   command.add_flag("--force-verbs", program.force_verbs,
                    "Keep UCX, Open MPI and libfabric off shared memory and TCP");
-  command.add_option("--memlock", program.memlock, "The most memory to register, such as 64MiB")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->transform([](std::string size) {
-        // It would wrap round to a limit that is never reached.
-        if (size.find('-') != std::string::npos)
-          throw CLI::ValidationError("a size cannot be negative");
-        return size;
-      })
-      ->type_name("SIZE");
+  take_size(*command.add_option("--memlock", program.memlock,
+                                "The most memory to register, such as 64MiB"));
 }
 
 void add_run_command(CLI::App& app, Arguments& given) {

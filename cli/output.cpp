@@ -23,8 +23,6 @@ void warn_of_missing_sites(const nlohmann::json& reply) {
 }
 
 std::size_t output_width() {
-  if (const auto columns = fabric::parse_number(link::environment("COLUMNS")).value_or(0))
-    return columns;
   winsize terminal{};
   const bool is_known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col != 0;
   return is_known ? terminal.ws_col : SIZE_MAX;

@@ -12,7 +12,7 @@ void complain(std::string_view message);
 /// Says which sites have no share in a reply, if any.
 void warn_of_missing_sites(const nlohmann::json& reply);
 
-/// $COLUMNS, or else the terminal's width. A file or a pipe has no limit.
+/// The terminal's width. A file or a pipe has no limit.
 std::size_t output_width();
 
 /// Prints `text` as printable() has it, in lines that fit.

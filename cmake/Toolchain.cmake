@@ -24,23 +24,25 @@ if(IBEMU_WERROR)
   add_compile_options(-Werror)
 endif()
 
-# For code that runs for every packet, which crosses many small functions in many files.
-set(per_packet_options -flto=auto)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Otherwise a prefetch for writing is one for reading, and a header is copied with `rep movs`,
   # which takes longer to start than memcpy takes to finish.
-  list(APPEND per_packet_options -mprfchw -mstringop-strategy=libcall)
+  set(per_packet_options -mprfchw -mstringop-strategy=libcall)
 endif()
 
-# ibemu_library(NAME [PER_PACKET] SOURCES file... [USES target...]) declares the static library
-# ibemu::NAME.
+# ibemu_library(NAME [PER_PACKET] [LTO] SOURCES file... [USES target...]) declares the static library
+# ibemu::NAME. PER_PACKET marks code that runs for every packet. LTO inlines it across files, which
+# slows every link, and so is kept to the parts of libibemu.so that gain most.
 function(ibemu_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PER_PACKET" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PER_PACKET;LTO" "" "SOURCES;USES")
   add_library(ibemu_${name} STATIC ${arg_SOURCES})
   add_library(ibemu::${name} ALIAS ibemu_${name})
   target_link_libraries(ibemu_${name} PUBLIC ${arg_USES})
+  if(arg_LTO AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(ibemu_${name} PRIVATE -flto=auto)
+    target_link_options(ibemu_${name} INTERFACE -flto=auto ${per_packet_options})
+  endif()
   if(arg_PER_PACKET)
     target_compile_options(ibemu_${name} PRIVATE ${per_packet_options})
-    target_link_options(ibemu_${name} INTERFACE ${per_packet_options})
   endif()
 endfunction()

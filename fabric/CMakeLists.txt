@@ -5,7 +5,7 @@ ibemu_library(fault_text
   SOURCES faults/scenario.cpp faults/spec.cpp faults/values.cpp
   USES ibemu::topology_files)
 
-ibemu_library(fabric
+ibemu_library(fabric PER_PACKET
   SOURCES
     fabric.cpp
     data/cables.cpp data/data_plane.cpp data/device.cpp data/forwarding.cpp data/inspection.cpp

@@ -134,6 +134,10 @@ Deadline Fabric::deadline() const {
   return earliest(state_->plane.deadline(), state_->timers.deadline());
 }
 
+bool Fabric::is_due(Instant now) const {
+  return state_->qps.has_mail() || state_->plane.is_due(now) || state_->timers.is_due(now);
+}
+
 std::string_view Fabric::obstacle_to_shortcuts() {
   if (state_->faults.has_live()) return "a fault is waiting or in force";
   return state_->plane.obstacle_to_shortcuts();

@@ -48,6 +48,8 @@ class Fabric {
   void advance(Instant now);
   /// When advance() next has work: in the past while work remains, and never on an idle fabric.
   Deadline deadline() const;
+  /// Whether that time has come. A polling loop finds this quicker to ask.
+  bool is_due(Instant now) const;
 
   /// Why every packet has to come through send(), or nothing. Whoever disturbs or watches a fabric
   /// wants its congestion to be real.

@@ -1,6 +1,8 @@
 #include "link/adaptive_wait.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -37,6 +39,19 @@ void AdaptiveWait::yield(Instant now) {
   const bool again = now - hogged_until_ < hog_penalty_;
   hog_penalty_ = again ? std::min(4 * hog_penalty_, kMaxHogPenalty) : kMinHogPenalty;
   hogged_until_ = resumed_ + hog_penalty_;
+}
+
+void ask_for_short_turns() {
+  struct {  // The kernel's struct sched_attr, which glibc declares only from 2.41 on.
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime_ns = 100'000;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 }  // namespace ibemu::link

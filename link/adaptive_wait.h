@@ -16,6 +16,10 @@ class AdaptiveWait {
 
   /// The loop found none. Passes a little time and returns true, or returns false: time to sleep.
   [[nodiscard]] bool pause(Instant now);
+  /// Yields once, unless that has lately cost a whole time slice.
+  void make_way(Instant now) {
+    if (now >= hogged_until_) yield(now);
+  }
   /// When the latest yield ended.
   Instant last_resumed() const { return resumed_; }
 
@@ -28,5 +32,9 @@ class AdaptiveWait {
   Instant hogged_until_;
   Duration hog_penalty_{};
 };
+
+/// From Linux 6.12 on, a thread that asks for short turns gets the core as soon as it wakes, and
+/// not when a spinning program's turn is over. Older kernels ignore the request.
+void ask_for_short_turns();
 
 }  // namespace ibemu::link

@@ -88,6 +88,8 @@ struct Attachment {
 
   /// Woken by the doorbell, after a packet or when a full ring has room.
   alignas(kFalseSharingRange) SleepFlag daemon_asleep;
+  /// Where the daemon has last run.
+  std::atomic<std::int32_t> daemon_cpu;
 
   Rings to_fabric;
   Rings to_process;

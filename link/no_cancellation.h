@@ -4,7 +4,8 @@
 
 namespace ibemu::link {
 
-/// A thread that was cancelled between request and reply would leave the connection out of step.
+/// A thread that was cancelled inside a verb would die holding the lock, and one that was cancelled
+/// between request and reply would leave the connection out of step.
 class NoCancellation {
  public:
   NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }

@@ -36,10 +36,15 @@ struct Presence {
   SleepFlag poller_asleep;
   /// The progress thread. It is woken through a socket, if there was no poller to wake.
   SleepFlag thread_asleep;
+  /// How often that has been raised. A neighbour may be killed at any point, so it leaves the flag
+  /// up, and knocks once for each time.
+  std::atomic<std::uint32_t> thread_sleeps;
   /// That thread will soon wake by itself, so a sender need not come back to see to it.
   std::atomic<std::uint32_t> thread_naps;
   /// The program waits for a completion event.
   std::atomic<std::uint32_t> is_armed;
+  /// Where the progress thread has last run.
+  std::atomic<std::int32_t> thread_cpu;
 
   /// The last poll of a CQ found nothing, so another is on its way. It changes with every message,
   /// and most senders can leave its cache line alone.

@@ -2,7 +2,7 @@ find_package(Boost 1.74 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
-ibemu_library(switchd
+ibemu_library(switchd PER_PACKET
   SOURCES
     adapter.cpp
     capture.cpp

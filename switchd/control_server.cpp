@@ -1,6 +1,5 @@
 #include "switchd/control_server.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -14,10 +13,6 @@ namespace {
 link::FileDescriptor listen_afresh(const std::string& path) {
   unlink(path.c_str());
   return link::listen_at(path);
-}
-
-link::FileDescriptor copy_of(const link::FileDescriptor& fd) {
-  return link::FileDescriptor{fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)};
 }
 
 link::FileDescriptor accept_from(const link::FileDescriptor& listener) {

@@ -93,7 +93,7 @@ void Daemon::run() {
 bool Daemon::step(Instant now) {
   bool worked = hosts_.poll(now);
   if (site_) worked |= site_->poll(now);
-  if (const Deadline deadline = fabric_.deadline(); deadline && *deadline <= now) {
+  if (fabric_.is_due(now)) {
     fabric_.advance(now);
     worked = true;
   } else {

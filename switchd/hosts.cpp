@@ -1,5 +1,7 @@
 #include "switchd/hosts.h"
 
+#include <sched.h>
+
 namespace ibemu::switchd {
 
 Hosts::Hosts(EventLoop& loop, fabric::Fabric& fabric, Sysfs& sysfs, Warnings& warnings,
@@ -24,6 +26,7 @@ std::shared_ptr<Process> Hosts::attach(fabric::DeviceId device, Program program)
   target.add(*process);
   verb_faults_.publish(*process);
   process->shared().is_captured = is_captured_ ? 1 : 0;
+  process->shared().daemon_cpu = cpu_;
   return processes_.emplace_back(std::move(process));
 }
 
@@ -99,6 +102,9 @@ bool Hosts::deliver(fabric::PortId port, const wire::RoutingHeaders& headers, By
 bool Hosts::poll(Instant now) {
   bool moved = false;
   bool any_hung_up = false;
+  if (const int cpu = sched_getcpu(); std::exchange(cpu_, cpu) != cpu) {
+    for (const auto& process : processes_) process->shared().daemon_cpu = cpu;
+  }
   const std::size_t count = processes_.size();
   std::size_t next_first = first_to_poll_;
   for (std::size_t turn = 0; turn < count; ++turn) {

@@ -110,6 +110,7 @@ class Hosts final : public fabric::Hosts {
   std::vector<fabric::PortId> changed_ports_;
   std::function<void(fabric::PortId)> watcher_;
   std::size_t first_to_poll_ = 0;
+  int cpu_ = 0;
 };
 
 }  // namespace ibemu::switchd

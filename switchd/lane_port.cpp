@@ -1,15 +1,10 @@
 #include "switchd/lane_port.h"
 
-#include <fcntl.h>
-
 #include "link/attachment.h"
+#include "switchd/socket.h"
 
 namespace ibemu::switchd {
 namespace {
-
-link::FileDescriptor copy_of(const link::FileDescriptor& fd) {
-  return link::FileDescriptor{link::checked(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0), "fcntl")};
-}
 
 std::uint64_t new_id() {
   static std::uint64_t last = 0;
@@ -23,6 +18,7 @@ LanePort::LanePort(link::Descriptors& attachment)
       presence_memory_(link::create_shared_memory("presence", sizeof(link::Presence))),
       presence_(presence_memory_, sizeof(link::Presence)) {
   attachment[link::kPresenceMemory] = copy_of(presence_memory_);
+  link::checked(attachment[link::kPresenceMemory].get(), "fcntl");
   // Datagrams, since no holder of that end can then hang up on the process.
   std::tie(knocker_, attachment[link::kKnocker]) = link::socket_pair(SOCK_DGRAM);
   std::tie(offers_, attachment[link::kOffers]) = link::socket_pair(SOCK_SEQPACKET);

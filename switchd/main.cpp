@@ -1,10 +1,12 @@
 #include <CLI/CLI.hpp>
 
 #include "fabric/topology/text.h"
+#include "link/fabric_directory.h"
 #include "switchd/launch.h"
 
 int main(int argc, char** argv) try {
   ibemu::switchd::LaunchOptions options;
+  options.settings.lanes.enabled = !ibemu::link::is_switched_on("IBEMU_NO_CUT_THROUGH");
   std::string sm = "builtin";
 
   CLI::App app{"The daemon of an ibemu fabric. 'ibemu up' and 'ibemu run' start it."};

@@ -120,10 +120,9 @@ bool Process::poll(Instant now) {
   return moved;
 }
 
-Bytes Process::next_outgoing(std::size_t channel) const {
-  // A ring that was left full of garbage has no end, so it gets one lap.
-  const Channel& source = channels_[channel];
-  return source.sent_since_hang_up < link::Ring::kCapacity ? source.outgoing.peek() : Bytes{};
+/// A ring that was left full of garbage has no end, so it gets one lap.
+bool Process::has_had_its_lap(std::size_t channel) const {
+  return channels_[channel].sent_since_hang_up >= link::Ring::kCapacity;
 }
 
 bool Process::send(Instant now, std::size_t channel, Bytes record) {
@@ -135,13 +134,11 @@ bool Process::send(Instant now, std::size_t channel, Bytes record) {
 
 bool Process::send_batch(Instant now, std::size_t channel) {
   link::RingReader& ring = channels_[channel].outgoing;
-  unsigned count = 0;
-  for (; count < kBatch; ++count) {
-    const Bytes packet = next_outgoing(channel);
-    if (packet.empty() || !send(now, channel, packet)) break;
-    ring.pop(packet);
-    if (hung_up_) channels_[channel].sent_since_hang_up += link::Ring::after(0, packet.size());
-  }
+  const std::size_t count = ring.drain(kBatch, [&](Bytes record) {
+    if (has_had_its_lap(channel) || !send(now, channel, record)) return false;
+    if (hung_up_) channels_[channel].sent_since_hang_up += link::Ring::after(0, record.size());
+    return true;
+  });
   if (count == 0) return false;
   if (ring.release() && !presence_.poller_asleep.wake()) wake_thread();
   return true;
@@ -241,7 +238,9 @@ void Process::release_fabric(Instant now) {
 
 bool Process::has_packets_to_send() const {
   bool any = false;
-  for_each_channel(sending_channels(), [&](std::size_t c) { any |= !next_outgoing(c).empty(); });
+  for_each_channel(sending_channels(), [&](std::size_t c) {
+    any |= !has_had_its_lap(c) && !channels_[c].outgoing.peek().empty();
+  });
   return any;
 }
 

@@ -99,7 +99,7 @@ class Process {
 
   fabric::PortId port_of(std::size_t channel) const;
   std::uint32_t sending_channels() const;
-  Bytes next_outgoing(std::size_t channel) const;
+  bool has_had_its_lap(std::size_t channel) const;
   bool send(Instant now, std::size_t channel, Bytes record);
   Inbox& inbox_for_news(std::size_t channel);
   bool send_batch(Instant now, std::size_t channel);

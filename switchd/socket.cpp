@@ -1,9 +1,14 @@
 #include "switchd/socket.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 namespace ibemu::switchd {
+
+link::FileDescriptor copy_of(const link::FileDescriptor& fd) {
+  return link::FileDescriptor{fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)};
+}
 
 Socket::Socket(EventLoop& loop, link::FileDescriptor socket)
     : socket_(std::move(socket)), watch_(loop, socket_.get()) {}

@@ -7,6 +7,9 @@
 
 namespace ibemu::switchd {
 
+/// Another descriptor for the same file, or none if the daemon has run out.
+link::FileDescriptor copy_of(const link::FileDescriptor& fd);
+
 /// A connected socket on which sending never blocks: what does not fit waits in a queue.
 class Socket {
  public:

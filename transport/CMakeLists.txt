@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 
 # It borrows the enumerations and plain structs of <infiniband/verbs.h>, and calls nothing there.
-ibemu_library(transport PER_PACKET
+ibemu_library(transport PER_PACKET LTO
   SOURCES
     adapter.cpp directory.cpp scheduler.cpp
     memory/key_faults.cpp memory/key_table.cpp memory/memory_access.cpp memory/regions.cpp

@@ -45,17 +45,6 @@ void tidy_after_isal() {
 #endif
 }
 
-/// ISA-L has no CRC with this polynomial (0x100B, reflected).
-constexpr std::array<std::uint16_t, 256> kVcrcTable = [] {
-  std::array<std::uint16_t, 256> table{};
-  for (unsigned byte = 0; byte < table.size(); ++byte) {
-    unsigned crc = byte;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc & 1) != 0 ? crc >> 1 ^ 0xD008 : crc >> 1;
-    table[byte] = static_cast<std::uint16_t>(crc);
-  }
-  return table;
-}();
-
 }  // namespace
 
 std::uint32_t crc32(Bytes bytes, std::uint32_t so_far) {
@@ -73,12 +62,6 @@ std::uint32_t icrc(Bytes covered, bool has_grh) {
   const std::uint32_t crc = crc32(Bytes{head}.first(head_size));
   const Bytes rest = covered.subspan(head_size);
   return rest.empty() ? crc : crc32(rest, crc);
-}
-
-std::uint16_t vcrc(Bytes covered) {
-  unsigned crc = 0xFFFF;
-  for (const std::uint8_t byte : covered) crc = crc >> 8 ^ kVcrcTable[(crc ^ byte) & 0xFF];
-  return static_cast<std::uint16_t>(~crc);
 }
 
 }  // namespace ibemu::wire

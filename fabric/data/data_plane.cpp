@@ -123,6 +123,14 @@ Deadline DataPlane::deadline() const {
   return next;
 }
 
+bool DataPlane::is_due(Instant now) const {
+  if (ready_.empty() && waiting_packets_ == 0 && events_.empty()) {
+    return !stale_.empty() && next_refresh_ <= now;
+  }
+  const Deadline next = deadline();
+  return next && *next <= now;
+}
+
 PortCounters DataPlane::counters(const Port& port) const {
   PortCounters counters = port.counters;
   for (const auto& lane : port.lanes) {

@@ -43,6 +43,7 @@ class DataPlane {
   void resume(Instant now, Port& adapter, Vl vl);
   void advance(Instant now);
   Deadline deadline() const;
+  bool is_due(Instant now) const;
   PortCounters counters(const Port& port) const;
 
   /// Sends a well-formed packet of QP0 or QP1 by its DLID. It waits if there is no credit.

@@ -47,7 +47,8 @@ std::optional<Shortcut> DataPlane::find_shortcut(Port& from, const Flow& flow) {
 bool DataPlane::holds_packets_before(Serial serial, const Shortcut& shortcut) {
   const auto holds = [&](const PacketQueue& queue) {
     return std::ranges::any_of(queue, [&](const Transit& packet) {
-      return packet.serial < serial && packet.headers.lrh.dlid == shortcut.flow.dlid;
+      const wire::Lrh& lrh = packet.headers.lrh;
+      return packet.serial < serial && lrh.dlid == shortcut.flow.dlid && lrh.sl == shortcut.flow.sl;
     });
   };
   return std::ranges::any_of(shortcut.exits, [&](PortId exit) {

@@ -15,6 +15,7 @@ class Timers {
   /// Fires a bounded number of those that are due.
   void run(Instant now);
   Deadline deadline() const;
+  bool is_due(Instant now) const { return !queue_.empty() && queue_.begin()->first <= now; }
 
  private:
   friend Timer;

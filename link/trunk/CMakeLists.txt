@@ -7,7 +7,6 @@ ibemu_library(trunk_protocol
   SOURCES
     discard.cpp
     protocol/datagram.cpp
-    protocol/fast_vcrc.cpp
     protocol/handshake.cpp
     protocol/receiver.cpp
     protocol/sender.cpp

@@ -4,7 +4,7 @@
 
 #include <cassert>
 
-#include "link/trunk/protocol/fast_vcrc.h"
+#include "wire/crc.h"
 
 namespace ibemu::link::trunk {
 namespace {
@@ -37,7 +37,7 @@ bool Trunk::send_packet(Bytes packet) {
   assert(packet.size() >= wire::kMinPacketSize && packet.size() <= wire::kMaxPacketSize);
   if (!can_send()) return false;
   std::array<std::uint8_t, wire::kVcrcSize> vcrc{};
-  store_le<wire::kVcrcSize>(vcrc, 0, fast_vcrc(packet));
+  store_le<wire::kVcrcSize>(vcrc, 0, wire::vcrc(packet));
   return send_frame(Chunk::Kind::kPacket, packet, vcrc);
 }
 

@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
-ibemu_library(engine PER_PACKET
+ibemu_library(engine PER_PACKET LTO
   SOURCES
     engine.cpp engines.cpp event_channel.cpp fabric_link.cpp injected_faults.cpp linger.cpp
     pause_inquiry.cpp poll_wait.cpp private_socket.cpp process_memory.cpp progress_thread.cpp

@@ -19,9 +19,13 @@ constexpr std::size_t kMaxPacketsInCall = 256;
 constexpr Duration kMaxSleepInPoll = 1ms;
 /// A thread that polled this recently is taken to be polling still.
 constexpr Duration kPollerPresence = 100us;
-constexpr Duration kLastDeliveries = 100ms;
 /// About 17 ms. A healthy peer can be that long in getting a core.
 constexpr unsigned kMinAckTimeout = 12;
+
+void make_way(Instant now) {
+  constinit thread_local link::AdaptiveWait wait;
+  wait.make_way(now);
+}
 
 }  // namespace
 
@@ -41,8 +45,12 @@ Engine::Lock::Lock(Engine& engine, Clock clock) : engine_(engine) {
 
 Engine::Lock::~Lock() {
   engine_.transmit();
+  const bool makes_way = std::exchange(engine_.is_answering_, false) && engine_.link_ &&
+                         engine_.link_->is_in_the_way();
+  const Instant now = engine_.adapter_.now();
   if (engine_.thread_) engine_.thread_->review();
   engine_.mutex_.unlock();
+  if (makes_way) make_way(now);
 }
 
 Engine::Engine(std::string device)
@@ -136,6 +144,14 @@ std::size_t Engine::step() {
   const std::size_t received = link_->receive(adapter_, kBatch);
   adapter_.handle_timeouts();
   return received + transmit();
+}
+
+void Engine::catch_up() {
+  // A ring that is being written has no end, so each gets one lap.
+  constexpr std::size_t kLap = link::Ring::kCapacity / link::Ring::kAlignment;
+  for (std::size_t taken = 0; is_connected() && taken < kLap; taken += kBatch) {
+    if (link_->receive(adapter_, kBatch) == 0) return;
+  }
 }
 
 std::size_t Engine::transmit() {
@@ -274,9 +290,7 @@ void Engine::close_channel(EventChannel& channel) {
 void Engine::fail(std::string_view cause) {
   if (failed_) return;
   refresh_ports();
-  // What was delivered before still counts. The writer of a lane may go on, so there is a limit.
-  while (link_->receive(adapter_, kBatch) != 0 && link::now() - adapter_.now() < kLastDeliveries)
-    continue;
+  catch_up();
   failed_ = true;
   failure_ = cause;
   report({{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", cause});

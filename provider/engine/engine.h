@@ -77,11 +77,14 @@ class Engine final : private transport::Host {
   EventChannel& open_channel(EventChannel::Kind kind);
   void close_channel(EventChannel& channel);
 
+  /// Takes in what has reached the process, as an adapter would have done by now.
+  void catch_up();
   /// A thread has found a CQ empty: takes in packets for it. Returns false if nothing happened.
   bool poll();
   /// That has made a completion: see Linger.
   void linger();
-  void note_post() { linger_.note_post(adapter_.writes_taken()); }
+  /// A thread is posting sends.
+  void note_post() { has_answered_ |= is_answering_ = linger_.note_post(adapter_.writes_taken()); }
   /// It has its completions now, and is off to do something else.
   void leave_poll();
   /// Its polls have long been fruitless: waits a little for a packet. Takes the lock itself.
@@ -147,6 +150,9 @@ class Engine final : private transport::Host {
   int armed_cqs_ = 0;
   unsigned sleeping_pollers_ = 0;
   unsigned generation_ = 0;
+  /// The holder of the lock posts after an RDMA WRITE has come, and may spin for the next one.
+  bool is_answering_ = false;
+  bool has_answered_ = false;  ///< Ever.
   bool just_forked_ = false;
   std::atomic<bool> failed_ = false;
   std::string failure_ = "the device has been closed";

@@ -13,6 +13,14 @@ static_assert(link::QpTable::kRows == transport::kMaxQps);
 /// Of each ring: room for a thousand ACKs.
 constexpr std::size_t kKeptForAcks = 1024 * link::Ring::kAlignment;
 
+template <typename Visit>
+void for_each_backlog(const transport::Adapter& adapter, Visit visit) {
+  for_each_channel(adapter.has_backlog() ? ~0U : 0, [&](std::size_t channel) {
+    if (adapter.has_backlog({link::port_of_channel(channel), link::vl_of_channel(channel)}))
+      visit(channel);
+  });
+}
+
 }  // namespace
 
 FabricLink::FabricLink(std::string_view device)
@@ -52,12 +60,13 @@ bool FabricLink::awaits_paused_process(const Ends& connection) {
   return is_intact() && pauses_.ask(*client_, connection);
 }
 
-bool FabricLink::notify(Instant now) {
-  const bool woke_thread = outbound_.notify(now);
+void FabricLink::notify(Instant now) {
+  is_in_the_way_ = outbound_.notify(now);
   daemon_has_work_ |= uplink_.take_news();
+  if (!daemon_has_work_ && !keys_violated_) return;
   const bool asleep = std::exchange(daemon_has_work_, false) && shared_.daemon_asleep.take();
   if ((std::exchange(keys_violated_, false) || asleep) && is_intact()) client_->doorbell().ring();
-  return woke_thread;
+  is_in_the_way_ |= asleep || shared_.daemon_cpu.load(std::memory_order_relaxed) == sched_getcpu();
 }
 
 std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget) {
@@ -103,12 +112,17 @@ bool FabricLink::has_input() const {
 
 bool FabricLink::await_room(const transport::Adapter& adapter) {
   bool all_full = true;
-  for_each_channel(~0U, [&](auto channel) {
-    if (adapter.has_backlog({link::port_of_channel(channel), link::vl_of_channel(channel)})) {
-      all_full = all_full && outbound_.await_room(channel, kKeptForAcks);
-    }
+  for_each_backlog(adapter, [&](std::size_t channel) {
+    all_full = all_full && outbound_.await_room(channel, kKeptForAcks);
   });
   return all_full;
+}
+
+Deadline FabricLink::deadline(const transport::Adapter& adapter) const {
+  Deadline due;
+  for_each_backlog(adapter,
+                   [&](std::size_t channel) { due = earliest(due, outbound_.deadline(channel)); });
+  return due;
 }
 
 void FabricLink::leave_to_parent() {

@@ -38,9 +38,10 @@ class FabricLink {
   void set_unfinished(Instant since) {
     shared_.counters.unfinished_since.store(since, std::memory_order_relaxed);
   }
-  /// Wakes whoever has been given work since the last call. Returns whether that was the progress
-  /// thread of a process at the end of a lane.
-  bool notify(Instant now);
+  /// Wakes whoever has been given work since the last call.
+  void notify(Instant now);
+  /// Whether one of those may be queued behind the caller, on its CPU.
+  bool is_in_the_way() const { return is_in_the_way_; }
 
   /// Feeds the adapter at most `budget` packets from each ring. Returns how many in all.
   std::size_t receive(transport::Adapter& adapter, std::size_t budget);
@@ -49,7 +50,7 @@ class FabricLink {
   /// Asks to be woken when there is room for the adapter's backlog. Returns false if there is now.
   bool await_room(const transport::Adapter& adapter);
   /// When to try the backlog again, even if nobody has made room.
-  Deadline deadline() const { return outbound_.deadline(); }
+  Deadline deadline(const transport::Adapter& adapter) const;
 
   /// Takes the daemon's rings so far. Returns false if it is gone.
   bool answer_doorbell() const { return is_intact() && client_->doorbell().answer(); }
@@ -74,6 +75,7 @@ class FabricLink {
   Outbound outbound_{uplink_};
   InboundLanes inbound_;
   bool daemon_has_work_ = false;
+  bool is_in_the_way_ = false;
   bool keys_violated_ = false;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "link/adaptive_wait.h"
 
@@ -13,9 +14,10 @@ namespace ibemu::provider {
 /// `writes` is how many the adapter has taken so far.
 class Linger {
  public:
-  void note_post(std::uint64_t writes) {
-    writes_at_post_ = writes;
+  /// Returns whether a write has come since the post before.
+  bool note_post(std::uint64_t writes) {
     is_awaited_ = true;
+    return std::exchange(writes_at_post_, writes) != writes;
   }
   /// The progress thread has had to take a write, so long after the program's last poll.
   void note_missed_write(Duration since_poll);

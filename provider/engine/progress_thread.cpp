@@ -64,7 +64,7 @@ void ProgressThread::review() {
   Deadline due = adapter.deadline();
   if (adapter.has_backlog()) {
     const bool is_attended = awaits_room_ && engine_.link_->await_room(adapter);
-    due = earliest(due, is_attended ? engine_.link_->deadline() : adapter.now() + kNap);
+    due = earliest(due, is_attended ? engine_.link_->deadline(adapter) : adapter.now() + kNap);
   }
   if (earliest(due, wake_at_) == wake_at_) return;
   asleep_ = false;
@@ -72,10 +72,13 @@ void ProgressThread::review() {
 }
 
 void ProgressThread::run() {
+  bool has_short_turns = false;
   while (true) {
     {
       const std::scoped_lock lock{engine_.mutex_};
       if (stopping_ || engine_.has_failed()) return;
+      // They make its yields worth less, so only a program that spins on its memory gets them.
+      if (engine_.has_answered_ && !std::exchange(has_short_turns, true)) link::ask_for_short_turns();
     }
     if (work()) sleep();
   }
@@ -85,6 +88,7 @@ bool ProgressThread::work() {
   std::unique_lock lock{engine_.mutex_};
   const Instant now = link::now();
   engine_.adapter_.set_time(now);
+  if (auto& cpu = engine_.link_->presence().thread_cpu; cpu != sched_getcpu()) cpu = sched_getcpu();
   const std::uint64_t writes = engine_.adapter_.writes_taken();
   const bool worked = engine_.step() != 0;
   if (engine_.adapter_.writes_taken() != writes)
@@ -110,8 +114,9 @@ bool ProgressThread::plan_sleep(bool behind_poller) {
   const bool naps = behind_poller && adapter.now() - link.last_input_by_lane() < kLaneMemory;
   link.presence().thread_naps.store(naps ? 1 : 0, std::memory_order_relaxed);
   link::SleepFlag& flag = link.presence().thread_asleep;
+  ++link.presence().thread_sleeps;
   flag.raise();
-  wake_at_ = earliest(adapter.deadline(), adapter.has_backlog() ? link.deadline() : std::nullopt);
+  wake_at_ = earliest(adapter.deadline(), link.deadline(adapter));
   awaits_room_ = !behind_poller && adapter.has_backlog();
   if (behind_poller) {
     if (naps || adapter.has_backlog() || link.has_input()) {

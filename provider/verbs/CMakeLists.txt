@@ -1,4 +1,4 @@
-ibemu_library(verbs PER_PACKET
+ibemu_library(verbs PER_PACKET LTO
   SOURCES
     boundary.cpp context.cpp cq.cpp device.cpp domains.cpp entry.cpp event_account.cpp memory.cpp
     post.cpp qp.cpp send_batch.cpp srq.cpp

@@ -1,12 +1,11 @@
 // Where C calls us. Inside, a verb that fails throws; here that becomes the errno that C expects.
 #pragma once
 
-#include <pthread.h>
-
 #include <cerrno>
 #include <exception>
 #include <type_traits>
 
+#include "link/no_cancellation.h"
 #include "provider/abi/libibverbs.h"
 #include "wire/verb.h"
 
@@ -31,16 +30,6 @@ void admit(const Subject& subject, VerbId verb);
 /// Takes the lock, and keeps a verb's failure for `ibemu why`. Then does as set_errno().
 int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept;
 
-/// A thread that is cancelled inside a verb would die holding the engine's lock.
-class CancellationHeldOff {
- public:
-  CancellationHeldOff() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_); }
-  ~CancellationHeldOff() { pthread_setcancelstate(saved_, nullptr); }
-
- private:
-  int saved_ = 0;
-};
-
 /// `Function` as C sees it. One that returns nothing gives 0 or an errno; one that returns an
 /// object gives it, or null.
 template <auto Function>
@@ -51,7 +40,7 @@ struct Verb<Function> {
   static_assert(std::is_void_v<Result> || std::is_pointer_v<Result>);
 
   static auto call(Arguments... arguments) {
-    const CancellationHeldOff held_off;
+    const link::NoCancellation held_off;
     try {
       if constexpr (std::is_void_v<Result>) {
         Function(arguments...);

@@ -98,7 +98,7 @@ void run_command(ibv_context* verbs, const void* bytes, std::size_t size) {
 }  // namespace
 
 void register_with_libibverbs() {
-  const CancellationHeldOff held_off;
+  const link::NoCancellation held_off;
   try {
     abi::register_driver(Verb<open_device>::call);
   } catch (const std::exception& failure) {

@@ -1,6 +1,7 @@
 // The classic way to post work requests: linked lists of ibv_send_wr and ibv_recv_wr.
 #include <endian.h>
 
+#include "link/clock.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/memory.h"
 #include "provider/verbs/qp.h"
@@ -76,8 +77,11 @@ int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
 
 int post_recv(ibv_qp* handle, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
   transport::QueuePair& qp = Qp::of(handle).queue_pair();
-  return post_list(handle, "ibv_post_recv", list, bad_wr,
-                   [&](const ibv_recv_wr& wr) { qp.post_receive(wr.wr_id, sges_of(wr)); });
+  return post_list(handle, "ibv_post_recv", list, bad_wr, [&](const ibv_recv_wr& wr) {
+    // The completion of a flush has a timestamp.
+    if (qp.state() == IBV_QPS_ERR) qp.adapter().set_time(link::now());
+    qp.post_receive(wr.wr_id, sges_of(wr));
+  });
 }
 
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {

@@ -171,6 +171,8 @@ void modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
   const bool ends = mask == IBV_QP_STATE &&
                     (attributes->qp_state == IBV_QPS_ERR || attributes->qp_state == IBV_QPS_RESET);
   if (!ends) qp.owner().engine().require_working();
+  // What the peer has acknowledged by now must not be flushed.
+  if (ends) qp.owner().engine().catch_up();
   qp.queue_pair().modify(*attributes, mask);
 }
 

@@ -14,7 +14,6 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
 
   void open_trunks(EventLoop& loop);
 
-  std::size_t index() const { return index_; }
   const std::string& name() const { return fabric_.topology().site_plan.sites[index_].name; }
   const std::list<TrunkEnd>& trunks() const { return ends_; }
   Polls& polls() { return polls_; }

@@ -17,8 +17,11 @@ def table(text, *headings):
 
 
 def status(host, *options, columns=None):
-    env = {"COLUMNS": str(columns)} if columns else {}
-    return host.run("ibemu", "status", *options, env=env).stdout
+    """On a terminal of that width, or else into a file, where $COLUMNS must not count."""
+    if columns is None:
+        return host.run("ibemu", "status", *options, env={"COLUMNS": "20"}).stdout
+    command = f"stty cols {columns}; ibemu status {' '.join(options)}"
+    return host.run("script", "-qec", command, "/dev/null").stdout.replace("\r\n", "\n")
 
 
 def width(line):
@@ -56,9 +59,8 @@ def test_a_narrow_terminal_first_rounds_counts_then_loses_columns(host):
 
 
 def test_takes_its_width_from_the_terminal(host, fabric):
-    on_terminal = host.run("script", "-qec", "stty cols 50; ibemu status", "/dev/null").stdout
-    assert on_terminal.splitlines() == status(host, columns=50).splitlines()
-    assert "No room" in on_terminal
+    assert "No room" in status(host, columns=50)
+    assert "No room" not in status(host)
 
 
 @pytest.mark.parametrize("columns", [24, 40, 80])

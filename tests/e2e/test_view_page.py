@@ -5,7 +5,7 @@ from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.keys import Keys
 
 from descriptions import SHOWN, hostile_fabric
-from harness import wait_for
+from harness import EXAMPLES, wait_for
 from page import Page, chromium
 from sites import join_two_sites
 
@@ -118,6 +118,29 @@ def test_shows_traffic_tables_processes_and_qps(fabric, page):
     (process,) = fabric.processes("node1")
     page.wait_for_text("#processes h4", f"ibv_rc_pingpong pid {process['pid']}, 1 QP")
     page.wait_for_text("#processes tbody", f"RCRTSLID {ports['node2:1']['lid']} 0x")
+
+
+def test_an_adapter_shows_nothing_of_its_nodes_others(browser, host):
+    fabric = host.up(host.write("rails.yaml", (EXAMPLES / "topologies/rails.yaml").read_text()))
+    watcher = fabric.start("node1", "ibv_asyncwatch", "-d", "ibemu1")
+    watcher.wait_for_output("async event FD")
+    page = Page(browser, fabric)
+
+    page.device("node1").click()
+    page.wait_for_text("#processes", "No process has the adapter open.")
+    assert len(page.rows("credits")) == 1
+    page.device("node1/ibemu1").click()
+    page.wait_for_text("#processes h4", "ibv_asyncwatch")
+
+
+def test_says_whether_lanes_are_on(browser, host):
+    host.env.pop("IBEMU_NO_CUT_THROUGH", None)
+    fabric = host.up("star:2")
+    page = Page(browser, fabric)
+    page.wait_for_text("body", "Cut-through")
+    assert "a fault is waiting" not in page.texts("body")[0]
+    fabric.add_fault("drop", "node1:1")
+    page.wait_for_text("body", "a fault is waiting or in force")
 
 
 def test_works_by_keyboard_alone(fabric, page):

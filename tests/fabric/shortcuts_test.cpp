@@ -51,9 +51,9 @@ TEST(Shortcuts, AreRefusedToWhatTheFabricWouldDrop) {
   rig.settle();
 
   EXPECT_TRUE(shortcut(rig, "node1", {rig.lid("node2")}));
-  for (const Datagram& doomed : {Datagram{Lid{999}}, Datagram{Lid{}}, Datagram{kFirstMulticastLid},
-                                 Datagram{rig.lid("sw1")}, Datagram{rig.lid("node3")},
-                                 Datagram{.dlid = rig.lid("node2"), .pkey = PKey{0x8123}}}) {
+  for (const Datagram& doomed :
+       {Datagram{Lid{999}}, Datagram{Lid{}}, Datagram{kFirstMulticastLid}, Datagram{rig.lid("sw1")},
+        Datagram{rig.lid("node3")}, Datagram{.dlid = rig.lid("node2"), .pkey = PKey{0x8123}}}) {
     EXPECT_FALSE(shortcut(rig, "node1", doomed)) << doomed.dlid.value;
   }
 }
@@ -94,8 +94,9 @@ TEST(Shortcuts, AreOffWhereCongestionMatters) {
     return [engine](Topology& topology) { topology.subnet_manager.routing = engine; };
   };
   EXPECT_THAT(obstacle("star:2", [](Topology& t) { t.time_scale = 10; }), HasSubstr("paced"));
-  EXPECT_THAT(obstacle("fat-tree:2,2,1", [](Topology& t) { t.subnet_manager.adaptive_routing = true; }),
-              HasSubstr("adaptive"));
+  EXPECT_THAT(
+      obstacle("fat-tree:2,2,1", [](Topology& t) { t.subnet_manager.adaptive_routing = true; }),
+      HasSubstr("adaptive"));
   EXPECT_THAT(obstacle("ring:6", routed_by(RoutingEngine::kMinHop)), HasSubstr("credit loop"));
   EXPECT_EQ(obstacle("ring:6", routed_by(RoutingEngine::kUpDown)), "");
 }
@@ -111,6 +112,8 @@ TEST(Shortcuts, WaitOnlyForPacketsThatWereSentBefore) {
 
   EXPECT_FALSE(rig.fabric.holds_packets_before(empty, way));
   EXPECT_TRUE(rig.fabric.holds_packets_before(congested, way));
+  const Shortcut other_sl = shortcut(rig, "node1", {datagram.dlid, Sl{1}}).value();
+  EXPECT_FALSE(rig.fabric.holds_packets_before(congested, other_sl));
   rig.unblock("node3");
   rig.settle();
   EXPECT_FALSE(rig.fabric.holds_packets_before(congested, way));

@@ -31,6 +31,11 @@ std::set<std::uint64_t> mapped(pid_t pid, const std::string& name) {
   return inodes;
 }
 
+Peer peer_on(const char* node, const PeerOptions& options = {}) {
+  setenv(link::kNodeVariable, node, /*overwrite=*/1);
+  return Peer{"ibemu0", options};
+}
+
 class Lanes : public testing::Test {
  protected:
   void SetUp() override {
@@ -53,8 +58,11 @@ class Lanes : public testing::Test {
 };
 
 TEST_F(Lanes, CountersAlongThePathStayExact) {
-  const std::array<std::pair<const char*, const char*>, 4> counters{{{"node1:1", "xmit_data_packets"},
-      {"leaf1:1", "rcv_data_packets"}, {"leaf2:1", "xmit_data_packets"}, {"node3:1", "rcv_data_packets"}}};
+  const std::array<std::pair<const char*, const char*>, 4> counters{
+      {{"node1:1", "xmit_data_packets"},
+       {"leaf1:1", "rcv_data_packets"},
+       {"leaf2:1", "xmit_data_packets"},
+       {"node3:1", "rcv_data_packets"}}};
   std::vector<std::uint64_t> before;
   before.reserve(counters.size());
   for (const auto& [port, name] : counters) before.push_back(counter(port, name));
@@ -72,12 +80,14 @@ TEST_F(Lanes, CountersAlongThePathStayExact) {
   std::uint64_t packets = 0;
   std::uint64_t bytes = 0;
   for (std::uint64_t message = 0; message < stream.board().sent; ++message) {
-    const std::size_t count = std::max<std::size_t>(divide_rounding_up(Stream::size_of(message), kMtu), 1);
+    const std::size_t count =
+        std::max<std::size_t>(divide_rounding_up(Stream::size_of(message), kMtu), 1);
     packets += count;
     bytes += count * wire::kMinPacketSize + 4 + round_up(Stream::size_of(message), 4);
   }
   for (std::size_t i = 0; i < counters.size(); ++i) {
-    EXPECT_EQ(counter(counters[i].first, counters[i].second) - before[i], packets) << counters[i].first;
+    EXPECT_EQ(counter(counters[i].first, counters[i].second) - before[i], packets)
+        << counters[i].first;
   }
   EXPECT_EQ(counter("node3:1", "rcv_bytes") - bytes_before, bytes);
   EXPECT_GT(packets_on_lanes() - on_lanes_before, 3000U);
@@ -88,7 +98,7 @@ TEST_F(Lanes, AFaultHoldsFromItsCommandOnThoughTheSenderIsStopped) {
   run_until_on_lanes(stream);
   const std::uint64_t arrived = counter("node3:1", "rcv_data_packets");
 
-  kill(stream.pid(Stream::kSender), SIGSTOP);
+  stream.stop(Stream::kSender);
   control.add_fault("drop", "node1:1", link::Json::object());
   EXPECT_EQ(control.lanes()["reason"], "a fault is waiting or in force");
   kill(stream.pid(Stream::kSender), SIGCONT);
@@ -103,7 +113,7 @@ TEST_F(Lanes, AStoppedReceiverHoldsUpNoSenderAndMissesNothing) {
   const Stream stream{IBV_QPT_UC, "node1", "node3", 0};
   run_until_on_lanes(stream);
 
-  kill(stream.pid(Stream::kReceiver), SIGSTOP);
+  stream.stop(Stream::kReceiver);
   stream.send(Stream::kWindow);
   kill(stream.pid(Stream::kReceiver), SIGCONT);
 
@@ -114,7 +124,7 @@ TEST_F(Lanes, AStoppedReceiverHoldsUpNoSenderAndMissesNothing) {
 TEST_F(Lanes, WhatADeadSenderLeftInItsLaneArrives) {
   Stream stream{IBV_QPT_UC, "node1", "node1", 0};
   run_until_on_lanes(stream);
-  kill(stream.pid(Stream::kReceiver), SIGSTOP);
+  stream.stop(Stream::kReceiver);
   stream.send(100);
   stream.kill(Stream::kSender);
   await([&] { return control.lanes()["memory"] == 0; });
@@ -124,6 +134,45 @@ TEST_F(Lanes, WhatADeadSenderLeftInItsLaneArrives) {
   await([&] { return stream.board().received == stream.board().sent; });
   EXPECT_EQ(stream.board().wrong, 0U);
   await([&] { return mapped(stream.pid(Stream::kReceiver), "lane").empty(); });
+}
+
+TEST_F(Lanes, AnAcknowledgedSendIsNotFlushedByADisconnect) {
+  for (int round = 0; round < 20; ++round) {
+    Peer a = peer_on("node1");
+    Peer b = peer_on("node3");
+    a.connect(b.address());
+    b.connect(a.address());
+    const auto deliver = [&] {
+      must(b.post_receive(b.sge(0, 8)));
+      must(a.post(IBV_WR_SEND, a.sge(0, 8)));
+      ASSERT_EQ(b.status(), IBV_WC_SUCCESS);
+    };
+    await([&] {
+      deliver();
+      return a.status() == IBV_WC_SUCCESS && control.lanes()["lanes"] == 2;
+    });
+
+    deliver();
+    must(a.move_to(IBV_QPS_ERR));
+
+    ASSERT_EQ(a.status(), IBV_WC_SUCCESS);
+  }
+}
+
+TEST_F(Lanes, AWriteReachesATargetThatHasStoppedPolling) {
+  Peer a = peer_on("node1", {.type = IBV_QPT_UC});
+  Peer b = peer_on("node3", {.type = IBV_QPT_UC});
+  a.connect(b.address());
+  b.connect(a.address());
+  const std::uint64_t before = packets_on_lanes();
+  for (std::uint64_t count = 1; count % 100 != 0 || packets_on_lanes() < before + 200; ++count) {
+    // It claims to be polling, and never comes back. With UC, no timer helps.
+    EXPECT_TRUE(b.is_quiet());
+    a.word(0) = count;
+    must(a.post(IBV_WR_RDMA_WRITE, a.sge(0, 8), b.remote()));
+    await([&] { return std::atomic_ref{b.word(0)} == count; });
+    ASSERT_EQ(a.status(), IBV_WC_SUCCESS);
+  }
 }
 
 TEST_F(Lanes, AProcessMapsOnlyItsOwnLanesAndItsOwnRings) {
@@ -136,7 +185,8 @@ TEST_F(Lanes, AProcessMapsOnlyItsOwnLanesAndItsOwnRings) {
   std::set<std::uint64_t> attachments;
   for (const Stream* stream : {&one, &other}) {
     EXPECT_THAT(mapped(stream->pid(Stream::kSender), "lane"), SizeIs(1));
-    EXPECT_EQ(mapped(stream->pid(Stream::kSender), "lane"), mapped(stream->pid(Stream::kReceiver), "lane"));
+    EXPECT_EQ(mapped(stream->pid(Stream::kSender), "lane"),
+              mapped(stream->pid(Stream::kReceiver), "lane"));
     lanes.merge(mapped(stream->pid(Stream::kSender), "lane"));
     for (const Stream::Side side : {Stream::kSender, Stream::kReceiver}) {
       EXPECT_THAT(mapped(stream->pid(side), "ibemu"), SizeIs(1));

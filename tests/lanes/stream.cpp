@@ -14,7 +14,8 @@ std::atomic<std::uint64_t> allocations;
 
 #ifndef __SANITIZE_ADDRESS__
 // The provider's allocations come here too.
-extern "C" void* __libc_malloc(std::size_t size);  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" void* __libc_malloc(
+    std::size_t size);  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] void* malloc(std::size_t size) {
   ++allocations;
   return __libc_malloc(size);
@@ -37,7 +38,8 @@ class End {
                          .cqe = Stream::kWindow}) {
     // Both ends make the same noise, and each message is its own piece of that.
     std::ranges::generate(peer_.memory, std::minstd_rand{});  // NOLINT(cert-msc51-cpp)
-    for (std::uint64_t message = 0; side == Stream::kReceiver && message < Stream::kWindow; ++message) {
+    for (std::uint64_t message = 0; side == Stream::kReceiver && message < Stream::kWindow;
+         ++message) {
       if (message == 0) peer_.connect({}, {}, IBV_QPS_INIT);
       offer(message);
     }
@@ -61,11 +63,16 @@ class End {
   }
 
  private:
-  static std::size_t offset_of(std::uint64_t message) { return message * 7 % (Peer::kMemory - kSlotSize); }
-  std::uint8_t* slot_of(std::uint64_t message) { return &slots_[message % Stream::kWindow * kSlotSize]; }
+  static std::size_t offset_of(std::uint64_t message) {
+    return message * 7 % (Peer::kMemory - kSlotSize);
+  }
+  std::uint8_t* slot_of(std::uint64_t message) {
+    return &slots_[message % Stream::kWindow * kSlotSize];
+  }
 
   void offer(std::uint64_t message) {
-    must(peer_.post_receive({reinterpret_cast<std::uintptr_t>(slot_of(message)), kSlotSize, region_->lkey}));
+    must(peer_.post_receive(
+        {reinterpret_cast<std::uintptr_t>(slot_of(message)), kSlotSize, region_->lkey}));
   }
 
   void post() {
@@ -80,7 +87,8 @@ class End {
 
   void check(const ibv_wc& wc) {
     const std::uint64_t message = board_.received;
-    if (wc.imm_data != static_cast<std::uint32_t>(message) || wc.byte_len != Stream::size_of(message) ||
+    if (wc.imm_data != static_cast<std::uint32_t>(message) ||
+        wc.byte_len != Stream::size_of(message) ||
         std::memcmp(slot_of(message), &peer_.memory[offset_of(message)], wc.byte_len) != 0) {
       ++board_.wrong;
     }
@@ -91,7 +99,8 @@ class End {
   Stream::Board& board_;
   Stream::Side side_;
   Peer peer_;
-  std::vector<std::uint8_t> slots_ = std::vector<std::uint8_t>(std::size_t{Stream::kWindow} * kSlotSize);
+  std::vector<std::uint8_t> slots_ =
+      std::vector<std::uint8_t>(std::size_t{Stream::kWindow} * kSlotSize);
   Owned<ibv_mr> region_ = own(ibv_reg_mr(peer_.pd.get(), slots_.data(), slots_.size(), kAllAccess));
   std::uint64_t posted_ = 0;
 };
@@ -117,7 +126,8 @@ std::uint32_t Stream::size_of(std::uint64_t message) {
 }
 
 Stream::Stream(ibv_qp_type type, const char* from, const char* to, std::uint64_t limit)
-    : board_(new (mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Board{.limit = limit}),
+    : board_(new(mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+                      -1, 0)) Board{.limit = limit}),
       pids_{start(*board_, kSender, type, from), start(*board_, kReceiver, type, to)} {
   await([&] { return board_->connected == 2; });
 }
@@ -132,6 +142,11 @@ void Stream::kill(Side side) {
   if (pids_[side] == 0) return;
   ::kill(pids_[side], SIGKILL);
   waitpid(std::exchange(pids_[side], 0), nullptr, 0);
+}
+
+void Stream::stop(Side side) const {
+  ::kill(pids_[side], SIGSTOP);
+  waitpid(pids_[side], nullptr, WUNTRACED);
 }
 
 void Stream::send(std::uint64_t messages) const {

@@ -39,6 +39,7 @@ class Stream {
   Board& board() const { return *board_; }
   pid_t pid(Side side) const { return pids_[side]; }
   void kill(Side side);
+  void stop(Side side) const;
   /// Lets the sender post so many more, and waits until they are sent, or received too.
   void send(std::uint64_t messages) const;
   void deliver(std::uint64_t messages) const;

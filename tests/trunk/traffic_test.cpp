@@ -1,7 +1,6 @@
 // Frames and messages on a link that is up, with one scripted fault at a time.
 #include <gmock/gmock.h>
 
-#include "link/trunk/protocol/fast_vcrc.h"
 #include "tests/trunk/simulated_cable.h"
 #include "wire/crc.h"
 
@@ -31,14 +30,6 @@ struct TrunkTraffic : testing::Test, SimulatedCable {
   const Packet large = numbered_packet(1, wire::kMaxPacketSize);
   const Packet small = numbered_packet(2, wire::kMinPacketSize);
 };
-
-TEST(FastVcrc, EqualsTheTableAtEveryLengthAndAlignment) {
-  const Packet bytes = numbered_packet(7, kMaxFrameSize + 16);
-  for (std::size_t size = 0; size <= kMaxFrameSize; ++size) {
-    const Bytes covered = Bytes{bytes}.subspan(size / 16 % 16, size);
-    ASSERT_EQ(fast_vcrc(covered), wire::vcrc(covered)) << size;
-  }
-}
 
 TEST_F(TrunkTraffic, PacketsOfEverySizeArriveWhole) {
   for (std::size_t size = wire::kMinPacketSize; size <= wire::kMaxPacketSize; ++size) {

@@ -24,6 +24,19 @@ std::vector<Bytes> packets_of(Bytes pcap) {
   return packets;
 }
 
+TEST(Crc, VcrcEqualsItsDefinitionAtEveryLengthAndAlignment) {
+  Buffer bytes(kMaxPacketSize + 32);
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::uint8_t>(i * i / 7);
+  for (std::size_t start = 0; start < 16; ++start) {
+    unsigned crc = 0xFFFF;
+    for (std::size_t size = 0; start + size < bytes.size(); ++size) {
+      ASSERT_EQ(vcrc(Bytes{bytes}.subspan(start, size)), ~crc & 0xFFFF) << start << "+" << size;
+      crc ^= bytes[start + size];
+      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ ((crc & 1) != 0 ? 0xD008 : 0);
+    }
+  }
+}
+
 TEST(Crc, VcrcHasItsCheckValue) {
   EXPECT_EQ(vcrc(Buffer{'1', '2', '3', '4', '5', '6', '7', '8', '9'}), 0x0A3D);
 }

@@ -25,6 +25,7 @@ const MOST_QPS = 256;
 
 /** @param {Device | Cable} subject */
 export async function fetchDetails(subject) {
+  // A node's name also stands for its other adapters, so the replies may tell of those.
   const credits = async ({ name }) => (await call("credits", { device: name })).lanes;
   if (subject instanceof Cable) {
     const lanesOf = async (port) =>
@@ -35,7 +36,11 @@ export async function fetchDetails(subject) {
     ? call("forwarding_table", { switch: subject.name })
     : call("queue_pairs", { device: subject.name, limit: MOST_QPS });
   const [lanes, reply] = await Promise.all([credits(subject), inside]);
-  return { ...reply, lanes };
+  return {
+    ...reply,
+    processes: reply.processes?.filter((process) => process.device === subject.name),
+    lanes: lanes.filter((lane) => lane.port.startsWith(`${subject.name}:`)),
+  };
 }
 
 function portSection(device) {

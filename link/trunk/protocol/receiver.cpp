@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "link/trunk/protocol/fast_vcrc.h"
+#include "wire/crc.h"
 
 namespace ibemu::link::trunk {
 
@@ -72,7 +72,7 @@ void Receiver::deliver_packet(Bytes frame) {
     return;
   }
   const Bytes packet = frame.first(frame.size() - wire::kVcrcSize);
-  if (fast_vcrc(packet) == load_le<std::uint16_t>(frame, packet.size())) {
+  if (wire::vcrc(packet) == load_le<std::uint16_t>(frame, packet.size())) {
     listener_.on_packet(packet);
   } else {
     ++discards_[Discard::kBadVcrc];

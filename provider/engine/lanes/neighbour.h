@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include "link/presence.h"
 #include "link/shared_memory.h"
 #include "provider/engine/private_socket.h"
@@ -12,20 +14,21 @@ class Neighbour {
   Neighbour(const link::FileDescriptor& presence, link::FileDescriptor knocker)
       : memory_(presence, sizeof(link::Presence)), knocker_(std::move(knocker)) {}
 
-  /// Packets have been published to it, and a fence has followed. Returns whether that took its
-  /// progress thread out of sleep.
-  bool alert(bool one_sided) const {
+  /// Packets have been published to it, and a fence has followed. Returns whether they may now wait
+  /// for a progress thread that is queued behind the caller.
+  bool alert(bool one_sided) {
     link::Presence& far = presence();
-    if (far.poller_asleep.is_up() && far.poller_asleep.wake()) return false;
-    if (!far.thread_asleep.is_up()) return false;
-    const bool may_wait =
-        far.thread_naps.load(std::memory_order_relaxed) != 0 && !far.is_urgent(one_sided);
-    return !may_wait && wake_thread();
+    const bool is_urgent =
+        !(far.poller_asleep.is_up() && far.poller_asleep.wake()) && far.is_urgent(one_sided);
+    // Even a poller that has just been woken may not poll again.
+    const bool has_knocked = (is_urgent || far.thread_naps == 0) && knock();
+    // Linux tends to queue a thread on the core of its waker.
+    return one_sided && is_urgent && (has_knocked || far.thread_cpu == sched_getcpu());
   }
 
   /// Wakes whichever of its threads should go on.
-  void wake() const {
-    if (!presence().poller_asleep.wake()) wake_thread();
+  void wake() {
+    if (!presence().poller_asleep.wake()) knock();
   }
 
   /// In a forked child.
@@ -33,12 +36,15 @@ class Neighbour {
 
  private:
   link::Presence& presence() const { return memory_.as<link::Presence>(); }
-  bool wake_thread() const {
-    return presence().thread_asleep.take() && knocker_.send(bytes_of("!"));
+  bool knock() {
+    if (!presence().thread_asleep.is_up()) return false;
+    const std::uint32_t sleep = presence().thread_sleeps;
+    return std::exchange(knocked_in_sleep_, sleep) != sleep && knocker_.send(bytes_of("!"));
   }
 
   link::Mapping memory_;
   PrivateSocket knocker_;
+  std::uint32_t knocked_in_sleep_ = 0;
 };
 
 }  // namespace ibemu::provider

@@ -84,14 +84,14 @@ void Outbound::publish(Writer& lane, std::size_t size) {
 bool Outbound::notify(Instant now) {
   if (with_news_.empty()) return false;
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  bool woke_thread = false;
+  bool is_in_the_way = false;
   for (Writer* lane : with_news_) {
     lane->has_news = false;
-    woke_thread |= lane->end.neighbour->alert(std::exchange(lane->has_one_sided_request, false));
+    is_in_the_way |= lane->end.neighbour->alert(std::exchange(lane->has_one_sided_request, false));
     lane->end.shared().lag.stamp(now, lane->ring);
   }
   with_news_.clear();
-  return woke_thread;
+  return is_in_the_way;
 }
 
 void Outbound::review(Instant now) {
@@ -116,12 +116,9 @@ bool Outbound::await_room(std::size_t channel, std::size_t spare) {
   return lane->ring.await_room(spare);
 }
 
-Deadline Outbound::deadline() const {
-  Deadline deadline;
-  for (const Writer* lane : full_lanes_) {
-    if (lane != nullptr) deadline = earliest(deadline, lane->standstill.deadline());
-  }
-  return deadline;
+Deadline Outbound::deadline(std::size_t channel) const {
+  const Writer* lane = full_lanes_[channel];
+  return lane != nullptr ? Deadline{lane->standstill.deadline()} : std::nullopt;
 }
 
 // Getting lanes, and giving them up.

@@ -19,10 +19,10 @@ class Outbound {
   /// Asks for word when the ring that has last refused a packet on this channel has room. Returns
   /// false if it has now.
   bool await_room(std::size_t channel, std::size_t spare);
-  /// When reserve() will give up on a full lane.
-  Deadline deadline() const;
+  /// When reserve() will give up on that ring, if it is a lane.
+  Deadline deadline(std::size_t channel) const;
 
-  /// Wakes the readers of what has been published. Returns whether it has woken a progress thread.
+  /// Wakes the readers of what has been published. Returns as Neighbour::alert().
   bool notify(Instant now);
   /// Leaves revoked lanes, and wakes the readers that have let their grace run out.
   void review(Instant now);

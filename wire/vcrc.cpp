@@ -1,23 +1,40 @@
+// A trunk passes over every byte at both ends, and a table alone would be slower than its media.
+//
 // A CRC is a remainder, so a block may be replaced by anything congruent to it. Folding multiplies
 // a block by a power of x, modulo the polynomial, and adds it to the block that far ahead. That
 // leaves a short message with the same CRC, for the table to finish.
-#include "link/trunk/protocol/fast_vcrc.h"
+#include <algorithm>
+#include <array>
+#include <bit>
 
 #include "wire/crc.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
-
-#include <algorithm>
-#include <array>
-#include <bit>
 #endif
 
-namespace ibemu::link::trunk {
+namespace ibemu::wire {
 
-#ifdef __x86_64__
 namespace {
 
+/// ISA-L has no CRC with this polynomial (0x100B, reflected).
+constexpr std::array<std::uint16_t, 256> kVcrcTable = [] {
+  std::array<std::uint16_t, 256> table{};
+  for (unsigned byte = 0; byte < table.size(); ++byte) {
+    unsigned crc = byte;
+    for (int bit = 0; bit < 8; ++bit) crc = (crc & 1) != 0 ? crc >> 1 ^ 0xD008 : crc >> 1;
+    table[byte] = static_cast<std::uint16_t>(crc);
+  }
+  return table;
+}();
+
+std::uint16_t tabled_vcrc(Bytes covered) {
+  unsigned crc = 0xFFFF;
+  for (const std::uint8_t byte : covered) crc = crc >> 8 ^ kVcrcTable[(crc ^ byte) & 0xFF];
+  return static_cast<std::uint16_t>(~crc);
+}
+
+#ifdef __x86_64__
 constexpr std::size_t kBlock = sizeof(__m128i);
 /// Four blocks at a time hide the multiplier's latency.
 constexpr std::size_t kStride = 4 * kBlock;
@@ -63,17 +80,18 @@ template <std::size_t Distance>
   std::array<std::uint8_t, 2 * kBlock> rest{};
   _mm_storeu_si128(reinterpret_cast<__m128i*>(rest.data()), sum ^ seed);
   std::copy_n(bytes.data(), bytes.size(), rest.data() + kBlock);
-  return wire::vcrc(Bytes{rest}.first(kBlock + bytes.size()));
+  return tabled_vcrc(Bytes{rest}.first(kBlock + bytes.size()));
 }
 
-}  // namespace
 #endif
 
-std::uint16_t fast_vcrc(Bytes covered) {
+}  // namespace
+
+std::uint16_t vcrc(Bytes covered) {
 #ifdef __x86_64__
   if (covered.size() >= kStride && __builtin_cpu_supports("pclmul")) return folded_vcrc(covered);
 #endif
-  return wire::vcrc(covered);
+  return tabled_vcrc(covered);
 }
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::wire
