@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "fabric/faults/faults.h"
 #include "fabric/topology/load.h"
 #include "fabric/topology/text.h"
@@ -112,8 +114,12 @@ std::string Causes::of_missing_route(PortId where, Lid dlid) const {
       fmt::format("{} has no route to {} (LID {})", fabric_.topology().devices[where.device].name,
                   name(*owner), dlid.value);
   if (const auto outage = of_outage(*owner)) return missing + ", since " + *outage;
-  const std::optional<PortId> cut = find_cut(where.device, *owner);
-  return cut ? missing + ", and " + *of_outage(*cut) : missing;
+  constexpr std::size_t kMostNamed = 4;
+  const std::vector<PortId> cuts = find_cuts(where.device, *owner);
+  std::string text = missing;
+  for (const PortId cut : cuts | std::views::take(kMostNamed)) text += ", and " + *of_outage(cut);
+  if (cuts.size() > kMostNamed) text += fmt::format(", and {} more", cuts.size() - kMostNamed);
+  return text;
 }
 
 /// The switches that can be reached from one by working links, as far as this site can see.
@@ -134,20 +140,24 @@ std::set<DeviceId> Causes::island_of(DeviceId start) const {
   return island;
 }
 
-/// A port whose link, if it worked, would lead off the island of `from`: best of all, to that of
-/// `to`.
-std::optional<PortId> Causes::find_cut(DeviceId from, PortId to) const {
+/// The ports whose links, if they worked, would lead from the island of `from` to that of `to`, or
+/// failing those, off it at all.
+std::vector<PortId> Causes::find_cuts(DeviceId from, PortId to) const {
   const std::set<DeviceId> here = island_of(from);
   const std::set<DeviceId> there = island_of(fabric_.peer(to).value_or(to).device);
-  std::optional<PortId> cut;
-  if (there.contains(from)) return cut;
+  if (there.contains(from)) return {};
+  std::vector<PortId> direct;
+  std::vector<PortId> others;
   for (const PortId port : ports_of(fabric_.topology(), {here.begin(), here.end()})) {
     const std::optional<PortId> peer = fabric_.peer(port);
     if (!peer || !fabric_.is_local(port.device) || here.contains(peer->device)) continue;
-    if (there.contains(peer->device)) return port;
-    if (!cut && fabric_.topology().devices[peer->device].kind == DeviceKind::kSwitch) cut = port;
+    if (there.contains(peer->device)) {
+      direct.push_back(port);
+    } else if (fabric_.topology().devices[peer->device].kind == DeviceKind::kSwitch) {
+      others.push_back(port);
+    }
   }
-  return cut;
+  return direct.empty() ? others : direct;
 }
 
 // The way from a port to a LID.

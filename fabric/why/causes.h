@@ -51,7 +51,7 @@ class Causes {
   PortId sender_to(PortId where) const;
   std::string of_missing_route(PortId where, Lid dlid) const;
   std::set<DeviceId> island_of(DeviceId start) const;
-  std::optional<PortId> find_cut(DeviceId from, PortId to) const;
+  std::vector<PortId> find_cuts(DeviceId from, PortId to) const;
   std::optional<std::string> blame_on_route(
       PortId from, Lid dlid, Sl sl, std::string_view deed,
       const std::function<bool(const FaultSpec&)>& test) const;

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import LOOPBACK, is_alive, wait_for
+from harness import EXAMPLES, LOOPBACK, is_alive, wait_for
 from rdma_cm import start_server
 
 SCENARIO = "version: 1\nfaults:\n  - {kind: verb-error, target: node1, verb: ibv_query_port}\n"
@@ -185,3 +185,16 @@ def test_probes_and_unused_queues_are_not_reported(fabric):
     assert "ibemu:" not in fabric.run("node1", "fi_info", "-p", "verbs").stderr
     fabric.host.env["IBEMU_CHECK"] = "1"
     fabric.run_pair("ib_write_lat", "-F", "-n", 10)
+
+
+def test_names_every_cut_that_parts_the_subnet(fabric):
+    faults = [fabric.add_fault("link-down", f"leaf2:{port}") for port in (2, 3)]
+    fabric.start_pair("ibv_rc_pingpong", server="node2", client="node1")[1].wait(check=False)
+    explained = fabric.ibemu("why").stdout
+    assert all(fault in explained for fault in faults), explained
+
+
+def test_says_when_both_ends_are_limited_members(host):
+    fabric = host.up(host.write("tenants.yaml", (EXAMPLES / "topologies/tenants.yaml").read_text()))
+    fabric.start_pair("ibv_rc_pingpong")[1].wait(check=False)
+    assert "limited members of a partition cannot talk" in fabric.ibemu("why").stdout

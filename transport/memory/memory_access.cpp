@@ -2,9 +2,6 @@
 
 #include <atomic>
 #include <cstring>
-#include <cstdlib>
-
-#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {
@@ -18,21 +15,10 @@ void copy_ending_with_word(std::uint8_t* to, Bytes from) {
   std::memcpy(to + body, from.data() + body, WordSize);
 }
 
-/// A full packet is mostly followed by the next, and a CPU's own prefetching stops at each page.
-void prefetch_what_follows(std::uint64_t address, std::size_t size) {
-  constexpr std::size_t kCacheLine = 64;
-  if (size < size_of(Mtu::k1024)) return;
-  for (std::size_t offset = size; offset < 2 * size; offset += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address + offset), 0, /*into L2*/ 2);
-  }
-}
-
-const bool kPf = !getenv("NOPF");
 class DirectMemory final : public MemoryAccess {
  public:
   bool read(std::uint64_t address, MutableBytes into) override {
     std::memcpy(into.data(), reinterpret_cast<const void*>(address), into.size());
-    if (kPf) prefetch_what_follows(address, into.size());
     return true;
   }
 
@@ -45,7 +31,6 @@ class DirectMemory final : public MemoryAccess {
     } else if (!from.empty()) {
       copy_ending_with_word<1>(to, from);
     }
-    if (kPf) prefetch_what_follows(address, from.size());
     return true;
   }
 

@@ -50,6 +50,16 @@ std::string explain_path(const QueuePair& qp, std::uint8_t port_number,
       attributes.ah_attr.dlid, packet.lrh.slid.value);
 }
 
+std::string explain_pkey(PKey sent, PKey own) {
+  if (sent == own && own.is_valid()) {
+    return fmt::format(
+        "both ends have P_Key {:#06x}, and limited members of a partition cannot talk to each "
+        "other",
+        own.value);
+  }
+  return fmt::format("P_Key {:#06x} does not match the peer QP's {:#06x}", sent.value, own.value);
+}
+
 }  // namespace
 
 Ends ends_of(const QueuePair& qp, const SendWqe* wqe) {
@@ -127,8 +137,7 @@ std::string explain_screening(const QueuePair& qp, std::string_view first_error,
     case DropReason::kWrongPath:
       return explain_path(qp, port_number, packet);
     case DropReason::kBadPKey:
-      return fmt::format("P_Key {:#06x} does not match the peer QP's {:#06x}",
-                         packet.bth.pkey.value, qp.port().pkeys[qp.attributes().pkey_index].value);
+      return explain_pkey(packet.bth.pkey, qp.port().pkeys[qp.attributes().pkey_index]);
     default:
       return {};
   }
