@@ -39,9 +39,9 @@ Peer peer_on(const char* node, const PeerOptions& options = {}) {
 class Lanes : public testing::Test {
  protected:
   void SetUp() override {
-    control.call("fault_clear");
     await([&] { return control.lanes()["memory"] == 0; });
   }
+  void TearDown() override { control.call("fault_clear"); }
 
   void run_until_on_lanes(const Stream& stream, unsigned lanes = 1) {
     await([&] {

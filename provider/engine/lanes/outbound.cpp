@@ -132,7 +132,8 @@ void Outbound::add(LaneEnd end) {
 void Outbound::revoke(const link::LaneNotice& notice) {
   // If this end is gone already, the daemon hears so twice. If it never came, it still has to.
   Route& route = route_of(notice.flow);
-  if (!route.lane || route.lane->end.offer.lane == notice.lane) leave(route, notice.lane);
+  if (route.lane ? route.lane->end.offer.lane == notice.lane : !route.leaving)
+    leave(route, notice.lane);
 }
 
 void Outbound::leave(Route& route, link::LaneId lane) {
