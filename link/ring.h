@@ -70,12 +70,12 @@ class RingWriter {
   /// Hands the first `size` bytes of the last reservation to the reader.
   void publish(std::size_t size) {
     const Ring::Position next = Ring::after(position_, size);
-    ring_->length_at(next).store(0, std::memory_order_relaxed);
+    const auto next_length = ring_->length_at(next);
+    if (next_length.load(std::memory_order_relaxed) != 0)
+      next_length.store(0, std::memory_order_relaxed);
     ring_->length_at(position_).store(static_cast<std::uint32_t>(size), std::memory_order_release);
     position_ = next;
-    // The reader has the lines ahead from the last lap. They are won back while nobody waits for
-    // them, on the guess that the next packets will be like this one.
-    ring_->prefetch<Ring::kToWrite>(Ring::after(next, size), size);
+    prepare_ahead(size);
   }
 
   /// Returns false if the ring is full.
@@ -100,6 +100,16 @@ class RingWriter {
   Ring::Position consumed() const { return ring_->consumed.load(std::memory_order_acquire); }
 
  private:
+  /// The reader has the lines ahead from the last lap. They are won back while nobody waits for
+  /// them, on the guess that the next packets will be like the last.
+  void prepare_ahead(std::size_t size) {
+    if (size > Ring::kAlignment)
+      return ring_->prefetch<Ring::kToWrite>(Ring::after(position_, size), size);
+    // By the time that it is a line ahead, the reader's CPU will have fetched this line again.
+    ring_->length_at(position_ + 4 * Ring::kAlignment).store(0, std::memory_order_relaxed);
+    ring_->prefetch<Ring::kToWrite>(position_ + 8 * Ring::kAlignment, 1);
+  }
+
   bool has_room(std::size_t spare) {
     // The largest record, a skipped remainder, and the length that follows them.
     const std::size_t most_used = Ring::kCapacity - 2 * Ring::kMaxRecord - Ring::kAlignment - spare;

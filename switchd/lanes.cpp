@@ -48,7 +48,7 @@ void Lanes::consider(Instant now, Process& writer, const Flow& flow) {
   try {
     grant(writer, *reader, std::move(*shortcut));
   } catch (const std::system_error&) {
-    // With no memory or descriptors to spare, the flow goes on through the daemon.
+    return;  // With no memory or descriptors to spare, the flow goes on through the daemon.
   }
 }
 

@@ -14,8 +14,8 @@ std::atomic<std::uint64_t> allocations;
 
 #ifndef __SANITIZE_ADDRESS__
 // The provider's allocations come here too.
-extern "C" void* __libc_malloc(
-    std::size_t size);  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" void* __libc_malloc(std::size_t size);
 extern "C" [[gnu::visibility("default")]] void* malloc(std::size_t size) {
   ++allocations;
   return __libc_malloc(size);
