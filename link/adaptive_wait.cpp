@@ -20,22 +20,44 @@ constexpr Duration kHoggedYield = 500us;
 constexpr Duration kMinHogPenalty = 4ms;
 constexpr Duration kMaxHogPenalty = 256ms;
 
+/// Any longer, and a hog's time slice would pass unnoticed.
+constexpr Duration kLongestFairYield = 2500us;
+
+int slowness() {
+  constexpr Duration kUsualCall = 100ns;
+  constexpr Duration kSlowestRealCall = 800ns;
+  constexpr int kMostSlowness = 32;
+  Duration quickest = Duration::max();
+  for (int tries = 0; tries < 16; ++tries) {
+    const Instant start = now();
+    syscall(SYS_getppid);
+    quickest = std::min(quickest, now() - start);
+  }
+  if (quickest < kSlowestRealCall) return 1;
+  return static_cast<int>(std::min<Duration::rep>(quickest / kUsualCall, kMostSlowness));
+}
+
 }  // namespace
+
+Duration at_pace(Duration time) {
+  static const int kSlowness = slowness();
+  return time * kSlowness;
+}
 
 bool AdaptiveWait::pause(Instant now) {
   if (!idle_since_) idle_since_ = now;
   const Duration idle = now - *idle_since_;
-  if (now < hogged_until_) return idle < kSpinTime;
-  if (idle >= kYieldTime) return false;
-  if (idle >= kSpinTime || core_is_shared_) yield(now);
+  if (now < hogged_until_) return idle < at_pace(kSpinTime);
+  if (idle >= at_pace(kYieldTime)) return false;
+  if (idle >= at_pace(kSpinTime) || core_is_shared_) yield(now);
   return true;
 }
 
 void AdaptiveWait::yield(Instant now) {
   sched_yield();
   resumed_ = link::now();
-  core_is_shared_ = resumed_ - now > kSharedCoreYield;
-  if (resumed_ - now < kHoggedYield) return;
+  core_is_shared_ = resumed_ - now > at_pace(kSharedCoreYield);
+  if (resumed_ - now < std::min(at_pace(kHoggedYield), kLongestFairYield)) return;
   const bool again = now - hogged_until_ < hog_penalty_;
   hog_penalty_ = again ? std::min(4 * hog_penalty_, kMaxHogPenalty) : kMinHogPenalty;
   hogged_until_ = resumed_ + hog_penalty_;

@@ -4,6 +4,10 @@
 
 namespace ibemu::link {
 
+/// A short time that was chosen for a real CPU. Under an emulator, where waking a thread takes far
+/// longer and so does all else, it is stretched by what a system call costs.
+Duration at_pace(Duration time);
+
 /// What a polling loop does when it finds no work, on a machine that may have no spare core.
 ///
 /// Spinning is fastest but starves whoever would make the work, and sleeping costs tens of

@@ -70,12 +70,13 @@ std::unique_ptr<sites::Site> Daemon::make_site(const Provisions& provisions) {
 void Daemon::run() {
   link::AdaptiveWait wait;
   Instant next_control{};
-  Duration interval = kMinControlInterval;
+  Duration interval = link::at_pace(kMinControlInterval);
   while (!stopping_) {
     const Instant now = link::now();
     // Handlers read the clock for themselves, so `now` is stale once any has run.
     if (now >= next_control) {
-      interval = loop_.poll() ? kMinControlInterval : std::min(2 * interval, kMaxControlInterval);
+      interval = loop_.poll() ? link::at_pace(kMinControlInterval)
+                              : std::min(2 * interval, link::at_pace(kMaxControlInterval));
       serve();
       next_control = link::now() + interval;
     } else if (step(now)) {
@@ -84,7 +85,7 @@ void Daemon::run() {
       sleep(now);
       wait.reset();
       next_control = {};
-      interval = kMinControlInterval;
+      interval = link::at_pace(kMinControlInterval);
     }
   }
   flush();

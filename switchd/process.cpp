@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "link/adaptive_wait.h"
+
 namespace ibemu::switchd {
 namespace {
 
@@ -203,7 +205,7 @@ void Process::notify(Instant now) {
 
 void Process::mark_inboxes(Instant now) {
   for_each_channel(receiving_channels_, [&](std::size_t c) { channels_[c].inbox.mark(); });
-  grace_ends_ = now + link::kPollerGrace;
+  grace_ends_ = now + link::at_pace(link::kPollerGrace);
 }
 
 void Process::wake_thread() {

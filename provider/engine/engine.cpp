@@ -217,7 +217,7 @@ void Engine::set_polling(bool polling) {
 }
 
 bool Engine::has_active_poller() const {
-  return sleeping_pollers_ != 0 || adapter_.now() - last_poll_ < kPollerPresence;
+  return sleeping_pollers_ != 0 || adapter_.now() - last_poll_ < link::at_pace(kPollerPresence);
 }
 
 void Engine::give_way() const {

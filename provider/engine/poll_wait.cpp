@@ -17,7 +17,6 @@ constexpr Duration kMaxGapToYield = 10us;
 /// A sleep costs such work far more than a yield does, so it needs a long run of shorter gaps.
 constexpr Duration kMaxGapToSleep = 2us;
 constexpr unsigned kPollsBeforeSleep = 64;
-constexpr int kPollsInGap = 4;
 
 struct Poller {
   link::AdaptiveWait wait;
@@ -39,14 +38,12 @@ void note_fruitful_poll() {
 }
 
 void pause_after_empty_poll(Engine& engine, Instant polled_at) {
-  const Instant now = link::now();
-  // Under an emulator or Valgrind everything takes longer, so a gap is measured in polls too.
-  const Duration gap = polled_at - poller.last_returned - kPollsInGap * (now - polled_at);
-  if (gap > kMaxGapToYield) poller.wait.reset();
-  poller.tight_polls = gap > kMaxGapToSleep ? 0 : poller.tight_polls + 1;
+  const Duration gap = polled_at - poller.last_returned;
+  if (gap > link::at_pace(kMaxGapToYield)) poller.wait.reset();
+  poller.tight_polls = gap > link::at_pace(kMaxGapToSleep) ? 0 : poller.tight_polls + 1;
 
-  if (poller.wait.pause(now)) {
-    poller.last_returned = std::max(now, poller.wait.last_resumed());
+  if (poller.wait.pause(polled_at)) {
+    poller.last_returned = std::max(polled_at, poller.wait.last_resumed());
     return;
   }
   poller.wait.reset();

@@ -64,7 +64,8 @@ void ProgressThread::review() {
   Deadline due = adapter.deadline();
   if (adapter.has_backlog()) {
     const bool is_attended = awaits_room_ && engine_.link_->await_room(adapter);
-    due = earliest(due, is_attended ? engine_.link_->deadline(adapter) : adapter.now() + kNap);
+    due = earliest(
+        due, is_attended ? engine_.link_->deadline(adapter) : adapter.now() + link::at_pace(kNap));
   }
   if (earliest(due, wake_at_) == wake_at_) return;
   asleep_ = false;
@@ -78,7 +79,8 @@ void ProgressThread::run() {
       const std::scoped_lock lock{engine_.mutex_};
       if (stopping_ || engine_.has_failed()) return;
       // They make its yields worth less, so only a program that spins on its memory gets them.
-      if (engine_.has_answered_ && !std::exchange(has_short_turns, true)) link::ask_for_short_turns();
+      if (engine_.has_answered_ && !std::exchange(has_short_turns, true))
+        link::ask_for_short_turns();
     }
     if (work()) sleep();
   }
@@ -111,7 +113,8 @@ bool ProgressThread::work() {
 bool ProgressThread::plan_sleep(bool behind_poller) {
   const transport::Adapter& adapter = engine_.adapter_;
   FabricLink& link = *engine_.link_;
-  const bool naps = behind_poller && adapter.now() - link.last_input_by_lane() < kLaneMemory;
+  const bool naps =
+      behind_poller && adapter.now() - link.last_input_by_lane() < link::at_pace(kLaneMemory);
   link.presence().thread_naps.store(naps ? 1 : 0, std::memory_order_relaxed);
   link::SleepFlag& flag = link.presence().thread_asleep;
   ++link.presence().thread_sleeps;
@@ -120,7 +123,7 @@ bool ProgressThread::plan_sleep(bool behind_poller) {
   awaits_room_ = !behind_poller && adapter.has_backlog();
   if (behind_poller) {
     if (naps || adapter.has_backlog() || link.has_input()) {
-      wake_at_ = earliest(wake_at_, adapter.now() + kNap);
+      wake_at_ = earliest(wake_at_, adapter.now() + link::at_pace(kNap));
     }
   } else if (engine_.has_work()) {
     flag.lower();

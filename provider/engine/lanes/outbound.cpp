@@ -1,6 +1,7 @@
 #include "provider/engine/lanes/outbound.h"
 
 #include "link/adapter_client.h"
+#include "link/adaptive_wait.h"
 
 namespace ibemu::provider {
 namespace {
@@ -97,9 +98,10 @@ bool Outbound::notify(Instant now) {
 void Outbound::review(Instant now) {
   while (!leaving_.empty() && has_left(*leaving_.back())) continue;
   if (now < next_review_) return;
-  next_review_ = now + link::kPollerGrace;
+  next_review_ = now + link::at_pace(link::kPollerGrace);
   for (const Writer* lane : writers_) {
-    if (lane->end.shared().lag.has_unread_before(now - link::kPollerGrace, lane->ring.consumed())) {
+    if (lane->end.shared().lag.has_unread_before(now - link::at_pace(link::kPollerGrace),
+                                                 lane->ring.consumed())) {
       lane->end.neighbour->wake();
     }
   }
