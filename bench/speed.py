@@ -24,7 +24,9 @@ TRUNKS = [
 ]
 
 
-def on_lanes(run: Callable[[Fabric], Sample], fabric: Fabric) -> Sample:
+def on_lanes(topology: str, run: Callable[[Fabric], Sample], host: Host) -> Sample:
+    host.env.pop("IBEMU_NO_CUT_THROUGH", None)
+    fabric = host.up(topology)
     sample = run(fabric)
     lanes = fabric.status()["cut_through"]
     assert lanes["enabled"], lanes["reason"]
@@ -33,7 +35,7 @@ def on_lanes(run: Callable[[Fabric], Sample], fabric: Fabric) -> Sample:
 
 def both_paths(topology: str, run: Callable[[Fabric], Sample]) -> dict[str, Contender]:
     return {
-        "lanes": lambda host: on_lanes(run, host.up(topology)),
+        "lanes": partial(on_lanes, topology, run),
         "daemon": lambda host: run(host.up(topology, "--no-cut-through")),
     }
 

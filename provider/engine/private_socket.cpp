@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "link/no_cancellation.h"
+
 namespace ibemu::provider {
 
 SocketName::SocketName(int fd) : fd_(fd) {
@@ -33,7 +35,8 @@ std::size_t SocketName::receive(MutableBytes into) const {
 }
 
 PrivateSocket::~PrivateSocket() {
-  if (is_current()) syscall(SYS_close, fd());  // Unlike close(), no cancellation point.
+  const link::NoCancellation held_off;  // A lane can end inside any verb.
+  if (is_current()) ::close(fd());
 }
 
 }  // namespace ibemu::provider

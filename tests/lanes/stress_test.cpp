@@ -21,7 +21,9 @@ void kill_and_check(Stream& stream, Stream::Side side) {
 TEST(LaneStress, GrantingRevokingAndKillingLoseAndReorderNothing) {
   Control control;
   const std::uint64_t goal = control.lanes()["lanes_opened"].get<std::uint64_t>() + kLanes;
-  const auto drops = [&] { return control.port("node1:1")["drops"].dump() + control.port("node3:1")["drops"].dump(); };
+  const auto drops = [&] {
+    return control.port("node1:1")["drops"].dump() + control.port("node3:1")["drops"].dump();
+  };
   const std::string drops_before = drops();
   // RC's timer is off, so a lost packet would stop it, and one out of order is counted.
   std::array steady{Stream{IBV_QPT_UC, "node1", "node3"}, Stream{IBV_QPT_RC, "node3", "node1"}};
@@ -56,7 +58,8 @@ TEST(LaneStress, GrantingRevokingAndKillingLoseAndReorderNothing) {
   }
   EXPECT_EQ(drops(), drops_before);
   EXPECT_GT(kills, 0U);
-  std::printf("%u revocations and %u kills under %ju checked messages\n", revocations, kills, messages);
+  std::printf("%u revocations and %u kills under %ju checked messages\n", revocations, kills,
+              messages);
 }
 
 }  // namespace
