@@ -12,20 +12,21 @@ namespace ibemu::provider::abi {
 struct Layout {
   unsigned private_abi;  ///< NN in the symbol version IBVERBS_PRIVATE_NN.
   unsigned first_release;
-  const char* marker;        ///< An export that is new in that release, if the number is not.
-  std::size_t context_size;  ///< Of struct verbs_context.
+  const char* marker;  ///< An export that is new in that release, if the number is not.
+  /// Of the ibv_context that ends struct verbs_context. Its size depends on the CPU's mutexes.
+  std::size_t context_offset;
 };
 
 /// Newest first: the first that fits a library is the right one.
 inline constexpr std::array<Layout, 8> kLayouts{{
-    {65, 65, nullptr, 696},
-    {64, 64, nullptr, 696},
-    {59, 62, "ibv_query_port_speed", 680},
-    {59, 59, nullptr, 672},
-    {57, 57, nullptr, 648},
-    {34, 36, "ibv_query_qp_data_in_order", 648},
-    {34, 35, "ibv_import_dm", 648},
-    {34, 34, nullptr, 648},
+    {65, 65, nullptr, 368},
+    {64, 64, nullptr, 368},
+    {59, 62, "ibv_query_port_speed", 352},
+    {59, 59, nullptr, 344},
+    {57, 57, nullptr, 320},
+    {34, 36, "ibv_query_qp_data_in_order", 320},
+    {34, 35, "ibv_import_dm", 320},
+    {34, 34, nullptr, 320},
 }};
 
 /// A member of struct verbs_context_ops. Releases insert members, but never reorder them.

@@ -123,7 +123,7 @@ Library bind(void* handle) {
 
 /// struct verbs_context grows at the front, and ends with its own size and the ibv_context.
 char* start_of(ibv_context* context) {
-  return reinterpret_cast<char*>(context + 1) - library.layout.context_size;
+  return reinterpret_cast<char*>(context) - library.layout.context_offset;
 }
 
 constexpr Driver kDriver{
@@ -154,7 +154,7 @@ void register_driver(OpenDevice open) {
 }
 
 OwnedContext create_context(ibv_device* device, int command_fd, const Operations& operations) {
-  const std::size_t size = library.layout.context_size;
+  const std::size_t size = library.layout.context_offset + sizeof(ibv_context);
   auto* start = static_cast<char*>(
       library.alloc_context(device, command_fd, size + kContextSlack, nullptr, 0));
   if (!start) throw std::bad_alloc{};
