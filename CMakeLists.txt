@@ -14,15 +14,15 @@ option(IBEMU_BENCH "Build the benchmarks, even without the tests" OFF)
 option(IBEMU_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)
+include(cmake/Layers.cmake)
 
-# In layer order: each folder may use only those before it.
-add_subdirectory(wire)
-add_subdirectory(transport)
-add_subdirectory(fabric)
-add_subdirectory(link)
-add_subdirectory(provider)
-add_subdirectory(switchd)
-add_subdirectory(cli)
+ibemu_layer(wire      NO_IO)
+ibemu_layer(transport NO_IO USES wire)
+ibemu_layer(fabric    NO_IO USES wire)
+ibemu_layer(link            USES wire fabric)
+ibemu_layer(provider        USES wire transport link)
+ibemu_layer(switchd         USES wire transport fabric link)
+ibemu_layer(cli             USES wire fabric link)
 
 if(IBEMU_TESTS)
   enable_testing()

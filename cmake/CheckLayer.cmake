@@ -1,0 +1,22 @@
+# Fails if a file in a layer's folder includes what that layer may not use.
+# Usage: cmake -DFOLDER=PATH -DUSES=LAYER,... [-DNO_IO=ON] -P CheckLayer.cmake
+cmake_minimum_required(VERSION 3.25)
+
+cmake_path(GET FOLDER FILENAME layer)
+string(REPLACE "," "|" allowed "${layer},${USES}")
+# Where files, sockets, threads, locks and clocks are declared. <chrono> also has durations.
+set(io "boost/asio.*|condition_variable|ctime|fcntl.h|filesystem|fstream|future|iostream|mutex"
+       "poll.h|pthread.h|shared_mutex|spdlog/.*|sys/.*|thread|time.h|unistd.h")
+list(JOIN io "|" io)
+
+file(GLOB_RECURSE files "${FOLDER}/*.cpp" "${FOLDER}/*.h")
+foreach(file IN LISTS files)
+  file(STRINGS "${file}" lines REGEX "^#include |_clock::now")
+  foreach(line IN LISTS lines)
+    if(line MATCHES "^#include \"" AND NOT line MATCHES "^#include \"(${allowed})/")
+      message(SEND_ERROR "${file}\n ${line}\n ${layer}/ may use only itself and: ${USES}")
+    elseif(NO_IO AND line MATCHES "^#include <(${io})>|_clock::now")
+      message(SEND_ERROR "${file}\n ${line}\n ${layer}/ does no I/O, and takes time as an argument")
+    endif()
+  endforeach()
+endforeach()
