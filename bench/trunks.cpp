@@ -204,7 +204,7 @@ void report(const std::vector<Path>& paths) {
 
 int main(int argc, char** argv) try {
   using namespace ibemu::link::trunk;
-  const int rounds = argc > 1 ? std::atoi(argv[1]) : 7;
+  const int rounds = argc > 1 ? std::stoi(argv[1]) : 7;
   require(rounds > 0, "usage: trunks [ROUNDS]");
   std::vector<Path> paths = possible_paths();
   for (int round = 0; round < rounds; ++round) {
