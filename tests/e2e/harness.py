@@ -27,6 +27,10 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 TIMEOUT = 180.0
 LOOPBACK = "127.0.0.1"
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+# This is how the whole suite runs without lanes, or under sanitizers.
+INHERITED = ("IBEMU_NO_CUT_THROUGH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
+# A stock program must load the sanitizer's runtime before a library that was built for it.
+SANITIZER = os.environ.get("IBEMU_SANITIZER_RUNTIME")
 USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 
@@ -147,9 +151,9 @@ class Host:
             "LC_ALL": "C",
             "IBEMU_RUNTIME_DIR": str(self.runtime),
         }
-        # This is how the whole suite runs without lanes.
-        if no_lanes := os.environ.get("IBEMU_NO_CUT_THROUGH"):
-            self.env["IBEMU_NO_CUT_THROUGH"] = no_lanes
+        self.env |= {name: os.environ[name] for name in INHERITED if name in os.environ}
+        if SANITIZER:
+            self.env["LD_PRELOAD"] = SANITIZER
         self._processes: list[Process] = []
         give_to_user(home)
 
