@@ -5,7 +5,7 @@ ibemu_library(transport PER_PACKET LTO
   SOURCES
     adapter.cpp directory.cpp scheduler.cpp
     memory/key_faults.cpp memory/key_table.cpp memory/memory_access.cpp memory/regions.cpp
-    qp/queue_pair.cpp qp/transitions.cpp
+    qp/config.cpp qp/packets.cpp qp/queue_pair.cpp qp/transitions.cpp qp/work_requests.cpp
     queues/completion_gate.cpp queues/completion_queue.cpp queues/receive_queue.cpp
     queues/send_queue.cpp
     reports/audit.cpp reports/names.cpp reports/qp_reports.cpp reports/reporter.cpp

@@ -4,26 +4,13 @@
 #include <vector>
 
 #include "transport/adapter.h"
-#include "transport/queues/receive_queue.h"
+#include "transport/qp/config.h"
 #include "transport/queues/send_queue.h"
 
 namespace ibemu::transport {
 
 class Requester;
 class Responder;
-
-/// What a QP is created with. An XRC sender has only the sending half, and an XRC target has
-/// nothing but its domain.
-struct QpConfig {
-  ibv_qp_type type = IBV_QPT_RC;
-  Use<ProtectionDomain> pd;
-  Use<CompletionQueue> send_cq;
-  Use<CompletionQueue> receive_cq;
-  Use<SharedReceiveQueue> srq;
-  Use<XrcDomain> xrc_domain;
-  ibv_qp_cap capacity{};
-  bool signal_all = false;
-};
 
 /// Why a send has failed, or is stuck: the cause, or else where to look for it.
 struct SendFault {
@@ -94,15 +81,21 @@ class QueuePair {
   Mtu path_mtu() const {
     return config_.type == IBV_QPT_UD ? port().active_mtu : static_cast<Mtu>(attributes_.path_mtu);
   }
+
+  // queue_pair.cpp
   void enter(ibv_qp_state previous);
   void reset();
   bool can_fail() const { return state() != IBV_QPS_RESET && state() != IBV_QPS_ERR; }
   void enter_error(std::optional<ibv_event_type> event, std::string first_error);
+  void show() const;
+  void show_queues() const;
+
+  // work_requests.cpp
   void flush();
   std::size_t flush_receives();
   void note_send_progress();
-  void show() const;
-  void show_queues() const;
+
+  // packets.cpp
   std::optional<DropReason> screen(std::uint8_t port_number, const wire::Packet& packet);
   bool follow_migration(std::uint8_t port_number, const wire::Packet& packet);
   void take_alternate_path();
