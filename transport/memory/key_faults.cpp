@@ -40,7 +40,7 @@ std::optional<std::string> KeyTable::explain_key(const RemoteAccess& access, boo
   const auto right = static_cast<unsigned>(access.right);
   const std::string key = fmt::format("{} {:#x}", is_local ? "lkey" : "rkey", access.rkey.value);
   const std::size_t index = access.rkey.index();
-  const Grant* grant = index < entries_.size() ? entries_[index].grant : nullptr;
+  const Grant* grant = holder_of(access.rkey);
   if (!grant || grant->key_ != access.rkey) {
     const bool was_issued =
         !grant && index != 0 && index < entries_.size() &&

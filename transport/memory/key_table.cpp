@@ -44,12 +44,12 @@ void KeyTable::remove(MemoryKey key) {
 }
 
 Grant* KeyTable::at(MemoryKey key, Grant::Kind kind) const {
-  Grant* grant = key.index() < entries_.size() ? entries_[key.index()].grant : nullptr;
+  Grant* grant = holder_of(key);
   return grant && grant->kind == kind ? grant : nullptr;
 }
 
 const Grant* KeyTable::find(PdId pd, MemoryKey key, unsigned rights) const {
-  const Grant* grant = key.index() < entries_.size() ? entries_[key.index()].grant : nullptr;
+  const Grant* grant = holder_of(key);
   const bool opens = grant && grant->key_ == key && grant->pd_id == pd && grant->extent.memory &&
                      (grant->rights & rights) == rights;
   return opens ? grant : nullptr;

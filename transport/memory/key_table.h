@@ -99,6 +99,9 @@ class KeyTable {
 
   MemoryKey add(Grant& grant);
   void remove(MemoryKey key);
+  Grant* holder_of(MemoryKey key) const {
+    return key.index() < entries_.size() ? entries_[key.index()].grant : nullptr;
+  }
   const Grant* find(PdId pd, MemoryKey key, unsigned rights) const;
   std::optional<Extent> resolve(PdId pd, const ibv_sge& sge, unsigned rights) const;
   std::optional<std::string> explain_key(const RemoteAccess& access, bool is_local) const;

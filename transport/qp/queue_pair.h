@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -61,6 +62,10 @@ class QueuePair {
   wire::Service service() const;
   const PortAttributes& port() const { return adapter_.port(attributes_.port_num); }
   std::uint32_t mtu() const { return size_of(path_mtu()); }
+  /// How many packets carry a message. An empty one takes one too.
+  std::uint32_t packets_in(std::uint64_t length) const {
+    return std::max<std::uint32_t>(divide_rounding_up(length, mtu()), 1);
+  }
   Flow flow(const ibv_ah_attr& path, Qpn dest_qp) const;
   /// Of a connected QP.
   const Flow& flow() const { return flow_; }

@@ -64,8 +64,7 @@ void Requester::start(SendWqe& wqe) const {
   wqe.first = wqe.end = next;
   if (wqe.local_error != IBV_WC_SUCCESS || wqe.kind.is_local()) return;
   // A READ takes a PSN for each packet of its response.
-  wqe.end +=
-      static_cast<Sequence>(std::max<std::size_t>(divide_rounding_up(wqe.length, qp.mtu()), 1));
+  wqe.end += qp.packets_in(wqe.length);
 }
 
 ibv_wc_status Requester::check(const SendWqe& wqe) const {

@@ -123,7 +123,7 @@ Outcome RcResponder::prepare_read(const wire::Packet& packet, Fetch& fetch) cons
   if (access.length != 0 && !keys.resolve(access))
     return Rejection{Verdict::kAccessViolation, keys.explain(access)};
   fetch.unread = packet.reth;
-  fetch.packets = packets_in(packet.reth);
+  fetch.packets = qp.packets_in(packet.reth.length);
   return std::nullopt;
 }
 
@@ -174,7 +174,7 @@ void RcResponder::handle_duplicate(const wire::Packet& packet) {
     if (!acknowledgement_) acknowledgement_ = {Syndrome::kAck, expected + -1};
     return;
   }
-  const std::uint32_t packets = message == Message::kRead ? packets_in(packet.reth) : 1;
+  const std::uint32_t packets = message == Message::kRead ? qp.packets_in(packet.reth.length) : 1;
   for (std::size_t age = 0; age < std::min(fetch_count_, fetches_.size()); ++age) {
     Fetch& fetch = fetch_at(age);
     // A READ may resume part-way, but ends where it did.
@@ -264,10 +264,6 @@ void RcResponder::set_unsent(Fetch& fetch, std::uint32_t packets) {
 
 KeyTable::RemoteAccess RcResponder::access_of(PdId pd, const wire::Reth& reth) const {
   return {pd, qp.number(), reth.rkey, reth.address, reth.length, IBV_ACCESS_REMOTE_READ};
-}
-
-std::uint32_t RcResponder::packets_in(const wire::Reth& reth) const {
-  return std::max<std::uint32_t>(divide_rounding_up(reth.length, qp.mtu()), 1);
 }
 
 }  // namespace ibemu::transport

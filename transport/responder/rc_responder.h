@@ -54,7 +54,6 @@ class RcResponder final : public Responder, public PacketSource {
   void note_sent(Fetch& fetch);
   void set_unsent(Fetch& fetch, std::uint32_t packets);
   KeyTable::RemoteAccess access_of(PdId pd, const wire::Reth& reth) const;
-  std::uint32_t packets_in(const wire::Reth& reth) const;
   /// `age` 0 is the newest.
   Fetch& fetch_at(std::size_t age) { return fetches_[(fetch_count_ - 1 - age) % fetches_.size()]; }
 
