@@ -35,6 +35,8 @@ class ReceiveBuffer {
   explicit ReceiveBuffer(unsigned capacity) : capacity_(capacity) {}
 
   unsigned capacity() const { return capacity_; }
+  /// What the sender has while the buffer is empty.
+  unsigned full_credit() const { return std::min(capacity_, wire::kMaxCreditBlocks); }
   unsigned occupied() const { return occupied_; }
   std::uint16_t abr() const { return abr_; }
 
@@ -56,9 +58,7 @@ class ReceiveBuffer {
   bool has_news() const { return offer() > promised(); }
   /// Whether the sender may soon wait for credit that it could have.
   bool has_urgent_news() const {
-    return promised() <
-               std::max(std::min(capacity_, wire::kMaxCreditBlocks) / 2, kLargestPacketBlocks) &&
-           has_news();
+    return promised() < std::max(full_credit() / 2, kLargestPacketBlocks) && has_news();
   }
 
   /// The link has gone down. Packets that came in before keep their room.

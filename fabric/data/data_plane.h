@@ -79,9 +79,6 @@ class DataPlane {
   /// Something that forwarding depends on may have changed.
   void note_new_tables();
 
-  /// The port by which a switch's table sends a LID on, or null.
-  static Port* table_entry(Device& device, Lid dlid);
-
  private:
   struct Release {};  ///< Of the packets that faults have held until now.
 

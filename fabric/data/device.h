@@ -20,10 +20,10 @@ class Fault;
 struct Device;
 struct Port;
 
-/// The size of each of a device's receive buffers.
+/// The size of each of a device's receive buffers, in blocks.
 unsigned buffer_blocks(const DeviceSpec& spec);
 
-/// One data VL of one port. It exists only once a packet has used it.
+/// One data VL of one port. Except on a trunk, it exists only once a packet has used it.
 struct Lane {
   Lane(Port& owner, Vl number, std::pmr::memory_resource& pool);
 
@@ -50,8 +50,8 @@ struct Lane {
   PacketQueue undelivered;  ///< In an adapter: what its host has had no room for.
 
   bool listed_as_stale = false;
-  std::uint8_t repeats_left =
-      0;  ///< Of flow control on a trunk, whose far end cannot be looked at.
+  /// Of flow control on a trunk, whose far end cannot be looked at.
+  std::uint8_t repeats_left = 0;
   bool listed_as_mortal = false;
 
   unsigned available_credit() const;
@@ -158,6 +158,15 @@ struct SwitchTables {
   std::vector<PortSet> ports_of_multicast_lid;  ///< From the first multicast LID up.
   std::vector<std::uint16_t> group_of_lid;      ///< For adaptive routing.
   std::vector<std::vector<std::uint8_t>> groups;
+
+  /// The ports that adaptive routing may choose from, for a LID that the table sends by `port`.
+  /// None if its group lacks that port: a manager that knows nothing of groups has rerouted it.
+  std::span<const std::uint8_t> choices(Lid lid, std::uint8_t port) const {
+    const std::size_t group = lid.value < group_of_lid.size() ? group_of_lid[lid.value] : 0;
+    if (group == 0 || group >= groups.size() || !std::ranges::binary_search(groups[group], port))
+      return {};
+    return groups[group];
+  }
 };
 
 /// A switch, an adapter or a router. Ports point at it, so it stays where it is made.
@@ -182,6 +191,11 @@ struct Device {
   Port* port(unsigned number) {
     const std::size_t index = number - (is_switch() ? 0 : 1);
     return index < ports.size() ? &ports[index] : nullptr;
+  }
+  /// The port by which a switch's table sends a LID on, or null.
+  Port* table_entry(Lid dlid) {
+    if (dlid > tables->info.linear_top || dlid.value >= tables->port_of_lid.size()) return nullptr;
+    return port(tables->port_of_lid[dlid.value]);
   }
 };
 

@@ -8,7 +8,7 @@ namespace ibemu::fabric {
 namespace {
 
 /// No route is this long, so the packet is going round a loop in the tables.
-constexpr std::uint8_t kMaxHops = 255;
+constexpr std::uint8_t kHopsOfALoop = 255;
 
 bool is_smp(const Transit& packet) { return packet.vl() == kManagementVl; }
 
@@ -28,7 +28,7 @@ int free_credit(Port& port, Vl vl) {
   const Lane* lane = port.lanes[vl.value].get();
   if (lane == nullptr) return wire::kMaxCreditBlocks;
   // Ports are compared by how much they have tied up, since their peers' buffers may differ.
-  const unsigned most = std::min(lane->peer->buffer.capacity(), wire::kMaxCreditBlocks);
+  const unsigned most = lane->peer->buffer.full_credit();
   const unsigned tied_up = most - lane->available_credit() + lane->queued_blocks;
   return static_cast<int>(wire::kMaxCreditBlocks) - static_cast<int>(tied_up);
 }
@@ -103,7 +103,7 @@ Port* DataPlane::take_in(Port& in, Lane* lane, Transit& packet) {
 }
 
 Port* DataPlane::relay(Port& in, Lane* lane, Transit& packet) {
-  if (packet.hops++ == kMaxHops) {
+  if (packet.hops++ == kHopsOfALoop) {
     drop(in, DropReason::kLifetimeExpired, packet.bytes());
   } else if (packet.is_multicast() && !is_smp(packet)) {
     replicate(in, lane, packet);
@@ -119,31 +119,18 @@ Port* DataPlane::relay(Port& in, Lane* lane, Transit& packet) {
   return nullptr;
 }
 
-Port* DataPlane::table_entry(Device& device, Lid dlid) {
-  const SwitchTables& tables = *device.tables;
-  if (dlid > tables.info.linear_top || dlid.value >= tables.port_of_lid.size()) return nullptr;
-  return device.port(tables.port_of_lid[dlid.value]);
-}
-
 Port* DataPlane::route(Port& in, Transit& packet) {
-  Port* out = table_entry(in.device, packet.headers.lrh.dlid);
+  Port* out = in.device.table_entry(packet.headers.lrh.dlid);
   if (out == nullptr || out == &in) return nullptr;
   return in.device.tables->groups.empty() ? out : &choose_adaptively(in, *out, packet);
 }
 
 Port& DataPlane::choose_adaptively(Port& in, Port& fixed, Transit& packet) {
   Device& device = in.device;
-  const SwitchTables& tables = *device.tables;
   const wire::Lrh& lrh = packet.headers.lrh;
-  const std::size_t group =
-      lrh.dlid.value < tables.group_of_lid.size() ? tables.group_of_lid[lrh.dlid.value] : 0;
-  if (group == 0 || group >= tables.groups.size() || packet.pins.is_full() ||
-      packet.headers.bth.dest_qp.is_management()) {
-    return fixed;
-  }
-
-  // A manager that knows nothing of groups may have routed the LID elsewhere since.
-  if (!std::ranges::binary_search(tables.groups[group], fixed.id.number)) return fixed;
+  if (packet.pins.is_full() || packet.headers.bth.dest_qp.is_management()) return fixed;
+  const auto choices = device.tables->choices(lrh.dlid, fixed.id.number);
+  if (choices.empty()) return fixed;
 
   const auto usable = [&](const Port& port) {
     return port.peer != nullptr && &port != &in && port.info.state == PortState::kActive;
@@ -155,7 +142,7 @@ Port& DataPlane::choose_adaptively(Port& in, Port& fixed, Transit& packet) {
     return free_credit(port, port.vl_for(lrh.sl, in.id.number));
   };
   Port* best = &fixed;
-  for (const std::uint8_t number : tables.groups[group]) {
+  for (const std::uint8_t number : choices) {
     Port& port = *device.port(number);
     if (usable(port) && (!usable(*best) || room(port) > room(*best))) best = &port;
   }

@@ -1,6 +1,5 @@
 #include "fabric/data/inspection.h"
 
-#include "fabric/data/data_plane.h"
 #include "fabric/topology/limits.h"
 
 namespace ibemu::fabric {
@@ -27,19 +26,10 @@ LaneReading read_lane(const Port& port, Vl vl) {
     reading.full_credit = account->full;
     reading.queued = port.lanes[vl.value]->queued_blocks;
   } else {
-    reading.full_credit = std::min(buffer_blocks(port.peer->device.spec), wire::kMaxCreditBlocks);
+    reading.full_credit = ReceiveBuffer{buffer_blocks(port.peer->device.spec)}.full_credit();
     reading.credit = port.withheld_vls[vl.value] ? 0 : reading.full_credit;
   }
   return reading;
-}
-
-std::vector<std::uint8_t> adaptive_choices(const SwitchTables& tables, Lid lid, std::uint8_t port) {
-  const std::size_t group =
-      lid.value < tables.group_of_lid.size() ? tables.group_of_lid[lid.value] : 0;
-  // A group counts only while it has the table's own port in it.
-  const bool applies = group != 0 && group < tables.groups.size() &&
-                       std::ranges::binary_search(tables.groups[group], port);
-  return applies ? tables.groups[group] : std::vector<std::uint8_t>{};
 }
 
 }  // namespace
@@ -51,7 +41,7 @@ std::vector<LaneId> route(Port& from, Lid dlid, Sl sl) {
     hops.push_back({out->id, out->vl_for(sl, input)});
     Port& in = *out->peer;
     input = in.id.number;
-    out = in.device.is_switch() ? DataPlane::table_entry(in.device, dlid) : nullptr;
+    out = in.device.is_switch() ? in.device.table_entry(dlid) : nullptr;
   }
   return hops;
 }
@@ -74,7 +64,7 @@ std::optional<CreditAccount> credit(const Port& port, Vl vl) {
   const ReceiveBuffer& buffer = lane->peer->buffer;
   return CreditAccount{.usable = lane->available_credit(),
                        .due = blocks_between(lane->credit.fctbs(), buffer.fccl()),
-                       .full = std::min(buffer.capacity(), wire::kMaxCreditBlocks)};
+                       .full = buffer.full_credit()};
 }
 
 std::vector<LaneReading> read_lanes(const Port& port) {
@@ -89,9 +79,10 @@ std::vector<ForwardingEntry> forwarding_table(Device& device) {
   std::vector<ForwardingEntry> entries;
   if (!device.is_switch()) return entries;
   for (Lid lid{1}; lid.is_unicast() && lid <= device.tables->info.linear_top; ++lid.value) {
-    const Port* out = DataPlane::table_entry(device, lid);
+    const Port* out = device.table_entry(lid);
     if (out == nullptr) continue;
-    entries.push_back({lid, out->id.number, adaptive_choices(*device.tables, lid, out->id.number)});
+    const auto choices = device.tables->choices(lid, out->id.number);
+    entries.push_back({lid, out->id.number, {choices.begin(), choices.end()}});
   }
   return entries;
 }

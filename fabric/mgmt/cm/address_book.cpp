@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "fabric/topology/load.h"
+
 namespace ibemu::fabric::cm {
 
 AddressBook::AddressBook(const Topology& topology) : topology_(topology) {
@@ -73,13 +75,7 @@ IpAddress AddressBook::source_for(const IpAddress& destination, const Origin& or
 }
 
 std::vector<PortId> AddressBook::ports_of(std::size_t node) const {
-  std::vector<PortId> ports;
-  for (const DeviceId device : topology_.nodes[node].adapters) {
-    for (std::uint8_t number = 1; number <= topology_.devices[device].port_count; ++number) {
-      ports.push_back({device, number});
-    }
-  }
-  return ports;
+  return fabric::ports_of(topology_, topology_.nodes[node].adapters);
 }
 
 const AddressBook::Namespace* AddressBook::find(const NamespaceId& id) const {

@@ -3,6 +3,7 @@
 #include "fabric/mgmt/cm/connection.h"
 #include "fabric/mgmt/cm/service_lookup.h"
 #include "fabric/mgmt/mad_layer.h"
+#include "fabric/topology/load.h"
 
 namespace ibemu::fabric::cm {
 namespace {
@@ -48,11 +49,8 @@ ConnectionManager::ConnectionManager(Fabric& fabric, RequestHandler handler)
     : fabric_(fabric), handler_(std::move(handler)) {
   const Topology& topology = fabric.topology();
   for (const NodeSpec& node : topology.nodes) {
-    for (const DeviceId device : node.adapters) {
-      for (std::uint8_t number = 1; number <= topology.devices[device].port_count; ++number) {
-        ports_[{device, number}] = std::make_unique<Port>(*this, PortId{device, number});
-      }
-    }
+    for (const PortId port : ports_of(topology, node.adapters))
+      ports_[port] = std::make_unique<Port>(*this, port);
   }
 }
 
