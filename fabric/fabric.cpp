@@ -88,6 +88,11 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
     }
   }
 
+  /// Instant::max() stands for never. A polling loop asks at every turn, and an optional is slower.
+  Instant next_work() const {
+    return qps.has_mail() ? Instant{} : std::min(plane.next_work(), timers.next_work());
+  }
+
   const Topology topology;
   Hosts& hosts;
   Timers timers;
@@ -130,13 +135,11 @@ void Fabric::advance(Instant now) {
 }
 
 Deadline Fabric::deadline() const {
-  if (state_->qps.has_mail()) return state_->plane.now();
-  return earliest(state_->plane.deadline(), state_->timers.deadline());
+  const Instant next = state_->next_work();
+  return next == Instant::max() ? Deadline{} : next;
 }
 
-bool Fabric::is_due(Instant now) const {
-  return state_->qps.has_mail() || state_->plane.is_due(now) || state_->timers.is_due(now);
-}
+bool Fabric::is_due(Instant now) const { return state_->next_work() <= now; }
 
 std::string_view Fabric::obstacle_to_shortcuts() {
   if (state_->faults.has_live()) return "a fault is waiting or in force";

@@ -115,20 +115,12 @@ void DataPlane::advance(Instant now) {
   if (caught_up && ready_.empty() && next_expiry_ && *next_expiry_ <= now) expire_packets();
 }
 
-Deadline DataPlane::deadline() const {
+Instant DataPlane::next_work() const {
   if (!ready_.empty()) return now_;
-  Deadline next = waiting_packets_ > 0 ? next_expiry_ : std::nullopt;
-  if (!stale_.empty()) next = earliest(next, next_refresh_);
-  if (!events_.empty()) next = earliest(next, events_.begin()->first);
+  Instant next = waiting_packets_ > 0 && next_expiry_ ? *next_expiry_ : Instant::max();
+  if (!stale_.empty()) next = std::min(next, next_refresh_);
+  if (!events_.empty()) next = std::min(next, events_.begin()->first);
   return next;
-}
-
-bool DataPlane::is_due(Instant now) const {
-  if (ready_.empty() && waiting_packets_ == 0 && events_.empty()) {
-    return !stale_.empty() && next_refresh_ <= now;
-  }
-  const Deadline next = deadline();
-  return next && *next <= now;
 }
 
 PortCounters DataPlane::counters(const Port& port) const {

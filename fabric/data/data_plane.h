@@ -35,16 +35,14 @@ class DataPlane {
     tap_ = tap;
     if (tap != nullptr) hosts_.shortcuts_ended();
   }
-  /// The time of the latest call.
-  Instant now() const { return now_; }
 
   /// As Fabric's functions of the same names.
   bool send(Instant now, Port& adapter, Bytes bytes);
   void resume(Instant now, Port& adapter, Vl vl);
   void advance(Instant now);
-  Deadline deadline() const;
-  bool is_due(Instant now) const;
   PortCounters counters(const Port& port) const;
+  /// When advance() next has work, or Instant::max().
+  Instant next_work() const;
 
   /// Sends a well-formed packet of QP0 or QP1 by its DLID. It waits if there is no credit.
   void send_mad(Instant now, Port& end_port, Bytes bytes);

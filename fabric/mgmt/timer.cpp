@@ -13,8 +13,6 @@ void Timers::run(Instant now) {
   }
 }
 
-Deadline Timers::deadline() const { return queue_.empty() ? Deadline{} : queue_.begin()->first; }
-
 void Timer::start(Instant when) {
   stop();
   place_ = timers_.queue_.emplace_hint(timers_.queue_.end(), when, this);

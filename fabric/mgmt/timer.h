@@ -9,13 +9,13 @@ namespace ibemu::fabric {
 
 class Timer;
 
-/// The running timers of all management agents. It must outlive them.
+/// The running timers of all management agents and faults. It must outlive them.
 class Timers {
  public:
   /// Fires a bounded number of those that are due.
   void run(Instant now);
-  Deadline deadline() const;
-  bool is_due(Instant now) const { return !queue_.empty() && queue_.begin()->first <= now; }
+  /// When the first is due, or Instant::max().
+  Instant next_work() const { return queue_.empty() ? Instant::max() : queue_.begin()->first; }
 
  private:
   friend Timer;
