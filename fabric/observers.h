@@ -1,4 +1,4 @@
-// What a fabric calls. None of these may call back into the fabric.
+// What a fabric calls. None of these may call back into the fabric, unless it says so.
 #pragma once
 
 #include <string_view>

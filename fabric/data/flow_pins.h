@@ -2,7 +2,6 @@
 
 #include <array>
 #include <memory_resource>
-#include <optional>
 #include <unordered_map>
 #include <utility>
 

@@ -122,7 +122,7 @@ DataPlane::Turn DataPlane::turn_of(Port& out, const Transit& packet, const Fate&
 }
 
 /// A held packet has used its credit, and takes up its room in the receiver's buffer. So a delay
-/// limits the rate as a long cable does, and what is held is bounded.
+/// limits the rate as a long cable does, and what is held on a data VL is bounded.
 void DataPlane::hold(Port& out, Instant due, Interference::Held held) {
   Transit& packet = held.packet;
   packet.keep(pool_);

@@ -39,7 +39,7 @@ class RmppSender {
 
 class RmppReceiver {
  public:
-  /// Takes a data segment, and returns the ACK or ABORT that it calls for, if any.
+  /// Takes a data segment, and returns the ACK, STOP or ABORT that it calls for, if any.
   std::optional<wire::RmppHeader> receive(const wire::Mad& segment);
 
   bool is_complete() const { return complete_; }

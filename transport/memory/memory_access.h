@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "wire/bytes.h"
 
 namespace ibemu::transport {

@@ -50,8 +50,6 @@ class SendQueue {
   /// Forgets all requests, and their completions that have not been polled.
   void clear();
 
-  const CompletionQueue& cq() const { return *cq_; }
-
  private:
   Use<CompletionQueue> cq_;
   Slots slots_;

@@ -32,7 +32,6 @@ class Requester : public PacketSource {
   /// Builds the request's packet number `next`. Returns 0, and sets local_error, on a fault.
   std::size_t build_packet(MutableBytes slot, SendWqe& wqe, bool ack_request) const;
 
-  const ibv_ah_attr& path_of(const SendWqe& wqe) const;
   std::uint64_t offset_of(const SendWqe& wqe, Sequence sequence) const;
 
   QueuePair& qp;
@@ -42,6 +41,7 @@ class Requester : public PacketSource {
  private:
   std::string explain_local_error(const SendWqe& wqe) const;
   ibv_wc_status check(const SendWqe& wqe) const;
+  const ibv_ah_attr& path_of(const SendWqe& wqe) const;
   wire::Headers headers_of(const SendWqe& wqe) const;
 };
 

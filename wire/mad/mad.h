@@ -56,7 +56,6 @@ enum class Method : std::uint8_t {
   kDelete = 0x15,
   kGetResponse = 0x81,
   kGetTableResponse = 0x92,
-  kDeleteResponse = 0x95,
 };
 inline constexpr unsigned kResponseBit = 0x80;
 
@@ -74,7 +73,6 @@ enum class MadStatus : std::uint16_t {
   kOk = 0,
   kBusy = 0x0001,
   kBadVersion = 0x0004,
-  kUnsupportedMethod = 0x0008,
   kUnsupportedAttribute = 0x000C,
   kInvalidValue = 0x001C,
   // The subnet administrator's own.
@@ -82,7 +80,6 @@ enum class MadStatus : std::uint16_t {
   kInvalidRequest = 0x0200,
   kNoRecords = 0x0300,
   kTooManyRecords = 0x0400,
-  kInvalidGid = 0x0500,
   kInsufficientComponents = 0x0600,
 };
 
@@ -151,7 +148,6 @@ struct RmppHeader {
   enum class Status : std::uint8_t {
     kNormal = 0,
     kResourcesExhausted = 1,
-    kTooLong = 118,
     kBadLength = 119,
     kBadSegment = 120,
     kBadType = 121,
@@ -159,7 +155,6 @@ struct RmppHeader {
     kSegmentTooBig = 123,
     kBadStatus = 124,
     kBadVersion = 125,
-    kTooManyRetries = 126,
   };
 
   std::uint8_t version = kVersion;

@@ -89,7 +89,6 @@ struct PathRecord {
     kReversible = 1U << 11,
     kPathCount = 1U << 12,
     kPKey = 1U << 13,
-    kQosClass = 1U << 14,
     kSl = 1U << 15,
     kMtuSelector = 1U << 16,
     kMtu = 1U << 17,
@@ -155,7 +154,6 @@ struct McMemberRecord {
     kMgid = 1U << 0,
     kPortGid = 1U << 1,
     kQKey = 1U << 2,
-    kMlid = 1U << 3,
     kMtuSelector = 1U << 4,
     kMtu = 1U << 5,
     kTrafficClass = 1U << 6,
@@ -167,16 +165,15 @@ struct McMemberRecord {
     kSl = 1U << 12,
     kFlowLabel = 1U << 13,
     kHopLimit = 1U << 14,
-    kScope = 1U << 15,
     kJoinState = 1U << 16,
     /// What a join must give if it is to create the group.
     kToCreate = kPortGid | kJoinState | kQKey | kTrafficClass | kPKey | kSl | kFlowLabel,
   };
-  /// Bits of `join_state`. Only the two kinds of full member create a group, and keep it alive.
+  /// Bits of `join_state`; 4 is a send-only non-member. Only the two kinds of full member create a
+  /// group, and keep it alive.
   enum JoinState : std::uint8_t {
     kFullMember = 1,
     kNonMember = 2,
-    kSendOnlyNonMember = 4,
     kSendOnlyFullMember = 8,
   };
 
