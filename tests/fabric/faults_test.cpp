@@ -148,17 +148,17 @@ TEST(Faults, CreditLoopIsNamed) {
   Topology ring = generate_topology("ring:5");
   ring.subnet_manager.lifetime = 20;
   Rig rig{ring};
-  std::vector<Flow> flows;
-  flows.reserve(5);
+  std::vector<Stream> streams;
+  streams.reserve(5);
   for (int i = 0; i < 5; ++i) {
-    flows.push_back({rig.port("node" + std::to_string(i + 1)),
-                     {rig.lid("node" + std::to_string((i + 2) % 5 + 1))},
-                     10'000});
+    streams.push_back({rig.port("node" + std::to_string(i + 1)),
+                       {rig.lid("node" + std::to_string((i + 2) % 5 + 1))},
+                       10'000});
   }
   // On a fabric that takes no time, queues build up only behind a stall.
   for (int i = 1; i <= 5; ++i)
     rig.add_fault("credit-stall", "sw" + std::to_string(i) + ":2", {{"for", "1ms"}});
-  ASSERT_GT(rig.run(flows), 0U);
+  ASSERT_GT(rig.run(streams), 0U);
 
   EXPECT_THAT(
       Causes(rig.fabric, {}, rig.now + 3s).stalls(),

@@ -179,7 +179,7 @@ TEST(Lifetimes, PacketsThatWaitTooLongAreDiscarded) {
 
 TEST(Lifetimes, SevenExpiriesInARowStallTheVlForEightLifetimes) {
   Rig rig{"star:2"};
-  const Flow one{rig.port("node1"), {rig.lid("node2")}, 1};
+  const Stream one{rig.port("node1"), {rig.lid("node2")}, 1};
   rig.block("node2");
   rig.run({{one.from, one.datagram, 1024 / 33}});
   for (int round = 0; round < 7; ++round) rig.run({one});
@@ -193,12 +193,12 @@ TEST(Lifetimes, SevenExpiriesInARowStallTheVlForEightLifetimes) {
 
 /// Every node sends two hops round the ring, so that each link carries two flows.
 std::size_t run_round_the_ring(Rig& rig) {
-  std::vector<Flow> flows;
+  std::vector<Stream> streams;
   for (int node = 0; node < 5; ++node) {
     const auto name = [](int index) { return "node" + std::to_string(index % 5 + 1); };
-    flows.push_back({rig.port(name(node)), {rig.lid(name(node + 2))}, 2000});
+    streams.push_back({rig.port(name(node)), {rig.lid(name(node + 2))}, 2000});
   }
-  return rig.run(flows, 100s);
+  return rig.run(streams, 100s);
 }
 
 Topology paced_ring(RoutingEngine engine, std::optional<std::uint8_t> lifetime) {
@@ -239,9 +239,9 @@ Topology paced(std::string_view generator, double time_scale = 1) {
   return topology;
 }
 
-Duration time_to_run(Rig& rig, const std::vector<Flow>& flows) {
+Duration time_to_run(Rig& rig, const std::vector<Stream>& streams) {
   const Instant start = rig.now;
-  EXPECT_EQ(rig.run(flows), 0U);
+  EXPECT_EQ(rig.run(streams), 0U);
   EXPECT_EQ(rig.drops(), 0U);
   return rig.last_arrival - start;
 }
@@ -251,7 +251,7 @@ constexpr Duration kPacketTime{167};
 
 TEST(Pacing, CablesTakeTheirRateAndDelay) {
   Rig rig{paced("star:2", 1000)};
-  const Flow one{rig.port("node1"), {rig.lid("node2")}, 1};
+  const Stream one{rig.port("node1"), {rig.lid("node2")}, 1};
   EXPECT_EQ(time_to_run(rig, {one}), 1000 * 2 * (kPacketTime + 100ns));
   EXPECT_EQ(time_to_run(rig, {{one.from, one.datagram, 500}}), 1000 * (501 * kPacketTime + 200ns));
   EXPECT_EQ(rig.counters("node1").credit_stalls, 0U);
@@ -259,11 +259,11 @@ TEST(Pacing, CablesTakeTheirRateAndDelay) {
 
 TEST(Pacing, IncastSharesTheLastCableAndLosesNothing) {
   Rig rig{paced("star:8")};
-  std::vector<Flow> flows;
+  std::vector<Stream> streams;
   for (int node = 2; node <= 8; ++node) {
-    flows.push_back({rig.port("node" + std::to_string(node)), {rig.lid("node1")}, 200});
+    streams.push_back({rig.port("node" + std::to_string(node)), {rig.lid("node1")}, 200});
   }
-  EXPECT_EQ(time_to_run(rig, flows), 1401 * kPacketTime + 200ns);
+  EXPECT_EQ(time_to_run(rig, streams), 1401 * kPacketTime + 200ns);
   expect_in_order(rig.arrivals("node1"));
   EXPECT_GT(rig.counters("node2").credit_stalls, 0U);
 }
@@ -315,16 +315,16 @@ Duration time_for_colliding_permutation(bool adaptive) {
   topology.subnet_manager.routing = RoutingEngine::kFatTree;
   topology.subnet_manager.adaptive_routing = adaptive;
   Rig rig{topology};
-  std::vector<Flow> flows;
+  std::vector<Stream> streams;
   for (int node = 1; node <= 4; ++node) {
     const std::string near = "node" + std::to_string(node);
     const std::string far = "node" + std::to_string(4 * node + 1);
-    flows.push_back({rig.port(near), {rig.lid(far)}, 500});
-    flows.push_back({rig.port(far), {rig.lid(near)}, 500});
+    streams.push_back({rig.port(near), {rig.lid(far)}, 500});
+    streams.push_back({rig.port(far), {rig.lid(near)}, 500});
   }
-  const Duration time = time_to_run(rig, flows);
-  for (const Flow& flow : flows) {
-    const std::string& name = rig.fabric.topology().devices[flow.from.device].name;
+  const Duration time = time_to_run(rig, streams);
+  for (const Stream& stream : streams) {
+    const std::string& name = rig.fabric.topology().devices[stream.from.device].name;
     EXPECT_EQ(rig.arrivals(name).size(), 500U);
     expect_in_order(rig.arrivals(name));
   }

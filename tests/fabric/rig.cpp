@@ -80,20 +80,21 @@ bool Rig::settle(Duration limit) {
   return !fabric.deadline();
 }
 
-std::size_t Rig::run(std::vector<Flow> flows, Duration limit) {
+std::size_t Rig::run(std::vector<Stream> streams, Duration limit) {
   const Instant end = now + limit;
   for (bool busy = true; busy;) {
     busy = false;
-    for (Flow& flow : flows) {
-      if (flow.packets == 0 || !send(flow.from, flow.datagram)) continue;
-      --flow.packets;
-      flow.datagram.psn = flow.datagram.psn + 1;
+    for (Stream& stream : streams) {
+      if (stream.packets == 0 || !send(stream.from, stream.datagram)) continue;
+      --stream.packets;
+      stream.datagram.psn = stream.datagram.psn + 1;
       busy = true;
     }
     busy = busy || step(end);
   }
-  return std::accumulate(flows.begin(), flows.end(), std::size_t{0},
-                         [](std::size_t sum, const Flow& flow) { return sum + flow.packets; });
+  return std::accumulate(
+      streams.begin(), streams.end(), std::size_t{0},
+      [](std::size_t sum, const Stream& stream) { return sum + stream.packets; });
 }
 
 void Rig::unblock(std::string_view name, Vl vl) {

@@ -29,7 +29,7 @@ struct Datagram {
 };
 
 /// One port's packets to one destination, offered as fast as the fabric takes them.
-struct Flow {
+struct Stream {
   PortId from;
   Datagram datagram;
   std::size_t packets = 0;
@@ -60,7 +60,7 @@ class Rig : public Hosts {
   /// Runs for at most `limit`. Returns whether the fabric has become idle.
   bool settle(Duration limit = 10s);
   /// Runs until the fabric is idle or `limit` has passed. Returns how many packets were not sent.
-  std::size_t run(std::vector<Flow> flows, Duration limit = 10s);
+  std::size_t run(std::vector<Stream> streams, Duration limit = 10s);
 
   /// Makes a host refuse, or take again, what arrives on a VL.
   void block(std::string_view name, Vl vl = {}) { blocked_.emplace(port(name), vl); }
