@@ -16,6 +16,14 @@ constexpr Duration kDuplicateTime = 10s;
 
 constexpr std::size_t kMaxReceptions = 256;
 
+/// A client that runs RMPP itself needs every segment of a response, though only the first ends a
+/// wait. Anyone can name an agent in a transaction ID, so the class must be its own, if it has one.
+bool is_segment_for_client(const MadAgent::Spec& spec, Bytes response) {
+  const bool is_of_its_class =
+      spec.mad_class == wire::MadClass{} || spec.mad_class == MadHeader::read(response).mad_class;
+  return !spec.rmpp && is_of_its_class && wire::is_rmpp(response);
+}
+
 }  // namespace
 
 struct MadAgent::Send {
@@ -193,8 +201,7 @@ void MadAgent::deliver(Instant now, const MadAddress& from, Bytes message) {
   const auto header = MadHeader::read(message);
   if (is_response(header.method)) {
     const bool awaited = sends_.erase(outgoing_key(header, false, {})) > 0;
-    // A client that runs RMPP itself needs every segment, though only the first ends a wait.
-    if (!awaited && (spec_.rmpp || !wire::is_rmpp(message))) return;
+    if (!awaited && !is_segment_for_client(spec_, message)) return;
   }
   client_.on_mad(now, from, message);
 }

@@ -74,6 +74,37 @@ TEST(MadLayer, UnansweredRequestIsRetriedAndThenTimesOut) {
   EXPECT_THAT(client.messages, testing::IsEmpty()) << "a late response is dropped";
 }
 
+TEST(MadLayer, SegmentsThatNobodyAwaitsReachOnlyAnAgentOfTheirClass) {
+  Rig rig{"star:2"};
+  Probe sender{rig, {.port = rig.port("node1")}};
+  const auto segments_taken_in = [&](wire::MadClass mad_class) {
+    Probe receiver{rig, {rig.port("node2"), mad_class}};
+    auto segment = vendor_mad(Method::kGetResponse, 100);
+    store_be<8>(segment, 8, receiver.agent->new_transaction());
+    EXPECT_TRUE(sender.agent->send(rig.now, {rig.lid("node2")}, segment));
+    EXPECT_TRUE(rig.settle());
+    return receiver.messages.size();
+  };
+  EXPECT_EQ(segments_taken_in(kVendor), 1U);
+  EXPECT_EQ(segments_taken_in(wire::MadClass{}), 1U);
+  EXPECT_EQ(segments_taken_in(wire::MadClass::kSubnet), 0U);
+  EXPECT_EQ(segments_taken_in(wire::MadClass::kCommunication), 0U);
+}
+
+TEST(MadLayer, StraySegmentDoesNotSetTheManagerAnsweringItself) {
+  Topology topology = generate_topology("star:2");
+  topology.subnet_manager.port = {topology.nodes[0].adapters[0], 1};
+  Rig rig{topology};
+  Probe sender{rig, {.port = rig.port("node1")}};
+  auto segment = vendor_mad(Method::kGetResponse, 100);
+  for (std::uint32_t agent = 1; agent < sender.agent->id(); ++agent) {
+    store_be<4>(segment, 8, agent);
+    ASSERT_TRUE(sender.agent->send(rig.now, {rig.lid("node1")}, segment));
+  }
+  rig.fabric.advance(rig.now);
+  EXPECT_FALSE(rig.fabric.is_due(rig.now));
+}
+
 TEST(MadLayer, Qp1ChecksPartitions) {
   Topology topology = generate_topology("star:2");
   topology.subnet_manager.partitions = {{"default", 0x7FFF}};
