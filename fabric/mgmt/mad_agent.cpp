@@ -15,6 +15,8 @@ constexpr Duration kTransferTimeout = 40s;
 constexpr Duration kDuplicateTime = 10s;
 
 constexpr std::size_t kMaxReceptions = 256;
+/// What the unfinished transfers to one agent may hold between them.
+constexpr std::size_t kMaxUnfinishedBytes = 2 * kMaxRmppMessageSize;
 
 /// A client that runs RMPP itself needs every segment of a response, though only the first ends a
 /// wait. Anyone can name an agent in a transaction ID, so the class must be its own, if it has one.
@@ -159,7 +161,7 @@ void MadAgent::receive_segment(Instant now, const MadAddress& from, const wire::
 
   Reception& reception = *found->second;
   const bool was_complete = reception.rmpp.is_complete();
-  const auto control = reception.rmpp.receive(mad);
+  const auto control = reception.rmpp.receive(mad, unfinished_bytes() < kMaxUnfinishedBytes);
   if (control) answer(now, from, mad, *control);
   if (control && control->type != RmppHeader::Type::kAck) {
     receptions_.erase(found);
@@ -168,6 +170,12 @@ void MadAgent::receive_segment(Instant now, const MadAddress& from, const wire::
     reception.completed = now;
     deliver(now, from, reception.rmpp.take_message());
   }
+}
+
+std::size_t MadAgent::unfinished_bytes() const {
+  std::size_t total = 0;
+  for (const auto& [key, reception] : receptions_) total += reception->rmpp.size();
+  return total;
 }
 
 void MadAgent::receive_control(Instant now, const MadAddress& from, const wire::Mad& mad) {

@@ -84,6 +84,7 @@ class MadAgent {
 
   void receive(Instant now, const MadAddress& from, const wire::Mad& mad);
   void receive_segment(Instant now, const MadAddress& from, const wire::Mad& mad);
+  std::size_t unfinished_bytes() const;
   void receive_control(Instant now, const MadAddress& from, const wire::Mad& mad);
   void deliver(Instant now, const MadAddress& from, Bytes message);
   void answer(Instant now, const MadAddress& to, Bytes mad, const wire::RmppHeader& header);

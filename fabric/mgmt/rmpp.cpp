@@ -59,7 +59,7 @@ Status RmppSender::acknowledge(const RmppHeader& ack) {
   return Status::kNormal;
 }
 
-std::optional<RmppHeader> RmppReceiver::receive(const wire::Mad& segment) {
+std::optional<RmppHeader> RmppReceiver::receive(const wire::Mad& segment, bool has_room) {
   const auto header = RmppHeader::read(segment);
   if (header.status != Status::kNormal) return abort_with(Status::kBadStatus);
   if (header.first != (header.segment == 1)) return abort_with(Status::kBadSegment);
@@ -72,7 +72,7 @@ std::optional<RmppHeader> RmppReceiver::receive(const wire::Mad& segment) {
     end = RmppHeader::kEnd + std::size_t{header.length_or_window};
     if (end < headers || end > segment.size()) return abort_with(Status::kBadLength);
   }
-  if (message_.size() >= kMaxRmppMessageSize) {
+  if (!has_room || message_.size() >= kMaxRmppMessageSize) {
     return RmppHeader{.type = RmppHeader::Type::kStop, .status = Status::kResourcesExhausted};
   }
   message_.insert(message_.end(), segment.begin() + (header.first ? 0 : headers),

@@ -40,7 +40,9 @@ class RmppSender {
 class RmppReceiver {
  public:
   /// Takes a data segment, and returns the ACK, STOP or ABORT that it calls for, if any.
-  std::optional<wire::RmppHeader> receive(const wire::Mad& segment);
+  std::optional<wire::RmppHeader> receive(const wire::Mad& segment, bool has_room = true);
+  /// Of what it holds.
+  std::size_t size() const { return message_.size(); }
 
   bool is_complete() const { return complete_; }
   /// Once complete. The receiver goes on acknowledging duplicates.

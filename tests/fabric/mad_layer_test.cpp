@@ -157,6 +157,20 @@ TEST(Rmpp, TransferThatNobodyAcknowledgesTimesOut) {
   EXPECT_EQ(client.timeouts, 1U);
 }
 
+TEST(Rmpp, TransfersToOneAgentShareALimitOnMemory) {
+  Rig rig{"star:2"};
+  Probe client{rig, "node1"};
+  Probe server{rig, server_on(rig.port("node2"))};
+  auto message = vendor_mad(Method::kSend, kMaxRmppMessageSize * 3 / 4);
+  for (int transfers = 0; transfers < 3; ++transfers) {
+    store_be<8>(message, 8, client.agent->new_transaction());
+    ASSERT_TRUE(client.agent->send(rig.now, {rig.lid("node2")}, message));
+  }
+  ASSERT_TRUE(rig.settle(1ms));
+  EXPECT_EQ(client.timeouts, 1U);
+  EXPECT_EQ(server.messages.size(), 2U);
+}
+
 /// Mostly zeros and small numbers, which get further into an agent than noise does.
 wire::Mad random_mad(std::mt19937& random) {
   constexpr std::array<std::uint8_t, 5> kClasses{0x01, 0x81, 0x03, 0x04, 0x32};

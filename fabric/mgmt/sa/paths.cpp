@@ -89,7 +89,7 @@ class PathFinder {
   /// With an LMC there is a path for each offset from the two base LIDs.
   void offer_paths(const Port& from, const Port& to) {
     const auto pkey = shared_pkey(from, to, given(PathRecord::kPKey, wanted_.pkey));
-    if (!pkey) return;
+    if (!pkey || query_.has_failed()) return;
     unsigned count = std::max(sources_.choices(from), destinations_.choices(to));
     if (query_.has(PathRecord::kPathCount) && wanted_.path_count > 0) {
       count = std::min<unsigned>(count, wanted_.path_count);
