@@ -151,6 +151,7 @@ std::vector<PortId> Causes::find_cuts(DeviceId from, PortId to) const {
   for (const PortId port : ports_of(fabric_.topology(), {here.begin(), here.end()})) {
     const std::optional<PortId> peer = fabric_.peer(port);
     if (!peer || !fabric_.is_local(port.device) || here.contains(peer->device)) continue;
+    if (fabric_.attributes(port).state == PortState::kActive) continue;
     if (there.contains(peer->device)) {
       direct.push_back(port);
     } else if (fabric_.topology().devices[peer->device].kind == DeviceKind::kSwitch) {

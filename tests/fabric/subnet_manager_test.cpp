@@ -1,5 +1,6 @@
 #include "fabric/mgmt/sm/subnet_manager.h"
 
+#include "fabric/mgmt/sm/discovery.h"
 #include "tests/fabric/rig.h"
 
 namespace ibemu::fabric {
@@ -187,6 +188,28 @@ TEST(SubnetManager, MapsSlsToTheVlsThatEachCableHas) {
   EXPECT_EQ(rig.drops(DropReason::kBadVl), 1U);
 }
 
+TEST(Discovery, IgnoresANodeWithAPortThatNoTableCouldName) {
+  for (const std::uint8_t port_count : {254, 255}) {
+    Rig rig{generate_topology("star:1"), {.subnet_manager = false}};
+    Probe impostor{rig, "node1"};
+    sm::SmpQueue smps{rig.fabric.mads(), rig.port("node1"), {50ms}, [](Instant) {}};
+    sm::Subnet subnet;
+    sm::discover(smps, subnet);
+    smps.run(rig.now);
+
+    // This answer to the queue's first request comes before the port's own.
+    wire::Mad answer = wire::directed_smp(wire::Method::kGet, wire::NodeInfo::kAttribute, 0, {});
+    auto header = wire::MadHeader::read(answer).response();
+    header.transaction = std::uint64_t{impostor.agent->id() + 1} << 32 | 1;
+    header.write(answer);
+    wire::pack(wire::NodeInfo{.port_count = port_count, .node_guid = Guid{7}, .local_port = 1},
+               wire::Smp::mutable_data(answer));
+    ASSERT_TRUE(impostor.agent->send(rig.now, {kPermissiveLid}, answer));
+    ASSERT_TRUE(rig.settle());
+    EXPECT_EQ(subnet.find_node(Guid{7}) != nullptr, port_count == 254);
+  }
+}
+
 /// A second manager, on a node.
 class Rival {
  public:
@@ -214,6 +237,16 @@ TEST(Election, LowerPriorityStandsBy) {
   const Rival rival{rig, "node2", 4};
   EXPECT_EQ(states(rig), std::pair(SmState::kMaster, SmState::kStandby));
   EXPECT_EQ(rig.attributes("node3").sm_lid, rig.lid("sw1"));
+}
+
+TEST(Election, ManagerAnswersByDirectedRouteWhileAProgramHoldsTheOtherClass) {
+  Topology topology = generate_topology("star:3");
+  topology.subnet_manager.priority = 5;
+  Rig rig{topology};
+  Probe program{rig,
+                {rig.port("node2"), wire::MadClass::kSubnet, 1, method_set({wire::Method::kGet})}};
+  const Rival rival{rig, "node2", 4};
+  EXPECT_EQ(states(rig), std::pair(SmState::kMaster, SmState::kStandby));
 }
 
 TEST(Election, HigherPriorityIsHandedTheSubnetAndItsDeathHandsItBack) {

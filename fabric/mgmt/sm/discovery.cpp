@@ -1,5 +1,7 @@
 #include "fabric/mgmt/sm/discovery.h"
 
+#include "fabric/topology/limits.h"
+
 namespace ibemu::fabric::sm {
 namespace {
 
@@ -14,7 +16,8 @@ class Explorer {
   /// Asks who is at the end of `route`, whose last cable starts at `from`.
   void probe(const Route& route, Port* from) const {
     smps_->get<NodeInfo>(route, 0, [*this, route, from](const NodeInfo& info) {
-      if (info.local_port <= info.port_count) meet(info, route, from);
+      if (info.port_count <= kMaxPorts && info.local_port <= info.port_count)
+        meet(info, route, from);
     });
   }
 

@@ -39,8 +39,8 @@ SubnetManager::SubnetManager(Instant now, MadLayer& mads, PortId port,
                  [this](Instant when) { start_over(when, SmState::kDiscovering); }),
       poll_timer_(mads.timers(), [this](Instant when) { poll_master(when); }) {
   const auto methods = method_set({Method::kGet, Method::kSet, Method::kTrap});
-  agents_ = {mads.open({port, wire::MadClass::kSubnet, 1, methods}, *this),
-             mads.open({port, wire::MadClass::kDirectedRoute, 1, methods}, *this)};
+  lid_routed_ = mads.open({port, wire::MadClass::kSubnet, 1, methods}, *this);
+  directed_ = mads.open({port, wire::MadClass::kDirectedRoute, 1, methods}, *this);
   mads.set_is_sm(now, port, true);
   sweeper_.request_sweep(now);
 }
@@ -72,7 +72,8 @@ void SubnetManager::on_mad(Instant now, const MadAddress& from, Bytes message) {
     wire::pack(own_info(), wire::Smp::mutable_data(answer));
   }
   header.response(status).write(answer);
-  agents_[0]->send(now, from, answer);
+  MadAgent& agent = header.mad_class == wire::MadClass::kSubnet ? *lid_routed_ : *directed_;
+  agent.send(now, from, answer);
 }
 
 wire::MadStatus SubnetManager::obey(Instant now, SmInfo::Control control) {

@@ -39,7 +39,9 @@ class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
   Hosts& hosts_;
   wire::SmInfo own_;
   Sweeper sweeper_;
-  std::array<std::unique_ptr<MadAgent>, 2> agents_;
+  /// Either is null if a program on the port had registered for its requests first.
+  std::unique_ptr<MadAgent> lid_routed_;
+  std::unique_ptr<MadAgent> directed_;
   std::optional<sa::Administrator> administrator_;
 
   SmpQueue to_master_;
