@@ -133,6 +133,27 @@ TEST_F(Rc, AReadResumesAtItsFirstMissingPacket) {
             (Trace{{kReadResponseFirst, 2}, {kReadResponseLast, 3}}));
 }
 
+TEST_F(Rc, AFaultyDuplicateDoesNotSpoilTheReadThatItRepeats) {
+  connect(a, b);
+  b.word(0) = 7;
+  // The request arrives, and right behind it a copy with a wrong key.
+  b.node.filter = [&](const wire::Packet& request) {
+    for (const MemoryKey key : {request.reth.rkey, MemoryKey{1}}) {
+      wire::Headers headers = request;
+      headers.reth.rkey = key;
+      std::array<std::uint8_t, wire::kMaxPacketSize> slot{};
+      b.node.adapter.receive(1, Bytes{slot}.first(wire::PacketBuilder{slot, headers, 0}.finish()));
+    }
+    return false;
+  };
+  a.post(IBV_WR_RDMA_READ, a.sge(0, 8), b.remote(0));
+  EXPECT_LT(complete(), 1ms);
+  EXPECT_EQ(b.node.drops[DropReason::kDuplicate], 1);
+  EXPECT_THAT(a.statuses(), ElementsAre(IBV_WC_SUCCESS));
+  EXPECT_EQ(a.word(0), 7);
+  EXPECT_EQ(b.qp.state(), IBV_QPS_RTS);
+}
+
 TEST_F(Rc, AnAckCannotCompleteAReadWhoseResponseWasLost) {
   connect(a, b);
   lose(kReadResponseOnly, 0);

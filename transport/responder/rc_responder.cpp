@@ -115,13 +115,17 @@ Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
   return std::nullopt;
 }
 
-Outcome RcResponder::prepare_read(const wire::Packet& packet, Fetch& fetch) const {
-  if (packet.reth.length > kMaxMessageSize)
+Outcome RcResponder::check_read(PdId pd, const wire::Reth& reth) const {
+  if (reth.length > kMaxMessageSize)
     return Rejection{Verdict::kInvalidRequest, "the read is larger than max_msg_sz"};
   const KeyTable& keys = qp.adapter().keys();
-  const KeyTable::RemoteAccess access = access_of(fetch.pd, packet.reth);
-  if (access.length != 0 && !keys.resolve(access))
-    return Rejection{Verdict::kAccessViolation, keys.explain(access)};
+  const KeyTable::RemoteAccess access = access_of(pd, reth);
+  if (access.length == 0 || keys.resolve(access)) return std::nullopt;
+  return Rejection{Verdict::kAccessViolation, keys.explain(access)};
+}
+
+Outcome RcResponder::prepare_read(const wire::Packet& packet, Fetch& fetch) const {
+  if (Outcome rejection = check_read(fetch.pd, packet.reth)) return rejection;
   fetch.unread = packet.reth;
   fetch.packets = qp.packets_in(packet.reth.length);
   return std::nullopt;
@@ -182,6 +186,8 @@ void RcResponder::handle_duplicate(const wire::Packet& packet) {
         packet.bth.psn + packets != fetch.first + fetch.packets) {
       continue;
     }
+    // A faulty duplicate is dropped in silence, and must not spoil an answer that is still owed.
+    if (message == Message::kRead && check_read(fetch.pd, packet.reth)) return;
     fetch.unread = packet.reth;
     fetch.answer_begun = false;
     return set_unsent(fetch, packets);

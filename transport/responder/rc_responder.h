@@ -45,6 +45,7 @@ class RcResponder final : public Responder, public PacketSource {
   void handle_duplicate(const wire::Packet& packet);
   Outcome accept_message(const wire::Packet& packet);
   Outcome accept_fetch(const wire::Packet& packet);
+  Outcome check_read(PdId pd, const wire::Reth& reth) const;
   Outcome prepare_read(const wire::Packet& packet, Fetch& fetch) const;
   Outcome execute_atomic(const wire::Packet& packet, Fetch& fetch) const;
   void refuse(const Rejection& rejection, Psn psn);
