@@ -5,12 +5,18 @@
 // leaves a short message with the same CRC, for the table to finish.
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cstring>
 
 #include "wire/crc.h"
 
-#ifdef __x86_64__
+// IBEMU_FOLDS marks the functions that multiply without carries, where a CPU may be able to.
+#if defined(__x86_64__)
 #include <immintrin.h>
+#define IBEMU_FOLDS [[gnu::target("pclmul")]]
+#elif defined(__AARCH64EL__)
+#include <arm_neon.h>
+#include <sys/auxv.h>
+#define IBEMU_FOLDS [[gnu::target("+crypto")]]
 #endif
 
 namespace ibemu::wire {
@@ -34,51 +40,70 @@ std::uint16_t tabled_vcrc(Bytes covered) {
   return static_cast<std::uint16_t>(~crc);
 }
 
+#ifdef IBEMU_FOLDS
+using Block [[gnu::vector_size(16)]] = std::uint64_t;
+
 #ifdef __x86_64__
-constexpr std::size_t kBlock = sizeof(__m128i);
+bool can_fold() { return __builtin_cpu_supports("pclmul"); }
+
+IBEMU_FOLDS Block sum_of_products(Block a, Block b) {
+  return Block(_mm_clmulepi64_si128(__m128i(a), __m128i(b), 0x00) ^
+               _mm_clmulepi64_si128(__m128i(a), __m128i(b), 0x11));
+}
+#else
+bool can_fold() { return (getauxval(AT_HWCAP) & HWCAP_PMULL) != 0; }
+
+IBEMU_FOLDS Block sum_of_products(Block a, Block b) {
+  return vreinterpretq_u64_p128(vmull_p64(a[0], b[0])) ^
+         vreinterpretq_u64_p128(vmull_high_p64(vreinterpretq_p64_u64(a), vreinterpretq_p64_u64(b)));
+}
+#endif
+
+constexpr std::size_t kBlock = sizeof(Block);
 /// Four blocks at a time hide the multiplier's latency.
 constexpr std::size_t kStride = 4 * kBlock;
 
 /// x^exponent modulo x^16 + x^12 + x^3 + x + 1, with the highest power in the lowest bit.
-consteval long long power_of_x(std::size_t exponent) {
+consteval std::uint64_t power_of_x(std::size_t exponent) {
   std::uint64_t remainder = 0x8000;
   while (exponent-- > 0) remainder = remainder >> 1 ^ ((remainder & 1) != 0 ? 0xD008 : 0);
-  return std::bit_cast<long long>(remainder << 48);
+  return remainder << 48;
 }
 
-__m128i load(Bytes bytes, std::size_t offset) {
-  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes.data() + offset));
+Block load(Bytes bytes, std::size_t offset) {
+  Block block;
+  std::memcpy(&block, bytes.data() + offset, sizeof block);
+  return block;
 }
 
 /// Adds `block` to the one that lies `Distance` bytes after it.
 template <std::size_t Distance>
-[[gnu::target("pclmul")]] __m128i fold(__m128i block, __m128i onto) {
+IBEMU_FOLDS Block fold(Block block, Block onto) {
   // Each is one short, because a product of reflected numbers comes out shifted by one.
-  const __m128i powers =
-      _mm_set_epi64x(power_of_x(8 * Distance - 1), power_of_x(8 * Distance + 63));
-  return _mm_clmulepi64_si128(block, powers, 0x00) ^ _mm_clmulepi64_si128(block, powers, 0x11) ^
-         onto;
+  constexpr Block kPowers{power_of_x(8 * Distance + 63), power_of_x(8 * Distance - 1)};
+  return sum_of_products(block, kPowers) ^ onto;
 }
 
-[[gnu::target("pclmul")]] std::uint16_t folded_vcrc(Bytes bytes) {
-  const __m128i seed = _mm_cvtsi32_si128(0xFFFF);
-  __m128i a = load(bytes, 0) ^ seed;
-  __m128i b = load(bytes, kBlock);
-  __m128i c = load(bytes, 2 * kBlock);
-  __m128i d = load(bytes, 3 * kBlock);
+IBEMU_FOLDS std::uint16_t folded_vcrc(Bytes bytes) {
+  constexpr Block kSeed{0xFFFF, 0};
+  Block a = load(bytes, 0) ^ kSeed;
+  Block b = load(bytes, kBlock);
+  Block c = load(bytes, 2 * kBlock);
+  Block d = load(bytes, 3 * kBlock);
   for (bytes = bytes.subspan(kStride); bytes.size() >= kStride; bytes = bytes.subspan(kStride)) {
     a = fold<kStride>(a, load(bytes, 0));
     b = fold<kStride>(b, load(bytes, kBlock));
     c = fold<kStride>(c, load(bytes, 2 * kBlock));
     d = fold<kStride>(d, load(bytes, 3 * kBlock));
   }
-  __m128i sum = fold<kBlock>(fold<kBlock>(fold<kBlock>(a, b), c), d);
+  Block sum = fold<kBlock>(fold<kBlock>(fold<kBlock>(a, b), c), d);
   for (; bytes.size() >= kBlock; bytes = bytes.subspan(kBlock)) {
     sum = fold<kBlock>(sum, load(bytes, 0));
   }
   // The seed is in the sum already, so this cancels the one that the table will add.
+  sum ^= kSeed;
   std::array<std::uint8_t, 2 * kBlock> rest{};
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(rest.data()), sum ^ seed);
+  std::memcpy(rest.data(), &sum, sizeof sum);
   std::copy_n(bytes.data(), bytes.size(), rest.data() + kBlock);
   return tabled_vcrc(Bytes{rest}.first(kBlock + bytes.size()));
 }
@@ -88,8 +113,8 @@ template <std::size_t Distance>
 }  // namespace
 
 std::uint16_t vcrc(Bytes covered) {
-#ifdef __x86_64__
-  if (covered.size() >= kStride && __builtin_cpu_supports("pclmul")) return folded_vcrc(covered);
+#ifdef IBEMU_FOLDS
+  if (covered.size() >= kStride && can_fold()) return folded_vcrc(covered);
 #endif
   return tabled_vcrc(covered);
 }

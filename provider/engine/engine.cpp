@@ -205,6 +205,8 @@ void Engine::count_armed_cqs(int change) {
   set_polling(false);
   if (change < 0) return;
   // Whoever arms a CQ is about to block. Senders have left what has just come for it to poll.
+  // As in link/wakeup.h, either they see that it is armed or it sees their packets.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   last_poll_ = {};
   step();
 }

@@ -3,5 +3,6 @@ ibemu_library(sim
   USES ibemu::fabric ibemu::topology ibemu::transport)
 
 ibemu_test(sim
-  SOURCES congestion_test.cpp connection_test.cpp fault_seeds_test.cpp seeds_test.cpp
+  SOURCES congestion_test.cpp connection_test.cpp direct_memory_test.cpp fault_seeds_test.cpp
+          seeds_test.cpp
   USES ibemu::sim)

@@ -1,18 +1,38 @@
 #include "transport/memory/memory_access.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
 namespace ibemu::transport {
 namespace {
 
-/// memcpy stores in any order, and some bytes twice, so the last word gets a store of its own.
-template <std::size_t WordSize>
-void copy_ending_with_word(std::uint8_t* to, Bytes from) {
-  const std::size_t body = from.size() - WordSize;
-  std::memcpy(to, from.data(), body);
-  std::atomic_thread_fence(std::memory_order_release);
-  std::memcpy(to + body, from.data() + body, WordSize);
+/// Programs spin on the last bytes of a message, up to this many.
+constexpr std::size_t kTailSize = sizeof(std::uint64_t);
+
+/// Stores the first word of `from`, if it has one and `to` is aligned for it. Returns how many
+/// bytes it stored.
+template <typename Word>
+std::size_t release_word(std::uint8_t* to, Bytes from) {
+  if (from.size() < sizeof(Word) || reinterpret_cast<std::uintptr_t>(to) % sizeof(Word) != 0)
+    return 0;
+  Word word;
+  std::memcpy(&word, from.data(), sizeof word);
+  std::atomic_ref{*reinterpret_cast<Word*>(to)}.store(word, std::memory_order_release);
+  return sizeof word;
+}
+
+/// Whoever sees one of these bytes sees all that was stored before it, and never half of an aligned
+/// word. memcpy stores in any order and some bytes twice, and a misaligned store may come apart.
+void copy_in_order(std::uint8_t* to, Bytes from) {
+  while (!from.empty()) {
+    std::size_t size = release_word<std::uint64_t>(to, from);
+    if (size == 0) size = release_word<std::uint32_t>(to, from);
+    if (size == 0) size = release_word<std::uint16_t>(to, from);
+    if (size == 0) size = release_word<std::uint8_t>(to, from);
+    to += size;
+    from = from.subspan(size);
+  }
 }
 
 class DirectMemory final : public MemoryAccess {
@@ -24,13 +44,9 @@ class DirectMemory final : public MemoryAccess {
 
   bool write(std::uint64_t address, Bytes from) override {
     auto* to = reinterpret_cast<std::uint8_t*>(address);
-    if (from.size() >= 8) {
-      copy_ending_with_word<8>(to, from);
-    } else if (from.size() >= 4) {
-      copy_ending_with_word<4>(to, from);
-    } else if (!from.empty()) {
-      copy_ending_with_word<1>(to, from);
-    }
+    const std::size_t body = from.size() - std::min(from.size(), kTailSize);
+    std::copy_n(from.data(), body, to);
+    copy_in_order(to + body, from.subspan(body));
     return true;
   }
 
