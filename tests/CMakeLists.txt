@@ -11,7 +11,7 @@ function(ibemu_test name)
   target_compile_definitions(${name}_test PRIVATE IBEMU_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
-  set(launcher)
+  set(launcher ${CMAKE_CROSSCOMPILING_EMULATOR})
   if(arg_TOPOLOGY)
     set(launcher ibemu run --topology "${arg_TOPOLOGY}" --)
   endif()
