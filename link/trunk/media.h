@@ -15,9 +15,10 @@ class Medium;
 class Trunk;
 
 /// Two rings, between daemons of one user on one host. Both ends give the same path, in a folder
-/// that exists, and start in any order. PATH.lock is made beside it.
+/// that exists, and start in any order. Each makes a lock file beside it.
 struct SharedMemorySettings {
   std::string path;
+  Side side = Side::kFirst;
 };
 
 /// Addresses are HOST:PORT or [IPV6]:PORT. A host may be a name, which is looked up again and again

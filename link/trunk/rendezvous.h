@@ -3,16 +3,18 @@
 #include <optional>
 #include <string>
 
+#include "link/trunk/media.h"
 #include "link/trunk/watch_set.h"
 
 namespace ibemu::link::trunk {
 
-/// Joins two equal processes at a socket's path. Whichever holds a lock file listens, and the other
-/// connects. The lock dies with its holder, so either may restart, and a stale socket does no harm.
+/// Joins two processes at a socket's path: the first side listens, and the second connects. Each
+/// locks its side. A lock dies with its holder, so either may restart, and a stale socket does no
+/// harm.
 class Rendezvous {
  public:
-  /// The set is made readable when somebody calls.
-  Rendezvous(std::string path, const WatchSet& watched);
+  /// The set is made readable when somebody calls. Throws if another holds the side.
+  Rendezvous(const SharedMemorySettings& settings, const WatchSet& watched);
   ~Rendezvous();
 
   /// A new connection, or no descriptor. Throws if the path cannot be used.
@@ -20,10 +22,7 @@ class Rendezvous {
   bool is_host() const { return watch_.has_value(); }
 
  private:
-  void listen();
-
   std::string path_;
-  const WatchSet& watched_;
   FileDescriptor lock_;
   FileDescriptor listener_;
   std::optional<WatchSet::Member> watch_;

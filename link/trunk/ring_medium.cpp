@@ -14,7 +14,7 @@
 namespace ibemu::link::trunk {
 namespace {
 
-constexpr int kBurst = 64;
+constexpr std::size_t kBurst = 64;
 constexpr Duration kReconnectInterval = std::chrono::milliseconds{50};
 /// The rest of a ring is for reports. So a writer never finds it full, and need not wait for room.
 constexpr std::uint32_t kWindow = Ring::kCapacity / Ring::kMaxRecord * 7 / 8;
@@ -60,7 +60,7 @@ bool cannot_shrink(const FileDescriptor& memory) {
 
 class RingMedium final : public Medium {
  public:
-  explicit RingMedium(const std::string& path) : rendezvous_(path, watched_) {}
+  explicit RingMedium(const SharedMemorySettings& settings) : rendezvous_(settings, watched_) {}
 
   MutableBytes reserve() override { return rings_ ? rings_->writer.reserve() : MutableBytes{}; }
 
@@ -78,11 +78,10 @@ class RingMedium final : public Medium {
   void receive(Sink& sink) override {
     if (!rings_) return;
     if (std::exchange(rings_->is_asleep, false)) rings_->in.reader_sleeps.lower();
-    int count = 0;
-    for (Bytes next; count < kBurst && !(next = rings_->reader.peek()).empty(); ++count) {
-      sink.on_datagram(next);
-      rings_->reader.pop(next);
-    }
+    const std::size_t count = rings_->reader.drain(kBurst, [&](Bytes datagram) {
+      sink.on_datagram(datagram);
+      return true;
+    });
     if (count > 0) std::ignore = rings_->reader.release();
   }
 
@@ -162,7 +161,7 @@ class RingMedium final : public Medium {
 }  // namespace
 
 std::unique_ptr<Medium> make_medium(const SharedMemorySettings& settings) {
-  return std::make_unique<RingMedium>(settings.path);
+  return std::make_unique<RingMedium>(settings);
 }
 
 }  // namespace ibemu::link::trunk

@@ -182,11 +182,7 @@ Status Trunk::status() const {
                 .medium = medium_->description(),
                 .downs = downs_,
                 .discards = medium_->discards()};
-  if (link_) {
-    const Terms& terms = link_->terms;
-    status.datagram_size = terms.datagram_size;
-    status.window_bytes = terms.send_window * (terms.datagram_size - Header::kSize);
-  } else {
+  if (!link_) {
     const std::string& problem = medium_->problem();
     status.cause = handshake_.cause() + (problem.empty() ? "" : "; " + problem);
   }

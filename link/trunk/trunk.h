@@ -27,10 +27,6 @@ struct Status {
   bool is_up = false;
   std::string medium;  ///< Which back end is in use, as in "udp (io_uring)".
   std::string cause;   ///< Why the link is down, in words. Empty while it is up.
-  /// While it is up: the agreed size, and the bytes that may be on their way to the peer. The trunk
-  /// keeps to that by itself, whatever credit its owner has.
-  std::size_t datagram_size = 0;
-  std::size_t window_bytes = 0;
   std::uint64_t downs = 0;
   Discards discards;
 };

@@ -44,7 +44,7 @@ bool refuse_depth(int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
 std::unique_ptr<link::trunk::Trunk> open(const fabric::Topology& topology,
                                          const fabric::TrunkSpec& spec, std::size_t side,
                                          link::trunk::Listener& listener) try {
-  return open_trunk(identity_of(topology, spec), settings_of(topology, spec, side), listener);
+  return open_trunk(identity_of(topology, spec, side), settings_of(topology, spec, side), listener);
 } catch (const std::exception& failure) {
   throw link::Error(EINVAL, "cannot open the trunk at " +
                                 name_of(topology, spec.ends.at(side).port) + ": " + failure.what());

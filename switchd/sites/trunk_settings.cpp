@@ -31,14 +31,19 @@ std::string meeting_place(const fabric::Topology& topology, const fabric::TrunkS
                      &trunk - topology.site_plan.trunks.data() + 1);
 }
 
+link::trunk::Side side_of(std::size_t index) {
+  return index == 0 ? link::trunk::Side::kFirst : link::trunk::Side::kSecond;
+}
+
 }  // namespace
 
-link::trunk::Identity identity_of(const fabric::Topology& topology,
-                                  const fabric::TrunkSpec& trunk) {
+link::trunk::Identity identity_of(const fabric::Topology& topology, const fabric::TrunkSpec& trunk,
+                                  std::size_t side) {
   return {.fabric =
               fmt::format("{} (wiring {:08x})", topology.site_plan.name, digest_of(topology) >> 32),
           .cable =
               name_of(topology, trunk.ends[0].port) + " - " + name_of(topology, trunk.ends[1].port),
+          .side = side_of(side),
           .timeout = topology.site_plan.timeout};
 }
 
@@ -59,7 +64,7 @@ link::trunk::MediumSettings settings_of(const fabric::Topology& topology,
         .peer_mac = end.peer_mac,
         .mtu = plan.mtu};
   }
-  return link::trunk::SharedMemorySettings{meeting_place(topology, trunk)};
+  return link::trunk::SharedMemorySettings{meeting_place(topology, trunk), side_of(side)};
 }
 
 }  // namespace ibemu::switchd::sites

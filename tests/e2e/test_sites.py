@@ -241,6 +241,10 @@ def test_mistakes_about_sites(host):
     )
     assert "node2 is at site b" in site.run("node2", "true", check=False).stderr
 
+    twin = host.run("ibemu", "up", "--topology", topology, "--site", "a", check=False)
+    assert twin.status == 1
+    assert re.match("ibemu: cannot open the trunk at leaf1:2: another daemon holds", twin.stderr)
+
 
 def test_without_a_site_one_daemon_runs_them_all(host):
     fabric = host.up(host.write("sites.yaml", two_sites(host, "udp")))

@@ -65,13 +65,19 @@ TEST_F(TrunkMemif, OneProcessCanHaveSeveralPorts) {
   EXPECT_TRUE(echoes(100));
 }
 
-TEST_F(TrunkMemif, AServerThatClosesGivesUpItsAddress) {
+struct TrunkMemifServer : TrunkMemif, testing::WithParamInterface<const char*> {};
+
+TEST_P(TrunkMemifServer, GivesUpItsAddressWhenItCloses) {
+  std::string& device = wiring->near.local;
+  device.replace(device.rfind('=') + 1, std::string::npos, GetParam());
   ASSERT_TRUE(connect());
   far.reset();
   trunk.reset();
   std::swap(wiring->near, wiring->far);
   EXPECT_TRUE(connect());
 }
+
+INSTANTIATE_TEST_SUITE_P(Roles, TrunkMemifServer, testing::Values("server", "master"));
 
 TEST_F(TrunkMemif, AClientDoesNotBlockOnAServerThatIsStopped) {
   std::swap(wiring->near, wiring->far);

@@ -16,10 +16,13 @@ TEST_F(TrunkHandshake, EndsAgreeOnTheSmallerDatagramAndEachKeepsToTheOthersWindo
   a.capacity = {.datagram_size = 9000, .window = 100};
   b.capacity = {.datagram_size = 1036, .window = 10};
   ASSERT_TRUE(connect());
-  EXPECT_EQ(a.trunk->status().datagram_size, 1036);
-  EXPECT_EQ(b.trunk->status().datagram_size, 1036);
-  EXPECT_EQ(a.trunk->status().window_bytes, 10'000);
-  EXPECT_EQ(b.trunk->status().window_bytes, 100'000);
+  for (End* end : {&a, &b}) {
+    for (std::uint32_t n = 0; end->trunk->send_packet(nth_packet(n));) ++n;
+    end->trunk->flush(now);
+    EXPECT_EQ(std::ranges::max(end->sent, {}, &Packet::size).size(), 1036);
+  }
+  EXPECT_EQ(a.count_sent(Header::Type::kTraffic), 10);
+  EXPECT_EQ(b.count_sent(Header::Type::kTraffic), 100);
   EXPECT_EQ(a.heard.ups, 1);
   EXPECT_EQ(b.heard.ups, 1);
 }
@@ -47,6 +50,13 @@ TEST_F(TrunkHandshake, AnotherCableIsRefused) {
   EXPECT_FALSE(connect());
   EXPECT_THAT(a.trunk->status().cause, HasSubstr("cable 'sw1:2-sw3:1'"));
   EXPECT_GT(a.discarded(Discard::kWrongCable), 0);
+}
+
+TEST_F(TrunkHandshake, ATwinOfTheSameEndIsRefused) {
+  b.identity = a.identity;
+  EXPECT_FALSE(connect());
+  EXPECT_THAT(a.trunk->status().cause, HasSubstr("one site has been started twice"));
+  EXPECT_EQ(a.heard.ups + b.heard.ups, 0);
 }
 
 TEST_F(TrunkHandshake, AnotherVersionIsRefused) {
@@ -89,7 +99,7 @@ TEST_F(TrunkHandshake, AnIdentityOutOfBoundsIsRefused) {
 
 TEST_F(TrunkHandshake, TheLongestNamesFitInTheSmallestDatagram) {
   a.identity.fabric = a.identity.cable = std::string(Identity::kMaxNameSize, 'x');
-  b.identity = a.identity;
+  b.identity.fabric = b.identity.cable = a.identity.fabric;
   a.capacity = b.capacity = {Capacity::kMinDatagramSize, Capacity::kMinWindow};
   EXPECT_TRUE(connect());
 }

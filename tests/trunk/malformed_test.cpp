@@ -122,14 +122,19 @@ TEST_F(TrunkMalformed, AGreetingOutOfBoundsLeavesTheLinkAlone) {
   header.from.run += 100;
   const auto greeting = [&](Capacity capacity, Duration timeout, std::size_t cut = 0) {
     Packet body(Capacity::kMinDatagramSize);
-    body.resize(Greeting{{a.identity.fabric, a.identity.cable, timeout}, capacity}.write(body) -
-                cut);
+    body.resize(
+        Greeting{{a.identity.fabric, a.identity.cable, a.identity.side, timeout}, capacity}.write(
+            body) -
+        cut);
     return datagram_with(body);
   };
   EXPECT_TRUE(is_refused(greeting({Header::kSize, 32}, 1s)));
   EXPECT_TRUE(is_refused(greeting({1500, 0}, 1s)));
   EXPECT_TRUE(is_refused(greeting({1500, 32}, 0s)));
   EXPECT_TRUE(is_refused(greeting({1500, 32}, 1s, 1)));
+  a.identity.side = Side{2};
+  EXPECT_TRUE(is_refused(greeting({1500, 32}, 1s)));
+  a.identity.side = Side::kFirst;
   EXPECT_TRUE(b.trunk->is_up());
   EXPECT_FALSE(is_refused(greeting({1500, 32}, 1s)));
   EXPECT_THAT(b.heard.causes, ElementsAre("the peer restarted"));

@@ -17,22 +17,28 @@ std::vector<std::string> eal_arguments() {
 }  // namespace
 
 Plug Plug::from_words(std::span<char*> words) {
-  if (words.size() != 6) throw std::invalid_argument("a plug is six words");
+  if (words.size() != 7) throw std::invalid_argument("a plug is seven words");
   return {.kind = static_cast<Kind>(std::stoi(words[0])),
-          .local = words[1],
-          .peer = words[2],
-          .mtu = std::stoul(words[3]),
-          .fabric = words[4],
-          .timeout = Duration{std::stoll(words[5])}};
+          .side = static_cast<Side>(std::stoi(words[1])),
+          .local = words[2],
+          .peer = words[3],
+          .mtu = std::stoul(words[4]),
+          .fabric = words[5],
+          .timeout = Duration{std::stoll(words[6])}};
 }
 
 std::vector<std::string> Plug::to_words() const {
-  return {std::to_string(static_cast<int>(kind)), local, peer, std::to_string(mtu), fabric,
+  return {std::to_string(static_cast<int>(kind)),
+          std::to_string(static_cast<int>(side)),
+          local,
+          peer,
+          std::to_string(mtu),
+          fabric,
           std::to_string(timeout.count())};
 }
 
 MediumSettings Plug::settings() const {
-  if (kind == Kind::kSharedMemory) return SharedMemorySettings{local};
+  if (kind == Kind::kSharedMemory) return SharedMemorySettings{local, side};
   if (kind == Kind::kMemif || kind == Kind::kAfPacket) {
     return DpdkSettings{
         .eal_arguments = eal_arguments(), .port = local, .peer_mac = peer, .mtu = mtu};

@@ -14,9 +14,12 @@ struct Plug {
   std::vector<std::string> to_words() const;
 
   MediumSettings settings() const;
-  Identity identity() const { return {.fabric = fabric, .cable = "a:1-b:1", .timeout = timeout}; }
+  Identity identity() const {
+    return {.fabric = fabric, .cable = "a:1-b:1", .side = side, .timeout = timeout};
+  }
 
   Kind kind{};
+  Side side{};
   std::string local;  ///< A path, an address or a DPDK device.
   std::string peer;   ///< An address, of UDP or Ethernet.
   std::size_t mtu = 1500;

@@ -1,5 +1,4 @@
 // What is particular to shared memory.
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -15,8 +14,6 @@ struct TrunkSharedMemory : LinkFixture {
 };
 
 TEST_F(TrunkSharedMemory, AThirdEndIsTurnedAway) {
-  open();
-  trunk->poll(now());  // So that this is the end that listens.
   ASSERT_TRUE(connect());
   const FileDescriptor third = connect_to(wiring->near.local);
   ASSERT_TRUE(until([&] { return discarded(Discard::kForeign) == 1; }));
@@ -26,11 +23,29 @@ TEST_F(TrunkSharedMemory, AThirdEndIsTurnedAway) {
   EXPECT_EQ(trunk->status().downs, 0);
 }
 
+TEST_F(TrunkSharedMemory, AnEndThatIsOpenCannotBeOpenedAgain) {
+  ASSERT_TRUE(connect());
+  for (const Plug& twin : {wiring->near, wiring->far}) {
+    EXPECT_THAT([&] { open_medium(twin.settings()); },
+                testing::ThrowsMessage<std::system_error>(testing::HasSubstr("holds this end")));
+  }
+  EXPECT_TRUE(echoes(10));
+}
+
+TEST_F(TrunkSharedMemory, TheEndThatCallsWaitsForTheOtherAndOutlivesIt) {
+  std::swap(wiring->near, wiring->far);
+  open();
+  trunk->poll(now());
+  EXPECT_EQ(trunk->status().cause, "nothing has been heard from the peer");
+  ASSERT_TRUE(connect());
+  far.reset();
+  ASSERT_TRUE(until([&] { return !trunk->is_up(); }));
+  EXPECT_TRUE(connect());
+}
+
 TEST_F(TrunkSharedMemory, MemoryThatCouldShrinkIsRefused) {
-  const std::string& path = wiring->near.local;
-  const FileDescriptor lock{::open((path + ".lock").c_str(), O_CREAT | O_CLOEXEC, S_IRWXU)};
-  ASSERT_EQ(flock(lock.get(), LOCK_EX), 0);
-  const FileDescriptor listener = listen_at(path);
+  std::swap(wiring->near, wiring->far);
+  const FileDescriptor listener = listen_at(wiring->near.local);
   open();
   FileDescriptor guest;
   ASSERT_TRUE(until([&] {

@@ -36,7 +36,7 @@ class SimulatedCable {
     void lose_one_after(int spared);
   };
 
-  SimulatedCable() = default;
+  SimulatedCable() { b.identity.side = Side::kSecond; }
   SimulatedCable(const SimulatedCable&) = delete;
   ~SimulatedCable();
 

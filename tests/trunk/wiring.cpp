@@ -83,7 +83,9 @@ std::string free_udp_address() {
 }
 
 Wiring::Wiring(Kind kind, std::size_t mtu)
-    : near{.kind = kind, .mtu = mtu}, far(near), folder_("/tmp/ibemu-trunk-XXXXXX") {
+    : near{.kind = kind, .side = Side::kFirst, .mtu = mtu},
+      far{.kind = kind, .side = Side::kSecond, .mtu = mtu},
+      folder_("/tmp/ibemu-trunk-XXXXXX") {
   checked(mkdtemp(folder_.data()) == nullptr ? -1 : 0, "mkdtemp");
   if (kind == Kind::kSharedMemory) {
     near.local = far.local = folder_ + "/trunk";

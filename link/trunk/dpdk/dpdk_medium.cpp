@@ -17,8 +17,7 @@ using namespace std::chrono_literals;
 constexpr std::uint16_t kEtherType = 0x88B5;
 constexpr std::uint16_t kBurst = 32;
 constexpr std::size_t kMaxMtu = Capacity::kMaxDatagramSize - RTE_ETHER_HDR_LEN;
-/// Few drivers can wake a sleeper. So it naps, for a share of the time that the port has been
-/// quiet.
+/// Few drivers can wake a sleeper, so it naps for a share of the time that the port has been quiet.
 constexpr int kQuietTimePerNap = 8;
 constexpr Duration kShortestNap = 50us;
 constexpr Duration kLongestNap = 2ms;

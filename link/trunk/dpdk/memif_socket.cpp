@@ -35,6 +35,12 @@ std::string argument(const char* arguments, const char* key, const char* otherwi
   return value != nullptr ? value : otherwise;
 }
 
+/// The driver looks for these words anywhere in the role, and the second is its old name.
+bool is_server(std::string_view role) {
+  return role.find("server") != std::string_view::npos ||
+         role.find("master") != std::string_view::npos;
+}
+
 bool has_name(int fd, GetName get_name, std::string_view name) {
   sockaddr_un address{};
   socklen_t size = sizeof address;
@@ -60,7 +66,7 @@ std::vector<int> descriptors_with(GetName get_name, std::string_view name) {
 
 MemifSocket::MemifSocket(const char* arguments)
     : name_(argument(arguments, "socket", "/run/memif.sock")),
-      is_client_(argument(arguments, "role", "client") != "server") {
+      is_client_(!is_server(argument(arguments, "role", "client"))) {
   if (!names_in_use().insert(name_).second) {
     throw Error(EBUSY, "two trunks cannot share the memif socket " + name_);
   }

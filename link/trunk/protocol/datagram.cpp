@@ -8,7 +8,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::uint32_t kMagic = 0x4942'544B;
-constexpr std::size_t kNamesOffset = 8;
+constexpr std::size_t kNamesOffset = 9;
 constexpr unsigned kBegins = 1;
 constexpr unsigned kEnds = 2;
 
@@ -82,22 +82,24 @@ std::optional<Greeting> Greeting::parse(Bytes body) {
   if (body.size() < kNamesOffset) return std::nullopt;
   const Capacity capacity{load_be<std::uint16_t>(body, 0), load_be<std::uint16_t>(body, 2)};
   const Duration timeout = milliseconds{load_be<std::uint32_t>(body, 4)};
+  const Side side{body[8]};
   body = body.subspan(kNamesOffset);
   const auto fabric = take_name(body);
   const auto cable = take_name(body);
-  if (!fabric || !cable ||
+  if (!fabric || !cable || side > Side::kSecond ||
       !is_within(capacity.datagram_size, Capacity::kMinDatagramSize, Capacity::kMaxDatagramSize) ||
       !is_within(capacity.window, Capacity::kMinWindow, Capacity::kMaxWindow) ||
       !is_within(timeout, Identity::kMinTimeout, Identity::kMaxTimeout)) {
     return std::nullopt;
   }
-  return Greeting{{*fabric, *cable, timeout}, capacity};
+  return Greeting{{*fabric, *cable, side, timeout}, capacity};
 }
 
 std::size_t Greeting::write(MutableBytes body) const {
   store_be<2>(body, 0, capacity.datagram_size);
   store_be<2>(body, 2, capacity.window);
   store_be<4>(body, 4, identity.timeout / milliseconds{1});
+  body[8] = static_cast<std::uint8_t>(identity.side);
   return store_name(body, store_name(body, kNamesOffset, identity.fabric), identity.cable);
 }
 

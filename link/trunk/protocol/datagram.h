@@ -17,7 +17,8 @@
 //    0  the largest datagram that the sender can receive (2 bytes)
 //    2  its window, in datagrams (2)
 //    4  its timeout, in milliseconds (4)
-//    8  the fabric's name and then the cable's, each after a byte for its length; then padding
+//    8  its side of the cable, 0 or 1 (1)
+//    9  the fabric's name and then the cable's, each after a byte for its length; then padding
 //
 // The body of traffic is chunks, end to end:
 //
@@ -40,7 +41,7 @@
 
 namespace ibemu::link::trunk {
 
-inline constexpr std::uint8_t kVersion = 1;
+inline constexpr std::uint8_t kVersion = 2;
 inline constexpr std::size_t kMaxFrameSize = wire::kMaxPacketSize + wire::kVcrcSize;
 
 /// A count of datagrams or of bytes, which wraps. It starts just short of that, so that wrapping is

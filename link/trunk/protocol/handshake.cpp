@@ -45,6 +45,10 @@ std::optional<Greeting> Handshake::check(const Datagram& datagram) {
                                                     printable(peer.cable), identity_.cable));
   }
   if (from.run == own_.run) return reject(Discard::kWrongCable, "the trunk leads back to itself");
+  if (peer.side == identity_.side) {
+    return reject(Discard::kWrongCable,
+                  "the peer is the same end of the cable, so one site has been started twice");
+  }
   if (heard_ && from.run == heard_->incarnation.run && from.epoch < heard_->incarnation.epoch) {
     return reject(Discard::kStale, cause_);
   }

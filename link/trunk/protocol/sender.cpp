@@ -113,25 +113,28 @@ std::optional<Discard> Sender::acknowledge(Progress peer) {
 void Sender::transmit(Instant now) {
   catch_up();
   seal();
-  if (std::exchange(has_spoken_, false)) next_heartbeat_ = now + terms_.heartbeat;
   set_probe_timer(now);
+  note_speech(now);
+  const bool found_room = report(now) && (is_clear() || window_is_full());
+  note_speech(now);
+  retry_ = found_room ? Deadline{} : now + kRetryInterval;
+}
 
-  bool found_room = is_clear() || window_is_full();
-  const bool probe_is_due = next_probe_ && now >= *next_probe_;
-  if (probe_is_due || owes_report_ || now >= next_heartbeat_ ||
-      received_.sequence - reported_ >= terms_.receive_window / kReportsPerWindow) {
-    if (send_bare(probe_is_due ? Header::Type::kProbe : Header::Type::kReport)) {
-      has_spoken_ = false;
-      next_heartbeat_ = now + terms_.heartbeat;
-    } else {
-      found_room = false;
-    }
-  }
-  if (probe_is_due) {
+/// Any datagram serves as a heartbeat.
+void Sender::note_speech(Instant now) {
+  if (std::exchange(has_spoken_, false)) next_heartbeat_ = now + terms_.heartbeat;
+}
+
+/// Sends the probe or the report that is due, if any. Returns false if it found no room.
+bool Sender::report(Instant now) {
+  if (next_probe_ && now >= *next_probe_) {
     probe_interval_ = std::min(2 * probe_interval_, terms_.heartbeat);
     next_probe_ = now + probe_interval_;
+    return send_bare(Header::Type::kProbe);
   }
-  retry_ = found_room ? Deadline{} : now + kRetryInterval;
+  const bool is_due = owes_report_ || now >= next_heartbeat_ ||
+                      received_.sequence - reported_ >= terms_.receive_window / kReportsPerWindow;
+  return !is_due || send_bare(Header::Type::kReport);
 }
 
 /// It runs while the sender waits to hear from the peer, whose report may have been lost.

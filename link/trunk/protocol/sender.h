@@ -50,6 +50,8 @@ class Sender {
   void seal();
   bool send_bare(Header::Type type);
   void commit(Header::Type type, MutableBytes datagram);
+  void note_speech(Instant now);
+  bool report(Instant now);
   void set_probe_timer(Instant now);
   bool window_is_full() const { return next_ - acknowledged_ >= terms_.send_window; }
 

@@ -8,11 +8,6 @@ namespace {
 
 constexpr std::size_t kLengthSize = 4;
 
-std::size_t length_at_start_of(std::string_view text) {
-  return load_be<std::uint32_t>({reinterpret_cast<const std::uint8_t*>(text.data()), kLengthSize},
-                                0);
-}
-
 }  // namespace
 
 bool StreamSender::push(std::string_view message) {
@@ -60,7 +55,7 @@ bool StreamReceiver::read(Bytes chunk, Listener& listener) {
 
   std::string_view rest = partial_;
   while (rest.size() >= kLengthSize) {
-    const std::size_t length = length_at_start_of(rest);
+    const std::size_t length = load_be<std::uint32_t>(bytes_of(rest), 0);
     if (length > kMaxMessageSize) return false;
     if (length > rest.size() - kLengthSize) break;
     listener.on_message(rest.substr(kLengthSize, length));

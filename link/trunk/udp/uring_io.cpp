@@ -2,7 +2,6 @@
 // makes no system call. Sends have a ring of their own, which keeps their completions apart.
 #include <liburing.h>
 
-#include <atomic>
 #include <cstring>
 #include <optional>
 #include <system_error>
@@ -46,7 +45,8 @@ class UringIo final : public SocketIo {
                                   .ring_entries = kBuffers};
     check(io_uring_register_buf_ring(&receives_, &registration, 0), "io_uring's buffer rings");
     for (unsigned id = 0; id < kBuffers; ++id) offer(id);
-    check(start_receiving(), "io_uring_enter");
+    ask_to_receive();
+    check(io_uring_submit(&receives_), "io_uring_enter");
     // A kernel with no multishot recvmsg says so at once.
     if (io_uring_cqe* first = nullptr; io_uring_peek_cqe(&receives_, &first) == 0) {
       check(first->res, "io_uring's multishot recvmsg");
@@ -84,14 +84,15 @@ class UringIo final : public SocketIo {
     for (unsigned count = 0; count < kBuffers; ++count) {
       const auto completion = receives_.take_completion();
       if (!completion) break;
-      if ((completion->flags & IORING_CQE_F_MORE) == 0) is_receiving_ = false;
+      // The request ends when the buffers run out. Datagrams then wait in the socket.
+      if ((completion->flags & IORING_CQE_F_MORE) == 0) ask_to_receive();
       if ((completion->flags & IORING_CQE_F_BUFFER) == 0) continue;
       const unsigned id = completion->flags >> IORING_CQE_BUFFER_SHIFT;
       unpack(buffers_[id], completion->result, on_train);
       offer(id);
     }
-    // It ends when the buffers run out. Datagrams then wait in the socket.
-    if (!is_receiving_) start_receiving();
+    // A kernel that is short of memory leaves the request in the queue, for the next time.
+    if (io_uring_sq_ready(&receives_) > 0) io_uring_submit(&receives_);
   }
 
   int descriptor() const override { return receives_.ring_fd; }
@@ -106,23 +107,18 @@ class UringIo final : public SocketIo {
       : std::array<std::uint8_t, sizeof(io_uring_recvmsg_out) + kNameSize + sizeof(TrainControl) +
                                      kMaxTrainSize> {};
 
-  int start_receiving() {
+  void ask_to_receive() {
     io_uring_sqe* request = io_uring_get_sqe(&receives_);
     io_uring_prep_recvmsg_multishot(request, socket_, &layout_, 0);
     request->flags |= IOSQE_BUFFER_SELECT;
     request->buf_group = 0;
-    is_receiving_ = true;
-    return io_uring_submit(&receives_);
   }
 
-  /// As io_uring_buf_ring_add(), whose flexible array C++ puts at the wrong offset in some releases
-  /// of the headers. The tail overlays the first entry's reserved field.
   void offer(unsigned id) {
-    io_uring_buf& entry = offers_[offered_++ % kBuffers];
-    entry.addr = reinterpret_cast<std::uintptr_t>(buffers_[id].data());
-    entry.len = sizeof(Buffer);
-    entry.bid = id;
-    std::atomic_ref{offers_[0].resv}.store(offered_, std::memory_order_release);
+    auto* ring = reinterpret_cast<io_uring_buf_ring*>(offers_.data());
+    io_uring_buf_ring_add(ring, buffers_[id].data(), sizeof(Buffer), id,
+                          io_uring_buf_ring_mask(kBuffers), 0);
+    io_uring_buf_ring_advance(ring, 1);
   }
 
   void unpack(Buffer& buffer, int size, const OnTrain& on_train) {
@@ -136,11 +132,9 @@ class UringIo final : public SocketIo {
   }
 
   alignas(kPageSize) std::array<io_uring_buf, kBuffers> offers_{};
-  std::uint16_t offered_ = 0;
   std::array<Buffer, kBuffers> buffers_;
   msghdr layout_{.msg_namelen = kNameSize, .msg_controllen = sizeof(TrainControl)};
   int socket_;
-  bool is_receiving_ = false;
   Uring sends_{kMaxTrains};
   Uring receives_{kBuffers};
 };
