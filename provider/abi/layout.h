@@ -1,5 +1,6 @@
 // The layouts of rdma-core's private provider interface, which distributions do not ship a header
 // for, and which changes between releases without a change of its version number.
+// scripts/check_abi.py compares both tables with a source tree.
 #pragma once
 
 #include <array>
@@ -12,21 +13,20 @@ namespace ibemu::provider::abi {
 struct Layout {
   unsigned private_abi;  ///< NN in the symbol version IBVERBS_PRIVATE_NN.
   unsigned first_release;
-  const char* marker;  ///< An export that is new in that release, if the number is not.
   /// Of the ibv_context that ends struct verbs_context. Its size depends on the CPU's mutexes.
   std::size_t context_offset;
 };
 
-/// Newest first: the first that fits a library is the right one.
+/// Newest first.
 inline constexpr std::array<Layout, 8> kLayouts{{
-    {65, 65, nullptr, 368},
-    {64, 64, nullptr, 368},
-    {59, 62, "ibv_query_port_speed", 352},
-    {59, 59, nullptr, 344},
-    {57, 57, nullptr, 320},
-    {34, 36, "ibv_query_qp_data_in_order", 320},
-    {34, 35, "ibv_import_dm", 320},
-    {34, 34, nullptr, 320},
+    {65, 65, 368},
+    {64, 64, 368},
+    {59, 62, 352},
+    {59, 59, 344},
+    {57, 57, 320},
+    {34, 36, 320},
+    {34, 35, 320},
+    {34, 34, 320},
 }};
 
 /// A member of struct verbs_context_ops. Releases insert members, but never reorder them.

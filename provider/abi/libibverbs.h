@@ -1,4 +1,4 @@
-// The only code that knows how libibverbs talks to its providers.
+// What a provider gives libibverbs. Only this folder knows how the two talk.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -37,6 +37,18 @@ inline void*& owner_of(ibv_context* context) { return *reinterpret_cast<void**>(
 struct Mr : ibv_mr {
   int type = 0;
   int access = 0;
+};
+
+/// The start of struct ibv_mr_init_attr, which headers before release 59 lack.
+struct MrAttributes {
+  static constexpr std::uint64_t kHasIova = 1;
+  static constexpr std::uint64_t kHasAddress = 2;
+
+  std::size_t length;
+  int access;
+  std::uint64_t comp_mask;
+  std::uint64_t iova;
+  void* address;
 };
 
 /// A QP. The library has a flag somewhere behind the part of ibv_qp_ex that it knows.

@@ -29,7 +29,6 @@ Context::Context(std::string_view device, abi::OwnedContext verbs)
     : lease_(std::in_place, device), engine_(lease_->engine()), verbs_(std::move(verbs)) {
   const auto locked = lock();
   engine_->daemon();  // In a forked child, this is where it connects.
-  engine_->admit("ibv_open_device");
   async_events_ = &engine_->open_channel(EventChannel::Kind::kAsync);
   verbs_->async_fd = async_events_->fd();
   verbs_->num_comp_vectors = 1;

@@ -87,12 +87,17 @@ void query_device(ibv_context* verbs, const ibv_query_device_ex_input* /*input*/
   std::memcpy(out, &attributes, std::min(size, sizeof attributes));
 }
 
-void query_port(ibv_context* verbs, std::uint8_t number, ibv_port_attr* out) {
+PortAttributes current_port(ibv_context* verbs, std::uint32_t number) {
   const Context& context = Context::of(verbs);
   const auto locked = context.lock();
-  require(context.adapter().has_port(number), EINVAL, "the device has no such port");
-  const PortAttributes& port = context.engine().current_port(number);
-  *out = {.state = static_cast<ibv_port_state>(port.state),
+  require(number <= UINT8_MAX && context.adapter().has_port(number), EINVAL,
+          "the device has no such port");
+  return context.engine().current_port(number);
+}
+
+void query_port(ibv_context* verbs, std::uint8_t number, ibv_port_attr* out) {
+  const PortAttributes port = current_port(verbs, number);
+  const ibv_port_attr attributes{.state = static_cast<ibv_port_state>(port.state),
           .max_mtu = static_cast<ibv_mtu>(port.max_mtu),
           .active_mtu = static_cast<ibv_mtu>(port.active_mtu),
           .gid_tbl_len = PortAttributes::kGuidCount,
@@ -112,6 +117,14 @@ void query_port(ibv_context* verbs, std::uint8_t number, ibv_port_attr* out) {
           .phys_state = static_cast<std::uint8_t>(port.physical_state),
           .link_layer = IBV_LINK_LAYER_INFINIBAND,
           .port_cap_flags2 = port.capability_mask2};
+  // The struct ends here in older releases, and our headers may be newer than the library.
+  std::memcpy(out, &attributes,
+              offsetof(ibv_port_attr, port_cap_flags2) + sizeof attributes.port_cap_flags2);
+}
+
+void query_port_speed(ibv_context* verbs, std::uint32_t number, std::uint64_t* hundreds_of_mbps) {
+  const PortAttributes port = current_port(verbs, number);
+  *hundreds_of_mbps = nominal_rate_mbps(port.width, port.speed) / 100;
 }
 
 void query_rt_values(ibv_context* /*verbs*/, ibv_values_ex* values) {
@@ -126,6 +139,7 @@ void query_rt_values(ibv_context* /*verbs*/, ibv_values_ex* values) {
 void add_device_verbs(abi::Operations& operations) {
   operations.insert({{"query_device_ex", verb<query_device, "ibv_query_device">()},
                      {"query_port", verb<query_port, "ibv_query_port">()},
+                     {"query_port_speed", verb<query_port_speed, "ibv_query_port">()},
                      {"query_rt_values", verb<query_rt_values, "ibv_query_rt_values_ex">()}});
 }
 

@@ -63,7 +63,8 @@ abi::Operations all_operations() {
   return operations;
 }
 
-ibv_context* open_device(ibv_device* device, int command_fd) {
+/// Until this has worked there is no journal, so a failure cannot be kept for `ibemu why`.
+ibv_context* attach(ibv_device* device, int command_fd) {
   try {
     abi::OwnedContext verbs = abi::create_context(device, command_fd, all_operations());
     auto* context = new Context{device->name, std::move(verbs)};
@@ -73,6 +74,18 @@ ibv_context* open_device(ibv_device* device, int command_fd) {
     return context->verbs();
   } catch (const std::exception& failure) {
     explain(failure);
+    throw;
+  }
+}
+
+ibv_context* open_device(ibv_device* device, int command_fd) {
+  ibv_context* verbs = attach(device, command_fd);
+  try {
+    admit(verbs, "ibv_open_device");
+    return verbs;
+  } catch (const std::exception& failure) {
+    report(verbs, "ibv_open_device", failure);
+    close_device(verbs);
     throw;
   }
 }

@@ -150,6 +150,18 @@ ibv_mr* reg_mr(ibv_pd* pd, void* address, std::size_t length, std::uint64_t iova
                             access);
 }
 
+ibv_mr* reg_mr_ex(ibv_pd* pd, const abi::MrAttributes* attributes) {
+  constexpr auto kHasIova = abi::MrAttributes::kHasIova;
+  constexpr auto kHasAddress = abi::MrAttributes::kHasAddress;
+  const std::uint64_t mask = attributes->comp_mask;
+  require((mask & ~(kHasIova | kHasAddress)) == 0, EOPNOTSUPP,
+          "comp_mask asks for a dma-buf or a DMA handle");
+  require((mask & kHasAddress) != 0, EINVAL, "an address is required");
+  const std::uint64_t iova =
+      (mask & kHasIova) != 0 ? attributes->iova : address_of(attributes->address);
+  return reg_mr(pd, attributes->address, attributes->length, iova, attributes->access);
+}
+
 ibv_mr* reg_dm_mr(ibv_pd* pd, ibv_dm* dm, std::uint64_t offset, std::size_t length,
                   unsigned access) {
   check_access(access);
@@ -203,6 +215,7 @@ ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
 
 void add_memory_verbs(abi::Operations& operations) {
   operations.insert({{"reg_mr", verb<reg_mr, "ibv_reg_mr">()},
+                     {"reg_mr_ex", verb<reg_mr_ex, "ibv_reg_mr">()},
                      {"reg_dm_mr", verb<reg_dm_mr, "ibv_reg_dm_mr">()},
                      {"rereg_mr", verb<rereg_mr, "ibv_rereg_mr">()},
                      {"advise_mr", verb<advise_mr, "ibv_advise_mr">()},

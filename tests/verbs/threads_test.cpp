@@ -112,5 +112,49 @@ TEST(Threads, OpenDevicesWaitForEventsAndCloseThemAllAtOnce) {
   });
 }
 
+/// A thread that was cancelled inside a verb would take the engine's lock with it.
+TEST(Threads, NoVerbOfTheDataPathIsACancellationPoint) {
+  Pair pair;
+  ibv_qp_init_attr_ex attributes{
+      .send_cq = pair.a.cq.get(),
+      .recv_cq = pair.a.cq.get(),
+      .cap = PeerOptions{}.capacity,
+      .qp_type = IBV_QPT_RC,
+      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+      .pd = pair.a.pd.get(),
+      .send_ops_flags = IBV_QP_EX_WITH_SEND};
+  pair.a.qp = own(ibv_create_qp_ex(pair.a.context.get(), &attributes));
+  pair.connect();
+  ibv_qp_ex* qp = ibv_qp_to_qp_ex(pair.a.qp.get());
+  const ibv_sge data = pair.a.sge(0, 4 * kMtu);
+  const auto poll = [](const Peer& side) {
+    ibv_wc wc{};
+    while (ibv_poll_cq(side.cq.get(), 1, &wc) == 0) continue;
+    return wc.status;
+  };
+
+  std::size_t rounds = 0;
+  bool was_cancelled = true;
+  std::jthread{[&] {
+    pthread_cancel(pthread_self());
+    for (; rounds < kRounds; ++rounds) {
+      must(ibv_req_notify_cq(pair.b.cq.get(), 0));
+      must(pair.b.post_receive(pair.b.sge(0, data.length)));
+      ibv_wr_start(qp);
+      qp->wr_flags = IBV_SEND_SIGNALED;
+      ibv_wr_send(qp);
+      ibv_wr_set_sge_list(qp, 1, &data);
+      must(ibv_wr_complete(qp));
+      must(poll(pair.b) | poll(pair.a));
+      must(pair.b.post(IBV_WR_RDMA_WRITE, pair.b.sge(0, 8), pair.a.remote()));
+      must(poll(pair.b));
+    }
+    pthread_testcancel();
+    was_cancelled = false;
+  }}.join();
+  EXPECT_EQ(rounds, kRounds);
+  EXPECT_TRUE(was_cancelled);
+}
+
 }  // namespace
 }  // namespace ibemu::test

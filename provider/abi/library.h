@@ -1,0 +1,60 @@
+// A loaded libibverbs: which layout it has, and its private functions.
+#pragma once
+
+#include <string>
+
+#include "provider/abi/layout.h"
+#include "provider/abi/libibverbs.h"
+
+namespace ibemu::provider::abi {
+
+/// struct verbs_device_ops.
+struct Driver {
+  const char* name;
+  std::uint32_t min_kernel_abi;
+  std::uint32_t max_kernel_abi;
+  const void* match_table;
+  const void* static_providers;
+  bool (*match_device)(const char* sysfs_device);
+  void* (*alloc_context)(ibv_device* device, int command_fd, void* private_data);
+  void* (*import_context)(ibv_device* device, int command_fd);
+  void* (*alloc_device)(const char* sysfs_device);
+  void (*uninit_device)(void* device);
+};
+
+/// struct verbs_device, with room to grow.
+struct Device : ibv_device {
+  const Driver* driver;
+  int references;
+  std::array<std::byte, 256> rest;
+};
+
+struct Library {
+  /// Takes `command_fd`, even if it throws. There is spare room behind the context.
+  ibv_context* create_context(ibv_device* device, int command_fd) const;
+  void set_operations(ibv_context* context, const Operations& operations) const;
+  void destroy_context(ibv_context* context) const;
+  /// struct verbs_context grows at the front, and ends with its own size and the ibv_context.
+  void* start_of(ibv_context* context) const;
+
+  Layout layout;
+  std::size_t qp_flag_offset;
+  void (*register_driver)(const Driver* driver);
+  void* (*alloc_context)(ibv_device* device, int command_fd, std::size_t size, void* offset,
+                         std::uint32_t driver_id);
+  void (*set_ops)(void* context, const Operation* operations);
+  void (*uninit_context)(void* context);
+};
+
+/// Takes a handle from dlopen(). Throws, with a line for the user, if no layout fits.
+Library recognise(void* handle);
+
+/// For a message: "rdma-core 44.0 (/usr/lib/libibverbs.so.1.14.44.0)", or only the file if its name
+/// does not give the release away.
+std::string describe(void* handle);
+/// For a message: "rdma-core 34 to 65".
+std::string served_releases();
+
+void set_extended_flag(Qp& qp, std::size_t offset);
+
+}  // namespace ibemu::provider::abi
