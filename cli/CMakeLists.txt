@@ -8,6 +8,14 @@ add_executable(ibemu
   capture.cpp
   child.cpp
   compose.cpp
+  doctor.cpp
+  doctor/executable.cpp
+  doctor/fabric.cpp
+  doctor/installation.cpp
+  doctor/isolation.cpp
+  doctor/kernel.cpp
+  doctor/program.cpp
+  doctor/rdma_core.cpp
   down.cpp
   draw.cpp
   env.cpp
@@ -30,6 +38,8 @@ add_executable(ibemu
   why.cpp)
 target_link_libraries(ibemu PRIVATE ibemu::control ibemu::input_files ibemu::view
                                     Boost::boost CLI11::CLI11 fmt::fmt)
+# The doctor tries what the provider and the trunks would.
+target_link_libraries(ibemu PRIVATE ibemu::abi ibemu::trunk)
 add_dependencies(ibemu ibemu-switchd ibemu_preload)
 # Parsing a command line gains nothing from the optimiser, which takes long over CLI11.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -65,6 +65,7 @@ int fault_remove(const FabricChoice& fabric, const std::string& name);
 int fault_clear(const FabricChoice& fabric);
 int compose(const ComposeOptions& options);
 int why(const FabricChoice& fabric, bool json);
+int doctor(const FabricChoice& fabric, const std::optional<std::string>& program, bool json);
 int capture(const FabricChoice& fabric, const std::string& file,
             const std::vector<std::string>& ports);
 

@@ -22,6 +22,7 @@ struct Arguments {
   std::optional<RouteEnds> route;
   std::uint16_t http_port = 0;
   std::string name;  ///< Of a fault, a file or a site.
+  std::optional<std::string> patient;  ///< The program for `doctor`.
   std::vector<std::string> ports;
   bool foreground = false;
   bool json = false;
@@ -192,6 +193,15 @@ void add_observing_commands(CLI::App& app, Arguments& given) {
       ->type_name("");
 }
 
+void add_doctor_command(CLI::App& app, Arguments& given) {
+  CLI::App& command =
+      add_command(app, given, "doctor", "Say what keeps a program from finding an adapter",
+                  [&] { return doctor(given.fabric, given.patient, given.json); });
+  command.add_option("PROGRAM", given.patient, "Examine this program too; it is not run")
+      ->type_name("");
+  command.add_flag("--json", given.json, "Print JSON");
+}
+
 void add_compose_command(CLI::App& app, Arguments& given) {
   ComposeOptions& options = given.compose;
   CLI::App& command = *app.add_subcommand("compose", "Print a Docker Compose file for a topology");
@@ -220,6 +230,7 @@ void add_commands(CLI::App& app, Arguments& given) {
   add_showing_commands(app, given);
   add_observing_commands(app, given);
   add_fault_commands(app, given);
+  add_doctor_command(app, given);
   add_compose_command(app, given);
 
   add_program_options(

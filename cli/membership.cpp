@@ -15,12 +15,21 @@
 namespace ibemu::cli {
 namespace {
 
-/// Ours goes last, since a sanitizer's library insists on being first.
+/// Ours goes last, so that what the user preloads works as it did.
 std::string preload_list() {
   const std::string ours = preload_path();
   std::string list{link::environment("LD_PRELOAD")};
   if (list.find(ours) != std::string::npos) return list;
   return list.empty() ? ours : list + ":" + ours;
+}
+
+/// For a program whose own __asan_default_options() hides the one in provider/shim/sanitizer.cpp.
+/// The user's options come later, and so win.
+std::string asan_options() {
+  const std::string ours = "verify_asan_link_order=0";
+  std::string theirs{link::environment("ASAN_OPTIONS")};
+  if (theirs.find(ours) != std::string::npos) return theirs;
+  return theirs.empty() ? ours : ours + ":" + theirs;
 }
 
 }  // namespace
@@ -82,7 +91,8 @@ Membership::Membership(link::FabricDirectory directory, link::ControlClient cont
 std::map<std::string, std::string> Membership::variables(const ProgramOptions& program) const {
   std::map<std::string, std::string> variables{{link::kFabricVariable, directory_.path()},
                                                {link::kNodeVariable, node_},
-                                               {"LD_PRELOAD", preload_list()}};
+                                               {"LD_PRELOAD", preload_list()},
+ {"ASAN_OPTIONS", asan_options()}};
   if (program.memlock) variables[link::kMemlockVariable] = std::to_string(*program.memlock);
   if (program.force_verbs) variables.merge(verbs_only_variables());
   return variables;

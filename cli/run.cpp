@@ -3,6 +3,7 @@
 
 #include "cli/child.h"
 #include "cli/commands.h"
+#include "cli/doctor/program.h"
 #include "cli/membership.h"
 #include "cli/narrator.h"
 #include "cli/output.h"
@@ -83,10 +84,18 @@ std::map<std::string, std::string> run_variables(const ProgramOptions& program,
   return variables;
 }
 
+/// Such a command finds no adapter, and nothing else would say why. It may only be a launcher of
+/// programs that do, so it still runs.
+void warn_if_out_of_reach(const std::string& command) {
+  if (const auto finding = why_nothing_is_preloaded(command))
+    complain("warning: " + finding->summary + "; 'ibemu doctor PROGRAM' says more");
+}
+
 /// Returns the command's wait status.
 int run_as(Membership membership, ProgramOptions program, const std::vector<std::string>& command) {
   program.check |= link::is_switched_on(link::kCheckVariable);
   program.quiet |= link::is_switched_on(link::kQuietVariable);
+  if (!program.quiet) warn_if_out_of_reach(command.front());
   Narrator narrator{membership.control(), program.quiet};
   Verdict verdict{membership.control(), program, narrator.run()};
   auto variables = membership.variables(program);

@@ -9,6 +9,7 @@ add_library(ibemu_preload SHARED
   shim/path_hooks.cpp
   shim/paths.cpp
   shim/rdma_cm.cpp
+  shim/sanitizer.cpp
   shim/stat_hooks.cpp
   shim/umad.cpp)
 target_link_libraries(ibemu_preload PRIVATE ibemu::control ibemu::verbs)

@@ -37,6 +37,7 @@ struct KnownNode {
   std::string fabric;
   std::string node;
   std::string root;
+  const KnownNode* earlier = nullptr;  ///< Keeps it out of leak checkers' reports.
 };
 
 /// Throws if there is no such fabric or node.
@@ -49,9 +50,10 @@ std::string_view node_root() {
   if (known == nullptr || known->fabric != fabric || known->node != node ||
       access(known->root.c_str(), F_OK) != 0) {
     prime_unwinder();
-    known = new KnownNode{std::string(fabric), std::string(node),
-                          std::filesystem::canonical(link::request_node_root())};
-    latest.store(known);
+    auto* found = new KnownNode{std::string(fabric), std::string(node),
+                                std::filesystem::canonical(link::request_node_root())};
+    found->earlier = latest.exchange(found);
+    known = found;
   }
   return known->root;
 }

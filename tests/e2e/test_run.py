@@ -50,7 +50,7 @@ def test_a_program_that_never_touches_rdma_sees_no_difference(host):
         umask; echo input | cat; ls /proc/self/fd /sys/class/net /dev/null
         grep -E '^(Threads|Sig(Blk|Ign|Cgt))' /proc/self/status; ulimit -n
         rm -f file; echo text > file; stat -c '%a %s' file; cat missing; realpath file
-        env | grep -vE '^(IBEMU_|LD_PRELOAD=|_=)' | sort
+        env | grep -vE '^(IBEMU_|LD_PRELOAD=|_=|ASAN_OPTIONS=verify_asan_link_order=0$)' | sort
     """
     plain = host.run("sh", "-c", script)
     wrapped = host.run("ibemu", "run", "--", "sh", "-c", script)

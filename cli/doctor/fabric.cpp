@@ -1,0 +1,123 @@
+// Whether a fabric's daemon is there, and will talk to us.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "cli/doctor/checks.h"
+#include "link/control.h"
+
+namespace ibemu::cli {
+namespace {
+
+using link::FabricDirectory;
+
+constexpr timeval kPatience{.tv_sec = 5};
+
+bool is_locked(const FabricDirectory& fabric) {
+  const link::FileDescriptor lock{open(fabric.lock().c_str(), O_RDONLY | O_CLOEXEC)};
+  return lock && flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
+}
+
+/// Nobody listens.
+Finding explain_absence(const FabricDirectory& fabric) {
+  if (is_locked(fabric)) {
+    return Finding::problem(
+        "no-socket",
+        fmt::format("a daemon holds {}, but does not listen at {}", fabric.lock(), fabric.socket()),
+        "Unless it is just starting, its socket has been deleted. End the process that has the "
+        "lock open, or use another --fabric.");
+  }
+  if (access(fabric.socket().c_str(), F_OK) == 0) {
+    return Finding::problem(
+        "stale",
+        fmt::format("the daemon of '{}' has died, and left its socket behind", fabric.label()),
+        fmt::format("{} may say why. 'ibemu up' or 'ibemu run' starts it afresh.", fabric.log()));
+  }
+  return Finding::note("not-running", fmt::format("'{}' is not running", fabric.label()),
+                       "'ibemu run' starts it when it is needed, and 'ibemu up' starts it to stay.");
+}
+
+bool is_stopped(pid_t pid) {
+  std::ifstream status{fmt::format("/proc/{}/status", pid)};
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("State:\tT")) return true;
+  }
+  return false;
+}
+
+/// After a call has failed: whether the daemon has neither answered nor hung up.
+bool is_silent(const link::ControlClient& daemon) {
+  char byte = 0;
+  return recv(daemon.fd(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
+Finding describe(const FabricDirectory& fabric, const link::Json& about) {
+  const std::string release = about.at("release");
+  if (release != IBEMU_VERSION) {
+    return Finding::note(
+        "other-release",
+        fmt::format("'{}' is run by ibemu {}, and this is {}", fabric.label(), release, IBEMU_VERSION),
+        "If programs cannot open their adapters, restart the fabric with this ibemu.");
+  }
+  return Finding::ok(fmt::format("'{}' is up: {}, daemon {}", fabric.label(),
+                                 about.at("topology").get<std::string>(), about.at("pid").dump()));
+}
+
+Finding question(const FabricDirectory& fabric, link::ControlClient daemon) {
+  // A daemon in another PID namespace has no number here.
+  const pid_t pid = link::peer_of(daemon.fd()).pid;
+  const std::string who = fmt::format("the daemon of '{}'{}", fabric.label(),
+                                      pid == 0 ? "" : fmt::format(" (process {})", pid));
+  if (is_stopped(pid)) {
+    return Finding::problem("stopped", who + " is stopped, and every program on it waits",
+                            fmt::format("Let it go on with 'kill -CONT {}'.", pid));
+  }
+  link::checked(setsockopt(daemon.fd(), SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof kPatience),
+                "setsockopt");
+  try {
+    return describe(fabric, daemon.call("status", {{"brief", true}}).at("fabric"));
+  } catch (const link::Error& failure) {
+    if (failure.code() != std::errc::no_such_device || !is_silent(daemon)) throw;
+    return Finding::problem(
+        "no-answer", fmt::format("{} has not answered in {} s", who, kPatience.tv_sec),
+        "See whether a debugger holds it or its container is paused. If not, kill it and start "
+        "the fabric again.");
+  }
+}
+
+Finding explain_refusal(const link::Error& refusal) {
+  switch (refusal.code().value()) {
+    case EACCES:
+      return Finding::problem(
+          "no-permission", refusal.what(),
+          fmt::format("Use a fabric of your own, or have its owner start it with --allow-user {}.",
+                      geteuid()));
+    case EPROTONOSUPPORT:
+      return Finding::problem("other-protocol", refusal.what(),
+                              "Stop it with the ibemu that started it, and start it with this one.");
+    default:
+      return Finding::problem("unreachable", refusal.what(),
+                              "See that --fabric or IBEMU_FABRIC names a fabric's directory.");
+  }
+}
+
+}  // namespace
+
+Finding check_fabric(const std::string& name) {
+  try {
+    const FabricDirectory fabric{name};
+    try {
+      return question(fabric, link::ControlClient{fabric});
+    } catch (const link::Error& failure) {
+      if (failure.code() != std::errc::no_such_device) throw;
+      return explain_absence(fabric);
+    }
+  } catch (const link::Error& refusal) {
+    return explain_refusal(refusal);
+  }
+}
+
+}  // namespace ibemu::cli

@@ -1,0 +1,118 @@
+// Whether libibemu.so can get into a program, and be heard there.
+#include "cli/doctor/program.h"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "cli/doctor/checks.h"
+#include "cli/doctor/executable.h"
+#include "link/file_descriptor.h"
+
+namespace ibemu::cli {
+namespace {
+
+/// The loader ignores LD_PRELOAD only if the program really gains something that its caller lacks.
+std::optional<Finding> find_privilege(const std::string& path) {
+  struct stat file{};
+  struct statvfs mount{};
+  link::checked(stat(path.c_str(), &file), path.c_str());
+  link::checked(statvfs(path.c_str(), &mount), path.c_str());
+  if ((mount.f_flag & ST_NOSUID) != 0) return std::nullopt;
+
+  const auto found = [&](const char* cause, const char* property) {
+    return Finding::problem(
+        cause, fmt::format("{} {}, so it ignores LD_PRELOAD and finds no adapter", path, property),
+        "Run a copy that cp has made, which has no privileges. ibemu needs none.");
+  };
+  const bool may_change_ids = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1;
+  const auto has = [&](mode_t bits) { return may_change_ids && (file.st_mode & bits) == bits; };
+  if (has(S_ISUID) && file.st_uid != getuid()) return found("setuid", "is setuid");
+  if (has(S_ISGID | S_IXGRP) && file.st_gid != getgid()) return found("setgid", "is setgid");
+  if (getuid() != 0 && getxattr(path.c_str(), "security.capability", nullptr, 0) > 0)
+    return found("file-capabilities", "has file capabilities");
+  return std::nullopt;
+}
+
+std::optional<Finding> find_deafness(const Executable& program) {
+  if (!program.is_static()) return find_privilege(program.path);
+  return Finding::problem(
+      "static",
+      program.path + " is linked statically, so it ignores LD_PRELOAD and finds no adapter",
+      "Link it with the shared C library and libibverbs. If it only starts other programs, "
+      "examine those instead.");
+}
+
+/// By one of its messages, since symbols may have been stripped. Our own copy of the text is not
+/// followed by the rest.
+bool contains_libibverbs(const std::string& path) {
+  constexpr std::string_view kStart = "libibverbs: Fatal: couldn't allocate device for";
+  std::ifstream file{path, std::ios::binary};
+  for (std::string text; std::getline(file, text, '\0');) {
+    if (text.ends_with(" %s\n") && text.find(kStart) != std::string::npos) return true;
+  }
+  return false;
+}
+
+Finding examine(const Executable& program) {
+  const std::string& path = program.path;
+  if (!program.is_native()) {
+    return Finding::problem(
+        "other-architecture",
+        fmt::format("{} is for another architecture ({}-bit, ELF machine {}), and cannot load "
+                    "this libibemu.so", path, program.is_64_bit ? 64 : 32, program.machine),
+        "Build it for the same architecture as ibemu.");
+  }
+  if (const auto deafness = find_deafness(program)) return *deafness;
+  if (!program.uses_our_loader()) {
+    return Finding::problem(
+        "other-libc",
+        fmt::format("{} is loaded by {}, which is not glibc's", path, program.loader.value_or("")),
+        "Build it against glibc, which libibemu.so needs.");
+  }
+  if (contains_libibverbs(path)) {
+    return Finding::problem("static-libibverbs",
+                            path + " has its own copy of libibverbs, in which ibemu cannot register",
+                            "Link it with the shared libibverbs.so.1 instead of libibverbs.a.");
+  }
+  for (const auto& [name, file] : program.libraries()) {
+    if (!file.empty()) continue;
+    return Finding::problem("missing-library", fmt::format("{} needs {}, which is missing", path, name),
+                            "Install it, or add its directory to LD_LIBRARY_PATH.");
+  }
+  return Finding::ok(path + " can load libibemu.so");
+}
+
+}  // namespace
+
+std::optional<Finding> why_nothing_is_preloaded(const std::string& command) {
+  try {
+    return find_deafness(Executable::find(command));
+  } catch (const std::system_error&) {
+    return std::nullopt;  // If it cannot be run, the attempt says why.
+  }
+}
+
+Finding check_program(const std::string& command) {
+  try {
+    return examine(Executable::find(command));
+  } catch (const std::system_error& failure) {
+    switch (failure.code().value()) {
+      case ENOENT:
+        return Finding::problem("not-found", failure.what(), "Install it, or give its path.");
+      case EACCES:
+      case ENOEXEC:
+        return Finding::problem("not-executable", failure.what(),
+                                "Name a program, and see that its mode lets you run it.");
+      default:
+        throw;
+    }
+  }
+}
+
+}  // namespace ibemu::cli
