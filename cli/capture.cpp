@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "link/capture_file.h"
 #include "link/control.h"
 
 namespace ibemu::cli {
@@ -32,9 +33,9 @@ link::FileDescriptor request_stream(const FabricChoice& fabric,
 }
 
 /// Returns false if the reader has gone.
-bool write_all(int fd, Bytes bytes, const std::string& failure) {
+bool write_all(link::CaptureFile& file, Bytes bytes, const std::string& failure) {
   while (!bytes.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    const ssize_t written = file.write(bytes);
     if (written < 0 && errno == EPIPE) return false;
     bytes = bytes.subspan(static_cast<std::size_t>(link::checked(written, failure.c_str())));
   }
@@ -52,20 +53,19 @@ int capture(const FabricChoice& fabric, const std::string& file,
   // First, so that a refusal leaves an earlier file alone.
   const link::FileDescriptor stream = request_stream(fabric, ports);
   const std::string failure = "cannot write " + file;
-  const link::FileDescriptor output{link::checked(
+  link::CaptureFile output{link::FileDescriptor{link::checked(
       file == "-" ? dup(STDOUT_FILENO) : open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666),
-      failure.c_str())};
+      failure.c_str())}};
 
   stream_to_end = stream.get();
-  std::signal(SIGPIPE, SIG_IGN);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, end_capture);
   complain("capturing, until Ctrl-C or the fabric's end");
 
   std::array<std::uint8_t, std::size_t{256} * 1024> buffer;
   while (true) {
     const ssize_t size = TEMP_FAILURE_RETRY(read(stream.get(), buffer.data(), buffer.size()));
-    if (size <= 0 || !write_all(output.get(), Bytes{buffer}.first(size), failure))
-      return EXIT_SUCCESS;
+    if (size <= 0 || !write_all(output, Bytes{buffer}.first(size), failure)) return EXIT_SUCCESS;
   }
 }
 

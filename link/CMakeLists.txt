@@ -1,4 +1,6 @@
-ibemu_library(link SOURCES adaptive_wait.cpp journal.cpp shared_memory.cpp wakeup.cpp USES ibemu::wire)
+ibemu_library(link
+  SOURCES adaptive_wait.cpp capture_file.cpp journal.cpp shared_memory.cpp wakeup.cpp
+  USES ibemu::wire)
 
 find_package(nlohmann_json REQUIRED)
 

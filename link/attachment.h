@@ -15,7 +15,7 @@
 namespace ibemu::link {
 
 /// Changes whenever the layout below does. A daemon refuses a process that has another.
-inline constexpr unsigned kAttachmentVersion = 4;
+inline constexpr unsigned kAttachmentVersion = 5;
 
 /// The descriptors that the reply to "attach" carries, in order.
 enum AttachmentDescriptor : std::uint8_t {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "link/ring.h"
+#include "link/ring_bounds.h"
 #include "wire/incident.h"
 
 namespace ibemu::link {
@@ -39,11 +39,13 @@ class JournalReader {
   bool has_news() const { return !ring_.peek().empty(); }
   /// Takes one record. It gives nothing if that is nonsense, or the first half of an entry.
   std::optional<JournalEntry> read();
+  const Garbage& garbage() const { return garbage_; }
 
  private:
   std::optional<JournalEntry> decode(Bytes record);
 
   RingReader ring_;
+  Garbage garbage_;
   std::optional<JournalEntry> awaits_packet_;
 };
 

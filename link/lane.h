@@ -11,7 +11,8 @@
 //   kLeft     ------> takes the last count,      kLeft    ------> drains it before it reads on
 //
 // Nobody waits for an answer. The writer looks at is_revoked before each packet, and may also leave
-// unasked. If it dies, the daemon sends kLeft for it.
+// unasked. If it dies, the daemon sends kLeft for it. A reader that finds the lane full of garbage
+// stops reading it and says kSpoilt, on which the daemon revokes it.
 #pragma once
 
 #include <cstring>
@@ -40,13 +41,20 @@ struct Lane {
 
 /// A record in a ring to or from the daemon. It is shorter than any packet.
 struct LaneNotice {
-  enum class Kind : std::uint32_t { kWanted = 0x4C414E00, kOffered, kEntered, kRevoked, kLeft };
+  enum class Kind : std::uint32_t {
+    kWanted = 0x4C414E00,
+    kOffered,
+    kEntered,
+    kRevoked,
+    kLeft,
+    kSpoilt
+  };
 
   static std::optional<LaneNotice> parse(Bytes record) {
     if (record.size() != sizeof(LaneNotice)) return std::nullopt;
     LaneNotice notice;
     std::memcpy(static_cast<void*>(&notice), record.data(), sizeof notice);
-    if (notice.kind < Kind::kWanted || notice.kind > Kind::kLeft) return std::nullopt;
+    if (notice.kind < Kind::kWanted || notice.kind > Kind::kSpoilt) return std::nullopt;
     return notice;
   }
   Bytes bytes() const { return {reinterpret_cast<const std::uint8_t*>(this), sizeof *this}; }

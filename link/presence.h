@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include "link/ring.h"
 #include "link/wakeup.h"
 
@@ -20,6 +22,13 @@ inline bool is_one_sided(Bytes packet) {
   const bool has_grh =
       wire::Lrh::read(packet.first<wire::Lrh::kSize>()).next_header == wire::Lrh::NextHeader::kGrh;
   return is_one_sided(wire::Opcode{packet[wire::Lrh::kSize + (has_grh ? wire::Grh::kSize : 0)]});
+}
+
+/// Whether a thread that has been given work may be waiting for the caller's core. Linux tends to
+/// queue a thread on the core of its waker.
+inline bool is_queued_behind_caller(bool just_woken,
+                                    const std::atomic<std::int32_t>& its_last_cpu) {
+  return just_woken || its_last_cpu.load(std::memory_order_relaxed) == sched_getcpu();
 }
 
 /// What a process's threads are doing, by which a sender decides whom to wake for a packet.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <utility>
+#include <optional>
 
 #include "link/ring.h"
 #include "wire/time.h"
@@ -14,7 +14,10 @@ class Standstill {
 
   /// Notes how far the reader has come. Returns true once patience has run out.
   bool has_lasted(Instant now, Ring::Position consumed) {
-    if (std::exchange(consumed_, consumed) != consumed) deadline_ = now + kPatience;
+    if (consumed > consumed_) {
+      consumed_ = consumed;
+      deadline_ = now + kPatience;
+    }
     return now >= deadline_;
   }
   /// When to ask again.

@@ -8,8 +8,18 @@ namespace {
 constexpr std::uint32_t kBlockSize = link::AdapterClient::kQpnBlockSize;
 /// Blocks count from 1: the first holds QP0 and QP1, and the last the multicast QPN.
 constexpr std::size_t kUsableBlocks = kMulticastQpn.value / kBlockSize - 1;
+/// Four times what max_qp takes, and a 32nd of all.
+constexpr std::size_t kMaxBlocksOfProcess = 2048;
+constexpr std::size_t kRememberedBlocks = 1024;
 
 }  // namespace
+
+const fabric::NodeSpec* node_of(const fabric::Topology& topology, fabric::DeviceId adapter) {
+  const auto found = std::ranges::find_if(topology.nodes, [&](const fabric::NodeSpec& node) {
+    return std::ranges::count(node.adapters, adapter) != 0;
+  });
+  return found != topology.nodes.end() ? &*found : nullptr;
+}
 
 void Adapter::add(Process& process) {
   processes_.push_back(&process);
@@ -20,20 +30,31 @@ void Adapter::add(Process& process) {
 
 void Adapter::remove(Process& process) {
   std::erase(processes_, &process);
-  for (Owner& owner : block_owners_) {
-    if (owner.process == &process) owner.process = nullptr;
-  }
+  for (const std::size_t block : std::exchange(process.qpn_blocks, {})) free_block(block);
   for (std::size_t port = 1; port <= ports_.size(); ++port) {
     ports_[port - 1].drops += process.drops(port);
   }
 }
 
+void Adapter::free_block(std::size_t block) {
+  block_owners_[block].process = nullptr;
+  freed_blocks_.push_back(block);
+  if (freed_blocks_.size() <= kRememberedBlocks) return;
+  if (Owner& oldest = block_owners_[freed_blocks_.front()]; oldest.process == nullptr) oldest = {};
+  freed_blocks_.pop_front();
+}
+
 Qpn Adapter::claim_qpn_block(Process& process) {
+  if (process.qpn_blocks.size() == kMaxBlocksOfProcess) {
+    throw link::Error(ENOMEM, "the process has " + std::to_string(kMaxBlocksOfProcess) +
+                                  " blocks of QP numbers, the limit");
+  }
   // Going round keeps a dead process's late packets from the next owner of its numbers.
   for (std::size_t tries = 0; tries < kUsableBlocks; ++tries) {
     last_block_ = last_block_ % kUsableBlocks + 1;
     if (last_block_ >= block_owners_.size()) block_owners_.resize(last_block_ + 1);
     if (block_owners_[last_block_].process != nullptr) continue;
+    process.qpn_blocks.push_back(last_block_);
     block_owners_[last_block_] = {&process, process.program()};
     return Qpn{static_cast<std::uint32_t>(last_block_ * kBlockSize)};
   }

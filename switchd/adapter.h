@@ -1,11 +1,15 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <vector>
 
 #include "switchd/process.h"
 
 namespace ibemu::switchd {
+
+/// Null if the device is no node's adapter.
+const fabric::NodeSpec* node_of(const fabric::Topology& topology, fabric::DeviceId adapter);
 
 /// What the processes on one adapter share: its QP numbers, and its ports' status and drops.
 class Adapter {
@@ -20,10 +24,10 @@ class Adapter {
   void remove(Process& process);
   const std::vector<Process*>& processes() const { return processes_; }
 
-  /// Throws if every block is taken.
+  /// Throws if every block is taken, or the process has more than it could use.
   Qpn claim_qpn_block(Process& process);
 
-  /// Who has a QP's number, or had it last.
+  /// Who has a QP's number, or had it lately.
   struct Owner {
     Process* process = nullptr;
     std::shared_ptr<const Program> program;
@@ -45,6 +49,7 @@ class Adapter {
     DropCounters<> drops;
   };
 
+  void free_block(std::size_t block);
   bool deliver_multicast(std::uint8_t port, const wire::RoutingHeaders& headers, Bytes packet);
   void put(Process& process, std::uint8_t port, const wire::RoutingHeaders& headers, Bytes packet);
   bool drop(std::uint8_t port, DropReason reason, Bytes packet);
@@ -53,6 +58,7 @@ class Adapter {
   std::vector<Process*> processes_;
   OnDrop on_drop_;
   std::vector<Owner> block_owners_;
+  std::deque<std::size_t> freed_blocks_;  ///< Those whose last owners are remembered.
   std::size_t last_block_ = 0;
 };
 

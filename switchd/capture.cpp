@@ -18,10 +18,17 @@ constexpr int kPatienceMs = 250;
 
 }  // namespace
 
+void Holdup::add(Instant from, Instant until) {
+  constexpr Duration kBreak = std::chrono::seconds{1};
+  waited = until - from + (from - ended < kBreak ? waited : Duration{});
+  ended = until;
+}
+
 Capture::Capture(link::FileDescriptor file, const fabric::Topology& topology,
-                 const std::set<fabric::PortId>& ports, Warnings& warnings)
+                 const std::set<fabric::PortId>& ports, Warnings& warnings, Holdup& holdup)
     : file_(std::move(file)),
       warnings_(warnings),
+      holdup_(holdup),
       epoch_offset_(std::chrono::system_clock::now().time_since_epoch() -
                     link::now().time_since_epoch()) {
   for (const fabric::CableSpec& cable : topology.cables) {
@@ -37,7 +44,7 @@ Capture::Capture(link::FileDescriptor file, const fabric::Topology& topology,
 void Capture::flush() {
   Bytes rest = encoder_.encoded();
   while (!rest.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(file_.get(), rest.data(), rest.size()));
+    const ssize_t written = file_.write(rest);
     if (written >= 0) {
       rest = rest.subspan(static_cast<std::size_t>(written));
       reader_lags_ = false;
@@ -55,8 +62,11 @@ void Capture::flush() {
 }
 
 bool Capture::await_reader() {
-  pollfd room{.fd = file_.get(), .events = POLLOUT};
-  reader_lags_ = reader_lags_ || poll(&room, 1, kPatienceMs) == 0;
+  if (reader_lags_) return false;
+  const Instant began = link::now();
+  pollfd room{.fd = fd(), .events = POLLOUT};
+  reader_lags_ = poll(&room, 1, kPatienceMs) == 0;
+  holdup_.add(began, link::now());
   return !reader_lags_;
 }
 

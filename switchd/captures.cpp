@@ -14,7 +14,8 @@ constexpr std::size_t kMaxCaptures = 16;
 }  // namespace
 
 Captures::Entry& Captures::add(link::FileDescriptor file, const std::set<fabric::PortId>& ports) {
-  auto capture = std::make_unique<Capture>(std::move(file), fabric_.topology(), ports, warnings_);
+  auto capture =
+      std::make_unique<Capture>(std::move(file), fabric_.topology(), ports, warnings_, holdup_);
   Entry& entry = entries_.emplace_back();
   entry.capture = std::move(capture);
   announce();
@@ -38,8 +39,9 @@ link::FileDescriptor Captures::add_stream(const std::set<fabric::PortId>& ports)
   Entry& entry = add(std::move(ours), ports);
   entry.watch.emplace(loop_, entry.capture->fd()).while_readable([&entry] {
     std::uint8_t byte = 0;
-    entry.is_ending = read(entry.capture->fd(), &byte, 1) >= 0 || errno != EAGAIN;
-    return !entry.is_ending;
+    if (read(entry.capture->fd(), &byte, 1) < 0 && errno == EAGAIN) return true;
+    entry.capture->stop();
+    return false;
   });
   return std::move(theirs);
 }
@@ -47,13 +49,10 @@ link::FileDescriptor Captures::add_stream(const std::set<fabric::PortId>& ports)
 bool Captures::flush() {
   bool flushed = true;
   for (Entry& entry : entries_) {
-    if (entry.is_ending) entry.capture->stop();
     entry.capture->flush();
     flushed = flushed && entry.capture->is_flushed();
   }
-  const auto has_ended = [](const Entry& entry) {
-    return entry.is_ending && entry.capture->is_flushed();
-  };
+  const auto has_ended = [](const Entry& entry) { return entry.capture->has_ended(); };
   if (entries_.remove_if(has_ended) != 0) announce();
   return flushed;
 }

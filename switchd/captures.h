@@ -23,6 +23,7 @@ class Captures final : private fabric::Tap {
   link::FileDescriptor add_stream(const std::set<fabric::PortId>& ports);
 
   bool empty() const { return entries_.empty(); }
+  const Holdup& holdup() const { return holdup_; }
   /// Returns false if some reader has left packets waiting.
   bool flush();
   void on_drop(Instant now, fabric::PortId where, Bytes packet, std::string_view comment);
@@ -31,7 +32,6 @@ class Captures final : private fabric::Tap {
   struct Entry {
     std::unique_ptr<Capture> capture;
     std::optional<Watch> watch;
-    bool is_ending = false;
   };
 
   Entry& add(link::FileDescriptor file, const std::set<fabric::PortId>& ports);
@@ -45,6 +45,7 @@ class Captures final : private fabric::Tap {
   fabric::Fabric& fabric_;
   Hosts& hosts_;
   Warnings& warnings_;
+  Holdup holdup_;
   std::list<Entry> entries_;
 };
 

@@ -9,9 +9,14 @@
 #include "switchd/daemon.h"
 
 namespace ibemu::switchd {
+namespace {
 
-Connection::Connection(EventLoop& loop, link::FileDescriptor socket)
-    : socket_(loop, std::move(socket)) {
+constexpr unsigned kMaxGarbledLines = 100;
+
+}  // namespace
+
+Connection::Connection(EventLoop& loop, link::FileDescriptor socket, Quotas::Claim claim)
+    : socket_(loop, std::move(socket), std::move(claim)) {
   socket_.watch().while_readable([this] { return receive(); });
 }
 
@@ -34,10 +39,13 @@ bool Connection::receive() {
     }
     input_.append(buffer.data(), static_cast<std::size_t>(size));
   }
-  const link::Error too_much{EMSGSIZE, "more than 64 KiB of requests await an answer"};
-  socket_.send(bytes_of(link::failure_line(too_much)));
+  refuse(link::Error{EMSGSIZE, "more than 64 KiB of requests await an answer"});
   abandon();
   return false;
+}
+
+void Connection::refuse(const std::exception& failure) {
+  socket_.send(bytes_of(link::failure_line(failure)));
 }
 
 void Connection::abandon() {
@@ -54,6 +62,11 @@ void Connection::serve(Daemon& daemon) {
     if (is_waiting() && socket_.hung_up()) return abandon();
     if (!execute(daemon, std::string_view{input_}.substr(0, end))) return;
     input_.erase(0, end + 1);
+    if (garbled_lines_ == kMaxGarbledLines) {
+      refuse(link::Error{EPROTO,
+                         std::to_string(kMaxGarbledLines) + " lines in a row were no requests"});
+      return abandon();
+    }
   }
 }
 
@@ -62,12 +75,13 @@ bool Connection::execute(Daemon& daemon, std::string_view line) {
   const Instant now = link::now();
   const Instant since = std::exchange(waiting_since_, std::nullopt).value_or(now);
   try {
+    ++garbled_lines_;
     Request request{daemon, *this, line, now - since};
-    daemon.hosts().lanes().settle();
+    garbled_lines_ = 0;
     commands::dispatch(request);
     if (!request.is_answered()) waiting_since_ = since;
   } catch (const std::exception& failure) {
-    socket_.send(bytes_of(link::failure_line(failure)));
+    refuse(failure);
   }
   return !is_waiting();
 }

@@ -20,7 +20,7 @@ struct Poll;
 /// reply has been sent, so a client that does not read costs a bounded amount of memory.
 class Connection {
  public:
-  Connection(EventLoop& loop, link::FileDescriptor socket);
+  Connection(EventLoop& loop, link::FileDescriptor socket, Quotas::Claim claim);
   ~Connection();
 
   /// Carries out the requests that have come.
@@ -40,6 +40,7 @@ class Connection {
 
  private:
   bool receive();
+  void refuse(const std::exception& failure);
   void abandon();
   /// Returns false if the request has to wait.
   bool execute(Daemon& daemon, std::string_view line);
@@ -48,6 +49,7 @@ class Connection {
   std::string input_;
   bool input_ended_ = false;
   Deadline waiting_since_;
+  unsigned garbled_lines_ = 0;  ///< Since the last request.
 };
 
 }  // namespace ibemu::switchd

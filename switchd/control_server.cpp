@@ -5,10 +5,13 @@
 
 #include <algorithm>
 
+#include "link/clock.h"
 #include "link/control.h"
 
 namespace ibemu::switchd {
 namespace {
+
+constexpr Duration kRest = std::chrono::milliseconds{10};
 
 link::FileDescriptor listen_afresh(const std::string& path) {
   unlink(path.c_str());
@@ -19,62 +22,78 @@ link::FileDescriptor accept_from(const link::FileDescriptor& listener) {
   return link::FileDescriptor{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
 }
 
-void turn_away(const link::FileDescriptor& socket, const link::Error& why) {
+/// Returns false if there is no socket.
+bool turn_away(const link::FileDescriptor& socket, const std::exception& why) {
+  if (!socket) return false;
   link::send_with(socket.get(), bytes_of(link::failure_line(why)), {}, MSG_DONTWAIT);
+  return true;
 }
 
 }  // namespace
 
-ControlServer::ControlServer(EventLoop& loop, std::string path, std::vector<uid_t> guests)
+ControlServer::ControlServer(EventLoop& loop, Quotas& quotas, std::string path,
+                             std::vector<uid_t> guests)
     : loop_(loop),
+      quotas_(quotas),
       path_(std::move(path)),
       guests_(std::move(guests)),
       listener_(listen_afresh(path_)),
-      spare_(copy_of(listener_)),
       watch_(loop, listener_.get()) {
   // A file's mode cannot name users, so admit() does the choosing.
   if (!guests_.empty()) link::checked(chmod(path_.c_str(), 0666), path_.c_str());
-  watch_.while_readable([this] {
-    accept();
-    return true;
-  });
+  listen();
 }
 
 ControlServer::~ControlServer() { unlink(path_.c_str()); }
 
-Connection& ControlServer::adopt(link::FileDescriptor socket) {
-  return connections_.emplace_back(loop_, std::move(socket));
+Connection& ControlServer::adopt(link::FileDescriptor&& socket) {
+  Quotas::Claim claim = quotas_.claim(link::peer_of(socket.get()).pid);
+  return connections_.emplace_back(loop_, std::move(socket), std::move(claim));
 }
 
-void ControlServer::accept() {
+void ControlServer::listen() {
+  rests_until_.reset();
+  if (!spare_) spare_ = copy_of(listener_);
+  watch_.while_readable([this] {
+    if (!accept()) rests_until_ = link::now() + kRest;
+    return !rests_until_;
+  });
+}
+
+bool ControlServer::accept() {
   if (link::FileDescriptor socket = accept_from(listener_)) {
     admit(std::move(socket));
-  } else if (errno == EMFILE || errno == ENFILE) {
-    spare_ = {};
-    turn_away(accept_from(listener_),
-              {EMFILE, "the daemon has run out of descriptors; raise its 'ulimit -Hn'"});
-    spare_ = copy_of(listener_);
+    return true;
   }
+  if (errno != EMFILE && errno != ENFILE) return errno == EAGAIN;
+  spare_ = {};
+  const bool has_told = turn_away(
+      accept_from(listener_),
+      link::Error{EMFILE, "the daemon has run out of descriptors; raise its 'ulimit -Hn'"});
+  spare_ = copy_of(listener_);
+  return has_told;
 }
 
-void ControlServer::admit(link::FileDescriptor socket) {
-  const uid_t user = link::peer_of(socket.get()).uid;
-  if (user == geteuid() || user == 0 || std::ranges::count(guests_, user) != 0) {
-    adopt(std::move(socket));
-  } else {
-    turn_away(socket, {EACCES, "the fabric is another user's, who has not given --allow-user " +
-                                   std::to_string(user)});
+void ControlServer::admit(link::FileDescriptor socket) try {
+  const ucred peer = link::peer_of(socket.get());
+  if (peer.uid != geteuid() && peer.uid != 0 && std::ranges::count(guests_, peer.uid) == 0) {
+    throw link::Error(EACCES, "the fabric is another user's, who has not given --allow-user " +
+                                  std::to_string(peer.uid));
   }
+  adopt(std::move(socket));
+} catch (const std::exception& refusal) {
+  turn_away(socket, refusal);
 }
 
 void ControlServer::serve(Daemon& daemon) {
+  if (rests_until_ && link::now() >= *rests_until_) listen();
   connections_.remove_if(std::mem_fn(&Connection::is_over));
   for (Connection& connection : connections_) connection.serve(daemon);
   connections_.remove_if(std::mem_fn(&Connection::is_over));
 }
 
 bool ControlServer::is_waiting() const {
-  return std::ranges::any_of(connections_, &Connection::is_waiting);
+  return rests_until_ || std::ranges::any_of(connections_, &Connection::is_waiting);
 }
 
 }  // namespace ibemu::switchd

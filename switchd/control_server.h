@@ -12,30 +12,36 @@ class ControlServer {
  public:
   /// Replaces a stale socket, so the caller must hold the fabric's lock. Only `guests` may connect,
   /// beside the daemon's own user and root.
-  ControlServer(EventLoop& loop, std::string path, std::vector<uid_t> guests);
+  ControlServer(EventLoop& loop, Quotas& quotas, std::string path, std::vector<uid_t> guests);
   ControlServer(const ControlServer&) = delete;
   ~ControlServer();
 
-  Connection& adopt(link::FileDescriptor socket);
+  /// Throws, and leaves the socket, if its process has had its quota.
+  Connection& adopt(link::FileDescriptor&& socket);
 
   /// Answers requests. This is apart from reading them, so that a request comes after every
   /// hang-up that happened before it was sent.
   void serve(Daemon& daemon);
-  /// Whether a request waits for something, and so serve() should be called again soon.
+  /// Whether a request or a client waits for something, and so serve() should be called again soon.
   bool is_waiting() const;
   std::size_t client_count() const { return connections_.size(); }
 
  private:
-  void accept();
+  void listen();
+  /// Returns false if a client is left waiting.
+  bool accept();
   void admit(link::FileDescriptor socket);
 
   EventLoop& loop_;
+  Quotas& quotas_;
   std::string path_;
   std::vector<uid_t> guests_;
   link::FileDescriptor listener_;
   /// Given up for a moment to turn a client away when there is no other descriptor left.
   link::FileDescriptor spare_;
   Watch watch_;
+  Deadline
+      rests_until_;  ///< A listener that cannot accept stays readable, and must not be spun on.
   std::list<Connection> connections_;
 };
 

@@ -37,7 +37,7 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
                .site = provisions.site.value_or(0)},
               hosts_, link::now()),
       device_files_(loop_),
-      control_(loop_, directory.socket(), settings_.guests) {
+      control_(loop_, quotas_, directory.socket(), settings_.guests) {
   hosts_.on_port_change([this](fabric::PortId port) {
     if (!fabric_.is_local(port.device)) return;
     rdma_cm_.manager.port_changed(port);
@@ -60,11 +60,9 @@ Daemon::~Daemon() = default;
 
 std::unique_ptr<sites::Site> Daemon::make_site(const Provisions& provisions) {
   if (!provisions.site) return nullptr;
-  return std::make_unique<sites::Site>(provisions.topology, *provisions.site, fabric_,
-                                       rdma_cm_.manager, [this](const link::Json& question) {
-                                         hosts_.lanes().settle();
-                                         return commands::answer(*this, question);
-                                       });
+  return std::make_unique<sites::Site>(
+      provisions.topology, *provisions.site, fabric_, rdma_cm_.manager,
+      [this](const link::Json& question) { return commands::answer(*this, question); });
 }
 
 void Daemon::run() {
@@ -133,9 +131,9 @@ Deadline Daemon::write_files(Instant now) {
     next_capture_flush_ = now + kRetryInterval;
   }
   CounterFiles& counters = sysfs_.counters();
-  if (counters.is_due(now)) hosts_.lanes().settle();
-  return earliest(counters.refresh(now, /*may_change_unseen=*/!hosts_.lanes().empty()),
-                  history_.save_if_due(now));
+  if (counters.is_due(now)) hosts_.counters_wanted();
+  const Deadline due = counters.refresh(now, /*may_change_unseen=*/!hosts_.lanes().empty());
+  return earliest(earliest(due, hosts_.mend_sysfs(now)), history_.save_if_due(now));
 }
 
 void Daemon::flush() {
@@ -143,7 +141,6 @@ void Daemon::flush() {
   for (unsigned steps = 1; step(link::now()) && (steps < kLeastFlushSteps || link::now() < limit);
        ++steps)
     continue;
-  hosts_.lanes().settle();
   captures_.flush();
 }
 

@@ -65,6 +65,7 @@ class Daemon {
   why::Watchers& watchers() { return watchers_; }
   const why::Inquest& inquest() const { return inquest_; }
   Sysfs& sysfs() { return sysfs_; }
+  Quotas& quotas() { return quotas_; }
   const Warnings& warnings() const { return warnings_; }
   rdma_cm::Service& rdma_cm() { return rdma_cm_; }
   DeviceFiles& device_files() { return device_files_; }
@@ -82,6 +83,7 @@ class Daemon {
   link::FabricDirectory directory_;
   Settings settings_;
   Warnings warnings_;
+  Quotas quotas_{warnings_};
   EventLoop loop_;
   Captures captures_{loop_, fabric_, hosts_, warnings_};
   why::History history_{settings_.failures_file, directory_.label(), warnings_};

@@ -2,13 +2,15 @@
 
 #include <sys/socket.h>
 
+#include "switchd/request.h"
+
 namespace ibemu::switchd {
 
 link::FileDescriptor DeviceFiles::open(Request& request, std::string_view name,
                                        OpenDeviceFile& opener) {
   auto [ours, theirs] = link::socket_pair(SOCK_SEQPACKET);
   link::name_device_file(theirs, name);
-  Entry entry{.socket = std::make_unique<Socket>(loop_, std::move(ours))};
+  Entry entry{.socket = std::make_unique<Socket>(loop_, std::move(ours), request.claim())};
   entry.file = opener(request, name, *entry.socket);
   if (!entry.file) return {};
 

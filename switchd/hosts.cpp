@@ -1,5 +1,6 @@
 #include "switchd/hosts.h"
 
+#include <fmt/core.h>
 #include <sched.h>
 
 namespace ibemu::switchd {
@@ -11,18 +12,20 @@ Hosts::Hosts(EventLoop& loop, fabric::Fabric& fabric, Sysfs& sysfs, Warnings& wa
       sysfs_(sysfs),
       warnings_(warnings),
       witness_(witness),
-      lanes_(fabric, lanes, [this](fabric::DeviceId device, Qpn qp) {
+      lanes_(fabric, warnings, lanes, [this](fabric::DeviceId device, Qpn qp) {
         return adapter(device).owner_of(qp).process;
       }) {}
 
-std::shared_ptr<Process> Hosts::attach(fabric::DeviceId device, Program program) {
+std::shared_ptr<Process> Hosts::attach(fabric::DeviceId device, Program program,
+                                       Quotas::Claim claim) {
   Adapter& target = adapter(device);
   if (target.processes().empty()) {
     for (std::uint8_t port = 1; port <= usable_ports(fabric_.topology().devices[device]); ++port) {
       target.publish(port, fabric_.attributes({device, port}));
     }
   }
-  auto process = std::make_shared<Process>(loop_, fabric_, lanes_, device, std::move(program));
+  auto process = std::make_shared<Process>(loop_, fabric_, lanes_, device, std::move(program),
+                                           std::move(claim));
   target.add(*process);
   verb_faults_.publish(*process);
   process->shared().is_captured = is_captured_ ? 1 : 0;
@@ -80,12 +83,30 @@ void Hosts::deal_blows(Instant now) {
   for (const Blow& blow : std::exchange(blows_, {})) {
     for (const auto& process : processes_) {
       if (process->adapter() != blow.adapter || process->is_out_of_service()) continue;
-      process->program()->fatal = blow.cause;
-      verb_faults_.publish(*process);
       if (blow.counts_for) verb_faults_.count_firing(*blow.counts_for);
-      retire(now, *process);
+      strike(now, *process, blow.cause);
     }
   }
+}
+
+/// Makes the adapter fail for this process alone.
+void Hosts::strike(Instant now, Process& process, std::string cause) {
+  process.program()->fatal = std::move(cause);
+  verb_faults_.publish(process);
+  retire(now, process);
+}
+
+void Hosts::cut_off(Instant now, Process& process) {
+  const std::string offence{process.offence()};
+  warn(fmt::format("a process on {} ({}) has been cut off, since {}",
+                   fabric_.topology().devices[process.adapter()].name, name_of(*process.program()),
+                   offence));
+  strike(now, process, "the daemon has cut the process off, since " + offence);
+  lanes_.forget(process);
+  // The process says the same in its journal, which is no longer read.
+  witness_.on_entry(
+      process,
+      {{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", process.program()->fatal});
 }
 
 void Hosts::count_firings() {
@@ -114,12 +135,20 @@ bool Hosts::poll(Instant now) {
     any_hung_up |= processes_[index]->has_hung_up();
   }
   first_to_poll_ = next_first;
-  for (const auto& process : processes_) moved |= read_journal(*process);
-  if (!any_hung_up) return moved;
+  for (const auto& process : processes_) {
+    moved |= read_journal(*process);
+    if (!process->offence().empty() && !process->is_out_of_service()) cut_off(now, *process);
+  }
+  if (any_hung_up) moved |= see_off_departed(now);
+  return moved;
+}
 
+/// Returns true if any has only just left.
+bool Hosts::see_off_departed(Instant now) {
+  bool has_news = false;
   for (const auto& process : processes_) {
     if (!process->has_hung_up()) continue;
-    moved |= retire(now, *process);
+    has_news |= retire(now, *process);
     if (!std::exchange(process->has_departed, true)) {
       verb_faults_.collect_firings(*process);
       witness_.on_departure(*process);
@@ -130,17 +159,13 @@ bool Hosts::poll(Instant now) {
     lanes_.forget(*process);
     return true;
   });
-  return moved;
+  return has_news;
 }
 
 bool Hosts::read_journal(Process& process) {
-  // A ring of garbage has no end.
-  constexpr std::size_t kMostRecords = link::Ring::kCapacity / link::Ring::kAlignment;
-  std::size_t count = 0;
-  for (; process.journal().has_news() && !process.has_departed && count < kMostRecords; ++count) {
-    if (auto entry = process.journal().read()) witness_.on_entry(process, std::move(*entry));
-  }
-  return count != 0;
+  return !process.has_departed && process.read_journal([&](link::JournalEntry entry) {
+    witness_.on_entry(process, std::move(entry));
+  });
 }
 
 /// Returns false if that has been done already.
@@ -166,15 +191,28 @@ void Hosts::publish_changes() {
     lid_owners_.note(port, fabric_.attributes(port));
     if (port.number > link::kMaxPorts) continue;
     // A program that hears of a change looks it up in sysfs, so that goes first.
-    try {
-      sysfs_.update(port);
-    } catch (const std::system_error& failure) {
-      warn(std::string("a node's sysfs files are out of date: ") + failure.what());
-    }
+    update_sysfs(port);
     if (find(port.device) == nullptr) continue;
     adapter(port.device).publish(port.number, fabric_.attributes(port));
   }
   changed_ports_.clear();
+}
+
+void Hosts::update_sysfs(fabric::PortId port) try {
+  sysfs_.update(port);
+} catch (const std::system_error& failure) {
+  warn(std::string("a node's sysfs files are out of date: ") + failure.what());
+  // A disk may have room again, but files that have been deleted do not come back.
+  if (failure.code() != std::errc::no_such_file_or_directory) stale_in_sysfs_.insert(port);
+}
+
+Deadline Hosts::mend_sysfs(Instant now) {
+  constexpr Duration kInterval = std::chrono::milliseconds{250};
+  if (!stale_in_sysfs_.empty() && now >= next_mending_) {
+    next_mending_ = now + kInterval;
+    for (const fabric::PortId port : std::exchange(stale_in_sysfs_, {})) update_sysfs(port);
+  }
+  return stale_in_sysfs_.empty() ? Deadline{} : next_mending_;
 }
 
 void Hosts::announce_sleep() {

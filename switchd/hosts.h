@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -34,7 +35,7 @@ class Hosts final : public fabric::Hosts {
         const LaneSettings& lanes);
 
   /// The attachment lasts until it has hung up and its rings are empty.
-  std::shared_ptr<Process> attach(fabric::DeviceId device, Program program);
+  std::shared_ptr<Process> attach(fabric::DeviceId device, Program program, Quotas::Claim claim);
 
   Adapter& adapter(fabric::DeviceId device);
   /// Nothing if the adapter has never been used.
@@ -56,6 +57,10 @@ class Hosts final : public fabric::Hosts {
   bool poll(Instant now);
   /// Tells the processes what the fabric has done since the last call.
   void notify(Instant now);
+
+  /// Tries again, if it is time to, the sysfs files that could not be written. Returns when to call
+  /// again.
+  Deadline mend_sysfs(Instant now);
 
   /// Has notify() pass each change on to `watcher` too.
   void on_port_change(std::function<void(fabric::PortId)> watcher) {
@@ -90,9 +95,13 @@ class Hosts final : public fabric::Hosts {
   };
 
   bool read_journal(Process& process);
+  void cut_off(Instant now, Process& process);
+  void strike(Instant now, Process& process, std::string cause);
+  bool see_off_departed(Instant now);
   bool retire(Instant now, Process& process);
   void deal_blows(Instant now);
   void publish_changes();
+  void update_sysfs(fabric::PortId port);
 
   EventLoop& loop_;
   fabric::Fabric& fabric_;
@@ -108,6 +117,8 @@ class Hosts final : public fabric::Hosts {
   std::vector<std::unique_ptr<Adapter>> adapters_;  ///< By device.
   std::vector<std::shared_ptr<Process>> processes_;
   std::vector<fabric::PortId> changed_ports_;
+  std::set<fabric::PortId> stale_in_sysfs_;
+  Instant next_mending_;
   std::function<void(fabric::PortId)> watcher_;
   std::size_t first_to_poll_ = 0;
   int cpu_ = 0;

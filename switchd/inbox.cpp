@@ -13,18 +13,19 @@ bool Inbox::put(Bytes packet) {
     paused_ = false;
     return true;
   }
-  if (backlog_bytes_ + packet.size() > kMaxBacklog) return false;
-  enqueue(packet);
-  return true;
+  return enqueue(packet, kMaxBacklog);
 }
 
-void Inbox::put(const link::LaneNotice& notice) {
-  if (!backlog_.empty() || !writer_.write(notice.bytes())) enqueue(notice.bytes());
+bool Inbox::put(const link::LaneNotice& notice) {
+  return (backlog_.empty() && writer_.write(notice.bytes())) ||
+         enqueue(notice.bytes(), kMaxBacklog + kRoomForNotices);
 }
 
-void Inbox::enqueue(Bytes record) {
+bool Inbox::enqueue(Bytes record, std::size_t limit) {
+  if (backlog_bytes_ + record.size() > limit) return false;
   backlog_.emplace_back(record.begin(), record.end());
   backlog_bytes_ += record.size();
+  return true;
 }
 
 Inbox::Serviced Inbox::service(Instant now) {

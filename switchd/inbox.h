@@ -18,6 +18,7 @@ class Inbox {
  public:
   static constexpr Duration kPatience = link::Standstill::kPatience;
   static constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
+  static constexpr std::size_t kRoomForNotices = std::size_t{1} << 20;
 
   explicit Inbox(link::Ring& ring) : writer_(ring) {}
 
@@ -25,8 +26,12 @@ class Inbox {
   [[nodiscard]] bool admits();
   /// Returns false if the packet was dropped.
   [[nodiscard]] bool put(Bytes packet);
-  /// A notice keeps its place among the packets, but is neither refused nor dropped.
-  void put(const link::LaneNotice& notice);
+  /// A notice keeps its place among the packets, and has kRoomForNotices beyond theirs. Returns
+  /// false if that is used up too.
+  [[nodiscard]] bool put(const link::LaneNotice& notice);
+
+  /// Whether the reader claims to have read what has not been written.
+  bool is_garbled() const { return writer_.consumed() > writer_.position(); }
 
   /// Whether service() has anything to look after.
   bool is_congested() const { return refused_ || !backlog_.empty(); }
@@ -53,7 +58,7 @@ class Inbox {
 
  private:
   bool has_room() { return backlog_.empty() && !writer_.reserve().empty(); }
-  void enqueue(Bytes record);
+  bool enqueue(Bytes record, std::size_t limit);
 
   link::RingWriter writer_;
   link::Ring::Position mark_ = 0;

@@ -1,5 +1,7 @@
 #include "switchd/lanes.h"
 
+#include <fmt/core.h>
+
 #include <ranges>
 
 namespace ibemu::switchd {
@@ -21,10 +23,12 @@ std::uint64_t rise(const std::atomic<std::uint64_t>& count, std::uint64_t& seen)
 
 }  // namespace
 
-bool Lanes::take_notice(Instant now, Process& writer, const link::LaneNotice& notice) {
-  const auto entry = grants_.find({&writer, notice.flow});
-  if (entry == grants_.end()) {
-    if (notice.kind == Kind::kWanted) consider(now, writer, notice.flow);
+bool Lanes::take_notice(Instant now, Process& sender, const link::LaneNotice& notice) {
+  const auto entry = grants_.find({&sender, notice.flow});
+  if (notice.kind == Kind::kSpoilt) {
+    condemn(sender, notice.lane);
+  } else if (entry == grants_.end()) {
+    if (notice.kind == Kind::kWanted) consider(now, sender, notice.flow);
   } else if (notice.lane == entry->second.id) {
     if (notice.kind == Kind::kEntered) return open(entry->second);
     if (notice.kind == Kind::kLeft) end(entry);
@@ -108,6 +112,17 @@ void Lanes::revoke(Grant& grant) {
   if (std::exchange(grant.is_revoked, true)) return;
   grant.shared().is_revoked = 1;
   tell_writer(grant, Kind::kRevoked);
+}
+
+/// Either end may have written the garbage, so neither is cut off.
+void Lanes::condemn(const Process& reader, link::LaneId lane) {
+  for (Grant& grant : grants_ | std::views::values) {
+    if (grant.id != lane || grant.reader != &reader) continue;
+    warnings_.add(fmt::format("the lane from ({}) to ({}) held garbage, and has been closed",
+                              name_of(*grant.writer->program()), name_of(*reader.program())));
+    grant.is_open = false;
+    revoke(grant);
+  }
 }
 
 void Lanes::revoke_all() {

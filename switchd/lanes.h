@@ -4,6 +4,7 @@
 #include <map>
 
 #include "switchd/process.h"
+#include "switchd/warnings.h"
 
 namespace ibemu::switchd {
 
@@ -21,16 +22,16 @@ class Lanes final : public Process::LaneOffice {
   using OwnerOf = std::function<Process*(fabric::DeviceId adapter, Qpn qp)>;
 
   /// Does not use `fabric` yet.
-  Lanes(fabric::Fabric& fabric, const LaneSettings& settings, OwnerOf owner_of)
-      : fabric_(fabric), settings_(settings), owner_of_(std::move(owner_of)) {}
+  Lanes(fabric::Fabric& fabric, Warnings& warnings, const LaneSettings& settings, OwnerOf owner_of)
+      : fabric_(fabric), warnings_(warnings), settings_(settings), owner_of_(std::move(owner_of)) {}
 
-  bool take_notice(Instant now, Process& writer, const link::LaneNotice& notice) override;
+  bool take_notice(Instant now, Process& sender, const link::LaneNotice& notice) override;
   bool has_unread_before(const Process& reader, Instant time) const override;
 
   /// No packet that is begun after these return takes one of the lanes.
   void revoke_all();
   void revoke_those_to(const Process& reader);
-  /// Ends the lanes of a process that the daemon is about to forget.
+  /// Ends the lanes from a process that the daemon will hear no more of.
   void forget(const Process& process);
 
   /// Brings the fabric's counters up to date.
@@ -71,6 +72,7 @@ class Lanes final : public Process::LaneOffice {
   void revoke_idle(Instant now);
   void grant(Process& writer, Process& reader, fabric::Shortcut shortcut);
   bool open(Grant& grant);
+  void condemn(const Process& reader, link::LaneId lane);
   static void revoke(Grant& grant);
   Grants::iterator end(Grants::iterator entry);
   void settle(Grant& grant);
@@ -78,6 +80,7 @@ class Lanes final : public Process::LaneOffice {
   static void tell_reader(const Grant& grant, link::LaneNotice::Kind kind);
 
   fabric::Fabric& fabric_;
+  Warnings& warnings_;
   LaneSettings settings_;
   OwnerOf owner_of_;
   Grants grants_;

@@ -26,12 +26,17 @@ FileDescriptor create_file(const std::string& path, int flags) {
       checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666), failure.c_str())};
 }
 
+void require_reachable(const link::FabricDirectory& directory) {
+  if (directory.label() == directory.path()) return;
+  throw link::Error(
+      EINVAL, "--allow-user needs a directory that others can reach; give its path as --fabric");
+}
+
+/// Whoever could write the daemon's folders could plant links there, for it to write through.
+void keep_others_from_writing() { umask(umask(0) | S_IWGRP | S_IWOTH); }
+
 /// Guests have to reach the socket and read their nodes' files.
 void open_to_guests(const link::FabricDirectory& directory) {
-  if (directory.label() != directory.path()) {
-    throw link::Error(
-        EINVAL, "--allow-user needs a directory that others can reach; give its path as --fabric");
-  }
   umask(S_IWGRP | S_IWOTH);
   using std::filesystem::perms;
   std::filesystem::permissions(directory.path(), perms::group_exec | perms::others_exec,
@@ -48,7 +53,7 @@ FileDescriptor take_lock(const link::FabricDirectory& directory) {
                                 directory.label()));
 }
 
-/// Each attached process takes two descriptors.
+/// Each attached process takes five descriptors.
 void raise_descriptor_limit() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -88,9 +93,11 @@ void serve(const LaunchOptions& options, FileDescriptor& starter) {
       options.remove_directory ? link::unnamed_fabrics_failures() : directory.failures();
   directory.create();
   const FileDescriptor lock = take_lock(directory);
-  if (!settings.guests.empty()) open_to_guests(directory);
+  if (!settings.guests.empty()) require_reachable(directory);
   // Only now, so that a start that is refused leaves an earlier capture alone.
   if (!options.capture.empty()) provisions.capture = create_file(options.capture, O_TRUNC);
+  // The capture holds programs' data, and so has gone by the user's own umask.
+  settings.guests.empty() ? keep_others_from_writing() : open_to_guests(directory);
   if (starter) detach(directory);
 
   {

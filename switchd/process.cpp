@@ -37,8 +37,9 @@ unsigned rise(std::uint64_t total, std::uint64_t& reported) {
 }  // namespace
 
 Process::Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& lanes,
-                 fabric::DeviceId adapter, Program program)
-    : fabric_(fabric),
+                 fabric::DeviceId adapter, Program program, Quotas::Claim claim)
+    : claim_(std::move(claim)),
+      fabric_(fabric),
       lanes_(lanes),
       adapter_(adapter),
       program_(std::make_shared<Program>(std::move(program))),
@@ -66,12 +67,15 @@ std::uint32_t Process::queue_pairs() const {
 DropCounters<> Process::drops(std::uint8_t port) const {
   DropCounters<> drops;
   if (port > ports_.size()) return drops;
-  std::ranges::copy(shared_.counters.ports[port - 1].drops.counts, drops.counts.begin());
+  // Garbage would stay in the port's totals for good.
+  if (offence_.empty())
+    std::ranges::copy(shared_.counters.ports[port - 1].drops.counts, drops.counts.begin());
   drops[DropReason::kReceiverPaused] += ports_[port - 1].dropped_while_paused;
   return drops;
 }
 
 void Process::count_violations() {
+  if (!offence_.empty()) return;
   for (std::size_t index = 0; index < ports_.size(); ++index) {
     const auto& drops = shared_.counters.ports[index].drops;
     const unsigned pkey = rise(drops[DropReason::kBadPKey], ports_[index].reported_pkey_violations);
@@ -110,7 +114,7 @@ fabric::PortId Process::port_of(std::size_t channel) const {
 }
 
 std::uint32_t Process::sending_channels() const {
-  if (!program_->fatal.empty()) return 0;
+  if (!program_->fatal.empty() || !offence_.empty()) return 0;
   const std::uint32_t existing = (1U << channels_.size()) - 1;
   return shared_.to_fabric.in_use.load(std::memory_order_acquire) & existing;
 }
@@ -122,26 +126,34 @@ bool Process::poll(Instant now) {
   return moved;
 }
 
-/// A ring that was left full of garbage has no end, so it gets one lap.
-bool Process::has_had_its_lap(std::size_t channel) const {
-  return channels_[channel].sent_since_hang_up >= link::Ring::kCapacity;
+bool Process::read_journal(const std::function<void(link::JournalEntry)>& take) {
+  bool has_read = false;
+  for (link::Lap lap; !lap.is_over() && offence_.empty() && journal_.has_news(); lap.advance()) {
+    has_read = true;
+    if (auto entry = journal_.read()) take(std::move(*entry));
+    if (journal_.garbage().is_excessive()) offence_ = "it wrote garbage into its journal";
+  }
+  return has_read;
 }
 
 bool Process::send(Instant now, std::size_t channel, Bytes record) {
   if (const auto notice = link::LaneNotice::parse(record)) {
     return lanes_.take_notice(now, *this, *notice);
   }
-  return fabric_.send(now, port_of(channel), record);
+  if (!fabric_.send(now, port_of(channel), record)) return false;
+  garbage_.inspect(record);
+  return true;
 }
 
 bool Process::send_batch(Instant now, std::size_t channel) {
   link::RingReader& ring = channels_[channel].outgoing;
-  const std::size_t count = ring.drain(kBatch, [&](Bytes record) {
-    if (has_had_its_lap(channel) || !send(now, channel, record)) return false;
-    if (hung_up_) channels_[channel].sent_since_hang_up += link::Ring::after(0, record.size());
-    return true;
-  });
+  link::Lap& last_lap = channels_[channel].since_hang_up;
+  if (last_lap.is_over()) return false;
+  const std::size_t count =
+      ring.drain(kBatch, [&](Bytes record) { return send(now, channel, record); });
   if (count == 0) return false;
+  if (hung_up_) last_lap.advance(count);
+  if (garbage_.is_excessive()) offence_ = "it wrote garbage into its ring";
   if (ring.release() && !presence_.poller_asleep.wake()) wake_thread();
   return true;
 }
@@ -149,6 +161,7 @@ bool Process::send_batch(Instant now, std::size_t channel) {
 bool Process::service(Instant now, std::size_t channel) {
   Inbox& inbox = channels_[channel].inbox;
   if (!inbox.is_congested()) return false;
+  if (inbox.is_garbled()) offence_ = "it wrote garbage into the ring that it should read";
   const Inbox::Serviced serviced = inbox.service(now);
   has_news_ |= serviced.wrote;
   if (serviced.resume) fabric_.resume(now, port_of(channel), link::vl_of_channel(channel));
@@ -170,7 +183,7 @@ void Process::put(std::size_t channel, const link::LaneNotice& notice) {
   if (is_out_of_service()) return;
   // There is no telling what waits in the lane.
   has_one_sided_request_ = true;
-  inbox_for_news(channel).put(notice);
+  if (!inbox_for_news(channel).put(notice)) offence_ = "it left the news of its lanes unread";
 }
 
 bool Process::put(std::size_t channel, wire::Opcode opcode, Bytes packet) {
@@ -241,7 +254,7 @@ void Process::release_fabric(Instant now) {
 bool Process::has_packets_to_send() const {
   bool any = false;
   for_each_channel(sending_channels(), [&](std::size_t c) {
-    any |= !has_had_its_lap(c) && !channels_[c].outgoing.peek().empty();
+    any |= !channels_[c].since_hang_up.is_over() && !channels_[c].outgoing.peek().empty();
   });
   return any;
 }

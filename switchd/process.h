@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -12,6 +13,7 @@
 #include "switchd/inbox.h"
 #include "switchd/lane_port.h"
 #include "switchd/program.h"
+#include "switchd/quotas.h"
 
 namespace ibemu::switchd {
 
@@ -29,13 +31,16 @@ class Process {
     virtual ~LaneOffice() = default;
 
     /// Returns false if the notice has to wait, and with it all that is behind it.
-    virtual bool take_notice(Instant now, Process& writer, const link::LaneNotice& notice) = 0;
+    virtual bool take_notice(Instant now, Process& sender, const link::LaneNotice& notice) = 0;
     /// As in link::LagGauge, of any lane to the process.
     virtual bool has_unread_before(const Process& reader, Instant time) const = 0;
   };
 
+  /// How many the daemon keeps for it.
+  static constexpr std::size_t kDescriptors = 4;
+
   Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& lanes, fabric::DeviceId adapter,
-          Program program);
+          Program program, Quotas::Claim claim);
 
   /// Each link::AttachmentDescriptor, to be sent to the process. Can be taken once.
   link::Descriptors take_descriptors() { return std::move(descriptors_); }
@@ -44,7 +49,6 @@ class Process {
   const std::shared_ptr<Program>& program() const { return program_; }
   link::Attachment& shared() const { return shared_; }
   const LanePort& lane_port() const { return lane_port_; }
-  link::JournalReader& journal() { return journal_; }
   std::uint32_t queue_pairs() const;
   std::vector<link::QpSummary> queue_pair_table() const { return shared_.queue_pairs.list(); }
   /// By the process's own count, and for want of room in it.
@@ -60,6 +64,9 @@ class Process {
   /// Hands the fabric a batch from each ring, and moves queued packets on. Returns true if any
   /// packet moved.
   bool poll(Instant now);
+
+  /// Passes on what is new in the journal. Returns true if there was anything.
+  bool read_journal(const std::function<void(link::JournalEntry)>& take);
 
   /// As Inbox::admits() and Inbox::put().
   [[nodiscard]] bool admits(std::size_t channel);
@@ -80,6 +87,8 @@ class Process {
   bool has_hung_up() const { return hung_up_; }
   /// Or else its adapter has failed. It then gets and sends no more packets.
   bool is_out_of_service() const { return hung_up_ || !program_->fatal.empty(); }
+  /// What it has done that it has to be cut off for. Empty while it keeps to the protocol.
+  std::string_view offence() const { return offence_; }
   /// Stops holding up the fabric, once nothing more is delivered to this process.
   void release_fabric(Instant now);
   bool has_packets_to_send() const;
@@ -87,6 +96,7 @@ class Process {
   /// The daemon has heard the last of it.
   bool has_departed = false;
   /// What the process holds, once for each time that it asked.
+  std::vector<std::size_t> qpn_blocks;
   std::multiset<Lid> multicast_lids;
   std::multiset<link::AdapterClient::Inode> xrc_domains;
 
@@ -94,12 +104,11 @@ class Process {
   struct Channel {
     link::RingReader outgoing;
     Inbox inbox;
-    std::size_t sent_since_hang_up = 0;  ///< In bytes of the ring.
+    link::Lap since_hang_up;
   };
 
   fabric::PortId port_of(std::size_t channel) const;
   std::uint32_t sending_channels() const;
-  bool has_had_its_lap(std::size_t channel) const;
   bool send(Instant now, std::size_t channel, Bytes record);
   Inbox& inbox_for_news(std::size_t channel);
   bool send_batch(Instant now, std::size_t channel);
@@ -108,6 +117,7 @@ class Process {
   void wake_thread();
   void count_violations();
 
+  Quotas::Claim claim_;
   fabric::Fabric& fabric_;
   LaneOffice& lanes_;
   fabric::DeviceId adapter_;
@@ -127,6 +137,8 @@ class Process {
   bool has_one_sided_request_ = false;
   Deadline grace_ends_;
   bool hung_up_ = false;
+  link::Garbage garbage_;
+  std::string_view offence_;
 
   struct PortTotals {
     std::uint64_t dropped_while_paused = 0;

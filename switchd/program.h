@@ -19,4 +19,10 @@ struct Program {
   bool is_directly_under(std::string_view run) const { return runs.ends_with(run); }
 };
 
+/// Such as "ib_write_bw, pid 4711".
+inline std::string name_of(const Program& program) {
+  if (program.pid == 0) return program.name;
+  return program.name + (program.name.empty() ? "pid " : ", pid ") + std::to_string(program.pid);
+}
+
 }  // namespace ibemu::switchd

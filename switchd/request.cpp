@@ -6,6 +6,7 @@
 
 #include "fabric/topology/load.h"
 #include "switchd/daemon.h"
+#include "switchd/message.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -19,8 +20,7 @@ link::Error bad_argument(const char* name, std::string_view kind) {
 Request::Request(Daemon& daemon, Connection& connection, std::string_view line, Duration waited)
     : daemon_(daemon),
       connection_(&connection),
-      body_(std::make_unique<link::Json>(
-          link::Json::parse(line, nullptr, /*allow_exceptions=*/false))),
+      body_(std::make_unique<link::Json>(parse_message(line))),
       waited_(waited) {
   if (!body_->is_object()) throw link::Error(EBADMSG, "a request is a JSON object on one line");
   if (const std::uint64_t version = number("version"); version != link::kControlVersion) {
@@ -112,6 +112,10 @@ Program Request::program() const {
           .is_checked = flag("check")};
 }
 
+Quotas::Claim Request::claim(std::size_t descriptors) const {
+  return daemon_.quotas().claim(connection().pid(), descriptors);
+}
+
 std::size_t Request::local(std::size_t node) const {
   const fabric::Topology& topology = daemon_.fabric().topology();
   require_local(daemon_.fabric(), topology.nodes[node].adapters.front());
@@ -126,6 +130,12 @@ void require_local(const fabric::Fabric& fabric, fabric::DeviceId device) {
 }
 
 void Request::reply() { reply(link::Json::object()); }
+
+void Request::reply_with(link::FileDescriptor descriptor) {
+  link::Descriptors descriptors;
+  descriptors.push_back(std::move(descriptor));
+  reply(link::Json::object(), std::move(descriptors));
+}
 
 void Request::reply(link::Json body, link::Descriptors descriptors) {
   if (has_connection()) {

@@ -6,6 +6,7 @@
 #include "fabric/fabric.h"
 #include "link/control.h"
 #include "switchd/program.h"
+#include "switchd/quotas.h"
 
 namespace ibemu::switchd {
 
@@ -47,10 +48,13 @@ class Request {
   std::size_t local(std::size_t node) const;
   /// The client, by the arguments "program", "run" and "check".
   Program program() const;
+  /// From the client's quota.
+  Quotas::Claim claim(std::size_t descriptors = 1) const;
 
   /// `body` is an object.
   void reply(link::Json body, link::Descriptors descriptors = {});
   void reply();
+  void reply_with(link::FileDescriptor descriptor);
   bool is_answered() const { return answered_; }
 
  private:

@@ -10,10 +10,11 @@ link::FileDescriptor copy_of(const link::FileDescriptor& fd) {
   return link::FileDescriptor{fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)};
 }
 
-Socket::Socket(EventLoop& loop, link::FileDescriptor socket)
-    : socket_(std::move(socket)), watch_(loop, socket_.get()) {}
+Socket::Socket(EventLoop& loop, link::FileDescriptor socket, Quotas::Claim claim)
+    : claim_(std::move(claim)), socket_(std::move(socket)), watch_(loop, socket_.get()) {}
 
 void Socket::send(Bytes message, link::Descriptors descriptors) {
+  if (!claim_.add_unread(message.size())) return hang_up();
   queue_.push_back({{message.begin(), message.end()}, std::move(descriptors)});
   if (queue_.size() == 1) flush();
 }
@@ -29,15 +30,22 @@ void Socket::flush() {
     const ssize_t sent = link::send_with(fd(), Bytes{message.bytes}.subspan(message.sent),
                                          message.descriptors, MSG_DONTWAIT);
     if (sent < 0 && errno == EAGAIN) return watch_.when_writable([this] { flush(); });
-    if (sent < 0) {
-      // Whatever the cause, the other end must not wait for the rest.
-      shutdown(fd(), SHUT_RDWR);
-      return queue_.clear();
-    }
+    // Whatever the cause, the other end must not wait for the rest.
+    if (sent < 0) return hang_up();
     message.descriptors.clear();
     message.sent += static_cast<std::size_t>(sent);
-    if (message.sent == message.bytes.size()) queue_.pop_front();
+    if (message.sent == message.bytes.size()) pop();
   }
+}
+
+void Socket::pop() {
+  claim_.remove_unread(queue_.front().bytes.size());
+  queue_.pop_front();
+}
+
+void Socket::hang_up() {
+  shutdown(fd(), SHUT_RDWR);
+  while (!queue_.empty()) pop();
 }
 
 }  // namespace ibemu::switchd

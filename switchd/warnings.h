@@ -6,7 +6,8 @@
 
 namespace ibemu::switchd {
 
-/// What the fabric's user should read. All of it is logged, and the latest is kept for clients.
+/// What the fabric's user should read. The latest is kept for clients, and whatever is not
+/// among that is logged, so a warning that repeats cannot fill the disk.
 class Warnings {
  public:
   void add(std::string_view message);

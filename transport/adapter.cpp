@@ -1,7 +1,5 @@
 #include "transport/adapter.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "transport/reports/audit.h"
@@ -46,9 +44,7 @@ void Adapter::dispatch(std::uint8_t port, Bytes bytes) {
                           : "that port does not have the GID " + to_string(packet->grh->dgid));
   }
   if (QueuePair* qp = directory_.find(packet->bth.dest_qp)) return qp->receive(port, *packet);
-  count_drop(
-      {port}, DropReason::kNoSuchQp,
-      fmt::format("QP {:#x} has been destroyed, or was never made", packet->bth.dest_qp.value));
+  count_drop({port}, DropReason::kNoSuchQp);
 }
 
 void Adapter::count_drop(Ends ends, DropReason reason, std::string_view cause) {

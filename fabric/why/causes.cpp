@@ -21,6 +21,12 @@ std::optional<PortId> LidOwners::find(Lid lid) const {
   return lid.value < by_lid_.size() ? by_lid_[lid.value] : std::nullopt;
 }
 
+const Fault* power_cut_of(const Fabric& fabric, DeviceId device) {
+  return fabric.faults().find_in_force([&](const FaultSpec& spec) {
+    return spec.kind == FaultKind::kPowerOff && std::ranges::count(spec.devices, device) != 0;
+  });
+}
+
 std::string Causes::name(PortId port) const { return name_of(fabric_.topology(), port); }
 
 /// Names a fault in force that passes the test, if there is one.
@@ -93,10 +99,10 @@ std::optional<std::string> Causes::of_outage(PortId port) const {
                        name(*peer), fabric_.site_of(peer->device));
   }
   for (const DeviceId device : {port.device, peer->device}) {
-    const std::string fault = blame([&](const FaultSpec& spec) {
-      return spec.kind == FaultKind::kPowerOff && std::ranges::count(spec.devices, device) != 0;
-    });
-    if (!fault.empty()) return fabric_.topology().devices[device].name + " is powered off" + fault;
+    if (const Fault* fault = power_cut_of(fabric_, device)) {
+      return fmt::format("{} is powered off (fault '{}')", fabric_.topology().devices[device].name,
+                         fault->spec.name);
+    }
   }
   return fmt::format("the link between {} and {} is down", name(port), name(*peer)) +
          blame([&](const FaultSpec& spec) {

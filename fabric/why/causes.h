@@ -8,7 +8,11 @@
 
 namespace ibemu::fabric {
 
+class Fault;
 struct FaultSpec;
+
+/// The fault that has powered the device off, or null.
+const Fault* power_cut_of(const Fabric& fabric, DeviceId device);
 
 /// Remembers which port has had each LID, also after the port has lost it.
 class LidOwners {

@@ -2,6 +2,7 @@
 
 #include "link/clock.h"
 #include "link/fabric_directory.h"
+#include "link/ring_bounds.h"
 #include "provider/engine/port_events.h"
 #include "provider/engine/progress_thread.h"
 #include "transport/refusal.h"
@@ -44,7 +45,12 @@ Engine::Lock::Lock(Engine& engine, Clock clock) : engine_(engine) {
 }
 
 Engine::Lock::~Lock() {
-  engine_.transmit();
+  try {
+    if (engine_.owes_flush_) engine_.flush_after_failure();
+    engine_.transmit();
+  } catch (const std::exception& failure) {
+    engine_.break_down(failure);
+  }
   const bool makes_way = std::exchange(engine_.is_answering_, false) && engine_.link_ &&
                          engine_.link_->is_in_the_way();
   const Instant now = engine_.adapter_.now();
@@ -89,7 +95,7 @@ void Engine::connect() {
                        "the inherited context belongs to another node");
     link_ = std::move(link);
   }
-  link_->presence().is_armed = armed_cqs_ > 0 ? 1 : 0;
+  show_arming();
   port_versions_ = {};
   refresh_ports();
   refresh_faults();
@@ -104,7 +110,7 @@ link::AdapterClient& Engine::daemon() {
 }
 
 void Engine::require_working() const {
-  if (failed_) throw transport::Refusal{EIO, failure_};
+  if (failed_) throw transport::Refusal{EIO, std::string{failure_.view()}};
 }
 
 transport::MemoryAccess& Engine::pinned_memory() {
@@ -147,9 +153,7 @@ std::size_t Engine::step() {
 }
 
 void Engine::catch_up() {
-  // A ring that is being written has no end, so each gets one lap.
-  constexpr std::size_t kLap = link::Ring::kCapacity / link::Ring::kAlignment;
-  for (std::size_t taken = 0; is_connected() && taken < kLap; taken += kBatch) {
+  for (link::Lap lap; is_connected() && !lap.is_over(); lap.advance(kBatch)) {
     if (link_->receive(adapter_, kBatch) == 0) return;
   }
 }
@@ -201,7 +205,7 @@ void Engine::leave_poll() { set_polling(false); }
 
 void Engine::count_armed_cqs(int change) {
   armed_cqs_ += change;
-  if (link_) link_->presence().is_armed = armed_cqs_ > 0 ? 1 : 0;
+  show_arming();
   set_polling(false);
   if (change < 0) return;
   // Whoever arms a CQ is about to block. Senders have left what has just come for it to poll.
@@ -209,6 +213,10 @@ void Engine::count_armed_cqs(int change) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   last_poll_ = {};
   step();
+}
+
+void Engine::show_arming() {
+  if (link_) link_->presence().is_armed = armed_cqs_ > 0 ? 1 : 0;
 }
 
 void Engine::set_polling(bool polling) {
@@ -289,16 +297,37 @@ void Engine::close_channel(EventChannel& channel) {
   channels_.remove_if([&](const EventChannel& other) { return &other == &channel; });
 }
 
+// Failing.
+
 void Engine::fail(std::string_view cause) {
   if (failed_) return;
   refresh_ports();
   catch_up();
+  announce_failure(cause);
+}
+
+void Engine::break_down(const std::exception& failure) noexcept try {
+  const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&failure) != nullptr;
+  if (!failed_) announce_failure(lacks_memory ? "the process ran out of memory" : failure.what());
+} catch (const std::exception&) {
+  return;  // The next verb tries the flush again.
+}
+
+/// All but the flush works with no memory to spare.
+void Engine::announce_failure(std::string_view cause) {
   failed_ = true;
-  failure_ = cause;
+  owes_flush_ = true;
+  failure_ = link::ShortText{cause};
   report({{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", cause});
+  if (link_) link_->notify(adapter_.now());
   broadcast(IBV_EVENT_DEVICE_FATAL);
-  adapter_.fail(cause);
-  link_->notify(adapter_.now());
+  flush_after_failure();
+}
+
+void Engine::flush_after_failure() {
+  adapter_.fail(failure_.view());
+  owes_flush_ = false;
+  if (link_) link_->notify(adapter_.now());
 }
 
 // fork().

@@ -126,6 +126,12 @@ class Engine final : private transport::Host {
   void set_port(std::uint8_t number, const link::PortStatus& status);
   void broadcast(ibv_event_type type, std::uint8_t port = 0);
   void fail(std::string_view cause = "the fabric's daemon has gone");
+  /// For a failure with no caller to refuse, such as an allocation's while packets are being sent.
+  /// The transport may be in mid-step, so the adapter fails as a whole.
+  void break_down(const std::exception& failure) noexcept;
+  void announce_failure(std::string_view cause);
+  void flush_after_failure();
+  void show_arming();
   void set_polling(bool polling);
   /// A sleeper's last look, after it has raised its flag.
   bool has_work();
@@ -155,7 +161,8 @@ class Engine final : private transport::Host {
   bool has_answered_ = false;  ///< Ever.
   bool just_forked_ = false;
   std::atomic<bool> failed_ = false;
-  std::string failure_ = "the device has been closed";
+  bool owes_flush_ = false;  ///< It has failed, and has had no memory to flush its QPs with.
+  link::ShortText failure_{"the device has been closed"};
   std::unique_ptr<ProgressThread> thread_;
 };
 

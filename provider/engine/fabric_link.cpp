@@ -66,7 +66,7 @@ void FabricLink::notify(Instant now) {
   if (!daemon_has_work_ && !keys_violated_) return;
   const bool asleep = std::exchange(daemon_has_work_, false) && shared_.daemon_asleep.take();
   if ((std::exchange(keys_violated_, false) || asleep) && is_intact()) client_->doorbell().ring();
-  is_in_the_way_ |= asleep || shared_.daemon_cpu.load(std::memory_order_relaxed) == sched_getcpu();
+  is_in_the_way_ |= link::is_queued_behind_caller(asleep, shared_.daemon_cpu);
 }
 
 std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget) {

@@ -73,7 +73,7 @@ class FabricLink {
   std::vector<link::RingReader> readers_;
   Offers offers_;
   Outbound outbound_{uplink_};
-  InboundLanes inbound_;
+  InboundLanes inbound_{uplink_};
   bool daemon_has_work_ = false;
   bool is_in_the_way_ = false;
   bool keys_violated_ = false;

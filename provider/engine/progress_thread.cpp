@@ -72,7 +72,7 @@ void ProgressThread::review() {
   alarm_button_.send(bytes_of("!"));
 }
 
-void ProgressThread::run() {
+void ProgressThread::run() try {
   bool has_short_turns = false;
   while (true) {
     {
@@ -84,6 +84,9 @@ void ProgressThread::run() {
     }
     if (work()) sleep();
   }
+} catch (const std::exception& failure) {
+  const std::scoped_lock lock{engine_.mutex_};
+  engine_.break_down(failure);
 }
 
 bool ProgressThread::work() {

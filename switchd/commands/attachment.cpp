@@ -23,10 +23,7 @@ fabric::DeviceId find_adapter(const fabric::NodeSpec& node, const std::string& n
 }
 
 void require_power(const fabric::Fabric& fabric, fabric::DeviceId adapter) {
-  const fabric::Fault* fault = fabric.faults().find_in_force([&](const fabric::FaultSpec& spec) {
-    return spec.kind == fabric::FaultKind::kPowerOff &&
-           std::ranges::count(spec.devices, adapter) != 0;
-  });
+  const fabric::Fault* fault = power_cut_of(fabric, adapter);
   if (fault == nullptr) return;
   throw link::Error(EIO, fault->spec.target + " is powered off (fault '" + fault->spec.name + "')");
 }
@@ -62,12 +59,9 @@ Inode inode_of(const Request& request) {
 
 /// On the node that `adapter` belongs to.
 bool has_xrc_domain(Daemon& daemon, fabric::DeviceId adapter, Inode inode) {
-  for (const fabric::NodeSpec& node : daemon.fabric().topology().nodes) {
-    if (std::ranges::count(node.adapters, adapter) == 0) continue;
-    for (const fabric::DeviceId device : node.adapters) {
-      for (const Process* process : daemon.hosts().adapter(device).processes()) {
-        if (!process->has_hung_up() && process->xrc_domains.contains(inode)) return true;
-      }
+  for (const fabric::DeviceId device : node_of(daemon.fabric().topology(), adapter)->adapters) {
+    for (const Process* process : daemon.hosts().adapter(device).processes()) {
+      if (!process->has_hung_up() && process->xrc_domains.contains(inode)) return true;
     }
   }
   return false;
@@ -89,7 +83,8 @@ void attach(Request& request) {
   const fabric::DeviceSpec& adapter = topology.devices[device];
   require_power(request.daemon().fabric(), device);
 
-  connection.process = request.daemon().hosts().attach(device, request.program());
+  connection.process = request.daemon().hosts().attach(device, request.program(),
+                                                       request.claim(Process::kDescriptors));
   request.reply({{"guid", hexadecimal(adapter.guid)},
                  {"system_guid", hexadecimal(adapter.system_guid)},
                  {"vendor_id", adapter.vendor_id},

@@ -8,17 +8,21 @@
 namespace ibemu::switchd::commands {
 namespace {
 
+/// Packets on lanes are counted only for whoever asks.
+enum class Needs : std::uint8_t { kNothing, kCounters };
+
 struct Command {
   std::string_view name;
   void (*run)(Request&);
   Merge* merge = nullptr;  ///< If every site has a share in it.
+  Needs needs = Needs::kNothing;
 };
 
 constexpr auto kCommands = std::to_array<Command>({
-    {"status", status, merge_status},
-    {"traffic", traffic, merge_traffic},
+    {"status", status, merge_status, Needs::kCounters},
+    {"traffic", traffic, merge_traffic, Needs::kCounters},
     {"wiring", wiring},
-    {"ports", ports, merge_ports},
+    {"ports", ports, merge_ports, Needs::kCounters},
     {"queue_pairs", queue_pairs, merge_queue_pairs},
     {"credits", credits, merge_credits},
     {"forwarding_table", forwarding_table, merge_forwarding_table},
@@ -27,14 +31,14 @@ constexpr auto kCommands = std::to_array<Command>({
     {"join", join},
     {"leave", leave},
     {"down", down},
-    {"fault_add", fault_add, merge_fault_add},
+    {"fault_add", fault_add, merge_fault_add, Needs::kCounters},
     {"fault_list", fault_list, merge_fault_list},
     {"fault_remove", fault_remove, merge_fault_remove},
     {"fault_clear", fault_clear, merge_fault_clear},
     {"why", why, merge_why},
     {"watch", watch},
     {"capture", capture},
-    {"sysfs", sysfs},
+    {"sysfs", sysfs, nullptr, Needs::kCounters},
     {"open", open},
     {"attach", attach},
     {"claim_qpn_block", claim_qpn_block},
@@ -55,6 +59,11 @@ const Command& find_command(const std::string& name) {
                     "unknown command " + fabric::quote(name) + "; " + fabric::suggest(name, names));
 }
 
+void run_here(Request& request, const Command& command) {
+  if (command.needs == Needs::kCounters) request.daemon().hosts().counters_wanted();
+  command.run(request);
+}
+
 void run_everywhere(Request& request, const Command& command, sites::Site& site) {
   Daemon& daemon = request.daemon();
   std::shared_ptr<const sites::Poll>& poll = request.connection().poll;
@@ -72,7 +81,7 @@ void dispatch(Request& request) {
   const Command& command = find_command(request.text("command"));
   sites::Site* site = request.daemon().site();
   if (site != nullptr && command.merge != nullptr) return run_everywhere(request, command, *site);
-  command.run(request);
+  run_here(request, command);
 }
 
 link::Json answer(Daemon& daemon, const link::Json& question) try {
@@ -84,7 +93,7 @@ link::Json answer(Daemon& daemon, const link::Json& question) try {
   const Command& command = find_command(request.text("command"));
   if (command.merge == nullptr)
     throw link::Error(EPERM, "that command is not for other sites to give");
-  command.run(request);
+  run_here(request, command);
   return request.take_reply();
 } catch (const std::exception& failure) {
   return link::Json::parse(link::failure_line(failure));

@@ -28,13 +28,19 @@ fabric::Faults& faults_of(const Request& request) {
   return request.daemon().fabric().faults();
 }
 
+bool has_qp(const Adapter& adapter, Qpn qp) {
+  const Process* owner = adapter.owner_of(qp).process;
+  return owner != nullptr &&
+         std::ranges::binary_search(owner->queue_pair_table(), qp, {}, &link::QpSummary::number);
+}
+
 /// A fault that strikes at once, at a QP that is not there, is a typing mistake.
 void check_qp(const Hosts& hosts, const fabric::FaultSpec& spec) {
   const bool is_later = spec.after != Duration{} || spec.after_packets != 0;
   if (spec.kind != fabric::FaultKind::kQpError || !spec.qp || is_later) return;
   for (const fabric::DeviceId device : spec.devices) {
     const Adapter* adapter = hosts.find(device);
-    if (adapter != nullptr && adapter->owner_of(*spec.qp).process != nullptr) return;
+    if (adapter != nullptr && has_qp(*adapter, *spec.qp)) return;
   }
   throw fabric::FaultError(
       fmt::format("no process on {} has QP {:#x}; leave 'qp' out to fail them all", spec.target,

@@ -35,9 +35,8 @@ void open(Request& request) {
   const std::string name = request.text("file");
   for (const DeviceKind& kind : kDeviceKinds) {
     if (!name.starts_with(kind.prefix)) continue;
-    link::Descriptors file;
-    file.push_back(request.daemon().device_files().open(request, name, *kind.open));
-    if (file.front()) request.reply(link::Json::object(), std::move(file));
+    link::FileDescriptor file = request.daemon().device_files().open(request, name, *kind.open);
+    if (file) request.reply_with(std::move(file));
     return;
   }
   throw link::Error(ENOENT, "there is no device file " + fabric::quote(name));

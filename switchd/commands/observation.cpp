@@ -19,12 +19,6 @@ Json describe_all(const auto& failures, std::string_view run) {
   return list;
 }
 
-void reply_with(Request& request, link::FileDescriptor descriptor) {
-  link::Descriptors descriptors;
-  descriptors.push_back(std::move(descriptor));
-  request.reply(Json::object(), std::move(descriptors));
-}
-
 }  // namespace
 
 void why(Request& request) {
@@ -39,7 +33,8 @@ void why(Request& request) {
 }
 
 void watch(Request& request) {
-  reply_with(request, request.daemon().watchers().add(request.text_or_empty("run")));
+  request.reply_with(
+      request.daemon().watchers().add(request.text_or_empty("run"), request.claim()));
 }
 
 void capture(Request& request) {
@@ -54,7 +49,7 @@ void capture(Request& request) {
       ports.insert(port);
     }
   }
-  reply_with(request, request.daemon().captures().add_stream(ports));
+  request.reply_with(request.daemon().captures().add_stream(ports));
 }
 
 }  // namespace ibemu::switchd::commands

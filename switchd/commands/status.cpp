@@ -25,11 +25,13 @@ Json describe(const fabric::PortCounters& counters) {
           {"credit_stalls", counters.credit_stalls}};
 }
 
-Json describe(const DropCounters<>& drops) {
+/// A count for each reason that has occurred.
+template <typename Reason>
+Json by_reason(std::span<const std::uint64_t> counts) {
   Json reasons = Json::object();
-  for (std::size_t index = 0; index < kDropReasonCount; ++index) {
-    const auto reason = static_cast<DropReason>(index);
-    if (drops[reason] != 0) reasons[std::string(name_of(reason))] = drops[reason];
+  for (std::size_t index = 0; index < counts.size(); ++index) {
+    if (counts[index] != 0)
+      reasons[std::string(name_of(static_cast<Reason>(index)))] = counts[index];
   }
   return reasons;
 }
@@ -48,7 +50,7 @@ Json describe_port(Daemon& daemon, fabric::PortId port) {
           {"width", width_text(attributes.width)},
           {"speed", name_of(attributes.speed)},
           {"counters", describe(counters)},
-          {"drops", describe(counters.drops)}};
+          {"drops", by_reason<DropReason>(counters.drops.counts)}};
 }
 
 Json describe_device(Daemon& daemon, fabric::DeviceId device, const std::string& name) {
@@ -107,19 +109,13 @@ Json describe_listeners(Daemon& daemon) {
 
 Json describe(const fabric::Fabric& fabric, const sites::TrunkEnd& end) {
   const link::trunk::Status status = end.status();
-  Json discards = Json::object();
-  for (std::size_t index = 0; index < link::trunk::kDiscardCount; ++index) {
-    const auto reason = static_cast<link::trunk::Discard>(index);
-    if (status.discards[reason] != 0)
-      discards[std::string(name_of(reason))] = status.discards[reason];
-  }
   return {{"port", name_of(fabric.topology(), end.port())},
           {"peer", name_of(fabric.topology(), *fabric.peer(end.port()))},
           {"medium", status.medium},
           {"connected", status.is_up},
           {"cause", status.is_up ? Json() : Json(status.cause)},
           {"downs", status.downs},
-          {"discards", std::move(discards)}};
+          {"discards", by_reason<link::trunk::Discard>(status.discards.counts)}};
 }
 
 Json describe(const Lanes::Summary& lanes) {

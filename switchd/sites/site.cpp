@@ -1,6 +1,7 @@
 #include "switchd/sites/site.h"
 
 #include "link/clock.h"
+#include "switchd/sites/trunk_settings.h"
 
 namespace ibemu::switchd::sites {
 
@@ -12,12 +13,13 @@ Site::Site(const fabric::Topology& topology, std::size_t index, fabric::Fabric& 
       bulletins_(ends_, index, fabric, cm) {}
 
 void Site::open_trunks(EventLoop& loop) {
+  const std::string signature = signature_of(fabric_.topology());
   for (const fabric::TrunkSpec& trunk : fabric_.topology().site_plan.trunks) {
     for (std::size_t side = 0; side < trunk.ends.size(); ++side) {
       const fabric::PortId port = trunk.ends[side].port;
       if (fabric_.is_local(port.device))
-        by_port_[port] =
-            &ends_.emplace_back(loop, fabric_, trunk, side, static_cast<Mailbox&>(*this));
+        by_port_[port] = &ends_.emplace_back(loop, fabric_, signature, trunk, side,
+                                             static_cast<Mailbox&>(*this));
     }
   }
 }

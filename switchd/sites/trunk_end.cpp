@@ -6,6 +6,7 @@
 
 #include "fabric/topology/load.h"
 #include "link/clock.h"
+#include "switchd/message.h"
 #include "switchd/sites/trunk_settings.h"
 
 namespace ibemu::switchd::sites {
@@ -35,16 +36,12 @@ fabric::LinkOffer decode_offer(const Json& message) {
           {modes.at(0), modes.at(1), modes.at(2), modes.at(3)}};
 }
 
-/// Copying a value recurses as deep as it is nested.
-bool refuse_depth(int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-  if (depth > 32) throw link::Error(EBADMSG, "the message is nested too deep");
-  return true;
-}
-
 std::unique_ptr<link::trunk::Trunk> open(const fabric::Topology& topology,
+                                         const std::string& signature,
                                          const fabric::TrunkSpec& spec, std::size_t side,
                                          link::trunk::Listener& listener) try {
-  return open_trunk(identity_of(topology, spec, side), settings_of(topology, spec, side), listener);
+  return open_trunk(identity_of(topology, signature, spec, side), settings_of(topology, spec, side),
+                    listener);
 } catch (const std::exception& failure) {
   throw link::Error(EINVAL, "cannot open the trunk at " +
                                 name_of(topology, spec.ends.at(side).port) + ": " + failure.what());
@@ -52,12 +49,12 @@ std::unique_ptr<link::trunk::Trunk> open(const fabric::Topology& topology,
 
 }  // namespace
 
-TrunkEnd::TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const fabric::TrunkSpec& spec,
-                   std::size_t side, Mailbox& mailbox)
+TrunkEnd::TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
+                   const fabric::TrunkSpec& spec, std::size_t side, Mailbox& mailbox)
     : fabric_(fabric),
       port_(spec.ends.at(side).port),
       mailbox_(mailbox),
-      trunk_(open(fabric.topology(), spec, side, *this)) {
+      trunk_(open(fabric.topology(), signature, spec, side, *this)) {
   const std::optional<int> descriptor = trunk_->descriptor();
   if (!descriptor) return;
   watch_.emplace(loop, *descriptor).while_readable([this] {
@@ -138,7 +135,7 @@ void TrunkEnd::on_down(std::string_view cause) {
 }
 
 void TrunkEnd::on_message(std::string_view text) try {
-  Json message = Json::parse(text, refuse_depth);
+  Json message = parse_message(text);
   if (message.at("type") == "offer")
     return fabric_.receive_from_trunk(now_, port_, decode_offer(message));
   mailbox_.on_mail(*this, std::move(message));

@@ -23,9 +23,9 @@ class TrunkEnd final : private link::trunk::Listener {
     virtual void on_mail(TrunkEnd& from, link::Json message) = 0;
   };
 
-  /// `side` is this end's index in the trunk's.
-  TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const fabric::TrunkSpec& spec, std::size_t side,
-           Mailbox& mailbox);
+  /// `signature` is signature_of() the topology, and `side` is this end's index in the trunk's.
+  TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
+           const fabric::TrunkSpec& spec, std::size_t side, Mailbox& mailbox);
   virtual ~TrunkEnd() = default;
 
   fabric::PortId port() const { return port_; }

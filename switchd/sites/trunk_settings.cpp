@@ -37,10 +37,13 @@ link::trunk::Side side_of(std::size_t index) {
 
 }  // namespace
 
-link::trunk::Identity identity_of(const fabric::Topology& topology, const fabric::TrunkSpec& trunk,
-                                  std::size_t side) {
-  return {.fabric =
-              fmt::format("{} (wiring {:08x})", topology.site_plan.name, digest_of(topology) >> 32),
+std::string signature_of(const fabric::Topology& topology) {
+  return fmt::format("{} (wiring {:08x})", topology.site_plan.name, digest_of(topology) >> 32);
+}
+
+link::trunk::Identity identity_of(const fabric::Topology& topology, const std::string& signature,
+                                  const fabric::TrunkSpec& trunk, std::size_t side) {
+  return {.fabric = signature,
           .cable =
               name_of(topology, trunk.ends[0].port) + " - " + name_of(topology, trunk.ends[1].port),
           .side = side_of(side),

@@ -20,18 +20,19 @@ Failure::Kind kind_of(Incident::Kind kind) {
 }
 
 /// For the drops that come with no words of their own.
-std::string_view plain_cause(DropReason reason) {
+std::string plain_cause(const Clue& clue) {
+  const DropReason reason = clue.reason;
+  if (reason == DropReason::kNoSuchQp)
+    return fmt::format("QP {:#x} has been destroyed, or was never made", clue.flow.qp.value);
   if (reason == DropReason::kOutOfSequence) return "an earlier packet is missing";
   if (reason == DropReason::kDuplicate) return "it had come before";
   return reason == DropReason::kUnexpectedResponse ? "it answers nothing that was sent"
                                                    : "it is malformed";
 }
 
-std::string node_of(const fabric::Topology& topology, fabric::DeviceId adapter) {
-  for (const fabric::NodeSpec& node : topology.nodes) {
-    if (std::ranges::count(node.adapters, adapter) != 0) return node.name;
-  }
-  return {};
+std::string node_name(const fabric::Topology& topology, fabric::DeviceId adapter) {
+  const fabric::NodeSpec* node = node_of(topology, adapter);
+  return node != nullptr ? node->name : "";
 }
 
 }  // namespace
@@ -40,7 +41,7 @@ std::string node_of(const fabric::Topology& topology, fabric::DeviceId adapter) 
 
 Party Explainer::witness_of(const Testimony& testimony) const {
   const Ends& ends = testimony.ends;
-  return {.node = node_of(fabric_.topology(), testimony.adapter),
+  return {.node = node_name(fabric_.topology(), testimony.adapter),
           .port = ends.port != 0 ? name_of(fabric_.topology(), {testimony.adapter, ends.port}) : "",
           .lid = ends.lid,
           .qp = ends.qp,
@@ -48,14 +49,14 @@ Party Explainer::witness_of(const Testimony& testimony) const {
 }
 
 Party Explainer::party_at(fabric::PortId port) const {
-  return {node_of(fabric_.topology(), port.device), name_of(fabric_.topology(), port),
+  return {node_name(fabric_.topology(), port.device), name_of(fabric_.topology(), port),
           fabric_.attributes(port).lid};
 }
 
 Party Explainer::party_at(Lid lid, Qpn qp) const {
   const std::optional<fabric::PortId> port = hosts_.lid_owners().find(lid);
   if (!port) return {.lid = lid, .qp = qp};
-  return {node_of(fabric_.topology(), port->device), name_of(fabric_.topology(), *port), lid, qp,
+  return {node_name(fabric_.topology(), port->device), name_of(fabric_.topology(), *port), lid, qp,
           hosts_.owner_of(lid, qp).program};
 }
 
@@ -105,7 +106,7 @@ std::string Explainer::text_of(const Clue& clue) const {
                           ? causes_.of_damage(*sender, clue.flow.to)
                           : std::nullopt;
   return fmt::format("dropped at {} because {}{}", name_of(fabric_.topology(), clue.where),
-                     clue.cause.empty() ? plain_cause(clue.reason) : clue.cause,
+                     clue.cause.empty() ? plain_cause(clue) : clue.cause,
                      damage ? "; " + *damage : "");
 }
 
@@ -142,6 +143,7 @@ std::string Explainer::cause_of_silence(const Testimony& testimony) const {
   if (auto cause = silence_by_waiting(testimony)) return *cause;
   if (auto cause = silence_by_drops(testimony)) return *cause;
   if (auto cause = silence_by_state(testimony)) return *cause;
+  if (auto cause = silence_by_capture(testimony)) return *cause;
   return "no acknowledgement came in time, though no packet is known to have been dropped";
 }
 
@@ -178,6 +180,14 @@ std::optional<std::string> Explainer::silence_by_state(const Testimony& testimon
   if (auto outage = causes_.of_outage(*there)) return outage;
   const auto stall = causes_.of_stall(*there, ends.lid, ends.sl);
   return stall ? std::optional{"the peer's answers are held up: " + *stall} : std::nullopt;
+}
+
+std::optional<std::string> Explainer::silence_by_capture(const Testimony& testimony) const {
+  const bool was_held_up =
+      holdup_.ended > testimony.heard - testimony.waited && holdup_.waited > testimony.waited / 4;
+  if (!was_held_up) return std::nullopt;
+  return "no acknowledgement came in time, since the fabric was waiting for a capture's slow "
+         "reader";
 }
 
 std::optional<std::string> Explainer::silence_by_waiting(const Testimony& testimony) const {

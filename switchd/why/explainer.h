@@ -1,5 +1,6 @@
 #pragma once
 
+#include "switchd/capture.h"
 #include "switchd/hosts.h"
 #include "switchd/why/clues.h"
 #include "switchd/why/failure.h"
@@ -17,10 +18,12 @@ struct Testimony : link::JournalEntry {
 /// Joins what one end has seen to what the fabric and the other end know at this moment.
 class Explainer {
  public:
-  Explainer(const fabric::Fabric& fabric, const Hosts& hosts, const Clues& clues, Instant now)
+  Explainer(const fabric::Fabric& fabric, const Hosts& hosts, const Clues& clues,
+            const Holdup& holdup, Instant now)
       : fabric_(fabric),
         hosts_(hosts),
         clues_(clues),
+        holdup_(holdup),
         causes_(fabric, hosts.lid_owners(), now),
         now_(now) {}
 
@@ -47,10 +50,12 @@ class Explainer {
   std::optional<std::string> silence_by_waiting(const Testimony& testimony) const;
   std::optional<std::string> silence_by_drops(const Testimony& testimony) const;
   std::optional<std::string> silence_by_state(const Testimony& testimony) const;
+  std::optional<std::string> silence_by_capture(const Testimony& testimony) const;
 
   const fabric::Fabric& fabric_;
   const Hosts& hosts_;
   const Clues& clues_;
+  const Holdup& holdup_;
   fabric::Causes causes_;
   Instant now_;
 };

@@ -22,7 +22,7 @@ std::string name_of(const Party& party) {
   if (text.empty()) return text;
   if (party.qp != Qpn{} && party.qp != kMulticastQpn)
     text += fmt::format(" QP {:#x}", party.qp.value);
-  return party.program ? fmt::format("{} ({})", text, why::name_of(*party.program)) : text;
+  return party.program ? fmt::format("{} ({})", text, switchd::name_of(*party.program)) : text;
 }
 
 Json describe(const Party& party) {
@@ -47,11 +47,6 @@ double seconds_of(Failure::Time time) {
 bool Failure::concerns(std::string_view run) const {
   return run.empty() || (local.program && local.program->is_under(run)) ||
          (peer.program && peer.program->is_under(run));
-}
-
-std::string name_of(const Program& program) {
-  if (program.pid == 0) return program.name;
-  return fmt::format("{}{}pid {}", program.name, program.name.empty() ? "" : ", ", program.pid);
 }
 
 Json describe(const Failure& failure) {

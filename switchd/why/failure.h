@@ -57,8 +57,6 @@ struct Failure {
   bool concerns(std::string_view run) const;
 };
 
-/// Such as "ib_write_bw, pid 4711".
-std::string name_of(const Program& program);
 /// As docs/control-protocol.md describes it.
 link::Json describe(const Failure& failure);
 

@@ -12,6 +12,8 @@ namespace {
 using Kind = Incident::Kind;
 
 constexpr std::size_t kMaxStalls = 65536;
+/// They pile up while another site is silent.
+constexpr std::size_t kMaxRipe = 65536;
 
 bool is_unreliable(wire::Opcode opcode) {
   return opcode.is_defined() &&
@@ -102,7 +104,7 @@ bool Inquest::deliberate() {
   for (const Setback& setback : std::exchange(setbacks_, {}))
     record(explainer(now_).explain(setback));
   const bool concluded = try_to_conclude();
-  std::ranges::move(fresh_, std::back_inserter(ripe_));
+  if (ripe_.size() < kMaxRipe) std::ranges::move(fresh_, std::back_inserter(ripe_));
   fresh_.clear();
   return has_news || concluded;
 }

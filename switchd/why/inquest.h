@@ -53,7 +53,9 @@ class Inquest final : public Hosts::Witness {
     std::uint64_t count = 1;           ///< Zero if it is only for them.
   };
 
-  Explainer explainer(Instant now) const { return {fabric_, hosts_, clues_, now}; }
+  Explainer explainer(Instant now) const {
+    return {fabric_, hosts_, clues_, captures_.holdup(), now};
+  }
   bool deliberate();
   void note_drop(Testimony testimony);
   void consider(const Drop& drop);

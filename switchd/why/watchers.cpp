@@ -6,10 +6,11 @@
 
 namespace ibemu::switchd::why {
 
-link::FileDescriptor Watchers::add(std::string run) {
+link::FileDescriptor Watchers::add(std::string run, Quotas::Claim claim) {
   auto [ours, theirs] = link::socket_pair(SOCK_SEQPACKET);
   const auto watcher = watchers_.insert(
-      watchers_.end(), {std::make_unique<Socket>(loop_, std::move(ours)), std::move(run)});
+      watchers_.end(),
+      {std::make_unique<Socket>(loop_, std::move(ours), std::move(claim)), std::move(run)});
   watcher->socket->watch().while_readable([this, watcher] {
     std::uint8_t byte = 0;
     if (recv(watcher->socket->fd(), &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN) return true;

@@ -14,7 +14,7 @@ class Watchers {
 
   /// Returns the watcher's end of a socket, which gets a message for each failure of a program
   /// directly under the run, or of any program if `run` is empty.
-  link::FileDescriptor add(std::string run);
+  link::FileDescriptor add(std::string run, Quotas::Claim claim);
   void announce(const Failure& failure);
   /// Of all programs under a run that is being watched.
   std::uint64_t misuses(std::string_view run) const;

@@ -1,11 +1,12 @@
 """Every kind of fault, as stock programs feel it."""
 
+import json
 import re
 import shutil
 
 import pytest
 
-from harness import EXAMPLES, wait_for
+from harness import EXAMPLES, free_port, wait_for
 from subnet import lid, query, route, streaming, wait_for_state
 
 PINGPONG = ("ibv_rc_pingpong", "-c", "-n", 100)
@@ -272,6 +273,17 @@ def test_verb_error(fabric, verb, nth, complaint):
     assert complaint in errors
     assert f"fault '{fault}' made it fail" in errors
     assert fabric.fired(fault) == 1
+
+
+def test_qp_error_refuses_an_unused_number_of_a_running_process(fabric):
+    fabric.start("node1", "ibv_rc_pingpong", "-p", free_port()).wait_until(
+        lambda: [process["queue_pairs"] for process in fabric.processes("node1")] == [1], "its QP"
+    )
+    (process,) = json.loads(fabric.ibemu("status", "--qps", "--json").stdout)["processes"]
+    number = process["queue_pairs"][0]["number"]
+    result = fabric.ibemu("fault", "add", "qp-error", "node1", "--qp", number + 1, check=False)
+    assert f"no process on node1 has QP {number + 1:#x}" in result.stderr
+    fabric.add_fault("qp-error", "node1", "--qp", number)
 
 
 @pytest.mark.parametrize(

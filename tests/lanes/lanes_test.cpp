@@ -8,12 +8,16 @@
 #include <set>
 #include <sstream>
 
+#include "link/lane.h"
+#include "link/ring_bounds.h"
+#include "tests/lanes/allocations.h"
 #include "tests/lanes/stream.h"
 #include "wire/packet.h"
 
 namespace ibemu::test {
 namespace {
 
+using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
@@ -29,6 +33,14 @@ std::set<std::uint64_t> mapped(pid_t pid, const std::string& name) {
     inodes.insert(inode);
   }
   return inodes;
+}
+
+/// The only lane that this process has mapped.
+link::Lane* own_lane() {
+  std::ifstream maps{"/proc/self/maps"};
+  std::string line;
+  while (std::getline(maps, line) && line.find("memfd:lane") == std::string::npos) continue;
+  return reinterpret_cast<link::Lane*>(std::stoull(line, nullptr, 16));
 }
 
 Peer peer_on(const char* node, const PeerOptions& options = {}) {
@@ -210,7 +222,54 @@ TEST_F(Lanes, AReceiverWithNoDescriptorToSpareGetsItsPacketsThroughTheDaemon) {
   EXPECT_THAT(mapped(stream.pid(Stream::kReceiver), "lane"), IsEmpty());
 }
 
+TEST_F(Lanes, ALaneFullOfGarbageIsClosedAndItsFlowGoesOn) {
+  Peer a = peer_on("node1", {.type = IBV_QPT_UC});
+  Peer b = peer_on("node3", {.type = IBV_QPT_UC});
+  a.connect(b.address());
+  b.connect(a.address());
+  const auto run_until_on_lane = [&] {
+    await([&] {
+      must(b.post_receive(b.sge(0, 8)));
+      must(a.post(IBV_WR_SEND, a.sge(0, 8)));
+      EXPECT_EQ(a.status(), IBV_WC_SUCCESS);
+      EXPECT_EQ(b.status(), IBV_WC_SUCCESS);
+      return control.lanes()["lanes"] == 1;
+    });
+  };
+  run_until_on_lane();
+  const std::uint64_t drops = control.port("node3:1")["drops"].value("bad_length", 0U);
+
+  // Backwards, so that the reader sees none of it before all is there.
+  link::Ring& ring = own_lane()->ring;
+  const link::Ring::Position next = ring.consumed;
+  for (std::size_t offset = link::Ring::kCapacity; offset != 0;) {
+    offset -= link::Ring::kAlignment;
+    ring.length_at(next + offset) = 7;
+  }
+  await([&] { return b.is_quiet() && control.lanes()["memory"] == 0; });
+
+  EXPECT_THAT(control.call("status")["warnings"].dump(), HasSubstr("held garbage"));
+  EXPECT_EQ(control.port("node3:1")["drops"]["bad_length"], drops + link::Garbage::kLimit);
+  run_until_on_lane();
+}
+
 #ifndef __SANITIZE_ADDRESS__
+TEST_F(Lanes, ASendWithNoMemoryToSpareFailsTheDeviceAndNotTheProgram) {
+  Peer a = peer_on("node1");
+  const Peer b = peer_on("node3");
+  a.connect(b.address());
+
+  // A flow's first packet takes memory.
+  memory_has_run_out = true;
+  const int error = a.post(IBV_WR_RDMA_WRITE, a.sge(0, 8), b.remote());
+  memory_has_run_out = false;
+
+  EXPECT_EQ(error, 0);
+  EXPECT_EQ(a.event().event_type, IBV_EVENT_DEVICE_FATAL);
+  EXPECT_EQ(a.status(), IBV_WC_WR_FLUSH_ERR);
+  EXPECT_THAT(control.call("why")["failures"].dump(), HasSubstr("the process ran out of memory"));
+}
+
 TEST_F(Lanes, StreamingAllocatesNothingForEachPacket) {
   constexpr std::uint64_t kMessages = 20'000;
   const Stream stream{IBV_QPT_RC, "node1", "node3", 0};

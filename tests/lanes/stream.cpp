@@ -8,19 +8,7 @@
 #include <cstring>
 #include <random>
 
-namespace {
-std::atomic<std::uint64_t> allocations;
-}  // namespace
-
-#ifndef __SANITIZE_ADDRESS__
-// The provider's allocations come here too.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" void* __libc_malloc(std::size_t size);
-extern "C" [[gnu::visibility("default")]] void* malloc(std::size_t size) {
-  ++allocations;
-  return __libc_malloc(size);
-}
-#endif
+#include "tests/lanes/allocations.h"
 
 namespace ibemu::test {
 namespace {
@@ -45,7 +33,8 @@ class End {
     }
     board.addresses[side] = peer_.address();
     await([&] { return board.addresses[1 - side].load().qpn != 0; });
-    peer_.connect(board.addresses[1 - side], [](ibv_qp_attr& qp) { qp.timeout = 0; });
+    peer_.connect(board.addresses[1 - side],
+                  [&](ibv_qp_attr& qp) { qp.timeout = board.ack_timeout; });
     ++board.connected;
     await([&] { return board.connected == 2; });
   }
@@ -91,6 +80,7 @@ class End {
         wc.byte_len != Stream::size_of(message) ||
         std::memcmp(slot_of(message), &peer_.memory[offset_of(message)], wc.byte_len) != 0) {
       ++board_.wrong;
+      ++board_.damaged;
     }
     offer(message + Stream::kWindow);
     ++board_.received;
@@ -125,9 +115,10 @@ std::uint32_t Stream::size_of(std::uint64_t message) {
   return static_cast<std::uint32_t>(message * 2'654'435'761 % (message % 4 == 0 ? 64 : kSlotSize));
 }
 
-Stream::Stream(ibv_qp_type type, const char* from, const char* to, std::uint64_t limit)
+Stream::Stream(ibv_qp_type type, const char* from, const char* to, std::uint64_t limit,
+               std::uint8_t ack_timeout)
     : board_(new(mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-                      -1, 0)) Board{.limit = limit}),
+                      -1, 0)) Board{.ack_timeout = ack_timeout, .limit = limit}),
       pids_{start(*board_, kSender, type, from), start(*board_, kReceiver, type, to)} {
   await([&] { return board_->connected == 2; });
 }

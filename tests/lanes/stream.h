@@ -18,12 +18,14 @@ class Stream {
 
   /// What the two ends and the test share.
   struct Board {
+    std::uint8_t ack_timeout;
     std::array<std::atomic<Address>, 2> addresses;
     std::atomic<int> connected;
     std::atomic<std::uint64_t> limit;  ///< How many messages the sender may post.
     std::atomic<std::uint64_t> sent;   ///< Completed.
     std::atomic<std::uint64_t> received;
-    std::atomic<std::uint64_t> wrong;  ///< Out of order, or damaged.
+    std::atomic<std::uint64_t> wrong;    ///< Out of order, damaged, or failed.
+    std::atomic<std::uint64_t> damaged;  ///< Those of them that the receiver has found.
     std::array<std::atomic<std::uint64_t>, 2> allocations;
   };
   static constexpr std::uint64_t kEndless = UINT64_MAX;
@@ -32,7 +34,9 @@ class Stream {
 
   static std::uint32_t size_of(std::uint64_t message);
 
-  Stream(ibv_qp_type type, const char* from, const char* to, std::uint64_t limit = kEndless);
+  /// Without an `ack_timeout`, a lost packet stops RC too.
+  Stream(ibv_qp_type type, const char* from, const char* to, std::uint64_t limit = kEndless,
+         std::uint8_t ack_timeout = 0);
   Stream(const Stream&) = delete;
   ~Stream();
 

@@ -1,6 +1,7 @@
 // The daemon as a process sees it through its rings, with no provider in between.
 
 #include <fcntl.h>
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <poll.h>
 
@@ -11,11 +12,13 @@
 #include "link/adapter_client.h"
 #include "link/clock.h"
 #include "link/control.h"
+#include "link/ring_bounds.h"
 
 namespace ibemu::link {
 namespace {
 
 using namespace std::chrono_literals;
+using testing::HasSubstr;
 
 template <typename Condition>
 [[nodiscard]] bool eventually(Condition condition) {
@@ -90,6 +93,16 @@ struct Endpoint {
     return number;
   }
 
+  /// Waits until the daemon has made the adapter fail, and says why.
+  std::string cause_of_death() const {
+    std::string cause;
+    client.doorbell().ring();
+    std::ignore = eventually([&] {
+      return !(cause = shared.faults.try_load().value_or(NodeFaults{}).fatal.view()).empty();
+    });
+    return cause;
+  }
+
   AdapterClient client;
   Attachment& shared = client.attachment();
   RingWriter writer{shared.to_fabric.channels[0]};
@@ -143,14 +156,34 @@ TEST_F(AttachmentTest, APausedProcessHoldsUpNoNeighbourAndLosesOnlyWhatExceedsTh
   for (std::uint32_t i = 0; i < kCount - dropped; ++i) ASSERT_EQ(receiver.receive(), i);
 }
 
-TEST_F(AttachmentTest, GarbageInARingHurtsNobodyElse) {
-  Endpoint vandal{"node1"};
-  std::ranges::fill(vandal.shared.to_fabric.channels[0].words, 0xDEADBEEF);
-  vandal.shared.to_fabric.in_use = ~0U;
-  vandal.shared.to_process.channels[0].consumed = ~std::uint64_t{0} / 2;
-  vandal.client.doorbell().ring();
+TEST_F(AttachmentTest, GarbageInARingIsBorneUpToTheLimit) {
+  const auto scribble = [&] {
+    std::ranges::fill(sender.writer.reserve().first(100), 0xEE);
+    sender.publish(100);
+  };
+  for (unsigned count = 1; count < Garbage::kLimit; ++count) scribble();
+  sender.send(receiver.lid, receiver.qpn, 1);
+  EXPECT_EQ(receiver.receive(), 1U);
 
-  receiver.send(vandal.lid, vandal.qpn, 1);
+  scribble();
+  EXPECT_THAT(sender.cause_of_death(), HasSubstr("garbage into its ring"));
+}
+
+TEST_F(AttachmentTest, AJournalOfGarbageCutsItsProcessOff) {
+  // The first two would pass for incidents.
+  for (const std::uint32_t word : {0x01010101U, 0x100U, 0xDEADBEEFU}) {
+    const Endpoint vandal{"node1"};
+    std::ranges::fill(vandal.shared.journal.words, word);
+    EXPECT_THAT(vandal.cause_of_death(), HasSubstr("garbage into its journal"));
+  }
+}
+
+TEST_F(AttachmentTest, AReaderThatLiesAboutItsPlaceIsCutOffAndHoldsUpNobody) {
+  Endpoint vandal{"node2"};
+  vandal.shared.to_process.channels[0].consumed = ~std::uint64_t{0} / 2;
+  for (std::uint32_t i = 0; i < 400; ++i) sender.send(vandal.lid, vandal.qpn, i, 4096);
+
+  EXPECT_THAT(vandal.cause_of_death(), HasSubstr("the ring that it should read"));
   sender.send(receiver.lid, receiver.qpn, 2);
   EXPECT_EQ(receiver.receive(), 2U);
 }

@@ -76,6 +76,22 @@ TEST_F(InboxTest, APausedReadersPacketsWaitUpToTheBoundAndKeepTheirOrder) {
   EXPECT_FALSE(inbox.is_congested());
 }
 
+TEST_F(InboxTest, NoticesHaveRoomOfTheirOwnButNotWithoutEnd) {
+  pause();
+  while (put_next()) continue;
+  std::size_t notices = 0;
+  while (inbox.put(link::LaneNotice{})) ++notices;
+  EXPECT_EQ(notices, Inbox::kRoomForNotices / sizeof(link::LaneNotice));
+}
+
+TEST_F(InboxTest, AReaderThatGoesToAndFroMakesNoProgress) {
+  fill();
+  ring->consumed = 64;
+  inbox.service(now);
+  ring->consumed = 0;
+  EXPECT_TRUE(inbox.service(now + Inbox::kPatience).resume);
+}
+
 TEST_F(InboxTest, AReaderThatMovesAgainPushesBackAgain) {
   pause();
   for (int i = 0; i < 100; ++i) ASSERT_TRUE(put_next());

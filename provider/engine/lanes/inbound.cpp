@@ -19,9 +19,8 @@ void InboundLanes::open(link::LaneId id) {
 bool InboundLanes::close(link::LaneId id) {
   const auto reader = find(id);
   if (reader == readers_.end()) return true;
-  const link::Ring::Position position = reader->ring.position();
-  if (!reader->left_at) reader->left_at = position;
-  if (reader->has_input() && position - *reader->left_at < link::Ring::kCapacity) return false;
+  if (!reader->last_lap) reader->last_lap.emplace();
+  if (reader->has_input() && !reader->last_lap->is_over()) return false;
   readers_.erase(reader);
   return true;
 }
@@ -30,14 +29,25 @@ std::size_t InboundLanes::receive(transport::Adapter& adapter, std::size_t budge
   std::size_t total = 0;
   for (Reader& reader : readers_) {
     if (!reader.has_input()) continue;
-    total += reader.ring.drain(budget, [&](Bytes packet) {
+    const std::size_t count = reader.ring.drain(budget, [&](Bytes packet) {
+      reader.garbage.inspect(packet);
       adapter.receive(reader.end.offer.arrival_port, packet);
       return true;
     });
     if (reader.ring.release()) reader.end.neighbour->wake();
+    if (reader.last_lap) reader.last_lap->advance(count);
+    if (reader.garbage.is_excessive()) give_up(reader);
     last_used_ = adapter.now();
+    total += count;
   }
   return total;
+}
+
+/// It reads on for as long as there is no room to tell the daemon.
+void InboundLanes::give_up(Reader& reader) {
+  const link::LaneOffer& offer = reader.end.offer;
+  reader.is_open =
+      !uplink_.send({link::LaneNotice::Kind::kSpoilt, offer.lane, {.port = offer.arrival_port}});
 }
 
 bool InboundLanes::has_input() const { return std::ranges::any_of(readers_, &Reader::has_input); }

@@ -2,7 +2,9 @@
 
 #include <vector>
 
+#include "link/ring_bounds.h"
 #include "provider/engine/lanes/offers.h"
+#include "provider/engine/uplink.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
@@ -10,6 +12,8 @@ namespace ibemu::provider {
 /// The lanes that a process reads.
 class InboundLanes {
  public:
+  explicit InboundLanes(Uplink& uplink) : uplink_(uplink) {}
+
   void add(LaneEnd end);
   void open(link::LaneId id);
   /// Returns false, and keeps the lane, until receive() has taken all that is in it.
@@ -28,12 +32,14 @@ class InboundLanes {
     LaneEnd end;
     link::RingReader ring{end.shared().ring};
     bool is_open = false;
-    /// Where it had come when its writer left. A ring of garbage has no end, so it gets one lap.
-    std::optional<link::Ring::Position> left_at;
+    link::Garbage garbage;
+    std::optional<link::Lap> last_lap;  ///< Once its writer has left.
   };
 
   std::vector<Reader>::iterator find(link::LaneId id);
+  void give_up(Reader& reader);
 
+  Uplink& uplink_;
   std::vector<Reader> readers_;
   Instant last_used_;
 };

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sched.h>
-
 #include "link/presence.h"
 #include "link/shared_memory.h"
 #include "provider/engine/private_socket.h"
@@ -22,8 +20,7 @@ class Neighbour {
         !(far.poller_asleep.is_up() && far.poller_asleep.wake()) && far.is_urgent(one_sided);
     // Even a poller that has just been woken may not poll again.
     const bool has_knocked = (is_urgent || far.thread_naps == 0) && knock();
-    // Linux tends to queue a thread on the core of its waker.
-    return one_sided && is_urgent && (has_knocked || far.thread_cpu == sched_getcpu());
+    return one_sided && is_urgent && link::is_queued_behind_caller(has_knocked, far.thread_cpu);
   }
 
   /// Wakes whichever of its threads should go on.
