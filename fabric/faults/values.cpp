@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <set>
 
 #include "fabric/topology/files/draft.h"
 #include "fabric/topology/text.h"
@@ -58,7 +59,7 @@ struct Value {
   std::string name() const {
     if (text.empty() || text.size() > kLongestFaultName || text.starts_with('-') ||
         !std::ranges::all_of(text, is_name_character)) {
-      refuse(fmt::format("up to {} letters and digits, with '-', '_' or '.' inside",
+      refuse(fmt::format("up to {} ASCII letters and digits, with '-', '_' or '.' inside",
                          kLongestFaultName));
     }
     return std::string(text);
@@ -66,15 +67,17 @@ struct Value {
 
   std::bitset<256> opcodes() const {
     std::bitset<256> chosen;
+    std::set<std::string> seen;
     for (const std::string_view item : split(text, ',')) {
       const std::string word = as_keyword(item);
+      if (!seen.insert(word).second) continue;
+      const std::optional<std::uint64_t> number = parse_number(word);
       const auto message = static_cast<wire::Message>(std::ranges::find(kMessageNames, word) -
                                                       kMessageNames.begin() + 1);
       std::bitset<256> named;
       for (unsigned code = 0; code < named.size(); ++code) {
         const wire::Opcode opcode{static_cast<std::uint8_t>(code)};
-        named[code] =
-            opcode.is_defined() && (opcode.message() == message || parse_number(word) == code);
+        named[code] = opcode.is_defined() && (opcode.message() == message || number == code);
       }
       if (named.none()) refuse("an opcode's number, or " + list_of(kMessageNames));
       chosen |= named;
@@ -100,9 +103,10 @@ struct Value {
   }
 
   int error() const {
+    const std::string name = lower_case(text);
     for (int code = 1; code <= kLargestErrno; ++code) {
       const char* const known = strerrorname_np(code);
-      if (known != nullptr && lower_case(known) == lower_case(text)) return code;
+      if (known != nullptr && lower_case(known) == name) return code;
     }
     return static_cast<int>(number(1, kLargestErrno, "a name such as ENOMEM, or its number"));
   }

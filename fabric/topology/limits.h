@@ -10,6 +10,8 @@ inline constexpr std::size_t kMaxNodes = 40'000;
 inline constexpr std::size_t kMaxSwitches = 8'192;
 inline constexpr std::size_t kMaxAdaptersPerNode = 32;
 inline constexpr std::size_t kMaxAdapterPorts = 2;
+/// Of all adapters and routers together. A dump can give each of them far more than ours have.
+inline constexpr std::size_t kMaxEndPorts = 100'000;
 /// Port 255 stands for "no port" in forwarding tables.
 inline constexpr std::size_t kMaxPorts = 254;
 inline constexpr std::size_t kMaxCables = 200'000;

@@ -17,9 +17,10 @@ DeviceId find_device(const Topology& topology, std::string_view text) {
   const auto found = std::ranges::find(topology.devices, text, &DeviceSpec::name);
   if (found != topology.devices.end())
     return static_cast<DeviceId>(found - topology.devices.begin());
+  const std::optional<Guid> guid = parse_guid(text);
   std::vector<std::string_view> names;
   for (const DeviceSpec& device : topology.devices) {
-    if (answers_to(device, text, parse_guid(text))) {
+    if (answers_to(device, text, guid)) {
       return device.kind == DeviceKind::kAdapter
                  ? topology.nodes[find_node(topology, text)].adapters[0]
                  : static_cast<DeviceId>(names.size());

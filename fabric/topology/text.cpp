@@ -14,6 +14,14 @@ namespace {
 
 constexpr std::size_t kLongestQuote = 70;
 
+/// On one line, and cut short if it is long.
+std::string printable(std::string_view text) {
+  std::string shown(shorten(text, kLongestQuote));
+  std::ranges::replace(shown, '\t', ' ');
+  std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
+  return text.size() > kLongestQuote ? shown + "..." : shown;
+}
+
 /// Levenshtein's.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -49,6 +57,12 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
   return lower;
+}
+
+std::string_view shorten(std::string_view text, std::size_t size) {
+  const auto continues_character = [](unsigned char byte) { return (byte & 0xC0) == 0x80; };
+  while (size > 0 && size < text.size() && continues_character(text[size])) --size;
+  return text.substr(0, size);
 }
 
 std::string as_keyword(std::string_view text) {
@@ -104,23 +118,18 @@ std::string duration_text(Duration duration) {
   return fmt::format("{:.0f} s", value * 1000);
 }
 
-std::string quote(std::string_view text) {
-  std::string shown(text.substr(0, kLongestQuote));
-  std::ranges::replace(shown, '\t', ' ');
-  std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
-  return "'" + shown + (text.size() > kLongestQuote ? "...'" : "'");
-}
+std::string quote(std::string_view text) { return "'" + printable(text) + "'"; }
 
 std::string list_of(std::span<const std::string_view> choices) {
   constexpr std::size_t kLongestList = 20;
   if (choices.size() > kLongestList) {
-    return std::string(choices[0]) + ", " + std::string(choices[1]) + " ... " +
-           std::string(choices.back());
+    return printable(choices[0]) + ", " + printable(choices[1]) + " ... " +
+           printable(choices.back());
   }
   std::string list;
   for (std::size_t i = 0; i < choices.size(); ++i) {
     if (i != 0) list += i + 1 == choices.size() ? " or " : ", ";
-    list += choices[i];
+    list += printable(choices[i]);
   }
   return list;
 }
@@ -128,14 +137,16 @@ std::string list_of(std::span<const std::string_view> choices) {
 std::string suggest(std::string_view text, std::span<const std::string_view> choices) {
   if (choices.empty()) return "there is none";
   const std::string typed = lower_case(text.substr(0, kLongestQuote));
-  const auto distance = [&](std::string_view choice) {
-    return edit_distance(typed, lower_case(choice));
-  };
-  const std::string_view nearest = std::ranges::min(choices, {}, distance);
-  if (distance(nearest) > std::max<std::size_t>(2, typed.size() / 3)) {
-    return "use " + list_of(choices);
+  std::size_t to_beat = std::max<std::size_t>(2, typed.size() / 3) + 1;
+  std::optional<std::string_view> nearest;
+  for (const std::string_view choice : choices) {
+    if (choice.size() >= typed.size() + to_beat) continue;
+    const std::size_t distance = edit_distance(typed, lower_case(choice));
+    if (distance >= to_beat) continue;
+    to_beat = distance;
+    nearest = choice;
   }
-  return "did you mean " + quote(nearest) + "?";
+  return nearest ? "did you mean " + quote(*nearest) + "?" : "use " + list_of(choices);
 }
 
 }  // namespace ibemu::fabric

@@ -16,6 +16,8 @@ namespace ibemu::fabric {
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
+/// At most `size` bytes from the start, and no part of a UTF-8 character.
+std::string_view shorten(std::string_view text, std::size_t size);
 /// Trimmed and in lower case, with '-' for '_': keywords may be typed either way.
 std::string as_keyword(std::string_view text);
 

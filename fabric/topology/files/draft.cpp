@@ -22,6 +22,9 @@ DeviceId Draft::add_device(DeviceSpec device, LineNumber line) {
   if (device.kind == DeviceKind::kSwitch) {
     check_room(switch_count_++, kMaxSwitches, "switches", line);
   }
+  for (std::size_t left = device.port_guids.size(); left > 0; --left) {
+    check_room(end_port_count_++, kMaxEndPorts, "ports on adapters and routers", line);
+  }
   const auto id = static_cast<DeviceId>(topology_.devices.size());
   if (const auto [other, is_new] = device_by_name_.try_emplace(device.name, id); !is_new) {
     throw LineError(line, fmt::format("the name {} is already used on line {}", quote(device.name),

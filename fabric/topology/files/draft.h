@@ -60,6 +60,7 @@ class Draft {
   std::map<std::string, DeviceId, std::less<>> device_by_name_;
   std::map<PortId, Plug> plugs_;
   std::size_t switch_count_ = 0;
+  std::size_t end_port_count_ = 0;
 };
 
 /// Names go into file names, commands and host names, so they hold little but letters and digits.

@@ -88,7 +88,7 @@ class NetFile {
                             ? make_switch(name, id + 1, record.port_count)
                             : make_adapter(name, id + 1, 0, record.port_count);
     device.kind = record.kind;
-    device.description = record.description.value_or(record.id).substr(0, kMaxDescriptionBytes);
+    device.description = shorten(record.description.value_or(record.id), kMaxDescriptionBytes);
     device.guid = record.guid.value_or(device.guid);
     device.system_guid = record.system_guid.value_or(device.guid);
     device.vendor_id = record.vendor_id.value_or(device.vendor_id);

@@ -24,8 +24,8 @@ std::string read_name(const YamlValue& value) {
   std::string name = value.text();
   if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, is_name_character) ||
       std::isalnum(static_cast<unsigned char>(name[0])) == 0) {
-    value.refuse(fmt::format("a name of up to {} letters and digits, with '-', '_' or '.' inside",
-                             kLongestName));
+    value.refuse(fmt::format(
+        "a name of up to {} ASCII letters and digits, with '-', '_' or '.' inside", kLongestName));
   }
   return name;
 }

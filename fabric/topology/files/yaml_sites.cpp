@@ -110,8 +110,9 @@ class SitesReader {
 
   void read_end(const YamlValue& item) {
     const YamlMap map = item.map({"port", "medium", "address", "device", "peer-mac"});
-    if (!ends_.emplace(read_port(map.at("port"), draft_), map).second) {
-      throw LineError(item.line(), "an earlier end is of " + map.at("port").text() + " too");
+    const PortId port = read_port(map.at("port"), draft_);
+    if (!ends_.emplace(port, map).second) {
+      throw LineError(item.line(), "an earlier end is of " + name_of(topology_, port) + " too");
     }
   }
 

@@ -6,12 +6,9 @@
 
 #include <algorithm>
 
+#include "fabric/topology/files/yaml_census.h"
+
 namespace ibemu::fabric {
-namespace {
-
-LineNumber line_of(const YAML::Mark& mark) { return static_cast<LineNumber>(mark.line) + 1; }
-
-}  // namespace
 
 // An empty value's mark is that of whatever follows it, so it keeps the line of its key.
 YamlValue::YamlValue(const YAML::Node& node, std::string key, LineNumber line)
@@ -21,11 +18,8 @@ YamlValue::YamlValue(const YAML::Node& node, std::string key, LineNumber line)
 
 YamlValue YamlValue::load(const std::string& text) {
   try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(text);
-    if (documents.size() > 1 && !documents[1].IsNull()) {
-      throw LineError(line_of(documents[1].Mark()), "a second YAML document starts here");
-    }
-    return {documents.empty() ? YAML::Node{} : documents[0], "", 1};
+    take_census(text);
+    return {YAML::Load(text), "", 1};
   } catch (const YAML::DeepRecursion& error) {
     throw LineError(line_of(error.mark), "lists or maps are nested too deeply");
   } catch (const YAML::Exception& error) {
