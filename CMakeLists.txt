@@ -24,6 +24,8 @@ ibemu_layer(provider        USES wire transport link)
 ibemu_layer(switchd         USES wire transport fabric link)
 ibemu_layer(cli             USES wire fabric link)
 
+add_subdirectory(packaging)
+
 if(IBEMU_TESTS)
   enable_testing()
   add_subdirectory(tests)

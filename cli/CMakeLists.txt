@@ -7,6 +7,7 @@ add_subdirectory(view)
 add_executable(ibemu
   capture.cpp
   child.cpp
+  completion.cpp
   compose.cpp
   doctor.cpp
   doctor/executable.cpp
@@ -23,6 +24,7 @@ add_executable(ibemu
   graph.cpp
   installation.cpp
   main.cpp
+  manual.cpp
   membership.cpp
   middleware.cpp
   narrator.cpp
@@ -42,5 +44,5 @@ target_link_libraries(ibemu PRIVATE ibemu::control ibemu::input_files ibemu::vie
 target_link_libraries(ibemu PRIVATE ibemu::abi ibemu::trunk)
 add_dependencies(ibemu ibemu-switchd ibemu_preload)
 # Parsing a command line gains nothing from the optimiser, which takes long over CLI11.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(completion.cpp main.cpp manual.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_definitions(ibemu PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")

@@ -18,18 +18,19 @@ constexpr const char* kIbemu = "/opt/ibemu/bin/ibemu";
 constexpr const char* kMountedTopology = "/etc/ibemu/topology";
 constexpr const char* kTrunkDirectory = "/run/ibemu-trunks";
 
-/// What every service shares. It needs no privilege, so it keeps none.
+/// What every service shares. It needs no privilege, so it keeps none. The health checks
+/// have as much patience as `run --wait`.
 constexpr std::string_view kPreamble = R"(# Written by 'ibemu compose'.
 x-confined: &confined
   init: true
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  security_opt: [no-new-privileges]
 
 x-daemon: &daemon
   <<: *confined
   image: {image}
   environment: {{IBEMU_FABRIC: /run/ibemu, IBEMU_RUNTIME_DIR: {trunks}}}
-  healthcheck: {{test: [CMD, {ibemu}, status], interval: 2s, retries: 30}}
+  healthcheck: {{test: [CMD, {ibemu}, status], interval: 2s, retries: 60}}
 
 x-node-environment: &node-environment
   IBEMU_FABRIC: /run/ibemu
@@ -44,9 +45,17 @@ x-node: &node
   healthcheck:
     test: [CMD-SHELL, "grep -q ACTIVE /sys/class/infiniband/*/ports/*/state"]
     interval: 2s
-    retries: 30
+    retries: 60
 
 services:
+)";
+
+/// Unless told not to, Docker makes a folder of root's in place of a file that is missing.
+constexpr std::string_view kTopologyMount = R"(      - type: bind
+        source: {}
+        target: {}
+        read_only: true
+        bind: {{create_host_path: false}}
 )";
 
 /// A YAML string in which Compose finds no variable.
@@ -114,8 +123,7 @@ class Composer {
       }
       const std::string source =
           options_.topology.starts_with('/') ? options_.topology : "./" + options_.topology;
-      text += fmt::format("      - {{type: bind, source: {}, target: {}, read_only: true}}\n",
-                          yaml_string(source), kMountedTopology);
+      text += fmt::format(kTopologyMount, yaml_string(source), kMountedTopology);
     }
     return text + trunk_needs(site);
   }

@@ -19,6 +19,14 @@ fs::path find_file(const char* relative_path) {
   throw link::Error(ENOENT, path.string() + " is missing; build or install ibemu again");
 }
 
+fs::path make_alias(const fs::path& target, fs::path alias) {
+  fs::create_directories(alias.parent_path());
+  std::error_code failure;
+  fs::create_symlink(target, alias, failure);
+  if (failure && failure != std::errc::file_exists) throw std::system_error(failure, alias);
+  return alias;
+}
+
 }  // namespace
 
 std::string daemon_path() { return find_file("ibemu-switchd"); }
@@ -30,12 +38,10 @@ std::string preload_path() {
 
   const std::string root = link::default_runtime_directory();
   link::make_private_directory(root);
-  const fs::path alias = fmt::format("{}/.lib-{:x}/libibemu.so", root, fs::hash_value(library));
-  fs::create_directories(alias.parent_path());
-  std::error_code failure;
-  fs::create_symlink(library, alias, failure);
-  if (failure && failure != std::errc::file_exists) throw std::system_error(failure, alias);
-  return alias;
+  const fs::path aliases = fmt::format("{}/.lib-{:x}", root, fs::hash_value(library));
+  // The loader looks for bundled libraries in $ORIGIN/../lib, with the alias's folder as $ORIGIN.
+  make_alias(library.parent_path(), aliases / "lib");
+  return make_alias(library, aliases / "preload/libibemu.so");
 }
 
 }  // namespace ibemu::cli

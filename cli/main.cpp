@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/completion.h"
+#include "cli/manual.h"
 #include "cli/output.h"
 #include "fabric/faults/catalogue.h"
 #include "fabric/topology/text.h"
@@ -283,9 +285,11 @@ int parse_and_act(std::vector<std::string> words) {
   Arguments arguments;
   add_commands(app, arguments);
 
-  if (!words.empty() && words.front() == "run") {
-    arguments.command = take_command(*app.get_subcommand("run"), words);
-  }
+  // Only packaging/ calls the first two, so they are in no list of commands.
+  const std::string first = words.empty() ? "" : words.front();
+  if (first == "__complete") return print_completions(app, std::span{words}.subspan(1));
+  if (first == "__manual") return print_manual(app);
+  if (first == "run") arguments.command = take_command(*app.get_subcommand("run"), words);
   std::ranges::reverse(words);
   try {
     app.parse(words);

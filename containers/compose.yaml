@@ -2,13 +2,13 @@
 x-confined: &confined
   init: true
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  security_opt: [no-new-privileges]
 
 x-daemon: &daemon
   <<: *confined
   image: "ibemu"
   environment: {IBEMU_FABRIC: /run/ibemu, IBEMU_RUNTIME_DIR: /run/ibemu-trunks}
-  healthcheck: {test: [CMD, /opt/ibemu/bin/ibemu, status], interval: 2s, retries: 30}
+  healthcheck: {test: [CMD, /opt/ibemu/bin/ibemu, status], interval: 2s, retries: 60}
 
 x-node-environment: &node-environment
   IBEMU_FABRIC: /run/ibemu
@@ -23,7 +23,7 @@ x-node: &node
   healthcheck:
     test: [CMD-SHELL, "grep -q ACTIVE /sys/class/infiniband/*/ports/*/state"]
     interval: 2s
-    retries: 30
+    retries: 60
 
 services:
   "fabric":

@@ -50,6 +50,7 @@ target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSIO
 
 add_executable(ibemu-switchd main.cpp)
 target_link_libraries(ibemu-switchd PRIVATE ibemu::switchd CLI11::CLI11)
+target_compile_definitions(ibemu-switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
 if(TARGET ibemu-dpdk)
   add_dependencies(ibemu-switchd ibemu-dpdk)
 endif()

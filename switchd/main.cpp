@@ -10,6 +10,7 @@ int main(int argc, char** argv) try {
   std::string sm = "builtin";
 
   CLI::App app{"The daemon of an ibemu fabric. 'ibemu up' and 'ibemu run' start it."};
+  app.set_version_flag("--version", "ibemu-switchd " IBEMU_VERSION);
   app.add_option("--fabric", options.fabric, "The fabric's name or directory");
   app.add_option("--topology", options.settings.topology, "The switches, nodes and cables");
   app.add_option("--capture", options.capture, "Write all packets to this pcapng file");

@@ -2,13 +2,13 @@
 x-confined: &confined
   init: true
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  security_opt: [no-new-privileges]
 
 x-daemon: &daemon
   <<: *confined
   image: "ibemu"
   environment: {IBEMU_FABRIC: /run/ibemu, IBEMU_RUNTIME_DIR: /run/ibemu-trunks}
-  healthcheck: {test: [CMD, /opt/ibemu/bin/ibemu, status], interval: 2s, retries: 30}
+  healthcheck: {test: [CMD, /opt/ibemu/bin/ibemu, status], interval: 2s, retries: 60}
 
 x-node-environment: &node-environment
   IBEMU_FABRIC: /run/ibemu
@@ -23,7 +23,7 @@ x-node: &node
   healthcheck:
     test: [CMD-SHELL, "grep -q ACTIVE /sys/class/infiniband/*/ports/*/state"]
     interval: 2s
-    retries: 30
+    retries: 60
 
 services:
   "leaf1":
@@ -32,28 +32,44 @@ services:
     command: [/opt/ibemu/bin/ibemu, up, --foreground, --topology, "/etc/ibemu/topology", --site, "leaf1"]
     volumes:
       - "leaf1-socket:/run/ibemu"
-      - {type: bind, source: "./topology.yaml", target: /etc/ibemu/topology, read_only: true}
+      - type: bind
+        source: "./topology.yaml"
+        target: /etc/ibemu/topology
+        read_only: true
+        bind: {create_host_path: false}
   "leaf2":
     <<: *daemon
     hostname: "leaf2"
     command: [/opt/ibemu/bin/ibemu, up, --foreground, --topology, "/etc/ibemu/topology", --site, "leaf2"]
     volumes:
       - "leaf2-socket:/run/ibemu"
-      - {type: bind, source: "./topology.yaml", target: /etc/ibemu/topology, read_only: true}
+      - type: bind
+        source: "./topology.yaml"
+        target: /etc/ibemu/topology
+        read_only: true
+        bind: {create_host_path: false}
   "spine1":
     <<: *daemon
     hostname: "spine1"
     command: [/opt/ibemu/bin/ibemu, up, --foreground, --topology, "/etc/ibemu/topology", --site, "spine1"]
     volumes:
       - "spine1-socket:/run/ibemu"
-      - {type: bind, source: "./topology.yaml", target: /etc/ibemu/topology, read_only: true}
+      - type: bind
+        source: "./topology.yaml"
+        target: /etc/ibemu/topology
+        read_only: true
+        bind: {create_host_path: false}
   "spine2":
     <<: *daemon
     hostname: "spine2"
     command: [/opt/ibemu/bin/ibemu, up, --foreground, --topology, "/etc/ibemu/topology", --site, "spine2"]
     volumes:
       - "spine2-socket:/run/ibemu"
-      - {type: bind, source: "./topology.yaml", target: /etc/ibemu/topology, read_only: true}
+      - type: bind
+        source: "./topology.yaml"
+        target: /etc/ibemu/topology
+        read_only: true
+        bind: {create_host_path: false}
   "node1":
     <<: *node
     hostname: "node1"

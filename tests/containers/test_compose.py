@@ -29,7 +29,7 @@ def test_the_examples_are_what_ibemu_compose_writes():
 def test_containers_have_no_privilege_and_ibstat_just_works(star):
     for service in ("fabric", "node1"):
         status = star.exec(service, "cat /proc/self/status").stdout
-        for line in ("Uid:\t10001", "CapBnd:\t0000000000000000", "Seccomp:\t2"):
+        for line in ("Uid:\t10001", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"):
             assert line in status
     assert "State: Active" in star.exec("node3", "ibstat").stdout
     assert "node3" in star.exec("node3", "smpquery -D nodedesc 0").stdout
@@ -139,6 +139,13 @@ def test_stopping_a_spine_container_reroutes_with_no_error(tmp_path):
         sites.wait_for_traffic("node1")
         assert [end.poll() for end in ends] == [None, None]
         assert all(trunk["medium"].startswith("udp (") for trunk in sites.status()["trunks"])
+
+
+def test_a_missing_topology_is_an_error_and_no_folder_takes_its_place(tmp_path):
+    with project(tmp_path, example(CONTAINERS / "sites/compose.yaml")) as sites:
+        result = sites.compose("up", "--detach", "leaf1", check=False)
+        assert (result.returncode, "does not exist" in result.stderr) == (1, True)
+        assert not (tmp_path / "topology.yaml").exists()
 
 
 def test_shared_memory_trunks_between_containers(tmp_path):

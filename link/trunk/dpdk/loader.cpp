@@ -19,7 +19,8 @@ fs::path installed_module() {
 const DpdkModule& load(const std::string& path) {
   if (!fs::exists(path)) {
     throw Error(ENOENT, fmt::format("DPDK trunks need {}, which is not there: it is built only if "
-                                    "DPDK's development files (libdpdk-dev) are installed",
+                                    "DPDK's development files (libdpdk-dev) are installed, and "
+                                    "its Debian package is ibemu-dpdk",
                                     path));
   }
   void* library = dlopen(path.c_str(), RTLD_NOW);
