@@ -22,7 +22,7 @@ ibemu_layer(fabric    NO_IO USES wire)
 ibemu_layer(link            USES wire fabric)
 ibemu_layer(provider        USES wire transport link)
 ibemu_layer(switchd         USES wire transport fabric link)
-ibemu_layer(cli             USES wire fabric link)
+ibemu_layer(cli             USES wire fabric link provider/abi)
 
 add_subdirectory(packaging)
 

@@ -4,7 +4,8 @@ cmake_minimum_required(VERSION 3.25)
 
 cmake_path(GET FOLDER FILENAME layer)
 string(REPLACE "," "|" allowed "${layer},${USES}")
-# Where files, sockets, threads, locks and clocks are declared. <chrono> also has durations.
+# Where files, sockets, threads, locks and clocks are declared. <chrono> also has durations, and
+# <sys/auxv.h> only tells what the CPU can do.
 set(io "boost/asio.*|condition_variable|ctime|fcntl.h|filesystem|fstream|future|iostream|mutex"
        "poll.h|pthread.h|shared_mutex|spdlog/.*|sys/.*|thread|time.h|unistd.h")
 list(JOIN io "|" io)
@@ -15,7 +16,8 @@ foreach(file IN LISTS files)
   foreach(line IN LISTS lines)
     if(line MATCHES "^#include \"" AND NOT line MATCHES "^#include \"(${allowed})/")
       message(SEND_ERROR "${file}\n ${line}\n ${layer}/ may use only itself and: ${USES}")
-    elseif(NO_IO AND line MATCHES "^#include <(${io})>|_clock::now")
+    elseif(NO_IO AND line MATCHES "^#include <(${io})>|_clock::now"
+           AND NOT line MATCHES "<sys/auxv.h>")
       message(SEND_ERROR "${file}\n ${line}\n ${layer}/ does no I/O, and takes time as an argument")
     endif()
   endforeach()
