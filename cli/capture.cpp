@@ -22,16 +22,6 @@ void end_capture(int /*signal*/) {
   alarm(10);
 }
 
-/// Holds no connection, and so keeps no fabric alive.
-link::FileDescriptor request_stream(const FabricChoice& fabric,
-                                    const std::vector<std::string>& ports) {
-  link::Descriptors descriptors;
-  link::ControlClient{link::FabricDirectory{fabric.name}}.call("capture", {{"ports", ports}},
-                                                               &descriptors);
-  if (descriptors.empty()) throw link::Error(EMFILE, "too many open files");
-  return std::move(descriptors.front());
-}
-
 /// Returns false if the reader has gone.
 bool write_all(link::CaptureFile& file, Bytes bytes, const std::string& failure) {
   while (!bytes.empty()) {
@@ -50,8 +40,10 @@ int capture(const FabricChoice& fabric, const std::string& file,
     throw link::Error(EINVAL,
                       "a capture is not for a terminal; try 'ibemu capture - | wireshark -k -i -'");
   }
-  // First, so that a refusal leaves an earlier file alone.
-  const link::FileDescriptor stream = request_stream(fabric, ports);
+  // First, so that a refusal leaves an earlier file alone. The connection is not kept, lest it keep
+  // the fabric alive.
+  const link::FileDescriptor stream =
+      link::ControlClient{link::FabricDirectory{fabric.name}}.fetch("capture", {{"ports", ports}});
   const std::string failure = "cannot write " + file;
   link::CaptureFile output{link::FileDescriptor{link::checked(
       file == "-" ? dup(STDOUT_FILENO) : open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666),

@@ -23,7 +23,7 @@ struct Arguments {
   StatusOptions status;
   std::optional<RouteEnds> route;
   std::uint16_t http_port = 0;
-  std::string name;  ///< Of a fault, a file or a site.
+  std::string name;                    ///< Of a fault, a file or a site.
   std::optional<std::string> patient;  ///< The program for `doctor`.
   std::vector<std::string> ports;
   bool foreground = false;
@@ -306,7 +306,9 @@ int parse_and_act(std::vector<std::string> words) {
 }  // namespace ibemu::cli
 
 int main(int argc, char** argv) try {
-  return ibemu::cli::parse_and_act({argv + 1, argv + argc});
+  const int status = ibemu::cli::parse_and_act({argv + 1, argv + argc});
+  ibemu::cli::finish_output();
+  return status;
 } catch (const std::exception& failure) {
   ibemu::cli::complain(failure.what());
   return EXIT_FAILURE;

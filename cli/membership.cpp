@@ -92,7 +92,7 @@ std::map<std::string, std::string> Membership::variables(const ProgramOptions& p
   std::map<std::string, std::string> variables{{link::kFabricVariable, directory_.path()},
                                                {link::kNodeVariable, node_},
                                                {"LD_PRELOAD", preload_list()},
- {"ASAN_OPTIONS", asan_options()}};
+                                               {"ASAN_OPTIONS", asan_options()}};
   if (program.memlock) variables[link::kMemlockVariable] = std::to_string(*program.memlock);
   if (program.force_verbs) variables.merge(verbs_only_variables());
   return variables;

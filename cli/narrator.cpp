@@ -23,9 +23,7 @@ std::string new_run() {
 }  // namespace
 
 Narrator::Narrator(link::ControlClient& control, bool quiet) : run_(new_run()), quiet_(quiet) {
-  link::Descriptors descriptors;
-  control.call("watch", {{"run", run_}}, &descriptors);
-  if (!descriptors.empty()) socket_ = std::move(descriptors.front());
+  socket_ = control.fetch("watch", {{"run", run_}});
 }
 
 void Narrator::tell_news() {

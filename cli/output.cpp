@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fabric/topology/text.h"
-#include "link/fabric_directory.h"
+#include "link/file_descriptor.h"
 
 namespace ibemu::cli {
 
@@ -34,6 +34,11 @@ void print_paragraph(std::string_view text) {
 
 void print_json(const nlohmann::json& value) {
   fmt::print("{}\n", value.dump(2, ' ', /*ensure_ascii=*/true));
+}
+
+void finish_output() {
+  std::fflush(stdout);
+  link::checked(std::ferror(stdout) != 0 ? -1 : 0, "cannot write the output");
 }
 
 }  // namespace ibemu::cli

@@ -21,4 +21,7 @@ void print_paragraph(std::string_view text);
 /// Prints only ASCII, since JSON need not escape every character that commands a terminal.
 void print_json(const nlohmann::json& value);
 
+/// Throws unless all that has been printed could be written.
+void finish_output();
+
 }  // namespace ibemu::cli

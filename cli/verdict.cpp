@@ -37,7 +37,7 @@ std::uint64_t Verdict::new_data_packets() {
 
 void Verdict::gather() {
   if (!is_wanted()) return;
-  findings_.update(control_.call("why", {{"run", run_}}));
+  if (program_.check || report_) findings_.update(control_.call("why", {{"run", run_}}));
   findings_["data_packets"] = new_data_packets();
   if (!report_) return;
   findings_.update(control_.call("fault_list"));

@@ -61,6 +61,13 @@ Json ControlClient::call(std::string_view command, Json arguments, Descriptors* 
   return receive(descriptors);
 }
 
+FileDescriptor ControlClient::fetch(std::string_view command, Json arguments) {
+  Descriptors descriptors;
+  call(command, std::move(arguments), &descriptors);
+  if (descriptors.empty()) throw Error(EMFILE, "too many open files");
+  return std::move(descriptors.front());
+}
+
 Json ControlClient::receive(Descriptors* descriptors) {
   Descriptors unwanted;
   std::string line;
@@ -105,12 +112,9 @@ std::string request_node_root(bool counters) {
 
 FileDescriptor request_device_file(std::string_view name, bool nonblocking) {
   const NoCancellation uncancellable;
-  Descriptors descriptors;
   Json arguments = introduction();
   arguments.update({{"file", name}, {"nonblocking", nonblocking}});
-  ControlClient{FabricDirectory{}}.call("open", std::move(arguments), &descriptors);
-  if (descriptors.empty()) throw Error(EMFILE, "too many open files");
-  return std::move(descriptors.front());
+  return ControlClient{FabricDirectory{}}.fetch("open", std::move(arguments));
 }
 
 }  // namespace ibemu::link

@@ -32,6 +32,8 @@ class ControlClient {
   /// `arguments` is an object, or null. Descriptors in the reply go to `descriptors`.
   Json call(std::string_view command, Json arguments, Descriptors* descriptors = nullptr);
   Json call(std::string_view command);
+  /// For a command whose answer is one descriptor.
+  FileDescriptor fetch(std::string_view command, Json arguments);
   /// Takes the next reply. A daemon that has just been started sends one unasked.
   Json receive(Descriptors* descriptors = nullptr);
 

@@ -40,8 +40,8 @@ class ControlServer {
   /// Given up for a moment to turn a client away when there is no other descriptor left.
   link::FileDescriptor spare_;
   Watch watch_;
-  Deadline
-      rests_until_;  ///< A listener that cannot accept stays readable, and must not be spun on.
+  /// A listener that cannot accept stays readable, and must not be spun on.
+  Deadline rests_until_;
   std::list<Connection> connections_;
 };
 

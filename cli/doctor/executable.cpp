@@ -76,8 +76,9 @@ Executable read_elf(std::ifstream& file, const std::string& path) {
   const auto header = read_at<Elf64_Ehdr>(file, 0);
   const bool is_elf = file && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
   if (!is_elf) throw link::Error(ENOEXEC, path + " is neither a program in ELF nor a #! script");
-  Executable found{
-      .path = path, .is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64, .machine = header.e_machine};
+  Executable found{.path = path,
+                   .is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64,
+                   .machine = header.e_machine};
   if (!found.is_64_bit || header.e_ident[EI_DATA] != ELFDATA2LSB) return found;
   for (unsigned index = 0; index < header.e_phnum; ++index) {
     const auto segment = read_at<Elf64_Phdr>(file, header.e_phoff + index * sizeof(Elf64_Phdr));

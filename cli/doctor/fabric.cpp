@@ -36,8 +36,9 @@ Finding explain_absence(const FabricDirectory& fabric) {
         fmt::format("the daemon of '{}' has died, and left its socket behind", fabric.label()),
         fmt::format("{} may say why. 'ibemu up' or 'ibemu run' starts it afresh.", fabric.log()));
   }
-  return Finding::note("not-running", fmt::format("'{}' is not running", fabric.label()),
-                       "'ibemu run' starts it when it is needed, and 'ibemu up' starts it to stay.");
+  return Finding::note(
+      "not-running", fmt::format("'{}' is not running", fabric.label()),
+      "'ibemu run' starts it when it is needed, and 'ibemu up' starts it to stay.");
 }
 
 bool is_stopped(pid_t pid) {
@@ -59,7 +60,8 @@ Finding describe(const FabricDirectory& fabric, const link::Json& about) {
   if (release != IBEMU_VERSION) {
     return Finding::note(
         "other-release",
-        fmt::format("'{}' is run by ibemu {}, and this is {}", fabric.label(), release, IBEMU_VERSION),
+        fmt::format("'{}' is run by ibemu {}, and this is {}", fabric.label(), release,
+                    IBEMU_VERSION),
         "If programs cannot open their adapters, restart the fabric with this ibemu.");
   }
   return Finding::ok(fmt::format("'{}' is up: {}, daemon {}", fabric.label(),
@@ -96,8 +98,9 @@ Finding explain_refusal(const link::Error& refusal) {
           fmt::format("Use a fabric of your own, or have its owner start it with --allow-user {}.",
                       geteuid()));
     case EPROTONOSUPPORT:
-      return Finding::problem("other-protocol", refusal.what(),
-                              "Stop it with the ibemu that started it, and start it with this one.");
+      return Finding::problem(
+          "other-protocol", refusal.what(),
+          "Stop it with the ibemu that started it, and start it with this one.");
     default:
       return Finding::problem("unreachable", refusal.what(),
                               "See that --fabric or IBEMU_FABRIC names a fabric's directory.");

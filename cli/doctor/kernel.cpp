@@ -28,9 +28,10 @@ Finding check_io_uring() {
     link::trunk::make_uring_io(unbound.get());
     return Finding::ok("UDP trunks can use it");
   } catch (const std::system_error& refusal) {
-    return Finding::note("unavailable", refusal.what(),
-                         "Only UDP trunks use it, and they make do with socket calls. It needs "
-                         "Linux 6.0, kernel.io_uring_disabled=0, and no seccomp filter against it.");
+    return Finding::note(
+        "unavailable", refusal.what(),
+        "Only UDP trunks use it, and they make do with socket calls. It needs "
+        "Linux 6.0, kernel.io_uring_disabled=0, and no seccomp filter against it.");
   }
 }
 

@@ -65,7 +65,8 @@ Finding examine(const Executable& program) {
     return Finding::problem(
         "other-architecture",
         fmt::format("{} is for another architecture ({}-bit, ELF machine {}), and cannot load "
-                    "this libibemu.so", path, program.is_64_bit ? 64 : 32, program.machine),
+                    "this libibemu.so",
+                    path, program.is_64_bit ? 64 : 32, program.machine),
         "Build it for the same architecture as ibemu.");
   }
   if (const auto deafness = find_deafness(program)) return *deafness;
@@ -76,13 +77,15 @@ Finding examine(const Executable& program) {
         "Build it against glibc, which libibemu.so needs.");
   }
   if (contains_libibverbs(path)) {
-    return Finding::problem("static-libibverbs",
-                            path + " has its own copy of libibverbs, in which ibemu cannot register",
-                            "Link it with the shared libibverbs.so.1 instead of libibverbs.a.");
+    return Finding::problem(
+        "static-libibverbs",
+        path + " has its own copy of libibverbs, in which ibemu cannot register",
+        "Link it with the shared libibverbs.so.1 instead of libibverbs.a.");
   }
   for (const auto& [name, file] : program.libraries()) {
     if (!file.empty()) continue;
-    return Finding::problem("missing-library", fmt::format("{} needs {}, which is missing", path, name),
+    return Finding::problem("missing-library",
+                            fmt::format("{} needs {}, which is missing", path, name),
                             "Install it, or add its directory to LD_LIBRARY_PATH.");
   }
   return Finding::ok(path + " can load libibemu.so");

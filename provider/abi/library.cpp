@@ -21,7 +21,9 @@ constexpr std::uint32_t kExtendedQpFlag = 2;  // VERBS_QP_EX.
 constexpr std::size_t kContextSlack = 4096;
 constexpr std::size_t kTableSize = 4 * kSlots.size();
 
-std::size_t context_size(const Layout& layout) { return layout.context_offset + sizeof(ibv_context); }
+std::size_t context_size(const Layout& layout) {
+  return layout.context_offset + sizeof(ibv_context);
+}
 
 /// No symbol tells where the flag lies, but the function that tests it does.
 std::optional<std::size_t> find_qp_flag(void* handle) {
@@ -112,7 +114,8 @@ Library recognise(void* handle) {
   }
   throw link::Error(EPROTONOSUPPORT, describe(handle) +
                                          " has a provider interface that ibemu does not know; it "
-                                         "serves " + served_releases());
+                                         "serves " +
+                                         served_releases());
 }
 
 std::string describe(void* handle) {

@@ -97,26 +97,27 @@ PortAttributes current_port(ibv_context* verbs, std::uint32_t number) {
 
 void query_port(ibv_context* verbs, std::uint8_t number, ibv_port_attr* out) {
   const PortAttributes port = current_port(verbs, number);
-  const ibv_port_attr attributes{.state = static_cast<ibv_port_state>(port.state),
-          .max_mtu = static_cast<ibv_mtu>(port.max_mtu),
-          .active_mtu = static_cast<ibv_mtu>(port.active_mtu),
-          .gid_tbl_len = PortAttributes::kGuidCount,
-          .port_cap_flags = port.capability_mask,
-          .max_msg_sz = kMaxMessageSize,
-          .bad_pkey_cntr = port.pkey_violations,
-          .qkey_viol_cntr = port.qkey_violations,
-          .pkey_tbl_len = PortAttributes::kPKeyCount,
-          .lid = port.lid.value,
-          .sm_lid = port.sm_lid.value,
-          .lmc = port.lmc,
-          .max_vl_num = static_cast<std::uint8_t>(std::bit_width(port.data_vls)),
-          .sm_sl = port.sm_sl.value,
-          .subnet_timeout = port.subnet_timeout,
-          .active_width = static_cast<std::uint8_t>(port.width),
-          .active_speed = static_cast<std::uint8_t>(1U << static_cast<unsigned>(port.speed)),
-          .phys_state = static_cast<std::uint8_t>(port.physical_state),
-          .link_layer = IBV_LINK_LAYER_INFINIBAND,
-          .port_cap_flags2 = port.capability_mask2};
+  const ibv_port_attr attributes{
+      .state = static_cast<ibv_port_state>(port.state),
+      .max_mtu = static_cast<ibv_mtu>(port.max_mtu),
+      .active_mtu = static_cast<ibv_mtu>(port.active_mtu),
+      .gid_tbl_len = PortAttributes::kGuidCount,
+      .port_cap_flags = port.capability_mask,
+      .max_msg_sz = kMaxMessageSize,
+      .bad_pkey_cntr = port.pkey_violations,
+      .qkey_viol_cntr = port.qkey_violations,
+      .pkey_tbl_len = PortAttributes::kPKeyCount,
+      .lid = port.lid.value,
+      .sm_lid = port.sm_lid.value,
+      .lmc = port.lmc,
+      .max_vl_num = static_cast<std::uint8_t>(std::bit_width(port.data_vls)),
+      .sm_sl = port.sm_sl.value,
+      .subnet_timeout = port.subnet_timeout,
+      .active_width = static_cast<std::uint8_t>(port.width),
+      .active_speed = static_cast<std::uint8_t>(1U << static_cast<unsigned>(port.speed)),
+      .phys_state = static_cast<std::uint8_t>(port.physical_state),
+      .link_layer = IBV_LINK_LAYER_INFINIBAND,
+      .port_cap_flags2 = port.capability_mask2};
   // The struct ends here in older releases, and our headers may be newer than the library.
   std::memcpy(out, &attributes,
               offsetof(ibv_port_attr, port_cap_flags2) + sizeof attributes.port_cap_flags2);

@@ -67,3 +67,10 @@ def test_a_full_disk_stops_the_capture_and_not_the_fabric(host):
     result = host.run("ibemu", "run", "--capture", "/dev/full", "--", "ibstat")
     assert "State: Active" in result.stdout
     assert result.stderr == "ibemu: warning: the capture has stopped: No space left on device\n"
+
+
+@pytest.mark.parametrize("command", ["compose", "status --json", "draw", "env", "--help"])
+def test_output_that_cannot_be_written_is_a_failure(host, fabric, command):
+    result = host.run("sh", "-c", f"ibemu {command} >/dev/full", check=False)
+    assert result.status == 1
+    assert result.stderr.startswith("ibemu: cannot write")

@@ -34,7 +34,8 @@ static void use_new_cm_commands(void) {
   // librdmacm puts -1 in errno after these two, whatever the cause.
   const struct rdma_addrinfo by_sa = {.ai_flags = RAI_SA};
   if (rdma_resolve_addrinfo(id, NULL, "7", &by_sa)) puts("rdma_resolve_addrinfo by the SA: fails");
-  if (rdma_resolve_addrinfo(id, "127.0.0.1", "7", NULL)) puts("rdma_resolve_addrinfo by DNS: fails");
+  if (rdma_resolve_addrinfo(id, "127.0.0.1", "7", NULL))
+    puts("rdma_resolve_addrinfo by DNS: fails");
 
   struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   struct rdma_cm_event* event = NULL;
@@ -59,7 +60,8 @@ int main(void) {
   show("ibv_reg_buf_mr", start && ibv_reg_buf_mr(pd, buffer, start, 4096, IBV_ACCESS_LOCAL_WRITE));
 #endif
 #if RELEASE >= 65
-  show("ibv_create_comp_cntr", !!ibv_create_comp_cntr(context, &(struct ibv_comp_cntr_init_attr){}));
+  show("ibv_create_comp_cntr",
+       !!ibv_create_comp_cntr(context, &(struct ibv_comp_cntr_init_attr){}));
   use_new_cm_commands();
 #endif
 }

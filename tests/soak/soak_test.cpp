@@ -184,11 +184,10 @@ class Soak : public testing::Test {
   void run_round_with_capture() {
     std::optional<Child> reader;
     run_round([&] {
-      link::Descriptors stream;
-      link::ControlClient{link::FabricDirectory{}}.call("capture", {}, &stream);
+      const auto stream = link::ControlClient{link::FabricDirectory{}}.fetch("capture", {});
       reader.emplace("node1", [&] {
         std::array<char, 65536> ignored;
-        while (read(stream.at(0).get(), ignored.data(), ignored.size()) > 0) continue;
+        while (read(stream.get(), ignored.data(), ignored.size()) > 0) continue;
       });
     });
   }

@@ -115,14 +115,13 @@ TEST(Threads, OpenDevicesWaitForEventsAndCloseThemAllAtOnce) {
 /// A thread that was cancelled inside a verb would take the engine's lock with it.
 TEST(Threads, NoVerbOfTheDataPathIsACancellationPoint) {
   Pair pair;
-  ibv_qp_init_attr_ex attributes{
-      .send_cq = pair.a.cq.get(),
-      .recv_cq = pair.a.cq.get(),
-      .cap = PeerOptions{}.capacity,
-      .qp_type = IBV_QPT_RC,
-      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-      .pd = pair.a.pd.get(),
-      .send_ops_flags = IBV_QP_EX_WITH_SEND};
+  ibv_qp_init_attr_ex attributes{.send_cq = pair.a.cq.get(),
+                                 .recv_cq = pair.a.cq.get(),
+                                 .cap = PeerOptions{}.capacity,
+                                 .qp_type = IBV_QPT_RC,
+                                 .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+                                 .pd = pair.a.pd.get(),
+                                 .send_ops_flags = IBV_QP_EX_WITH_SEND};
   pair.a.qp = own(ibv_create_qp_ex(pair.a.context.get(), &attributes));
   pair.connect();
   ibv_qp_ex* qp = ibv_qp_to_qp_ex(pair.a.qp.get());

@@ -115,6 +115,7 @@ class UringIo final : public SocketIo {
   }
 
   void offer(unsigned id) {
+    static_assert(offsetof(io_uring_buf_ring, bufs) == 0, "C++ misplaces this header's array");
     auto* ring = reinterpret_cast<io_uring_buf_ring*>(offers_.data());
     io_uring_buf_ring_add(ring, buffers_[id].data(), sizeof(Buffer), id,
                           io_uring_buf_ring_mask(kBuffers), 0);

@@ -33,7 +33,8 @@ class TemporaryFolder {
 class Client {
  public:
   explicit Client(switchd::Daemon& daemon)
-      : daemon_(daemon), connection_(loop_, std::move(sockets_.second)) {}
+      : daemon_(daemon),
+        connection_(loop_, std::move(sockets_.second), daemon.quotas().claim(getpid())) {}
 
   /// Nothing if the request is one that waits, for a port to come up, say.
   std::optional<Json> ask(std::string_view line) {
