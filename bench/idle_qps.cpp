@@ -3,14 +3,15 @@
 // Each round times a loop that posts to a QP in Error and polls the flushed completion, and one
 // poll that finds nothing and so looks at the rings and timers. Rounds with and without the idle
 // QPs take turns.
-#include <algorithm>
-#include <chrono>
 #include <cstdio>
+#include <vector>
 
+#include "bench/program.h"
 #include "tests/verbs/peer.h"
 
 namespace {
 
+using namespace ibemu::bench;
 using namespace ibemu::test;
 
 constexpr int kIdleQps = 10000;
@@ -18,20 +19,14 @@ constexpr int kPolls = 100000;
 constexpr int kRounds = 9;
 
 double nanoseconds_per_loop(Peer& peer) {
-  const auto start = std::chrono::steady_clock::now();
+  const double start = seconds_now();
   ibv_wc wc{};
   for (int i = 0; i < kPolls; ++i) {
     must(peer.post_receive(peer.sge(0, 8)));
     while (ibv_poll_cq(peer.cq.get(), 1, &wc) != 0) {
     }
   }
-  const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
-  return taken.count() / kPolls;
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
+  return (seconds_now() - start) * 1e9 / kPolls;
 }
 
 }  // namespace

@@ -1,14 +1,16 @@
-// What the measuring programs share: their arguments, their clock, and their pauses.
+// What the measuring programs share: their arguments, their clock, medians and pauses.
 #pragma once
 
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <cstdio>
 #include <stdexcept>
 #include <string_view>
+#include <vector>
 
 #include "link/file_descriptor.h"
 
@@ -28,6 +30,11 @@ inline unsigned number(std::string_view text) {
 /// All processes share this clock.
 inline double seconds_now() {
   return std::chrono::duration<double>{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
+inline double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
 }
 
 /// Sends on what has been printed, and waits while someone holds a lock on the file. That lets

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <future>
 
+#include "bench/program.h"
 #include "link/clock.h"
 #include "link/file_descriptor.h"
 #include "link/trunk/udp/address.h"
@@ -22,6 +23,9 @@
 
 namespace ibemu::link::trunk {
 namespace {
+
+using bench::median;
+using bench::require;
 
 constexpr std::size_t kPingSize = 64;
 constexpr int kPings = 2000;
@@ -37,11 +41,6 @@ struct Path {
   std::vector<double> gigabytes_per_second;
 };
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
 double nanoseconds_for(const std::function<void()>& work) {
   const Instant start = now();
   work();
@@ -53,10 +52,6 @@ void record(Path& path, const std::function<void()>& ping, const std::function<v
   for (double& trip : trips) trip = nanoseconds_for(ping);
   path.microseconds.push_back(median(trips) / 2000);
   path.gigabytes_per_second.push_back(kStreamSize / nanoseconds_for(stream));
-}
-
-void require(bool condition, const char* failure) {
-  if (!condition) throw std::runtime_error(failure);
 }
 
 class TrunkRun {
@@ -204,10 +199,10 @@ void report(const std::vector<Path>& paths) {
 
 int main(int argc, char** argv) try {
   using namespace ibemu::link::trunk;
-  const int rounds = argc > 1 ? std::stoi(argv[1]) : 7;
+  const unsigned rounds = argc > 1 ? ibemu::bench::number(argv[1]) : 7;
   require(rounds > 0, "usage: trunks [ROUNDS]");
   std::vector<Path> paths = possible_paths();
-  for (int round = 0; round < rounds; ++round) {
+  for (unsigned round = 0; round < rounds; ++round) {
     for (Path& path : paths) path.kind ? measure_trunk(path) : measure_tcp(path);
   }
   report(paths);
