@@ -7,7 +7,7 @@ if(NOT TARGET ibemu::peer)
   find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
   ibemu_library(peer SOURCES "${PROJECT_SOURCE_DIR}/tests/verbs/peer.cpp" USES "${IBVERBS_LIBRARY}")
 endif()
-ibemu_library(team SOURCES team.cpp USES ibemu::peer)
+ibemu_library(team SOURCES team.cpp USES ibemu::link ibemu::peer)
 
 # ibemu_benchmark(NAME target...) builds build/bench/NAME from NAME.cpp.
 function(ibemu_benchmark name)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -25,28 +24,28 @@ struct Team::Board {
   std::array<std::array<test::Address, kMaxSize>, kMaxSize> addresses;
 };
 
-void Team::Unmap::operator()(Board* board) const { munmap(board, sizeof(Board)); }
+link::Mapping Team::map_board(const char* file) {
+  const link::FileDescriptor fd{link::checked(open(file, O_RDWR | O_CREAT, 0600), file)};
+  link::checked(ftruncate(fd.get(), sizeof(Board)), file);
+  return {fd, sizeof(Board)};
+}
 
-Team::Team(const char* file, unsigned rank, unsigned size) : rank_(rank), size_(size) {
+Team::Team(const char* file, unsigned rank, unsigned size)
+    : rank_(rank), size_(size), memory_(map_board(file)) {
   require(size >= 2 && size <= kMaxSize, "a team has from 2 to 256 members");
   require(rank < size, "ranks run from 0 to one less than the size");
   alarm(kLifetimeSeconds);
-  const link::FileDescriptor fd{link::checked(open(file, O_RDWR | O_CREAT, 0600), file)};
-  link::checked(ftruncate(fd.get(), sizeof(Board)), file);
-  void* address = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
-  link::checked(address == MAP_FAILED ? -1 : 0, file);
-  board_.reset(static_cast<Board*>(address));
 }
 
 void Team::barrier() {
   // Not std::atomic::wait(), which works only within a process.
   const auto futex = [this](int operation, std::uint32_t value) {
-    syscall(SYS_futex, &board_->arrivals, operation, value, nullptr);
+    syscall(SYS_futex, &board().arrivals, operation, value, nullptr);
   };
   const std::uint32_t goal = ++barriers_ * size_;
-  std::uint32_t arrivals = ++board_->arrivals;
+  std::uint32_t arrivals = ++board().arrivals;
   if (arrivals == goal) futex(FUTEX_WAKE, size_);
-  for (; arrivals < goal; arrivals = board_->arrivals) futex(FUTEX_WAIT, arrivals);
+  for (; arrivals < goal; arrivals = board().arrivals) futex(FUTEX_WAIT, arrivals);
 }
 
 std::vector<Owned<ibv_qp>> Team::connect(const test::Peer& adapter,
@@ -56,11 +55,11 @@ std::vector<Owned<ibv_qp>> Team::connect(const test::Peer& adapter,
   std::vector<Owned<ibv_qp>> qps(size_);
   for (const unsigned partner : partners) {
     qps[partner] = adapter.create_qp(options);
-    board_->addresses[rank_][partner] = {lid, qps[partner]->qp_num};
+    board().addresses[rank_][partner] = {lid, qps[partner]->qp_num};
   }
   barrier();
   for (const unsigned partner : partners) {
-    ibv_qp_attr attributes = test::attributes_towards(board_->addresses[partner][rank_]);
+    ibv_qp_attr attributes = test::attributes_towards(board().addresses[partner][rank_]);
     attributes.path_mtu = IBV_MTU_4096;
     test::bring_up(qps[partner].get(), attributes);
   }

@@ -1,9 +1,10 @@
 // Verbs processes, one on each node, that find each other through a file.
 #pragma once
 
-#include <memory>
 #include <span>
+#include <vector>
 
+#include "link/shared_memory.h"
 #include "tests/verbs/peer.h"
 
 namespace ibemu::bench {
@@ -31,14 +32,14 @@ class Team {
 
  private:
   struct Board;
-  struct Unmap {
-    void operator()(Board* board) const;
-  };
+
+  static link::Mapping map_board(const char* file);
+  Board& board() const { return memory_.as<Board>(); }
 
   unsigned rank_;
   unsigned size_;
   std::uint32_t barriers_ = 0;
-  std::unique_ptr<Board, Unmap> board_;
+  link::Mapping memory_;
 };
 
 void post_receive(ibv_qp* qp, ibv_sge buffer, std::uint64_t id);
