@@ -114,18 +114,24 @@ void Qp::retire() {
 
 namespace {
 
+/// Takes the fields that ibv_qp_init_attr and ibv_qp_init_attr_ex share, and writes back the
+/// capacity that was granted.
+Qp& create(ibv_context* verbs, auto& attributes, ibv_pd* pd, ibv_xrcd* xrcd) {
+  Qp* qp = Context::of(verbs).create<Qp>(ibv_qp_init_attr_ex{.qp_context = attributes.qp_context,
+                                                             .send_cq = attributes.send_cq,
+                                                             .recv_cq = attributes.recv_cq,
+                                                             .srq = attributes.srq,
+                                                             .cap = attributes.cap,
+                                                             .qp_type = attributes.qp_type,
+                                                             .sq_sig_all = attributes.sq_sig_all,
+                                                             .pd = pd,
+                                                             .xrcd = xrcd});
+  attributes.cap = qp->queue_pair().config().capacity;
+  return *qp;
+}
+
 ibv_qp* create_qp(ibv_pd* pd, ibv_qp_init_attr* attributes) {
-  Qp* qp = Context::of(pd->context)
-               .create<Qp>(ibv_qp_init_attr_ex{.qp_context = attributes->qp_context,
-                                               .send_cq = attributes->send_cq,
-                                               .recv_cq = attributes->recv_cq,
-                                               .srq = attributes->srq,
-                                               .cap = attributes->cap,
-                                               .qp_type = attributes->qp_type,
-                                               .sq_sig_all = attributes->sq_sig_all,
-                                               .pd = pd});
-  attributes->cap = qp->queue_pair().config().capacity;
-  return &qp->qp_base;
+  return &create(pd->context, *attributes, pd, nullptr).qp_base;
 }
 
 ibv_qp* create_qp_ex(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
@@ -138,19 +144,10 @@ ibv_qp* create_qp_ex(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
   const bool extended = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
   if (extended) check_builders(attributes->qp_type, attributes->send_ops_flags);
 
-  Qp* qp = Context::of(verbs).create<Qp>(
-      ibv_qp_init_attr_ex{.qp_context = attributes->qp_context,
-                          .send_cq = attributes->send_cq,
-                          .recv_cq = attributes->recv_cq,
-                          .srq = attributes->srq,
-                          .cap = attributes->cap,
-                          .qp_type = attributes->qp_type,
-                          .sq_sig_all = attributes->sq_sig_all,
-                          .pd = has(IBV_QP_INIT_ATTR_PD) ? attributes->pd : nullptr,
-                          .xrcd = has(IBV_QP_INIT_ATTR_XRCD) ? attributes->xrcd : nullptr});
-  if (extended) qp->extend(attributes->send_ops_flags);
-  attributes->cap = qp->queue_pair().config().capacity;
-  return &qp->qp_base;
+  Qp& qp = create(verbs, *attributes, has(IBV_QP_INIT_ATTR_PD) ? attributes->pd : nullptr,
+                  has(IBV_QP_INIT_ATTR_XRCD) ? attributes->xrcd : nullptr);
+  if (extended) qp.extend(attributes->send_ops_flags);
+  return &qp.qp_base;
 }
 
 ibv_qp* open_qp(ibv_context* verbs, ibv_qp_open_attr* attributes) {
