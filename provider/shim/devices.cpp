@@ -7,7 +7,6 @@
 
 #include "link/control.h"
 #include "link/device_file.h"
-#include "provider/shim/umad.h"
 
 namespace ibemu::shim {
 namespace {

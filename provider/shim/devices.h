@@ -23,7 +23,14 @@ struct Device {
   int (*ioctl)(int fd, unsigned long request, void* argument) = nullptr;
 };
 
+extern const Device umad_device;
+/// All that it does is to be open.
+extern const Device issm_device;
 extern const Device rdma_cm_device;
+
+[[noreturn]] inline void fail(int error) {
+  throw std::system_error(error, std::generic_category());
+}
 
 /// As open(2), for a path whose device() is not empty.
 int open_device(const Redirection& path, int flags);

@@ -23,8 +23,6 @@ using Header = rdma_ucm_cmd_hdr;
 
 constexpr std::size_t kMaxOptionSize = 4096;
 
-[[noreturn]] void fail(int error) { throw std::system_error(error, std::generic_category()); }
-
 template <typename T>
 T read_at(const Message& message, std::size_t offset) {
   if (message.size() < offset + sizeof(T)) fail(EINVAL);

@@ -1,5 +1,4 @@
 // The system calls of libibumad.
-#include "provider/shim/umad.h"
 
 #include <rdma/ib_user_mad.h>
 #include <sys/socket.h>
@@ -10,6 +9,7 @@
 #include <optional>
 
 #include "link/umad_file.h"
+#include "provider/shim/devices.h"
 
 namespace ibemu::shim {
 namespace {
@@ -17,8 +17,6 @@ namespace {
 using Kind = link::UmadCall::Kind;
 
 constexpr std::size_t kMadSize = 256;
-
-[[noreturn]] void fail(int error) { throw std::system_error(error, std::generic_category()); }
 
 std::vector<std::uint8_t> call(int fd, const link::UmadCall& head, const void* body,
                                std::size_t size) {
