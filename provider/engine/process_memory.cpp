@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "link/fabric_directory.h"
 #include "transport/refusal.h"
 
 namespace ibemu::provider {
@@ -20,7 +21,7 @@ using transport::require;
 std::atomic<std::uint64_t> pinned_bytes;
 
 std::uint64_t memlock_limit() {
-  const char* text = std::getenv("IBEMU_MEMLOCK");
+  const char* text = std::getenv(link::kMemlockVariable);
   return text && *text != '\0' ? std::strtoull(text, nullptr, 10) : UINT64_MAX;
 }
 

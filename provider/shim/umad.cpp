@@ -10,13 +10,13 @@
 
 #include "link/umad_file.h"
 #include "provider/shim/devices.h"
+#include "wire/mad/mad.h"
 
 namespace ibemu::shim {
 namespace {
 
 using Kind = link::UmadCall::Kind;
-
-constexpr std::size_t kMadSize = 256;
+using wire::kMadSize;
 
 std::vector<std::uint8_t> call(int fd, const link::UmadCall& head, const void* body,
                                std::size_t size) {
