@@ -22,11 +22,11 @@ constexpr std::size_t kStatusSize = 1;
 
 Error daemon_gone() { return {ENODEV, "the fabric has stopped"}; }
 
-void send_message(int fd, Bytes message, std::span<const FileDescriptor> descriptors) {
+void send_message(int fd, Bytes message, const FileDescriptor& reply_to) {
   if (message.empty() || message.size() > kMaxDeviceMessage) {
     throw Error(EINVAL, "a message of the wrong size");
   }
-  while (send_with(fd, message, descriptors, 0) < 0) {
+  while (send_with(fd, message, {&reply_to, 1}, 0) < 0) {
     if (errno == EPIPE || errno == ECONNRESET) throw daemon_gone();
     if (errno != EAGAIN) checked(-1, "sendmsg");
     pollfd room{.fd = fd, .events = POLLOUT};
@@ -64,11 +64,9 @@ bool DeviceFileName::starts_with(std::string_view prefix) const {
   return text.starts_with(kNamePrefix) && text.substr(kNamePrefix.size()).starts_with(prefix);
 }
 
-void tell_device(int fd, Bytes message) { send_message(fd, message, {}); }
-
 std::vector<std::uint8_t> call_device(int fd, Bytes message) {
   auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
-  send_message(fd, message, {&theirs, 1});
+  send_message(fd, message, theirs);
   theirs = {};
 
   Descriptors unwanted;

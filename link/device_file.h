@@ -30,11 +30,8 @@ class DeviceFileName {
   std::array<char, 108> text_{};
 };
 
-/// Sends a message that has no answer, and waits for room even if `fd` does not block. This and
-/// call_device() throw std::system_error, with ENODEV if the daemon is gone.
-void tell_device(int fd, Bytes message);
-
-/// Sends a message and waits for its answer. Throws the errno that the daemon refuses it with.
+/// Sends a message and waits for its answer, even if `fd` does not block. Throws std::system_error
+/// with the errno that the daemon refuses it with, or with ENODEV if the daemon is gone.
 std::vector<std::uint8_t> call_device(int fd, Bytes message);
 
 /// The daemon's side of one call_device(). It may be kept, and answered later.
@@ -43,7 +40,7 @@ class DeviceCaller {
   DeviceCaller() = default;
   explicit DeviceCaller(FileDescriptor socket) : socket_(std::move(socket)) {}
 
-  /// These do nothing if the message came from tell_device(), or has had its answer.
+  /// These do nothing if the message came without a socket, or has had its answer.
   void answer(Bytes result) { finish(0, result); }
   void refuse(int error) { finish(error, {}); }
 

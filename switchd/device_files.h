@@ -16,8 +16,8 @@ class DeviceFile {
  public:
   virtual ~DeviceFile() = default;
 
-  /// A message from tell_device() or call_device(), which is untrusted. An exception refuses the
-  /// call, with the errno of a std::system_error.
+  /// A message from call_device(), which is untrusted. An exception refuses the call, with the
+  /// errno of a std::system_error.
   virtual void receive(Bytes message, link::DeviceCaller& caller) = 0;
 };
 
