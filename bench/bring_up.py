@@ -82,6 +82,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be more than 0")
 
     with install() as installation, log_in(installation) as host:
         results = measure(host, arguments.rounds)

@@ -11,11 +11,11 @@ RUN /src/containers/assemble /opt/ibemu ${PREBUILT:+/src/build}
 
 FROM ${BASE}
 COPY scripts/install-packages scripts/packages.txt /tmp/
-RUN /tmp/install-packages image && rm -r /tmp/* /var/lib/apt/lists/* && apt-get clean \
+RUN /tmp/install-packages image && rm -rf /tmp/* /var/lib/apt/lists/* && apt-get clean \
  && useradd --uid 10001 --create-home ibemu \
  && install -d -o ibemu /run/ibemu /run/ibemu-trunks
 COPY --from=build /opt/ibemu /opt/ibemu
-ENV PATH=/opt/ibemu/bin:/usr/sbin:/usr/bin
+ENV PATH=/opt/ibemu/bin:$PATH
 USER 10001
 WORKDIR /home/ibemu
 CMD ["ibemu", "--help"]

@@ -68,8 +68,10 @@ ibv_td* alloc_td(ibv_context* verbs, ibv_td_init_attr* attributes) {
 
 /// Its allocators are for memory that hardware reads, so they are never called.
 ibv_pd* alloc_parent_domain(ibv_context* verbs, ibv_parent_domain_init_attr* attributes) {
-  constexpr unsigned kKnown =
-      IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
+  // Since release 64. It only permits memory that a confidential guest shares with its host.
+  constexpr unsigned kAllowUnprotected = 1U << 2;
+  constexpr unsigned kKnown = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+                              IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT | kAllowUnprotected;
   require((attributes->comp_mask & ~kKnown) == 0, EINVAL, "comp_mask has an unknown bit");
   Context& context = Context::of(verbs);
   if (attributes->td) context.require_own(attributes->td->context);

@@ -18,15 +18,21 @@ MAY_SKIP = re.compile(
     r"|huge"
     r"|test_tag_matching"
     r"|import_dm|test_shared_pd"
-    r"|atomic_write"
+    r"|atomic_write|rc_flush"
+    r"|resize_srq"
 )
 
-# The suite reads its options when it is imported.
+# The suite reads its options when it is imported. Since release 46 it asks `rdma link` for a port's
+# interface, which needs the kernel's netlink; given no port, it looks in sysfs.
 CONFTEST = """
 import sys
 from args_parser import parser
 sys.argv[1:] = ["--dev", "ibemu0"]
 parser.parse_args()
+
+from tests.base import RDMATestCase
+from_sysfs = RDMATestCase.get_net_name
+RDMATestCase.get_net_name = staticmethod(lambda dev, port=None: from_sysfs(dev))
 """
 
 

@@ -58,6 +58,13 @@ def test_pingpong(fabric, release, options):
         assert "invalid data" not in result.stdout
 
 
+@releases_from(65)
+def test_pingpong_in_a_parent_domain_that_allows_unprotected_memory(fabric, release):
+    command = release.command("ibv_rc_pingpong", "-c", "-n", ITERATIONS, "-U")
+    for result in fabric.run_pair(*command, packets=ITERATIONS):
+        assert f"{ITERATIONS} iters in" in result.stdout
+
+
 @releases_from(0)
 def test_rping(fabric, release):
     rping = release.command("rping", "-v", "-V", "-C", 20, "-a", LOOPBACK)
