@@ -58,7 +58,9 @@ class Source:
 
     def members(self, struct: str) -> list[str]:
         body = self.find(rf"\bstruct {struct}\s*\{{(.*?)\n\}};", f"struct {struct}")
-        names = (re.search(r"\(\s*\*\s*(\w+)\s*\)|(\w+)\s*(\[.*\])?\s*$", d) for d in body.split(";"))
+        names = (
+            re.search(r"\(\s*\*\s*(\w+)\s*\)|(\w+)\s*(\[.*\])?\s*$", d) for d in body.split(";")
+        )
         return [name[1] or name[2] for name in names if name]
 
 
@@ -68,7 +70,9 @@ def read_table(header: Path) -> list[Layout]:
     rows = re.findall(r"\{(\d+), (\d+), (\d+)\}", source.find(r"kLayouts\{(.*?);", "kLayouts"))
     slots = re.findall(r'\{"(\w+)"(?:, (\d+))?\}', source.find(r"kSlots\{(.*?);", "kSlots"))
     return [
-        Layout(int(abi), first, int(offset), [s for s, since in slots if int(since or 0) <= int(first)])
+        Layout(
+            int(abi), first, int(offset), [s for s, since in slots if int(since or 0) <= int(first)]
+        )
         for abi, first, offset in rows
     ]
 

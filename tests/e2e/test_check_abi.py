@@ -59,7 +59,10 @@ def check(tree, *edits, own_table=True):
 
 
 def test_a_tree_that_matches(tmp_path):
-    assert check(tmp_path) == (0, [".: rdma-core 8.1, with 2 slots, matches the layout of release 7"])
+    assert check(tmp_path) == (
+        0,
+        [".: rdma-core 8.1, with 2 slots, matches the layout of release 7"],
+    )
 
 
 def test_a_later_layout_with_the_same_version_number(tmp_path):
@@ -91,7 +94,10 @@ def test_each_difference_is_named(tmp_path, old, new, difference):
 
 def test_a_header_that_makes_no_sense(tmp_path):
     status, lines = check(tmp_path, ("struct verbs_context_ops", "struct other"))
-    assert (status, lines) == (2, ["check_abi.py: libibverbs/driver.h has no struct verbs_context_ops"])
+    assert (status, lines) == (
+        2,
+        ["check_abi.py: libibverbs/driver.h has no struct verbs_context_ops"],
+    )
 
 
 def test_it_reads_the_projects_own_table(tmp_path):

@@ -79,7 +79,9 @@ def test_a_healthy_setup(host):
 
 def test_prints_a_table_with_advice_and_starts_nothing(host):
     result = host.run("ibemu", "doctor")
-    assert re.search(r"^fabric +note +'default' is not running\n +'ibemu run' ", result.stdout, re.M)
+    assert re.search(
+        r"^fabric +note +'default' is not running\n +'ibemu run' ", result.stdout, re.M
+    )
     assert not host.runtime.exists()
 
 
@@ -204,7 +206,9 @@ def test_a_libibverbs_that_does_not_load(host):
 
 def test_sysfs_path_hides_the_adapters(host):
     elsewhere = {"SYSFS_PATH": str(host.home)}
-    assert "ibemu0" not in host.run("ibemu", "run", "ibv_devices", env=elsewhere, check=False).stdout
+    assert (
+        "ibemu0" not in host.run("ibemu", "run", "ibv_devices", env=elsewhere, check=False).stdout
+    )
     assert problem(examine(host, env=elsewhere), "rdma-core")[0] == "sysfs-path"
 
 

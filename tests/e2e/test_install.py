@@ -1,4 +1,4 @@
-"""`cmake --install`, after the tree has moved to a path with a space. packaging/test does the rest."""
+"""`cmake --install`, moved to a path with a space. packaging/test does the rest."""
 
 import json
 import os

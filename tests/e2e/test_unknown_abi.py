@@ -1,4 +1,4 @@
-"""A libibverbs whose private interface ibemu does not know gets no driver, and its user a reason."""
+"""A libibverbs with an unknown private interface gets no driver, and its user a reason."""
 
 import json
 
