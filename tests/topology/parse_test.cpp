@@ -113,7 +113,7 @@ TEST(Yaml, RefusalsGiveFileLineAndCause) {
        {"nodes: [a]\nNodes: [b]", "f:4: the key 'nodes' is repeated"},
        {"nodes: [a,\n a]", "f:4: the name 'a' is already used on line 3"},
        {"nodes: [sw1]", "f:3: the name 'sw1' is already used on line 2"},
-       {"nodes: [../a]", "f:3: 'nodes' needs a name of up to 56 letters"},
+       {"nodes: [../a]", "f:3: 'nodes' needs a name of up to 56 ASCII letters"},
        {"nodes: [a]\ncables:\n- [a:1, sw1:2]",
         "f:5: sw1:2 is cabled twice; line 2 cables it to node2:1"},
        {"cables:\n- [sw1:3, sw:4]", "f:4: no switch or node is named 'sw'; did you mean 'sw1'?"},

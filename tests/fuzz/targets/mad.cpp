@@ -155,12 +155,11 @@ void check_round_trip(Bytes bytes) {
 }
 
 Input packet_of(Lid dlid, Lid slid, const Mad& mad) {
-  const bool smp = is_smp(MadHeader::read(mad).mad_class);
   wire::Headers headers;
-  headers.lrh = {.vl = smp ? kManagementVl : Vl{}, .dlid = dlid, .slid = slid};
+  headers.lrh = {.dlid = dlid, .slid = slid};
   headers.bth = {.opcode = {wire::Service::kUd, wire::Operation::kSendOnly},
                  .pkey = kDefaultPKey,
-                 .dest_qp = smp ? kSmiQpn : kGsiQpn};
+                 .dest_qp = kGsiQpn};
   headers.deth = {.qkey = kGsiQKey, .source_qp = headers.bth.dest_qp};
   Input packet(mad.size() + wire::kMaxOverhead);
   wire::PacketBuilder builder{packet, headers, mad.size()};
@@ -259,7 +258,10 @@ class Scene final : private Tap {
     check_round_trip<wire::RmppHeader>(Bytes{mad}.subspan(MadHeader::kSize));
     if (MadHeader::read(mad).method != Method::kGet) may_have_changed_ = true;
     is_forging_ = true;
-    std::ignore = fabric_.send(now(), port(0), packet_of(dlid, slid, mad));
+    // A process cannot put a packet on VL15, so an SMP goes the way of one from libibumad.
+    std::ignore = is_smp(MadHeader::read(mad).mad_class)
+                      ? echoes_[0].agent->send(now(), {dlid}, mad)
+                      : fabric_.send(now(), port(0), packet_of(dlid, slid, mad));
     pass(2us);
     is_forging_ = false;
   }
@@ -270,11 +272,15 @@ class Scene final : private Tap {
     check(packet && packet->payload.size() == wire::kMadSize, "agents send only whole MADs");
     if (is_forging_ && fabric_.peer(from) == port(0)) is_answered_ = true;
     if (recording_ == nullptr || from != port(0)) return;
-    const std::size_t size = text_of(packet->payload).find_last_not_of('\0') + 1;
+    Input mad = input_of(packet->payload);
+    MadHeader header = MadHeader::read(mad);
+    if (header.mad_class == MadClass::kDirectedRoute) --header.hop_pointer;  // As it was sent.
+    header.write(mad);
+    const std::size_t size = text_of(mad).find_last_not_of('\0') + 1;
     recording_->add(Action::kMad,
                     {static_cast<std::uint8_t>(packet->lrh.dlid.value),
                      static_cast<std::uint8_t>(packet->lrh.slid.value)},
-                    packet->payload.first(size));
+                    Bytes{mad}.first(size));
   }
   void on_flow_control(Instant, PortId, const wire::FlowControl&) override {}
   void on_loopback(Instant, PortId, Bytes) override {}
