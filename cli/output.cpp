@@ -38,7 +38,9 @@ void print_json(const nlohmann::json& value) {
 
 void finish_output() {
   std::fflush(stdout);
-  link::checked(std::ferror(stdout) != 0 ? -1 : 0, "cannot write the output");
+  // Whoever closes the stream wants no output.
+  const bool is_lost = std::ferror(stdout) != 0 && errno != EBADF;
+  link::checked(is_lost ? -1 : 0, "cannot write the output");
 }
 
 }  // namespace ibemu::cli

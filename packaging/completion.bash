@@ -22,8 +22,8 @@ _ibemu() {
 
 # Where words[N] begins in COMP_WORDS, which also breaks at ':' and '='.
 _ibemu_split_index() {
-  local IFS='' index=0 passed=''
-  local before=${words[*]:0:$1}
+  local index=0 passed='' before
+  printf -v before %s "${words[@]:0:$1}"
   while ((${#passed} < ${#before})); do passed+=${COMP_WORDS[index++]}; done
   echo $index
 }

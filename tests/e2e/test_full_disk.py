@@ -1,6 +1,7 @@
 """A full disk stops what writes to it, and nothing else."""
 
 import contextlib
+import functools
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,17 @@ from harness import Fabric, wait_for
 
 
 def mount(host, size):
-    """A small file system in a namespace of its own, which is reached through its holder."""
+    """A small file system at ./disk, in a namespace of its own. Returns the namespace's holder."""
+    if host.run("unshare", "-Urm", "true", check=False).status != 0:
+        pytest.skip("users may not have mount namespaces here")
     script = f"mkdir disk && mount -t tmpfs -o size={size},mode=700 none disk && echo ready"
     holder = host.start("unshare", "-Urm", "sh", "-c", script + " && sleep infinity")
     holder.wait_for_output("ready")
-    return Path(f"/proc/{holder.pid}/root{host.home}/disk")
+    return holder.pid
+
+
+def small_disk(host):
+    return Path(f"/proc/{mount(host, '1m')}/root{host.home}/disk")
 
 
 @contextlib.contextmanager
@@ -21,7 +28,7 @@ def full(host, disk):
     filling = host.run("dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k", check=False)
     assert "No space left" in filling.stderr
     yield
-    (disk / "filler").unlink()
+    host.run("rm", disk / "filler")
 
 
 def check_capture_and_fabric(fabric, capture):
@@ -32,7 +39,7 @@ def check_capture_and_fabric(fabric, capture):
 
 
 def test_a_fabrics_capture_stops_at_a_whole_packet(host):
-    capture = mount(host, "1m") / "fabric.pcapng"
+    capture = small_disk(host) / "fabric.pcapng"
     fabric = host.up("star:2", "--capture", capture)
 
     _, client = fabric.run_pair("ibv_rc_pingpong", "-n", 200, packets=800)
@@ -43,7 +50,7 @@ def test_a_fabrics_capture_stops_at_a_whole_packet(host):
 
 @pytest.mark.parametrize("cause", ["No space left on device", "File too large"])
 def test_a_live_capture_stops_at_a_whole_packet(host, fabric, cause):
-    capture = mount(host, "1m") / "live.pcapng"
+    capture = small_disk(host) / "live.pcapng"
     limit = ["prlimit", "--fsize=999999"] if "large" in cause else []
     reader = host.start(*limit, "ibemu", "capture", capture)
     reader.wait_for_output("capturing")
@@ -57,7 +64,9 @@ def test_a_live_capture_stops_at_a_whole_packet(host, fabric, cause):
 
 
 def test_a_fabric_outlasts_a_full_disk_under_its_own_directory(host):
-    disk = mount(host, "8m")
+    inside = ("nsenter", "-t", mount(host, "8m"), "-U", "-m", "-w", "--preserve-credentials")
+    host.start = functools.partial(host.start, *inside)
+    disk = host.home / "disk"
     fabric = Fabric(host, str(disk / "fabric"))
     daemon = host.start("ibemu", "run", "--fabric", fabric.name, "sh", "-c", "echo up; sleep inf")
     daemon.wait_for_output("up")
