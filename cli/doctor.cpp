@@ -72,6 +72,7 @@ int doctor(const FabricChoice& fabric, const std::optional<std::string>& program
   if (program) add("program", [&] { return check_program(*program); });
   add("rdma-core", [&] { return check_rdma_core(program); });
   add("fabric", [&] { return check_fabric(fabric.name); });
+  add("environment", check_environment);
   add("io_uring", check_io_uring);
   add("dpdk", check_dpdk);
 

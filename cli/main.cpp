@@ -278,6 +278,12 @@ std::vector<std::string> take_command(const CLI::App& run, std::vector<std::stri
   return command;
 }
 
+/// So that `doctor` can take the place of `run` before "-- PROGRAM ARGUMENT...".
+void drop_arguments_of_program(std::vector<std::string>& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  words.erase(std::ranges::next(dashes, 2, words.end()), words.end());
+}
+
 int parse_and_act(std::vector<std::string> words) {
   CLI::App app{"An InfiniBand fabric in user space, for unmodified verbs programs.", "ibemu"};
   app.set_version_flag("--version", "ibemu " IBEMU_VERSION);
@@ -290,6 +296,7 @@ int parse_and_act(std::vector<std::string> words) {
   if (first == "__complete") return print_completions(app, std::span{words}.subspan(1));
   if (first == "__manual") return print_manual(app);
   if (first == "run") arguments.command = take_command(*app.get_subcommand("run"), words);
+  if (first == "doctor") drop_arguments_of_program(words);
   std::ranges::reverse(words);
   try {
     app.parse(words);

@@ -16,5 +16,6 @@ Finding check_program(const std::string& command);
 /// Of the libibverbs that `command` links, or else the one that dlopen() finds.
 Finding check_rdma_core(const std::optional<std::string>& command);
 Finding check_fabric(const std::string& name);
+Finding check_environment();
 
 }  // namespace ibemu::cli

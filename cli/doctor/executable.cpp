@@ -65,11 +65,25 @@ std::string text_at(std::ifstream& file, std::uint64_t offset) {
   return {text.data(), strnlen(text.data(), Limit)};
 }
 
-std::optional<std::string> script_interpreter(std::ifstream& file) {
-  std::string line = text_at<kMaxScriptLine>(file, 0);
-  if (!line.starts_with("#!")) return std::nullopt;
-  line.erase(0, line.find_first_not_of(" \t", 2));
-  return line.substr(0, line.find_first_of(" \t\n"));
+/// Of a #! line. `env NAME` stands for NAME.
+std::string interpreter_in(std::string_view line, const std::string& path) {
+  if (line.ends_with('\r'))
+    throw link::Error(ENOEXEC, path + " has Windows line ends, which spoil its #! line");
+  line = fabric::trim(line);
+  const std::string_view program = line.substr(0, line.find_first_of(" \t"));
+  const std::string argument{fabric::trim(line.substr(program.size()))};
+  const bool is_name = !argument.empty() && argument.find_first_of(" \t=") == std::string::npos &&
+                       !argument.starts_with('-');
+  return program.ends_with("/env") && is_name ? search_path(argument) : std::string{program};
+}
+
+std::optional<std::string> script_interpreter(std::ifstream& file, const std::string& path) {
+  const std::string start = text_at<kMaxScriptLine>(file, 0);
+  if (start.starts_with("#!")) return interpreter_in(start.substr(2, start.find('\n') - 2), path);
+  // execvp() gives any other text to the shell.
+  const bool is_text =
+      start.size() == std::min<std::uintmax_t>(fs::file_size(path), kMaxScriptLine);
+  return is_text ? std::optional<std::string>{"/bin/sh"} : std::nullopt;
 }
 
 Executable read_elf(std::ifstream& file, const std::string& path) {
@@ -101,7 +115,7 @@ Executable Executable::find(const std::string& command) {
   std::string path = search_path(command);
   for (int depth = 0; depth <= kMaxInterpreters; ++depth) {
     std::ifstream file = open_to_run(path);
-    const std::optional<std::string> interpreter = script_interpreter(file);
+    const std::optional<std::string> interpreter = script_interpreter(file, path);
     if (!interpreter) return read_elf(file, path);
     path = *interpreter;
   }

@@ -1,8 +1,9 @@
-// Whether a fabric's daemon is there, and will talk to us.
+// Whether a fabric's daemon is there, and will talk to us and to this shell's programs.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
 
+#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -21,6 +22,20 @@ bool is_locked(const FabricDirectory& fabric) {
   return lock && flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
 }
 
+/// Why a daemon would refuse the directory, or could not make it. This makes nothing.
+std::optional<std::string> fault_of_directory(const FabricDirectory& fabric) try {
+  const std::filesystem::path path = fabric.path();
+  if (std::filesystem::exists(path)) {
+    link::make_private_directory(path);
+  } else if (fabric.label() == fabric.path()) {
+    const std::string failure = "cannot make the directory " + fabric.path();
+    link::checked(access(path.parent_path().c_str(), W_OK), failure.c_str());
+  }
+  return std::nullopt;
+} catch (const std::system_error& refusal) {
+  return refusal.what();
+}
+
 /// Nobody listens.
 Finding explain_absence(const FabricDirectory& fabric) {
   if (is_locked(fabric)) {
@@ -35,6 +50,10 @@ Finding explain_absence(const FabricDirectory& fabric) {
         "stale",
         fmt::format("the daemon of '{}' has died, and left its socket behind", fabric.label()),
         fmt::format("{} may say why. 'ibemu up' or 'ibemu run' starts it afresh.", fabric.log()));
+  }
+  if (const auto fault = fault_of_directory(fabric)) {
+    return Finding::problem("bad-directory", *fault,
+                            "Name a directory that only you can write, in one that exists.");
   }
   return Finding::note(
       "not-running", fmt::format("'{}' is not running", fabric.label()),
@@ -120,6 +139,21 @@ Finding check_fabric(const std::string& name) {
     }
   } catch (const link::Error& refusal) {
     return explain_refusal(refusal);
+  }
+}
+
+Finding check_environment() {
+  if (link::environment("LD_PRELOAD").find("libibemu.so") == std::string_view::npos) {
+    return Finding::note("not-preloaded", "programs that this shell starts are on no node",
+                         "Start them with 'ibemu run', or first do: eval \"$(ibemu env)\"");
+  }
+  try {
+    link::request_node_root();
+    return Finding::ok("programs that this shell starts are on a node");
+  } catch (const std::system_error& refusal) {
+    return Finding::problem("no-node", refusal.what(),
+                            "IBEMU_FABRIC and IBEMU_NODE must name a running fabric and its node. "
+                            "'ibemu env' sets both.");
   }
 }
 

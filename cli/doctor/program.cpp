@@ -107,7 +107,9 @@ Finding check_program(const std::string& command) {
   } catch (const std::system_error& failure) {
     switch (failure.code().value()) {
       case ENOENT:
-        return Finding::problem("not-found", failure.what(), "Install it, or give its path.");
+        return Finding::problem(
+            "not-found", failure.what(),
+            "Install it, or give its path. Debian has the diagnostics in /usr/sbin.");
       case EACCES:
       case ENOEXEC:
         return Finding::problem("not-executable", failure.what(),

@@ -160,11 +160,23 @@ def patched(offset, value):
         (patched(4, b"\x01"), "other-architecture", "32-bit"),
         (patched(0, b"")[:100], "not-executable", "cut short"),
         (patched(32, b"\xff" * 8), "not-executable", "cut short"),
-        (b"", "not-executable", "neither a program"),
+        (b"\0data", "not-executable", "neither a program"),
+        (b"#!/bin/sh\r\n", "not-executable", "Windows line ends"),
+        (b"#!/usr/bin/env nosuch\n", "not-found", "'nosuch' is not on the PATH"),
         (b"#!./patient\n", "not-executable", "lead to no program"),
         (b"#!/no/such/shell\n", "not-found", "/no/such/shell"),
     ],
-    ids=["risc-v", "32-bit", "truncated", "wild-offset", "empty", "loop", "no-interpreter"],
+    ids=[
+        "risc-v",
+        "32-bit",
+        "truncated",
+        "wild-offset",
+        "data",
+        "crlf",
+        "env",
+        "loop",
+        "no-interpreter",
+    ],
 )
 def test_a_file_that_cannot_run_here(host, contents, cause, words):
     patient = host.home / "patient"
@@ -173,6 +185,12 @@ def test_a_file_that_cannot_run_here(host, contents, cause, words):
     found, text = problem(examine(host, patient), "program")
     assert found == cause
     assert words in text
+
+
+def test_text_with_no_interpreter_goes_to_the_shell_and_arguments_are_ignored(host):
+    host.write("script", "ibstat\n").chmod(0o755)
+    finding = examine(host, "--", "./script", "-n", 5)["program"]
+    assert finding["summary"] == "/bin/sh can load libibemu.so"
 
 
 def test_names_that_are_no_program(host):
@@ -213,6 +231,23 @@ def test_sysfs_path_hides_the_adapters(host):
 
 
 # Fabrics.
+
+
+@pytest.mark.parametrize("directory", ["./open", "./no/such"])
+def test_a_directory_that_no_daemon_would_take(host, directory):
+    host.run("mkdir", "-m777", "open")
+    refusal = host.run("ibemu", "run", "--fabric", directory, "true", check=False).stderr
+    cause, text = problem(examine(host, "--fabric", directory), "fabric")
+    assert cause == "bad-directory"
+    assert refusal.removeprefix("ibemu: ").strip() in text
+
+
+def test_whether_the_shell_is_on_a_node(host):
+    assert examine(host)["environment"]["cause"] == "not-preloaded"
+    assert examine(host, ibemu=("ibemu", "run", "ibemu"))["environment"]["level"] == "ok"
+    astray = ("ibemu", "run", "env", "IBEMU_NODE=node99", "ibemu")
+    cause, text = problem(examine(host, ibemu=astray), "environment")
+    assert (cause, "node99" in text) == ("no-node", True)
 
 
 def test_a_daemon_that_has_died(host):
