@@ -21,6 +21,24 @@ constexpr Duration kFlushLimit = 20ms;
 /// Enough to read a journal and explain what is in it, however long they take.
 constexpr unsigned kLeastFlushSteps = 3;
 
+/// A mistyped name in a file that has a `base` adds such a device, and changes none.
+void warn_of_loose_devices(const fabric::Topology& topology, Warnings& warnings) {
+  if (topology.cables.empty()) return;
+  std::vector<bool> is_cabled(topology.devices.size());
+  for (const fabric::CableSpec& cable : topology.cables) {
+    is_cabled[cable.a.port.device] = is_cabled[cable.b.port.device] = true;
+  }
+  for (const fabric::NodeSpec& node : topology.nodes) {
+    if (std::ranges::none_of(node.adapters, [&](fabric::DeviceId id) { return is_cabled[id]; }))
+      continue;
+    for (const fabric::DeviceId spare : node.adapters) is_cabled[spare] = true;
+  }
+  const auto loose = std::ranges::find(is_cabled, false);
+  if (loose == is_cabled.end()) return;
+  warnings.add(topology.devices[loose - is_cabled.begin()].name +
+               " has no cable; is its name mistyped?");
+}
+
 }  // namespace
 
 Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provisions provisions)
@@ -38,6 +56,7 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
               hosts_, link::now()),
       device_files_(loop_),
       control_(loop_, quotas_, directory.socket(), settings_.guests) {
+  warn_of_loose_devices(fabric_.topology(), warnings_);
   hosts_.on_port_change([this](fabric::PortId port) {
     if (!fabric_.is_local(port.device)) return;
     rdma_cm_.manager.port_changed(port);

@@ -72,3 +72,10 @@ def test_a_node_of_a_dump_goes_by_name_description_or_guid(host, node):
     stat = host.run("ibemu", "run", "--topology", topology, "--node", node, "--", "ibstat").stdout
     assert "Node GUID: 0x0200000000000a10" in stat
     assert re.findall(r"Rate: (\d+)", stat) == ["200", "10"]
+
+
+@pytest.mark.parametrize("section", ["nodes", "switches"])
+def test_a_mistyped_name_under_a_base_is_warned_of(host, section):
+    topology = host.write("t.yaml", f"version: 1\nbase: star:2\n{section}: [{{name: nod2}}]\n")
+    result = host.run("ibemu", "run", "--topology", topology, "true")
+    assert result.stderr == "ibemu: warning: nod2 has no cable; is its name mistyped?\n"

@@ -84,6 +84,13 @@ TEST(Documents, AScenarioMayBeCopiedWithItsMarkdownFence) {
   EXPECT_EQ(scenario("```yaml\nversion: 1\nfaults: {kind: sm-stop}\n```\n").faults.size(), 1U);
 }
 
+TEST(Documents, MayBeCopiedWithWhatElseTheTerminalShowed) {
+  EXPECT_EQ(scenario("$ cat f\nversion: 1\nfaults: {kind: sm-stop}\n").faults.size(), 1U);
+  EXPECT_EQ(topology_refusal("src/query_smp.c:195; umad (DR path slid 0) bad status 110\n"
+                             "Ca 1 \"a\""),
+            "accepted");
+}
+
 TEST(EndPorts, AreLimitedOverAllAdapters) {
   std::string text;
   for (std::size_t i = 0; i <= kMaxEndPorts / 250; ++i) text += fmt::format("Ca 250 \"h{}\"\n", i);

@@ -110,6 +110,8 @@ TEST(Yaml, RefusalsGiveFileLineAndCause) {
       "version: 1\nbase: star:2\n",
       {{"swiches: [a]", "f:3: unknown key 'swiches'; did you mean 'switches'?"},
        {"nodes:\n- name: a\n  prots: 2", "f:5: unknown key 'prots'; did you mean 'ports'?"},
+       {"defaults: {speed:HDR}", "f:3: unknown key 'speed:HDR'; put a space after the colon"},
+       {"pacing: {time-scale: 1,5}", "f:3: unknown key '5'; in braces a comma ends a value"},
        {"nodes: [a]\nNodes: [b]", "f:4: the key 'nodes' is repeated"},
        {"nodes: [a,\n a]", "f:4: the name 'a' is already used on line 3"},
        {"nodes: [sw1]", "f:3: the name 'sw1' is already used on line 2"},

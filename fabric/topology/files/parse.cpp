@@ -31,7 +31,7 @@ bool is_terminal_text(std::string_view line) {
   if (starts_yaml(line) || is_net_file_line(line) || line.find_first_of(" \t-") == 0) return false;
   // Past a quote or '=', '#' starts the comment of a mistyped record, which must not be lost.
   const std::string start = std::string(trim(line.substr(0, line.find_first_of("\"=")))) + ' ';
-  constexpr std::array kSigns{"$ ", "# ", "% ", "> ", "ibnetdiscover"};
+  constexpr std::array kSigns{"$ ", "# ", "% ", "> ", "ibnetdiscover", ".c:"};
   return std::ranges::any_of(
       kSigns, [&](const char* sign) { return start.find(sign) != std::string::npos; });
 }

@@ -19,8 +19,9 @@ std::string join_without_tabs(std::span<const std::string_view> lines) {
   std::string text;
   for (const std::string_view line : lines) {
     const std::size_t start = text.size();
-    const bool is_fence = line.starts_with("```");  // Copied from a page of Markdown.
-    for (const char character : is_fence ? std::string_view{} : line) {
+    // Copied along, from a page of Markdown or from a terminal.
+    const bool is_frame = line.starts_with("```") || line.starts_with("$ ");
+    for (const char character : is_frame ? std::string_view{} : line) {
       if (character == '\t') {
         text.append(2 - (text.size() - start) % 2, ' ');
       } else if (character == '\xA0' && text.ends_with('\xC2')) {

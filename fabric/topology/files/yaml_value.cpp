@@ -9,6 +9,18 @@
 #include "fabric/topology/files/yaml_census.h"
 
 namespace ibemu::fabric {
+namespace {
+
+/// Two slips of punctuation make a key of what was meant as a value.
+std::string advice_on_key(std::string_view key, bool is_bare_in_braces,
+                          std::span<const std::string_view> keys) {
+  if (std::ranges::count(keys, key.substr(0, key.find(':'))) != 0)
+    return "put a space after the colon";
+  if (is_bare_in_braces) return "in braces a comma ends a value, so write [a, b] or 0.1";
+  return suggest(key, keys);
+}
+
+}  // namespace
 
 // An empty value's mark is that of whatever follows it, so it keeps the line of its key.
 YamlValue::YamlValue(const YAML::Node& node, std::string key, LineNumber line)
@@ -79,8 +91,9 @@ YamlMap YamlValue::map(std::span<const std::string_view> keys) const {
     const std::string key = as_keyword(entry.first.Scalar());
     const LineNumber line = line_of(entry.first.Mark());
     if (std::ranges::count(keys, key) == 0) {
-      throw LineError(
-          line, fmt::format("unknown key {}; {}", quote(entry.first.Scalar()), suggest(key, keys)));
+      const bool is_bare = entry.second.IsNull() && node_->Style() == YAML::EmitterStyle::Flow;
+      throw LineError(line, fmt::format("unknown key {}; {}", quote(entry.first.Scalar()),
+                                        advice_on_key(key, is_bare, keys)));
     }
     if (!map.values_.emplace(key, YamlValue{entry.second, key, line}).second) {
       throw LineError(line, fmt::format("the key '{}' is repeated", key));

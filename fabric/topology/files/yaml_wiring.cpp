@@ -48,8 +48,9 @@ void read_capacities(const YamlMap& map, DeviceSpec& device) {
   }
   if (const auto* buffer = map.find("buffer")) {
     // It must hold the largest packet, and flow control can offer no more than 2048 blocks.
-    device.buffer_bytes = static_cast<std::uint32_t>(buffer->quantity(
-        {{"b"}, {"kib", 1024}}, 5 * 1024, 128 * 1024, "a size from 5KiB to 128KiB, in B or KiB"));
+    device.buffer_bytes = static_cast<std::uint32_t>(
+        buffer->quantity({{"b"}, {"kib", 1024}, {"kb", 1024}, {"k", 1024}}, 5 * 1024, 128 * 1024,
+                         "a size from 5KiB to 128KiB, in B or KiB"));
   }
 }
 
