@@ -36,7 +36,7 @@ class Transit {
   Bytes bytes_on_cable(std::array<std::uint8_t, wire::kMaxPacketSize>& room) const {
     if (bytes_[0] >> 4 == vl().value) return bytes_;
     std::copy_n(bytes_.data(), bytes_.size(), room.data());
-    room[0] = static_cast<std::uint8_t>(vl().value << 4 | (room[0] & 0xF));
+    room[0] = static_cast<std::uint8_t>(vl().value << 4 | (bytes_[0] & 0xF));
     return Bytes{room}.first(bytes_.size());
   }
 
