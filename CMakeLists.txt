@@ -6,6 +6,9 @@ if(CCACHE)
 endif()
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "Optimised, with assertions")
+# Most of the compiler's time goes into headers and their templates, so each target is one unit.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile a target's files together")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 project(ibemu VERSION 0.1.0 LANGUAGES CXX)
 

@@ -20,6 +20,10 @@ include_directories("${PROJECT_SOURCE_DIR}")
 # Designated initialisers leave fields at zero on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthrough
                     -Wno-missing-field-initializers)
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC takes a source file that is included for a header.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 if(IBEMU_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -7,15 +7,15 @@
 namespace ibemu::switchd {
 namespace {
 
-using Kind = link::LaneNotice::Kind;
-using Role = link::LaneOffer::Role;
+using link::LaneNotice;
+using link::LaneOffer;
 
 /// When there is no room for a lane, those that have carried nothing for this long give way.
 constexpr Duration kIdleTime = std::chrono::seconds{1};
 constexpr std::size_t kLaneMemory = link::Ring::kCapacity;
 
 /// How far a writer's count has risen. It is not trusted never to fall.
-std::uint64_t rise(const std::atomic<std::uint64_t>& count, std::uint64_t& seen) {
+std::uint64_t growth_of(const std::atomic<std::uint64_t>& count, std::uint64_t& seen) {
   const std::uint64_t before = seen;
   seen = std::max(seen, count.load(std::memory_order_relaxed));
   return seen - before;
@@ -23,15 +23,15 @@ std::uint64_t rise(const std::atomic<std::uint64_t>& count, std::uint64_t& seen)
 
 }  // namespace
 
-bool Lanes::take_notice(Instant now, Process& sender, const link::LaneNotice& notice) {
+bool Lanes::take_notice(Instant now, Process& sender, const LaneNotice& notice) {
   const auto entry = grants_.find({&sender, notice.flow});
-  if (notice.kind == Kind::kSpoilt) {
+  if (notice.kind == LaneNotice::Kind::kSpoilt) {
     condemn(sender, notice.lane);
   } else if (entry == grants_.end()) {
-    if (notice.kind == Kind::kWanted) consider(now, sender, notice.flow);
+    if (notice.kind == LaneNotice::Kind::kWanted) consider(now, sender, notice.flow);
   } else if (notice.lane == entry->second.id) {
-    if (notice.kind == Kind::kEntered) return open(entry->second);
-    if (notice.kind == Kind::kLeft) end(entry);
+    if (notice.kind == LaneNotice::Kind::kEntered) return open(entry->second);
+    if (notice.kind == LaneNotice::Kind::kLeft) end(entry);
   }
   return true;
 }
@@ -76,10 +76,10 @@ void Lanes::revoke_idle(Instant now) {
 
 void Lanes::grant(Process& writer, Process& reader, fabric::Shortcut shortcut) {
   const link::FileDescriptor memory = link::create_shared_memory("lane", sizeof(link::Lane));
-  link::LaneOffer offer{.lane = link::LaneId{++last_id_},
-                        .flow = shortcut.flow,
-                        .role = Role::kReader,
-                        .arrival_port = shortcut.arrival.number};
+  LaneOffer offer{.lane = link::LaneId{++last_id_},
+                  .flow = shortcut.flow,
+                  .role = LaneOffer::Role::kReader,
+                  .arrival_port = shortcut.arrival.number};
   Grant made{offer.lane, &writer, &reader, std::move(shortcut), {memory, sizeof(link::Lane)}};
   if (!reader.lane_port().offer(offer, memory, writer.lane_port())) return;
 
@@ -87,11 +87,11 @@ void Lanes::grant(Process& writer, Process& reader, fabric::Shortcut shortcut) {
   ++ends_held_[&writer];
   ++ends_held_[&reader];
   all_are_revoked_ = false;
-  tell_reader(grant, Kind::kOffered);
+  tell_reader(grant, LaneNotice::Kind::kOffered);
   // A writer that gets no offer never enters, and leaves when the lane is revoked.
-  offer.role = Role::kWriter;
+  offer.role = LaneOffer::Role::kWriter;
   if (writer.lane_port().offer(offer, memory, reader.lane_port())) {
-    tell_writer(grant, Kind::kOffered);
+    tell_writer(grant, LaneNotice::Kind::kOffered);
   }
 }
 
@@ -101,7 +101,7 @@ bool Lanes::open(Grant& grant) {
   if (fabric_.holds_packets_before(*grant.entered_at, grant.shortcut)) return false;
   if (!std::exchange(grant.is_open, true)) {
     ++entered_;
-    tell_reader(grant, Kind::kEntered);
+    tell_reader(grant, LaneNotice::Kind::kEntered);
   }
   return true;
 }
@@ -111,7 +111,7 @@ bool Lanes::open(Grant& grant) {
 void Lanes::revoke(Grant& grant) {
   if (std::exchange(grant.is_revoked, true)) return;
   grant.shared().is_revoked = 1;
-  tell_writer(grant, Kind::kRevoked);
+  tell_writer(grant, LaneNotice::Kind::kRevoked);
 }
 
 /// Either end may have written the garbage, so neither is cut off.
@@ -148,18 +148,18 @@ void Lanes::forget(const Process& process) {
 Lanes::Grants::iterator Lanes::end(Grants::iterator entry) {
   Grant& grant = entry->second;
   settle(grant);
-  tell_reader(grant, Kind::kLeft);
+  tell_reader(grant, LaneNotice::Kind::kLeft);
   --ends_held_[grant.writer];
   if (grant.reader != nullptr) --ends_held_[grant.reader];
   return grants_.erase(entry);
 }
 
-void Lanes::tell_writer(const Grant& grant, Kind kind) {
+void Lanes::tell_writer(const Grant& grant, LaneNotice::Kind kind) {
   const Flow& flow = grant.shortcut.flow;
   grant.writer->put(link::channel_of(flow.port, flow.vl), {kind, grant.id, flow});
 }
 
-void Lanes::tell_reader(const Grant& grant, Kind kind) {
+void Lanes::tell_reader(const Grant& grant, LaneNotice::Kind kind) {
   if (grant.reader == nullptr) return;
   const fabric::Shortcut& way = grant.shortcut;
   grant.reader->put(link::channel_of(way.arrival.number, way.arrival_vl), {kind, grant.id});
@@ -172,8 +172,8 @@ void Lanes::settle() {
 }
 
 void Lanes::settle(Grant& grant) {
-  const fabric::Tally more{rise(grant.shared().packets, grant.counted.packets),
-                           rise(grant.shared().bytes, grant.counted.bytes)};
+  const fabric::Tally more{growth_of(grant.shared().packets, grant.counted.packets),
+                           growth_of(grant.shared().bytes, grant.counted.bytes)};
   if (more.packets == 0 && more.bytes == 0) return;
   packets_ += more.packets;
   fabric_.count(grant.shortcut, more);

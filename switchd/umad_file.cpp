@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "fabric/mgmt/cm/events.h"
 #include "fabric/mgmt/mad_layer.h"
 #include "link/clock.h"
 #include "link/umad_file.h"
@@ -18,7 +19,8 @@ namespace {
 using fabric::MadAddress;
 using fabric::MadAgent;
 using fabric::PortId;
-using Kind = link::UmadCall::Kind;
+using fabric::cm::require;
+using link::UmadCall;
 
 constexpr std::size_t kMaxAgents = 32;
 constexpr std::uint8_t kMaxClassVersion = 0x82;
@@ -29,10 +31,6 @@ constexpr std::size_t kMaxUnreadTransfers = 16;
 constexpr std::size_t kMaxOutstanding = 16384;
 constexpr std::size_t kMaxOutstandingBytes = 4 * fabric::kMaxRmppMessageSize;
 constexpr std::size_t kMaxUnfinishedWrites = 8;
-
-void require(bool condition, int error = EINVAL) {
-  if (!condition) throw std::system_error(error, std::generic_category());
-}
 
 /// Takes the first `size` bytes off `bytes`, as the start of a T.
 template <typename T>
@@ -107,15 +105,15 @@ class UmadFile : public DeviceFile {
       : fabric_(fabric), port_(port), socket_(socket) {}
 
   void receive(Bytes message, link::DeviceCaller& caller) override {
-    const auto call = take<link::UmadCall>(message);
+    const auto call = take<UmadCall>(message);
     std::uint8_t id = 0;
-    if (call.kind == Kind::kRegister || call.kind == Kind::kRegisterWithPKeys) {
-      if (call.kind == Kind::kRegisterWithPKeys && !has_been_used_)
+    if (call.kind == UmadCall::Kind::kRegister || call.kind == UmadCall::Kind::kRegisterWithPKeys) {
+      if (call.kind == UmadCall::Kind::kRegisterWithPKeys && !has_been_used_)
         header_size_ = sizeof(ib_user_mad_hdr);
       id = add_agent(take<ib_user_mad_reg_req2>(message));
-    } else if (call.kind == Kind::kUnregister) {
+    } else if (call.kind == UmadCall::Kind::kUnregister) {
       agent(take<std::uint32_t>(message)).reset();
-    } else if (call.kind == Kind::kEnablePKey) {
+    } else if (call.kind == UmadCall::Kind::kEnablePKey) {
       require(!has_been_used_);
       header_size_ = sizeof(ib_user_mad_hdr);
     } else {
@@ -158,14 +156,14 @@ class UmadFile : public DeviceFile {
     return (*free = std::move(added))->id;
   }
 
-  void write_part(const link::UmadCall& call, Bytes part) {
+  void write_part(const UmadCall& call, Bytes part) {
     auto unfinished = unfinished_.extract(call.thread);
     std::vector<std::uint8_t> bytes;
     if (unfinished && call.offset > 0) bytes = std::move(unfinished.mapped());
     require(bytes.size() == call.offset && call.offset <= fabric::kMaxRmppMessageSize);
     bytes.insert(bytes.end(), part.begin(), part.end());
-    if (call.kind == Kind::kWrite) return write(bytes);
-    require(call.kind == Kind::kWritePart);
+    if (call.kind == UmadCall::Kind::kWrite) return write(bytes);
+    require(call.kind == UmadCall::Kind::kWritePart);
     require(unfinished_.size() < kMaxUnfinishedWrites, ENOMEM);
     unfinished_.emplace(call.thread, std::move(bytes));
   }

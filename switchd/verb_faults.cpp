@@ -4,15 +4,15 @@ namespace ibemu::switchd {
 namespace {
 
 using link::NodeFault;
-using Kind = NodeFault::Kind;
 
 static_assert(link::NodeFaults::kSlots >= fabric::Faults::kMaxOnNode);
 
-Kind kind_of(fabric::FaultKind kind) {
+NodeFault::Kind kind_of(fabric::FaultKind kind) {
   using enum fabric::FaultKind;
-  if (kind == kVerbError) return Kind::kVerbError;
-  if (kind == kQpError) return Kind::kQpError;
-  return kind == kCompletionDelay ? Kind::kCompletionDelay : Kind::kCompletionShuffle;
+  if (kind == kVerbError) return NodeFault::Kind::kVerbError;
+  if (kind == kQpError) return NodeFault::Kind::kQpError;
+  return kind == kCompletionDelay ? NodeFault::Kind::kCompletionDelay
+                                  : NodeFault::Kind::kCompletionShuffle;
 }
 
 NodeFault entry_of(const fabric::Fault& fault) {
@@ -32,7 +32,8 @@ NodeFault entry_of(const fabric::Fault& fault) {
 /// look.
 NodeFault& free_slot(link::NodeFaults& list) {
   return *std::ranges::min_element(list.slots, {}, [](const NodeFault& slot) {
-    return std::tuple{slot.kind != Kind::kNone && slot.kind != Kind::kQpError, slot.id};
+    return std::tuple{slot.kind != NodeFault::Kind::kNone && slot.kind != NodeFault::Kind::kQpError,
+                      slot.id};
   });
 }
 
@@ -46,7 +47,7 @@ void VerbFaults::change(fabric::DeviceId adapter, Processes processes, const fab
   if (in_force) {
     free_slot(list) = entry_of(fault);
   } else {
-    std::ranges::find(list.slots, fault.id, &NodeFault::id)->kind = Kind::kNone;
+    std::ranges::find(list.slots, fault.id, &NodeFault::id)->kind = NodeFault::Kind::kNone;
   }
   for (Process* process : processes) process->publish(list);
 }

@@ -15,7 +15,7 @@ namespace {
 
 using link::FabricDirectory;
 
-constexpr timeval kPatience{.tv_sec = 5};
+constexpr timeval kAnswerTimeout{.tv_sec = 5};
 
 bool is_locked(const FabricDirectory& fabric) {
   const link::FileDescriptor lock{open(fabric.lock().c_str(), O_RDONLY | O_CLOEXEC)};
@@ -96,14 +96,15 @@ Finding question(const FabricDirectory& fabric, link::ControlClient daemon) {
     return Finding::problem("stopped", who + " is stopped, and every program on it waits",
                             fmt::format("Let it go on with 'kill -CONT {}'.", pid));
   }
-  link::checked(setsockopt(daemon.fd(), SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof kPatience),
-                "setsockopt");
+  link::checked(
+      setsockopt(daemon.fd(), SOL_SOCKET, SO_RCVTIMEO, &kAnswerTimeout, sizeof kAnswerTimeout),
+      "setsockopt");
   try {
     return describe(fabric, daemon.call("status", {{"brief", true}}).at("fabric"));
   } catch (const link::Error& failure) {
     if (failure.code() != std::errc::no_such_device || !is_silent(daemon)) throw;
     return Finding::problem(
-        "no-answer", fmt::format("{} has not answered in {} s", who, kPatience.tv_sec),
+        "no-answer", fmt::format("{} has not answered in {} s", who, kAnswerTimeout.tv_sec),
         "See whether a debugger holds it or its container is paused. If not, kill it and start "
         "the fabric again.");
   }

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kSysfsNameOffset = 112;  // ibdev_name in struct verbs_sysfs_dev.
 
 // Set once, before the library can call us.
-Library library;
+Library loaded;
 OpenDevice open_device;
 
 std::vector<std::string> loaded_objects() {
@@ -53,7 +53,7 @@ constexpr Driver kDriver{
         },
     .alloc_context = [](ibv_device* device, int command_fd, void*) -> void* {
       ibv_context* context = open_device(device, command_fd);
-      return context ? library.start_of(context) : nullptr;
+      return context ? loaded.start_of(context) : nullptr;
     },
     .alloc_device = [](const char*) { return std::calloc(1, sizeof(Device)); },
     .uninit_device = std::free};
@@ -67,18 +67,18 @@ void register_driver(OpenDevice open) {
   void* handle = find_libibverbs();
   if (!handle) return;
   open_device = open;
-  library = recognise(handle);
-  library.register_driver(&kDriver);
+  loaded = recognise(handle);
+  loaded.register_driver(&kDriver);
 }
 
 OwnedContext create_context(ibv_device* device, int command_fd, const Operations& operations) {
-  OwnedContext context{library.create_context(device, command_fd)};
-  library.set_operations(context.get(), operations);
+  OwnedContext context{loaded.create_context(device, command_fd)};
+  loaded.set_operations(context.get(), operations);
   return context;
 }
 
-void DestroyContext::operator()(ibv_context* context) const { library.destroy_context(context); }
+void DestroyContext::operator()(ibv_context* context) const { loaded.destroy_context(context); }
 
-void Qp::mark_extended() { set_extended_flag(*this, library.qp_flag_offset); }
+void Qp::mark_extended() { set_extended_flag(*this, loaded.qp_flag_offset); }
 
 }  // namespace ibemu::provider::abi

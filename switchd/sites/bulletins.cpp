@@ -7,7 +7,7 @@ namespace {
 
 using link::Json;
 
-void require(bool holds) {
+void require_fit(bool holds) {
   if (!holds) throw link::Error(EBADMSG, "the bulletin does not fit the topology");
 }
 
@@ -15,7 +15,7 @@ Json encode(fabric::PortId port) { return {port.device, port.number}; }
 
 IpAddress address_of(const Json& text) {
   const auto address = IpAddress::parse(text.get<std::string>());
-  require(address.has_value());
+  require_fit(address.has_value());
   return *address;
 }
 
@@ -72,7 +72,7 @@ void Bulletins::on_connected(TrunkEnd& end) const {
 void Bulletins::on_bulletin(const TrunkEnd& from, const Json& message) {
   const std::size_t site = message.at("site");
   const std::uint64_t edition = message.at("edition");
-  require(site < fabric_.topology().site_plan.sites.size());
+  require_fit(site < fabric_.topology().site_plan.sites.size());
   if (site == site_) {
     // One from before a restart, when the clock was ahead. Ours has to outbid it.
     if (edition <= edition_) return;
@@ -90,7 +90,8 @@ void Bulletins::take_in(std::size_t site, const Json& news) {
   for (const Json& port : news.at("ports")) {
     const PortAttributes told{
         .state = port.at(1), .lmc = port.at(3), .lid = Lid{port.at(2)}, .gid_prefix = port.at(4)};
-    require(told.state >= PortState::kDown && told.state <= PortState::kActive && told.lmc <= 7);
+    require_fit(told.state >= PortState::kDown && told.state <= PortState::kActive &&
+                told.lmc <= 7);
     fabric_.mirror(adapter_port(site, port.at(0)), told);
   }
   for (const Json& network : news.at("networks")) {
@@ -111,15 +112,15 @@ void Bulletins::take_in(std::size_t site, const Json& news) {
 fabric::PortId Bulletins::adapter_port(std::size_t site, const Json& port) const {
   const fabric::PortId id{port.at(0), port.at(1)};
   const fabric::DeviceSpec& device = fabric_.topology().devices.at(id.device);
-  require(device.site == site && device.kind == fabric::DeviceKind::kAdapter && id.number >= 1 &&
-          id.number <= device.port_count);
+  require_fit(device.site == site && device.kind == fabric::DeviceKind::kAdapter &&
+              id.number >= 1 && id.number <= device.port_count);
   return id;
 }
 
 fabric::cm::Origin Bulletins::origin_of(std::size_t site, const Json& entry) const {
   fabric::cm::Origin origin{entry.at("network"), entry.at("node")};
   const fabric::Topology& topology = fabric_.topology();
-  require(topology.devices[topology.nodes.at(origin.node).adapters.front()].site == site);
+  require_fit(topology.devices[topology.nodes.at(origin.node).adapters.front()].site == site);
   return origin;
 }
 

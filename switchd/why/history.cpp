@@ -11,7 +11,6 @@ namespace ibemu::switchd::why {
 namespace {
 
 using namespace std::chrono_literals;
-using Kind = Failure::Kind;
 
 constexpr Duration kSaveInterval = 100ms;
 /// After so long a break, the same failure is news again.
@@ -30,11 +29,11 @@ bool repeats(const Failure& earlier, const Failure& failure) {
       earlier.caused_by != failure.caused_by || failure.time - earlier.last_time > kRepeatWindow) {
     return false;
   }
-  if (failure.kind == Kind::kFlush || failure.kind == Kind::kRefusal ||
-      failure.kind == Kind::kConnection)
+  if (failure.kind == Failure::Kind::kFlush || failure.kind == Failure::Kind::kRefusal ||
+      failure.kind == Failure::Kind::kConnection)
     return earlier.cause == failure.cause;
-  if (failure.kind == Kind::kDrop) return gist_of(earlier.cause) == gist_of(failure.cause);
-  return failure.kind == Kind::kMisuse;
+  if (failure.kind == Failure::Kind::kDrop) return gist_of(earlier.cause) == gist_of(failure.cause);
+  return failure.kind == Failure::Kind::kMisuse;
 }
 
 }  // namespace
@@ -54,7 +53,7 @@ History::~History() try {
 
 const Failure* History::add(Failure failure) {
   is_saved_ = false;
-  if (failure.kind == Kind::kFlush && !failure.is_intended) trace_flush(failure);
+  if (failure.kind == Failure::Kind::kFlush && !failure.is_intended) trace_flush(failure);
   for (Failure& earlier : std::views::reverse(failures_)) {
     if (!repeats(earlier, failure)) continue;
     earlier.count += failure.count;
@@ -73,7 +72,8 @@ const Failure* History::add(Failure failure) {
 /// The adapter names the error behind a flush, but may not have known that error's cause.
 void History::trace_flush(Failure& flush) const {
   for (const Failure& earlier : std::views::reverse(failures_)) {
-    const bool ends_qp = earlier.kind == Kind::kCompletion || earlier.kind == Kind::kEvent;
+    const bool ends_qp =
+        earlier.kind == Failure::Kind::kCompletion || earlier.kind == Failure::Kind::kEvent;
     if (!ends_qp || earlier.local.program != flush.local.program) continue;
     const bool of_device = earlier.local.qp == Qpn{} && earlier.cause == flush.cause;
     if (!of_device &&

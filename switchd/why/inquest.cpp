@@ -9,8 +9,6 @@
 namespace ibemu::switchd::why {
 namespace {
 
-using Kind = Incident::Kind;
-
 constexpr std::size_t kMaxStalls = 65536;
 /// They pile up while another site is silent.
 constexpr std::size_t kMaxRipe = 65536;
@@ -60,19 +58,19 @@ void Inquest::on_drop(fabric::PortId where, DropReason reason, Bytes packet) {
 void Inquest::on_entry(const Process& process, link::JournalEntry entry) {
   if (entry.ends.port > usable_ports(fabric_.topology().devices[process.adapter()])) return;
   Testimony testimony{std::move(entry), process.adapter(), process.program(), link::now()};
-  testimony.kind == Kind::kDrop ? note_drop(std::move(testimony))
-                                : fresh_.push_back(std::move(testimony));
+  testimony.kind == Incident::Kind::kDrop ? note_drop(std::move(testimony))
+                                          : fresh_.push_back(std::move(testimony));
 }
 
 void Inquest::on_departure(const Process& process) {
   const std::string left =
       process.program()->is_checked ? list_objects(process.shared().counters) : "";
   if (!left.empty()) {
-    on_entry(process, {{.kind = Kind::kMisuse},
+    on_entry(process, {{.kind = Incident::Kind::kMisuse},
                        "objects were never destroyed",
                        left + " outlived the device context"});
   }
-  on_entry(process, {{.kind = Kind::kProgress}});
+  on_entry(process, {{.kind = Incident::Kind::kProgress}});
 }
 
 void Inquest::note_drop(Testimony testimony) {
@@ -149,8 +147,8 @@ void Inquest::capture(const Drop& drop) {
 
 void Inquest::conclude(const Testimony& testimony) {
   const std::pair key{testimony.program.get(), testimony.ends.qp};
-  if (testimony.kind != Kind::kProgress) {
-    if (testimony.kind == Kind::kStall && stalls_.size() < kMaxStalls)
+  if (testimony.kind != Incident::Kind::kProgress) {
+    if (testimony.kind == Incident::Kind::kStall && stalls_.size() < kMaxStalls)
       stalls_.insert_or_assign(key, testimony);
     record(explainer(std::max(now_, testimony.heard)).explain(testimony));
   } else if (key.second != Qpn{}) {

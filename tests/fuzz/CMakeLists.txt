@@ -3,10 +3,10 @@ option(IBEMU_FUZZ "Link the fuzz targets with libFuzzer, as scripts/fuzz does" O
 ibemu_library(fuzz SOURCES checks.cpp script.cpp target.cpp USES ibemu::wire)
 target_compile_definitions(ibemu_fuzz PRIVATE IBEMU_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-if(IBEMU_FUZZ)
-  add_library(fuzz_entry OBJECT libfuzzer.cpp)
-  target_link_options(fuzz_entry INTERFACE -fsanitize=fuzzer)
-else()
+add_library(fuzz_entry OBJECT libfuzzer.cpp)
+target_link_options(fuzz_entry INTERFACE -fsanitize=fuzzer)
+
+if(NOT IBEMU_FUZZ)
   ibemu_test(properties SOURCES mutation.cpp properties_test.cpp USES ibemu::fuzz)
 endif()
 
@@ -24,6 +24,8 @@ function(fuzz_target name)
   endif()
   target_sources(${program} PRIVATE targets/${name}.cpp ${arg_SOURCES})
   target_link_libraries(${program} PRIVATE ${arg_USES})
+  # Every target has a run() and a seeds() of its own.
+  set_source_files_properties(targets/${name}.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 fuzz_target(control USES ibemu::switchd)
