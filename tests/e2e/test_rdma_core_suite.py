@@ -49,7 +49,7 @@ def unpack(package):
     give_to_user(package)
 
 
-def test_rdma_core_suite(host, record_property):
+def test_rdma_core_suite(host):
     assert SUITE.is_dir(), f"{SUITE} is missing: install rdma-core with its documentation"
     unpack(host.home / "tests")
     fabric = host.up("star:2")
@@ -61,7 +61,6 @@ def test_rdma_core_suite(host, record_property):
         f"{c.get('classname')}.{c.get('name')}" for c in cases if c.find("skipped") is not None
     ]
     passed = len(cases) - len(skipped)
-    record_property("passed", passed)
     print(f"{passed} passed, {len(skipped)} skipped")
     assert [name for name in skipped if not MAY_SKIP.search(name)] == []
     assert passed >= LEAST_PASSES
