@@ -57,7 +57,9 @@ void Context::close() {
 void Context::destroy(Object& object) {
   if (left_after_close_ != 0) {
     if (--left_after_close_ != 0) return;
-    std::ignore = verbs_.release();  // libibverbs still uses its mutex after it destroys a CQ.
+    // libibverbs still uses its mutex after it destroys a CQ, so it must outlast this call.
+    thread_local abi::OwnedContext latest;
+    latest = std::move(verbs_);
     delete this;
     return;
   }
