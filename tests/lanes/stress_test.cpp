@@ -3,11 +3,12 @@
 #include <random>
 
 #include "tests/lanes/stream.h"
+#include "tests/rounds.h"
 
 namespace ibemu::test {
 namespace {
 
-constexpr std::uint64_t kLanes = 4000;
+constexpr std::uint64_t kLanes = rounds(4000);
 constexpr unsigned kRevocationsPerKill = 10;
 
 /// What a killed sender had completed must all arrive, whichever way it went.

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "fabric/faults/faults.h"
+#include "tests/rounds.h"
 #include "tests/sim/random_fabric.h"
 #include "tests/sim/simulation.h"
 #include "tests/sim/traffic.h"
@@ -121,7 +122,7 @@ TEST(FaultSeeds, DataStaysRightAndServiceAndCreditComeBack) {
   Tally tally;
   if (const char* seed = std::getenv("IBEMU_SEED")) return run_seed(std::stoull(seed), tally);
   const char* wanted = std::getenv("IBEMU_SEEDS");
-  const std::uint64_t seeds = wanted != nullptr ? std::stoull(wanted) : 500;
+  const std::uint64_t seeds = wanted != nullptr ? std::stoull(wanted) : test::rounds(500);
   for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     EXPECT_NO_THROW(run_seed(seed, tally)) << "Replay with IBEMU_SEED=" << seed;
   }

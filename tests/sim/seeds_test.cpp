@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <list>
 
+#include "tests/rounds.h"
 #include "tests/sim/simulation.h"
 #include "tests/sim/traffic.h"
 
@@ -51,17 +52,18 @@ void run_seed(std::uint64_t seed, Outcome& outcome) {
 }
 
 TEST(Seeds, MixedRcTrafficArrivesOnceAndInOrderUnderLossDuplicationAndReordering) {
+  constexpr std::uint64_t kSeeds = test::rounds(1000);
   Outcome sum;
   if (const char* seed = std::getenv("IBEMU_SEED")) return run_seed(std::stoull(seed), sum);
-  for (std::uint64_t seed = 1; seed <= 1000; ++seed) {
+  for (std::uint64_t seed = 1; seed <= kSeeds; ++seed) {
     ASSERT_NO_THROW(run_seed(seed, sum)) << "Replay with IBEMU_SEED=" << seed;
   }
-  EXPECT_GT(sum.weather.lost, 10000);
-  EXPECT_GT(sum.weather.duplicated, 10000);
-  EXPECT_GT(sum.weather.reordered, 10000);
-  EXPECT_GT(sum.drops[DropReason::kNoReceiveWqe], 1000);
-  EXPECT_GT(sum.drops[DropReason::kOutOfSequence], 10000);
-  EXPECT_GT(sum.drops[DropReason::kDuplicate], 10000);
+  EXPECT_GT(sum.weather.lost, 10 * kSeeds);
+  EXPECT_GT(sum.weather.duplicated, 10 * kSeeds);
+  EXPECT_GT(sum.weather.reordered, 10 * kSeeds);
+  EXPECT_GT(sum.drops[DropReason::kNoReceiveWqe], kSeeds);
+  EXPECT_GT(sum.drops[DropReason::kOutOfSequence], 10 * kSeeds);
+  EXPECT_GT(sum.drops[DropReason::kDuplicate], 10 * kSeeds);
 }
 
 TEST(Seeds, ASeedReplaysExactly) {

@@ -72,8 +72,8 @@ class Soak : public testing::Test {
     run_round_with_fault("completion-delay", "node1", {{"delay", "1ms"}});
     run_round_with_capture();
     run_round_with_stopped_receiver();
-    run_round_with("exec ibnetdiscover");
-    run_round_with("exec rping -s -a 0.0.0.0");
+    run_round_with("ibnetdiscover");
+    run_round_with("rping -s -a 0.0.0.0");
   }
 
   /// With lanes off, and only those who stay attached.
@@ -203,11 +203,13 @@ class Soak : public testing::Test {
 
   /// For the device files of stock programs.
   void run_round_with(const std::string& command) {
-    const Child program{"node7", [&] {
-                          const std::string script =
-                              "PATH=$PATH:/usr/sbin; " + command + " >/dev/null";
-                          execl("/bin/sh", "sh", "-c", script.c_str(), nullptr);
-                        }};
+    // Where ibemu is built for a sanitizer, they must load its runtime first. They also leak.
+    const std::string script = R"(export PATH=$PATH:/usr/sbin
+                                  export LD_PRELOAD="$IBEMU_SANITIZER_RUNTIME $LD_PRELOAD"
+                                  export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0
+                                  exec >/dev/null )" +
+                               command;
+    const Child program{"node7", [&] { execl("/bin/sh", "sh", "-c", script.c_str(), nullptr); }};
     run_round();
   }
 

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "tests/rounds.h"
 #include "tests/sim/random.h"
 #include "tests/trunk/simulated_cable.h"
 
@@ -108,7 +109,7 @@ class Storm : SimulatedCable {
 std::uint64_t run_seeds(Weather weather, Discard expected) {
   const char* chosen = std::getenv("IBEMU_SEED");
   const std::uint64_t first = chosen != nullptr ? std::stoull(chosen) : 1;
-  const std::uint64_t last = chosen != nullptr ? first : 300;
+  const std::uint64_t last = chosen != nullptr ? first : test::rounds(300);
   std::uint64_t sum = 0;
   for (std::uint64_t seed = first; seed <= last && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE("Replay with IBEMU_SEED=" + std::to_string(seed));

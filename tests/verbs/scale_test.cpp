@@ -3,8 +3,21 @@
 
 #include "tests/verbs/peer.h"
 
+#ifdef __SANITIZE_ADDRESS__
+// NOLINTNEXTLINE(bugprone-reserved-identifier): GCC has no header for it.
+extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
+#endif
+
 namespace ibemu::test {
 namespace {
+
+std::size_t heap_in_use() {
+#ifdef __SANITIZE_ADDRESS__
+  return __sanitizer_get_current_allocated_bytes();
+#else
+  return mallinfo2().uordblks;
+#endif
+}
 
 TEST(Scale, TenThousandConnectedQpsCarryTrafficAndCostLittle) {
   constexpr std::size_t kConnections = 10000;
@@ -14,14 +27,14 @@ TEST(Scale, TenThousandConnectedQpsCarryTrafficAndCostLittle) {
   const auto [lid_a, lid_b] = std::pair{a.lid(), b.lid()};
   std::vector<std::pair<Owned<ibv_qp>, Owned<ibv_qp>>> connections(kConnections);
 
-  const std::size_t heap_before = mallinfo2().uordblks;
+  const std::size_t heap_before = heap_in_use();
   for (auto& [ours, theirs] : connections) {
     ours = a.create_qp(kSmall);
     theirs = b.create_qp(kSmall);
     bring_up(ours.get(), attributes_towards({lid_b, theirs->qp_num}));
     bring_up(theirs.get(), attributes_towards({lid_a, ours->qp_num}));
   }
-  const std::size_t bytes_each = (mallinfo2().uordblks - heap_before) / (2 * kConnections);
+  const std::size_t bytes_each = (heap_in_use() - heap_before) / (2 * kConnections);
   RecordProperty("bytes_per_qp", static_cast<int>(bytes_each));
   EXPECT_GT(bytes_each, sizeof(ibv_qp));
   EXPECT_LT(bytes_each, 4096);
