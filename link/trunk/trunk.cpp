@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cassert>
+#include <utility>
 
 #include "wire/crc.h"
 
@@ -164,7 +165,7 @@ std::optional<Discard> Trunk::admit(const Header& header) {
   }
   const std::int64_t ahead = header.sequence - link_->receiver.progress().sequence;
   if (ahead < 0) return Discard::kLate;
-  if (ahead > link_->terms.receive_window) return Discard::kMalformed;
+  if (std::cmp_greater(ahead, link_->terms.receive_window)) return Discard::kMalformed;
   return link_->sender.acknowledge(header.received);
 }
 

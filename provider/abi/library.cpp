@@ -119,9 +119,9 @@ Library recognise(void* handle) {
 }
 
 std::string describe(void* handle) {
-  const link_map* loaded = nullptr;
-  dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&loaded));
-  const std::filesystem::path file = std::filesystem::weakly_canonical(loaded->l_name);
+  const link_map* object = nullptr;
+  dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&object));
+  const std::filesystem::path file = std::filesystem::weakly_canonical(object->l_name);
   // The library's own two numbers come before the release's.
   const std::string name = file.filename();
   int release = 0;

@@ -23,7 +23,7 @@ struct Poller {
   Instant last_returned;
   unsigned tight_polls = 0;
 };
-constinit thread_local Poller poller;
+constinit thread_local Poller poller{};
 
 bool may_sleep() {
   // Asleep on one device, the thread would miss another's packets.

@@ -41,7 +41,7 @@ class Next {
   }
 
  private:
-  static Function* look_up() {
+  static Function* look_up() noexcept {
     return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name.text.data()));
   }
   static inline std::atomic<Function*> found = look_up();

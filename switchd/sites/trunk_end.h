@@ -26,7 +26,6 @@ class TrunkEnd final : private link::trunk::Listener {
   /// `signature` is signature_of() the topology, and `side` is this end's index in the trunk's.
   TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
            const fabric::TrunkSpec& spec, std::size_t side, Mailbox& mailbox);
-  virtual ~TrunkEnd() = default;
 
   fabric::PortId port() const { return port_; }
   bool is_connected() const { return trunk_->is_up(); }

@@ -9,11 +9,10 @@ using testing::Pair;
 using Reason = wire::cm::Reject::Reason;
 using JoinState = MulticastGroups::JoinState;
 
-const Origin kOnNode3{"home", 2};
-const Origin kOnNode4{"home", 3};
+Origin on_node(std::size_t number) { return {"home", number - 1}; }
 
 TEST_F(CmTest, BothEndsLearnMatchingQpSettings) {
-  Endpoint& listener = listen(kOnNode4);
+  Endpoint& listener = listen(on_node(4));
   Endpoint& client = approach();
   Endpoint& server = request(client, listener,
                              {.qpn = Qpn{11},
@@ -60,7 +59,7 @@ TEST_F(CmTest, APathToThePortItselfLeavesTimeToAcknowledge) {
 
 TEST_F(CmTest, DisconnectEndsInTimeWaitAndLeavesNothing) {
   Endpoint& client = approach();
-  Endpoint& server = connect(client, listen(kOnNode4));
+  Endpoint& server = connect(client, listen(on_node(4)));
   client->disconnect(rig.now);
   pass(1ms);
   EXPECT_THAT(server.last(), Pair(kDisconnected, 0));
@@ -78,7 +77,7 @@ TEST_F(CmTest, DisconnectEndsInTimeWaitAndLeavesNothing) {
 
 TEST_F(CmTest, BothMayDisconnectAtOnce) {
   Endpoint& client = approach();
-  Endpoint& server = connect(client, listen(kOnNode4));
+  Endpoint& server = connect(client, listen(on_node(4)));
   client->disconnect(rig.now);
   server->disconnect(rig.now);
   pass(1ms);
@@ -88,7 +87,7 @@ TEST_F(CmTest, BothMayDisconnectAtOnce) {
 
 TEST_F(CmTest, AVanishedPeerDisconnectsEvenAcrossAnOutage) {
   Endpoint& client = approach();
-  Endpoint& server = connect(client, listen(kOnNode4));
+  Endpoint& server = connect(client, listen(on_node(4)));
   set_plugged("spine1:1", false);
   server.id.reset();
   pass(10s);
@@ -100,7 +99,7 @@ TEST_F(CmTest, AVanishedPeerDisconnectsEvenAcrossAnOutage) {
 
 TEST_F(CmTest, AClientThatGivesUpTakesItsRequestBack) {
   Endpoint& client = approach();
-  Endpoint& server = request(client, listen(kOnNode4));
+  Endpoint& server = request(client, listen(on_node(4)));
   client.id.reset();
   pass(1ms);
   EXPECT_THAT(server.last(), Pair(kRejected, 4));
@@ -114,7 +113,7 @@ TEST_F(CmTest, RefusalsCarryTheirReason) {
   EXPECT_THAT(early.last(), Pair(kRejected, 8));
 
   Endpoint& client = approach();
-  request(client, listen(kOnNode4))
+  request(client, listen(on_node(4)))
       ->reject(rig.now, Reason::kConsumer, std::array<std::uint8_t, 1>{42});
   pass(1ms);
   EXPECT_THAT(client.last(), Pair(kRejected, 28));
@@ -122,7 +121,7 @@ TEST_F(CmTest, RefusalsCarryTheirReason) {
 }
 
 TEST_F(CmTest, ACutPathIsUnreachableAfterSixteenTries) {
-  listen(kOnNode4);
+  listen(on_node(4));
   Endpoint& client = approach();
   set_plugged("spine1:1", false);
   client->connect(rig.now, {});
@@ -134,7 +133,7 @@ TEST_F(CmTest, ACutPathIsUnreachableAfterSixteenTries) {
 }
 
 TEST_F(CmTest, ALostReplyOrRtuIsMadeGoodWithoutASecondRequest) {
-  Endpoint& listener = listen(kOnNode4);
+  Endpoint& listener = listen(on_node(4));
   Endpoint& client = approach();
   Endpoint& server = request(client, listener);
   const auto lose = [&](const std::function<void()>& send) {
@@ -155,7 +154,7 @@ TEST_F(CmTest, ALostReplyOrRtuIsMadeGoodWithoutASecondRequest) {
 
 TEST_F(CmTest, AServerAtABreakpointGetsMoreTime) {
   Endpoint& client = approach();
-  Endpoint& server = request(client, listen(kOnNode4));
+  Endpoint& server = request(client, listen(on_node(4)));
   pass(600s);
   server->accept(rig.now, Parameters{});
   pass(1ms);
@@ -163,7 +162,7 @@ TEST_F(CmTest, AServerAtABreakpointGetsMoreTime) {
 }
 
 TEST_F(CmTest, DataMayStandInForTheRtu) {
-  Endpoint& server = request(approach(), listen(kOnNode4));
+  Endpoint& server = request(approach(), listen(on_node(4)));
   server->accept(rig.now, Parameters{});
   server->establish();
   EXPECT_THAT(server.last(), Pair(kEstablished, 0));
@@ -171,7 +170,7 @@ TEST_F(CmTest, DataMayStandInForTheRtu) {
 }
 
 TEST_F(CmTest, ARequestPastTheBacklogGetsInOnALaterTry) {
-  Endpoint& listener = listen(kOnNode4);
+  Endpoint& listener = listen(on_node(4));
   listener.backlog = 1;
   request(approach(), listener);
   Endpoint& second = approach();
@@ -184,13 +183,13 @@ TEST_F(CmTest, ARequestPastTheBacklogGetsInOnALaterTry) {
 }
 
 TEST_F(CmTest, AServerWithConnectionsHasASecondToListenAgain) {
-  Endpoint& first = listen(kOnNode4);
+  Endpoint& first = listen(on_node(4));
   connect(approach(), first);
   first.id.reset();
   Endpoint& patient = approach();
   patient->connect(rig.now, {});
   pass(900ms);
-  Endpoint& second = listen(kOnNode4);
+  Endpoint& second = listen(on_node(4));
   pass(10ms);
   EXPECT_EQ(second.requests.size(), 1U);
 
@@ -207,7 +206,7 @@ TEST_F(CmTest, TooMuchPrivateDataIsRefused) {
       error_of([&] { client->connect(rig.now, {.private_data = std::vector<std::uint8_t>(57)}); }),
       EINVAL);
   Endpoint& server =
-      request(client, listen(kOnNode4), {.private_data = std::vector<std::uint8_t>(56)});
+      request(client, listen(on_node(4)), {.private_data = std::vector<std::uint8_t>(56)});
   EXPECT_EQ(error_of([&] {
               server->accept(rig.now, Parameters{.private_data = std::vector<std::uint8_t>(197)});
             }),
@@ -215,7 +214,7 @@ TEST_F(CmTest, TooMuchPrivateDataIsRefused) {
 }
 
 TEST_F(CmTest, XrcConnectsASenderToAReceiver) {
-  Endpoint& listener = listen(kOnNode4, PortSpace::kIb, QpType::kXrcReceive);
+  Endpoint& listener = listen(on_node(4), PortSpace::kIb, QpType::kXrcReceive);
   Endpoint& client = approach("127.0.0.1", PortSpace::kIb, QpType::kXrcSend);
   EXPECT_EQ(connect(client, listener)->qp_type(), QpType::kXrcReceive);
   EXPECT_EQ(client->qp_settings()->remote_qpn, Qpn{22});
@@ -228,7 +227,7 @@ TEST_F(CmTest, ADatagramServiceGivesItsQpAndKey) {
   EXPECT_THAT(early.last(), Pair(kUnreachable, 1));
 
   Endpoint& client = approach("127.0.0.1", PortSpace::kUdp);
-  Endpoint& server = request(client, listen(kOnNode4, PortSpace::kUdp));
+  Endpoint& server = request(client, listen(on_node(4), PortSpace::kUdp));
   EXPECT_EQ(server.events[0].parameters.private_data.size(), 180U);
   server->accept(rig.now, Parameters{Qpn{22}});
   EXPECT_TRUE(rig.settle());
@@ -239,7 +238,7 @@ TEST_F(CmTest, ADatagramServiceGivesItsQpAndKey) {
 }
 
 TEST_F(CmTest, AnAddressLeadsToItsNamespacesListener) {
-  Endpoint& home = listen(kOnNode3);
+  Endpoint& home = listen(on_node(3));
   Endpoint& away = listen({"away", 1});
   for (const char* host : {"127.0.0.1", "192.168.0.1", "10.9.0.3"}) request(approach(host), home);
   EXPECT_EQ(home.requests.size(), 3U);
@@ -253,7 +252,7 @@ TEST_F(CmTest, AnAddressLeadsToItsNamespacesListener) {
 }
 
 TEST_F(CmTest, LoopbackStaysInItsNamespaceOnASharedNode) {
-  Endpoint& home = listen(kOnNode4);
+  Endpoint& home = listen(on_node(4));
   Endpoint& away = listen({"away", 3});
   request(approach("127.0.0.1", PortSpace::kTcp, {}, "away"), away);
   request(approach(), home);
@@ -262,7 +261,7 @@ TEST_F(CmTest, LoopbackStaysInItsNamespaceOnASharedNode) {
 }
 
 TEST_F(CmTest, AnIpv6WildcardTakesIpv4TooUnlessToldNotTo) {
-  Endpoint& listener = create(kOnNode4);
+  Endpoint& listener = create(on_node(4));
   listener->bind(address("::", kPort));
   listener->listen();
   request(approach("::1"), listener);
@@ -270,10 +269,10 @@ TEST_F(CmTest, AnIpv6WildcardTakesIpv4TooUnlessToldNotTo) {
   EXPECT_EQ(listener.requests.size(), 2U);
   listener.id.reset();
 
-  Endpoint& only = create(kOnNode4);
+  Endpoint& only = create(on_node(4));
   only->set_family_only(true);
   only->bind(address("::", kPort));
-  EXPECT_EQ(error_of([&] { listen(kOnNode3); }), 0);
+  EXPECT_EQ(error_of([&] { listen(on_node(3)); }), 0);
 }
 
 TEST_F(CmTest, PortsBelongToANamespace) {
@@ -282,13 +281,13 @@ TEST_F(CmTest, PortsBelongToANamespace) {
     endpoint->set_reuse_address(reuse);
     return error_of([&] { endpoint->bind(address(host, kPort)); });
   };
-  EXPECT_EQ(bind(kOnNode4, "192.168.0.2"), EADDRNOTAVAIL);
-  EXPECT_EQ(bind(kOnNode4, "10.9.0.3"), EADDRNOTAVAIL);
-  EXPECT_EQ(bind(kOnNode3, "10.9.0.3"), 0);
-  EXPECT_EQ(bind(kOnNode4, "192.168.0.1", true), 0);
-  EXPECT_EQ(bind(kOnNode3, "192.168.0.1"), EADDRINUSE);
-  EXPECT_EQ(bind(kOnNode3, "192.168.0.1", true), 0);
-  EXPECT_EQ(bind(kOnNode3, "0.0.0.0"), EADDRNOTAVAIL);
+  EXPECT_EQ(bind(on_node(4), "192.168.0.2"), EADDRNOTAVAIL);
+  EXPECT_EQ(bind(on_node(4), "10.9.0.3"), EADDRNOTAVAIL);
+  EXPECT_EQ(bind(on_node(3), "10.9.0.3"), 0);
+  EXPECT_EQ(bind(on_node(4), "192.168.0.1", true), 0);
+  EXPECT_EQ(bind(on_node(3), "192.168.0.1"), EADDRINUSE);
+  EXPECT_EQ(bind(on_node(3), "192.168.0.1", true), 0);
+  EXPECT_EQ(bind(on_node(3), "0.0.0.0"), EADDRNOTAVAIL);
   EXPECT_EQ(bind({"away", 2}, "0.0.0.0"), 0);
 }
 
@@ -303,8 +302,8 @@ TEST_F(CmTest, APortStaysInAGroupUntilItsLastMemberLeaves) {
     return membership;
   };
   const auto sender = join({"home", 0}, JoinState::kSendOnlyFull);
-  auto first = join(kOnNode4, JoinState::kFull);
-  auto second = join(kOnNode4, JoinState::kFull);
+  auto first = join(on_node(4), JoinState::kFull);
+  auto second = join(on_node(4), JoinState::kFull);
   ASSERT_EQ(events.size(), 3U);
   ASSERT_EQ(events[2].type, kMulticastJoin);
   EXPECT_EQ(to_string(events[2].destination->grh->dgid), "ff12:4001:ffff:0000:0000:0000:0f01:0203");
@@ -329,7 +328,7 @@ TEST_F(CmTest, APortStaysInAGroupUntilItsLastMemberLeaves) {
 }
 
 TEST_F(CmTest, RandomMessagesLeaveNothingBehind) {
-  Endpoint& listener = listen(kOnNode4);
+  Endpoint& listener = listen(on_node(4));
   Probe stranger(rig, "node2");
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {

@@ -25,7 +25,7 @@ class End {
                          .capacity = {Stream::kWindow, Stream::kWindow, 1, 1},
                          .cqe = Stream::kWindow}) {
     // Both ends make the same noise, and each message is its own piece of that.
-    std::ranges::generate(peer_.memory, std::minstd_rand{});  // NOLINT(cert-msc51-cpp)
+    std::ranges::generate(peer_.memory, std::minstd_rand{});
     for (std::uint64_t message = 0; side == Stream::kReceiver && message < Stream::kWindow;
          ++message) {
       if (message == 0) peer_.connect({}, {}, IBV_QPS_INIT);

@@ -105,7 +105,7 @@ TEST(Messages, ShowOnlyALittleOfALongName) {
 
 TEST(Text, IsNeverCutWithinACharacter) {
   EXPECT_EQ(quote("x" + repeated("é", 40)), "'x" + repeated("é", 34) + "...'");
-  const Topology topology = parse_topology("Ca 1 \"a\" # \"x" + repeated("é", 40) + '"', "f");
+  const Topology topology = parse_topology(R"(Ca 1 "a" # "x)" + repeated("é", 40) + '"', "f");
   EXPECT_EQ(topology.devices[0].description, "x" + repeated("é", 31));
 }
 

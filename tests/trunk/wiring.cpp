@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 
 #include "link/file_descriptor.h"
 #include "link/trunk/udp/socket_io.h"
@@ -101,9 +102,13 @@ Wiring::Wiring(Kind kind, std::size_t mtu)
 }
 
 Wiring::~Wiring() {
-  if (near.kind == Kind::kAfPacket) std::ignore = Process{{"ip", "link", "delete", "near"}}.wait();
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
+  try {
+    if (near.kind == Kind::kAfPacket)
+      std::ignore = Process{{"ip", "link", "delete", "near"}}.wait();
+    std::filesystem::remove_all(folder_);
+  } catch (const std::exception& failure) {
+    std::cerr << "cannot remove the wiring: " << failure.what() << '\n';
+  }
 }
 
 void Wiring::lay_memif() {

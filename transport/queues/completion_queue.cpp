@@ -1,6 +1,7 @@
 #include "transport/queues/completion_queue.h"
 
 #include <cstring>
+#include <utility>
 
 #include "transport/limits.h"
 #include "transport/refusal.h"
@@ -11,7 +12,8 @@ namespace {
 
 /// One less than a power of two, as a ConnectX rounds it.
 std::uint32_t capacity_for(std::int64_t asked) {
-  require(asked >= 1 && asked <= kMaxCompletions, EINVAL, "cqe must be from 1 to max_cqe");
+  require(asked >= 1 && std::cmp_less_equal(asked, kMaxCompletions), EINVAL,
+          "cqe must be from 1 to max_cqe");
   return std::bit_ceil(static_cast<std::uint32_t>(asked) + 1) - 1;
 }
 

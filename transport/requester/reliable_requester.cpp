@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "transport/reports/audit.h"
 #include "transport/reports/qp_reports.h"
@@ -137,7 +138,8 @@ void ReliableRequester::handle_response(const wire::Packet& packet) {
 
 void ReliableRequester::drop_stray(const wire::Packet& packet, DropReason reason) {
   qp.count_drop(reason);
-  if (unacked_ != qp.attributes().sq_psn || packet.bth.opcode.message() != Message::kAcknowledge)
+  if (std::cmp_not_equal(unacked_, qp.attributes().sq_psn) ||
+      packet.bth.opcode.message() != Message::kAcknowledge)
     return;
   peers_psn_ = packet.bth.psn + (wire::is_ack(packet.aeth.syndrome) ? 1 : 0);
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "fabric/topology/limits.h"
 #include "fabric/topology/text.h"
@@ -63,7 +64,7 @@ std::vector<std::string_view> lines_of(std::string_view text) {
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
-  if (static_cast<std::size_t>(std::ranges::count(text, line_end)) > kMaxLines) {
+  if (std::cmp_greater(std::ranges::count(text, line_end), kMaxLines)) {
     throw LineError(0, fmt::format("it has more than {} lines, the limit", kMaxLines));
   }
   return split(text, line_end);

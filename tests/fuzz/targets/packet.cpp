@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/script.h"
@@ -50,7 +51,8 @@ class GuardedMemory final : public transport::MemoryAccess {
   GuardedMemory() { bytes_.fill(kGuardByte); }
   ~GuardedMemory() override {
     for (const Bytes guard : {Bytes{bytes_}.first(kGuardSize), Bytes{bytes_}.last(kGuardSize)}) {
-      check(std::ranges::count(guard, kGuardByte) == kGuardSize, "guard bytes keep their value");
+      check(std::cmp_equal(std::ranges::count(guard, kGuardByte), kGuardSize),
+            "guard bytes keep their value");
     }
   }
 
