@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstdlib>
 
 #include "link/fabric_directory.h"
@@ -31,12 +32,19 @@ iovec to_iovec(std::uint64_t address, std::size_t size) {
   return {reinterpret_cast<void*>(address), size};
 }
 
+/// As it is by the default seccomp profile of Docker 20.10.
+bool is_forbidden(ssize_t copied) { return copied < 0 && (errno == EPERM || errno == ENOSYS); }
+
+/// The kernel copies, so a hole is an error and no crash. Where it may not, we look first and then
+/// copy, which fails only if another thread unmaps the pages in between.
 class GuardedMemory final : public transport::MemoryAccess {
  public:
   bool read(std::uint64_t address, MutableBytes into) override {
     const iovec local{into.data(), into.size()};
     const iovec remote = to_iovec(address, into.size());
-    return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == std::ssize(into);
+    const ssize_t copied = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+    if (!is_forbidden(copied)) return copied == std::ssize(into);
+    return populate(address, into.size(), false) && transport::direct_memory().read(address, into);
   }
 
   bool write(std::uint64_t address, Bytes from) override {
@@ -44,8 +52,9 @@ class GuardedMemory final : public transport::MemoryAccess {
     const std::size_t body = from.size() - tail;
     const iovec local{const_cast<std::uint8_t*>(from.data()), from.size()};
     const std::array remote{to_iovec(address, body), to_iovec(address + body, tail)};
-    return process_vm_writev(getpid(), &local, 1, remote.data(), remote.size(), 0) ==
-           std::ssize(from);
+    const ssize_t copied = process_vm_writev(getpid(), &local, 1, remote.data(), remote.size(), 0);
+    if (!is_forbidden(copied)) return copied == std::ssize(from);
+    return populate(address, from.size(), true) && transport::direct_memory().write(address, from);
   }
 
   std::uint64_t* word_at(std::uint64_t address) override {

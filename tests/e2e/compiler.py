@@ -18,6 +18,12 @@ def compile_c(host: Host, output: str, source: Path | str, *options: Word) -> Pa
     return host.home / output
 
 
+def jail(host: Host, *calls: str, verdict: str = "SECCOMP_RET_ERRNO|EPERM") -> Path:
+    """A program that runs its arguments with these system calls filtered, as containers do."""
+    rules = "".join(f"FILTER(SYS_{call})," for call in calls)
+    return compile_c(host, "jail", HERE / "jail.c", f"-DRULES={rules}", f"-DVERDICT={verdict}")
+
+
 def mock_libibverbs(host: Host, private_abi: int, *options: Word) -> Path:
     """Builds mock_libibverbs.c as release 99.1, and returns a program that lists its devices."""
     versions = host.write(

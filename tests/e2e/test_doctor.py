@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler import compile_c
+from compiler import compile_c, jail
 from harness import USER, give_to_user, is_alive, wait_for
 
 needs_root = pytest.mark.skipif(USER is None, reason="only root can give privileges to a file")
@@ -27,24 +27,6 @@ int main(void) {
 }
 """
 STATIC_LIBIBVERBS = ["-Wl,-Bstatic", "-libverbs", "-Wl,-Bdynamic", "-lnl-route-3", "-lnl-3"]
-
-# Runs a command under a filter for io_uring_setup, as a container engine does.
-FILTER_IO_URING = """
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-int main(int count, char** words) {
-  struct sock_filter rules[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_io_uring_setup, 0, 1),
-      BPF_STMT(BPF_RET, VERDICT), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
-  struct sock_fprog filter = {4, rules};
-  if (count < 2 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) return 99;
-  return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) || execvp(words[1], words + 1);
-}
-"""
 
 
 def findings_of(result):
@@ -326,15 +308,14 @@ def test_a_server_that_is_not_this_daemon(host, reply, level, cause):
 
 
 def test_io_uring_is_forbidden(host):
-    jail = compile_c(host, "jail", FILTER_IO_URING, "-DVERDICT=SECCOMP_RET_ERRNO|EPERM")
-    finding = examine(host, ibemu=(jail, "ibemu"))["io_uring"]
+    finding = examine(host, ibemu=(jail(host, "io_uring_setup"), "ibemu"))["io_uring"]
     assert (finding["level"], finding["cause"]) == ("note", "unavailable")
     assert "Operation not permitted" in finding["summary"]
 
 
 def test_a_check_that_is_killed_spares_the_others(host):
-    jail = compile_c(host, "jail", FILTER_IO_URING, "-DVERDICT=SECCOMP_RET_KILL_PROCESS")
-    findings = examine(host, ibemu=(jail, "ibemu"))
+    deadly = jail(host, "io_uring_setup", verdict="SECCOMP_RET_KILL_PROCESS")
+    findings = examine(host, ibemu=(deadly, "ibemu"))
     assert findings["io_uring"]["cause"] == "unfinished"
     assert "Bad system call" in findings["io_uring"]["summary"]
     assert findings["dpdk"]["level"] != "problem"

@@ -8,6 +8,7 @@ import signal
 
 import pytest
 
+from compiler import jail
 from harness import EXAMPLES, wait_for
 
 INVALID, BUSY, NO_MEMORY = "Invalid argument", "Device or resource busy", "Cannot allocate memory"
@@ -134,6 +135,18 @@ def test_check_finds_what_hardware_hides(fabric, name):
     assert report["data_packets"] > 0
     if name != "memory_unmapped":
         assert fabric.run("node1", program).stdout == result.stdout
+
+
+def test_check_needs_no_more_than_an_old_docker_allows(fabric):
+    host = fabric.host
+    checked = ("ibemu", "run", "--check", jail(host, "process_vm_readv", "process_vm_writev"))
+
+    mapped = host.run(*checked, build(host, "late_receive"), check=False)
+    unmapped = host.run(*checked, build(host, "memory_unmapped"), check=False)
+
+    assert mapped.stdout == "status 0\nstatus 0\n"
+    assert HIDDEN["memory_unmapped"] not in mapped.stderr
+    assert HIDDEN["memory_unmapped"] in unmapped.stderr
 
 
 def test_check_reaches_through_nested_runs_and_spares_other_runs(fabric):
