@@ -70,8 +70,18 @@ ssize_t read_mad(int fd, void* buffer, std::size_t size) {
   }
 }
 
-std::uint32_t register_agent(int fd, Kind kind, const ib_user_mad_reg_req2& request) {
-  return call(fd, {kind}, &request, sizeof request).at(0);
+/// A copy, since the kernel takes an ioctl's argument at any alignment, and Python gives it so.
+template <typename Request>
+Request request_at(const void* argument) {
+  Request request;
+  std::memcpy(&request, argument, sizeof request);
+  return request;
+}
+
+/// Both forms of the request start with the agent's id, which is the answer.
+void register_agent(int fd, Kind kind, const ib_user_mad_reg_req2& request, void* argument) {
+  const std::uint32_t id = call(fd, {kind}, &request, sizeof request).at(0);
+  std::memcpy(argument, &id, sizeof id);
 }
 
 ib_user_mad_reg_req2 modernise(const ib_user_mad_reg_req& old) {
@@ -92,18 +102,18 @@ int control(int fd, unsigned long request, void* argument) {
     case IB_USER_MAD_UNREGISTER_AGENT:
       call(fd, {Kind::kUnregister}, argument, sizeof(std::uint32_t));
       return 0;
-    case IB_USER_MAD_REGISTER_AGENT: {
-      auto& old = *static_cast<ib_user_mad_reg_req*>(argument);
-      old.id = register_agent(fd, Kind::kRegister, modernise(old));
+    case IB_USER_MAD_REGISTER_AGENT:
+      register_agent(fd, Kind::kRegister, modernise(request_at<ib_user_mad_reg_req>(argument)),
+                     argument);
       return 0;
-    }
     case IB_USER_MAD_REGISTER_AGENT2: {
-      auto& current = *static_cast<ib_user_mad_reg_req2*>(argument);
+      auto current = request_at<ib_user_mad_reg_req2>(argument);
       if ((current.flags & ~IB_USER_MAD_REG_FLAGS_CAP) != 0) {
         current.flags = IB_USER_MAD_REG_FLAGS_CAP;
+        std::memcpy(argument, &current, sizeof current);
         fail(EINVAL);
       }
-      current.id = register_agent(fd, Kind::kRegisterWithPKeys, current);
+      register_agent(fd, Kind::kRegisterWithPKeys, current, argument);
       return 0;
     }
     default:
