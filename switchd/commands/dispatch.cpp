@@ -49,7 +49,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"close_xrc_domain", close_xrc_domain},
 });
 
-const Command& find_command(const std::string& name) {
+const Command& find_command(std::string_view name) {
   std::vector<std::string_view> names;
   for (const Command& command : kCommands) {
     if (command.name == name) return command;
