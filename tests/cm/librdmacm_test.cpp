@@ -186,7 +186,9 @@ TEST(Librdmacm, AGidAndAServiceIdNeedNoIpAddress) {
                       .sib_sid = htobe64(RDMA_IB_IP_PS_TCP + 5000),
                       .sib_sid_mask = ~0ULL};
   ibv_gid gid{};
-  ASSERT_EQ(ibv_query_gid(rdma_get_devices(nullptr)[0], 1, 0, &gid), 0);
+  ibv_context** devices = rdma_get_devices(nullptr);
+  EXPECT_EQ(ibv_query_gid(devices[0], 1, 0, &gid), 0);
+  rdma_free_devices(devices);
   std::memcpy(&address.sib_addr, &gid, sizeof gid);
   rdma_cm_id* listener = server.create();
   ASSERT_EQ(rdma_bind_addr(listener, as_sockaddr(address)), 0);

@@ -14,6 +14,8 @@ LEAKS = ("--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-k
 MEMCHECK = ("valgrind", "--quiet", "--error-exitcode=99", *LEAKS)
 PAST_THE_END, NEVER_WRITTEN = 4096, 4000
 
+pytestmark = pytest.mark.unsanitized("a process has room for only one such tool")
+
 
 @pytest.fixture
 def pair(host):

@@ -238,6 +238,7 @@ def test_many_processes_together_leave_the_daemon_its_own_descriptors(host, fabr
     wait_for(lambda: answers(fabric), "room for a client")
 
 
+@pytest.mark.unsanitized("UBSan needs a pipe to check a virtual call")
 def test_a_daemon_out_of_descriptors_turns_clients_away(host, fabric, connect, held):
     host.run("prlimit", "--pid", fabric.daemon_pid, "--nofile=64")
     for _ in range(64):
@@ -247,6 +248,7 @@ def test_a_daemon_out_of_descriptors_turns_clients_away(host, fabric, connect, h
     wait_for(lambda: answers(fabric), "room for a client")
 
 
+@pytest.mark.unsanitized("UBSan needs a pipe to check a virtual call")
 def test_a_daemon_that_cannot_even_say_so_sleeps_and_recovers(host):
     fabric = host.up("star:2")
     pid, path = fabric.daemon_pid, fabric.socket_path

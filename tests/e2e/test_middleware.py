@@ -45,6 +45,7 @@ def test_rcopy_copies_a_file(host, fabric):
     assert (host.home / "copy").read_bytes() == original.read_bytes()
 
 
+@pytest.mark.unsanitized("it replaces LD_PRELOAD")
 def test_a_sockets_program_under_librspreload(host, fabric):
     env = {"LD_PRELOAD": str(next(Path("/usr/lib").glob("*/rsocket/librspreload.so")))}
     echo = build(host, "cc", "sockets_echo")

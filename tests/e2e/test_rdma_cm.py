@@ -74,13 +74,17 @@ def test_perftest(fabric, test):
     assert re.search(r"rdma_cm QPs\s*: ON", result.stdout)
 
 
+CRASHES = pytest.mark.unsanitized("after a test, qperf destroys a QP that its listener never had")
+
+
 @pytest.mark.parametrize(
     "test",
     [
         *(f"{service}_{kind}" for service in ("rc", "uc", "ud") for kind in ("lat", "bw", "bi_bw")),
         *(f"{op}_{kind}" for op in ("rc_rdma_read", "rc_rdma_write") for kind in ("lat", "bw")),
         *("rc_rdma_write_poll_lat", "uc_rdma_write_lat", "uc_rdma_write_bw"),
-        *("ver_rc_compare_swap", "ver_rc_fetch_add", "-cm1 rc_lat", "-cm1 rc_rdma_write_bw"),
+        *("ver_rc_compare_swap", "ver_rc_fetch_add"),
+        *(pytest.param(f"-cm1 {test}", marks=CRASHES) for test in ("rc_lat", "rc_rdma_write_bw")),
     ],
 )
 def test_qperf(fabric, test):

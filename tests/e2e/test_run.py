@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import is_alive, wait_for
+from harness import SANITIZER, is_alive, wait_for
 
 STATE = "/sys/class/infiniband/ibemu0/ports/1/state"
 
@@ -108,7 +108,8 @@ def test_env_puts_a_shell_on_a_node(host):
 def test_works_from_a_path_with_a_space(host):
     moved = shutil.copytree(host.installation, host.home / "my tools")
     result = host.run(moved / "bin/ibemu", "run", "sh", "-c", f'echo "$LD_PRELOAD"; cat {STATE}')
-    alias, state = result.stdout.splitlines()
+    preloaded, state = result.stdout.splitlines()
+    alias = preloaded.removeprefix(f"{SANITIZER}:")
     assert os.path.samefile(alias, moved / "lib/libibemu.so")
     os.remove(alias)
     os.rmdir(os.path.dirname(alias))
