@@ -44,7 +44,7 @@ class Transit {
   void keep(std::pmr::memory_resource& pool) {
     if (copy_) return;
     const std::size_t size = bytes_.size();
-    copy_ = {static_cast<std::uint8_t*>(pool.allocate(size)), Release{&pool, size}};
+    copy_ = {static_cast<std::uint8_t*>(pool.allocate(size, kAlignment)), Release{&pool, size}};
     std::copy_n(bytes_.data(), bytes_.size(), copy_.get());
     bytes_ = {copy_.get(), size};
   }
@@ -62,10 +62,13 @@ class Transit {
   }
 
  private:
+  /// Not the default, which libstdc++'s pool of 24-byte blocks promises and does not keep.
+  static constexpr std::size_t kAlignment = 1;
+
   struct Release {
     std::pmr::memory_resource* pool;
     std::size_t size;
-    void operator()(std::uint8_t* memory) const { pool->deallocate(memory, size); }
+    void operator()(std::uint8_t* memory) const { pool->deallocate(memory, size, kAlignment); }
   };
 
   Bytes bytes_;
