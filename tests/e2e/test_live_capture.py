@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from harness import wait_for
 
 
@@ -39,6 +41,7 @@ def test_chosen_ports_with_the_reasons_of_drops(fabric):
     assert fabric.host.tshark("all.pcapng", "frame.number", where="_ws.malformed") == []
 
 
+@pytest.mark.unsanitized("a live tshark hangs with the runtime preloaded")
 def test_feeds_wireshark_live(fabric):
     script = "ibemu capture - node2 | tshark -l -i - -T fields -e infiniband.bth.opcode"
     wireshark = fabric.host.start("sh", "-c", script)

@@ -46,7 +46,8 @@ def test_traffic_discovery_and_back_pressure_cross_each_medium(host, medium):
     sites = join_two_sites(host, medium)
     assert all(re.match(MEDIA[medium], trunk["medium"]) for trunk in sites.status()["trunks"])
 
-    sites.run_pair("ib_write_bw", "-F", "-n", 1000, packets=16_000)
+    # With a long ACK timer, a busy machine causes no retry, whose duplicates would count as drops.
+    sites.run_pair("ib_write_bw", "-F", "-n", 1000, "-u", 24, packets=16_000)
     found = sites.run("node2", "ibnetdiscover").stdout
     assert len(re.findall(r"^Switch", found, re.MULTILINE)) == 3
     assert len(re.findall(r"^Ca", found, re.MULTILINE)) == 2
@@ -61,7 +62,7 @@ def test_traffic_discovery_and_back_pressure_cross_each_medium(host, medium):
     for end in ends:
         end.wait()
     assert int(query(sites, "perfquery", node="node2")["PortXmitWait"]) > 0
-    assert not any(port["drops"] for port in sites.ports().values())
+    assert {name: port["drops"] for name, port in sites.ports().items() if port["drops"]} == {}
     assert not any(trunk["discards"].get("lost") for trunk in sites.status()["trunks"])
 
 

@@ -36,12 +36,18 @@ def test_limited_members_of_a_partition_reach_only_full_ones(host):
     fabric = host.up(host.write("fabric.yaml", PARTITIONED))
     fabric.run_pair(*SEND_IN_PARTITION, server="node3", client="node2")
 
+    def sent():
+        return fabric.ports()["node2:1"]["counters"]["xmit_data_packets"]
+
+    before = sent()
     _, client = fabric.start_pair(*SEND_IN_PARTITION, server="node1", client="node2")
+    assert "Failed status 12" in client.wait(check=False).stderr
+    # The first try and seven more, and any that was not counted because the machine was busy.
+    tries = sent() - before
+    assert tries >= 8
     counter = ("smpquery", "portinfo", lid(fabric, "node1"))
-    # The first try, and seven more.
-    wait_for(lambda: query(fabric, *counter)["PkeyViolations"] == "8", "the violations")
-    assert "bad_pkey_cntr:\t\t0x8" in fabric.run("node1", "ibv_devinfo", "-v").stdout
-    assert client.is_running() or client.wait(check=False).status != 0
+    wait_for(lambda: query(fabric, *counter)["PkeyViolations"] == str(tries), "the violations")
+    assert f"bad_pkey_cntr:\t\t{tries:#x}" in fabric.run("node1", "ibv_devinfo", "-v").stdout
 
 
 def test_limited_members_of_the_default_partition_get_retry_errors(host):
