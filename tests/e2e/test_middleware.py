@@ -91,7 +91,8 @@ def test_fi_pingpong(fabric, endpoint):
 @pytest.mark.parametrize("verb", ["write", "read", "send"])
 def test_fio(fabric, verb):
     fio = ("fio", "--name=rdma", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=16m")
-    server = (*fio, "--rw=read", "--iodepth=16")
+    # A receive for every block: fio sends with no flow control, and with rnr_retry 0.
+    server = (*fio, "--rw=read", "--iodepth=256")
     client = (
         *fio,
         "--rw=write",
