@@ -5,7 +5,7 @@ import json
 import os
 import re
 
-from harness import LOOPBACK, Host, Word, free_port, is_listening
+from harness import LOOPBACK, UCX_PERFTEST, Host, Word, free_port, is_listening
 from perftest import GIGABYTES, Perftest, stream_sample
 from rounds import Sample
 
@@ -32,7 +32,7 @@ def run_ucx(host: Host, test: str, like: Perftest, *options: Word) -> dict[str, 
     """Each end has a core of its own: UCX never yields, so sharing one would ruin its figures."""
     cores = sorted(os.sched_getaffinity(0))
     port = free_port()
-    both: list[Word] = ["env", "UCX_TLS=sm,self", "UCX_LOG_LEVEL=error", "ucx_perftest", "-p", port]
+    both: list[Word] = ["env", "UCX_TLS=sm,self", "UCX_LOG_LEVEL=error", *UCX_PERFTEST, "-p", port]
     work: list[Word] = ["-t", test, "-s", like.size, "-n", like.iterations]
     work += ["-w", like.iterations // 10 + 1, *options]
     client = [*both, "-c", cores[-1], LOOPBACK, "-f", "-v", *work]

@@ -32,6 +32,10 @@ std::map<std::string, std::string> verbs_only_variables() {
       // Open MPI closes one-sided endpoints with no barrier. To flush unsignalled sends, UCX would
       // write to QPs that quicker ranks have destroyed, and wait 8.6 s for each to fail.
       {"UCX_RC_TX_CQ_MODERATION", "0"},
+      // A strong fence, the default of newer releases, needs a key that only mlx5 adapters have.
+      {"UCX_FENCE_MODE", "weak"},
+      // Each release of UCX, and each choice of transports, leaves some of these unused.
+      {"UCX_WARN_UNUSED_ENV_VARS", "n"},
       {"OMPI_MCA_pml", "ucx"},
       {"OMPI_MCA_osc", "ucx"},
       {"OMPI_MCA_btl", "self"},

@@ -32,6 +32,8 @@ SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 INHERITED = ("IBEMU_NO_CUT_THROUGH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 # A stock program must load the sanitizer's runtime before a library that was built for it.
 SANITIZER = os.environ.get("IBEMU_SANITIZER_RUNTIME")
+# If it was built with MPI, as on Debian 13, it runs as a rank unless its input is a terminal.
+UCX_PERFTEST = ("sh", "-c", 'exec ucx_perftest "$@" </dev/ptmx', "sh")
 USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LOOPBACK, free_port, give_to_user, is_listening
+from harness import LOOPBACK, UCX_PERFTEST, free_port, give_to_user, is_listening
 from rdma_cm import run_pair, start_server
 
 
@@ -58,7 +58,7 @@ def test_a_sockets_program_under_librspreload(host, fabric):
 )
 def test_ucx_perftest(fabric, transport, test):
     port = free_port()
-    server = ("env", f"UCX_TLS={transport}", "ucx_perftest", "-p", port)
+    server = ("env", f"UCX_TLS={transport}", *UCX_PERFTEST, "-p", port)
     client = (*server, LOOPBACK, "-n", 200, "-w", 10, "-t", *test.split())
     assert "Final:" in run_with_side_channel(fabric, port, server, client, packets=200).stdout
 
@@ -119,7 +119,7 @@ def test_force_verbs_leaves_the_users_variables_alone(host):
 
 def test_expect_traffic_catches_a_framework_that_took_a_short_cut(host, fabric):
     port = free_port()
-    perftest = ("env", "UCX_TLS=tcp", "ucx_perftest", "-p", port)
+    perftest = ("env", "UCX_TLS=tcp", *UCX_PERFTEST, "-p", port)
     server = fabric.start("node1", *perftest)
     server.wait_until(lambda: is_listening(port), "it listened")
     run = ("ibemu", "run", "--expect-traffic", "--node", "node2", "--")
