@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <random>
+#include <regex>
 #include <sstream>
 
 #include "fabric/topology/limits.h"
@@ -171,6 +172,19 @@ TEST(Dump, GuidsDescriptionsAndRatesSurvive) {
 TEST(Dump, ARepeatedDescriptionNamesNoNode) {
   EXPECT_THAT(refusal([] { find_node(load("cluster.topo"), "Generic \"4xSDR\" adapter"); }),
               HasSubstr("describes 2 nodes; use H-0200000000000b10 or H-0200000000000b11"));
+}
+
+TEST(Dump, LinesThatLostTheirEndsAreRefused) {
+  const std::string clean = fixture("cluster.topo");
+  const auto clipped = [&](const char* pattern) {
+    return std::regex_replace(clean, std::regex(pattern), "");
+  };
+  for (const char* end : {R"(0" lid 4 4xHDR)", " lid 8 4xQDR", " 2xNDR"}) {
+    EXPECT_THAT(refusal([&] { parse_topology(clipped(end), "f"); }), HasSubstr("is cut off"))
+        << end;
+  }
+  const Topology with_no_rates = parse_topology(clipped(R"( \dx\w+(?=\n))"), "f");
+  EXPECT_EQ(devices_of(with_no_rates), devices_of(load("cluster.topo")));
 }
 
 TEST(NetFile, FollowsIbsimsRules) {

@@ -163,6 +163,35 @@ std::optional<std::string_view> read_description(Scanner& scanner) {
   return text;
 }
 
+/// Notices a dump that was copied from a narrow window. It has lost the ends of its lines, and
+/// would load with the wrong rates and names.
+class ClipDetector {
+ public:
+  /// For the port lines that ibnetdiscover wrote.
+  void note(const PortRecord& port, std::string_view comment) {
+    const auto quotes = std::ranges::count(comment, '"');
+    if (quotes == 0) return;
+    if (quotes == 1) fail(port.line);
+    if (port.width) {
+      any_rated_ = true;
+    } else if (!unrated_) {
+      unrated_ = port.line;
+    }
+    // Early releases gave no rates at all.
+    if (any_rated_ && unrated_) fail(*unrated_);
+  }
+
+ private:
+  [[noreturn]] static void fail(LineNumber line) {
+    throw LineError(line,
+                    "the line is cut off or wrapped before the link's rate; save the dump with "
+                    "'ibnetdiscover > FILE'");
+  }
+
+  bool any_rated_ = false;
+  std::optional<LineNumber> unrated_;
+};
+
 class RecordReader {
  public:
   void read(Scanner scanner) {
@@ -253,6 +282,7 @@ class RecordReader {
     port.width = rates.width;
     port.speed = rates.extended_speed ? rates.extended_speed : rates.speed;
     read_port_comment(scanner.rest(), port);
+    if (guid_in_id(port.peer)) clipping_.note(port, scanner.rest());
     records_.back().ports.push_back(port);
   }
 
@@ -260,6 +290,7 @@ class RecordReader {
   DeviceRecord next_;
   std::array<Guid, 3> next_guids_{};
   EnabledRates rates_;
+  ClipDetector clipping_;
 };
 
 }  // namespace
