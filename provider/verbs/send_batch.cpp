@@ -150,7 +150,10 @@ void wr_fetch_add(ibv_qp_ex* qp, std::uint32_t rkey, std::uint64_t address, std:
 }
 
 void wr_bind_mw(ibv_qp_ex* qp, ibv_mw* mw, std::uint32_t rkey, const ibv_mw_bind_info* info) {
-  add(qp, IBV_WR_BIND_MW, static_cast<const Mw*>(mw)->binding(rkey, *info));
+  build(qp, [&](SendBatch&) {
+    require(mw && mw->type == IBV_MW_TYPE_2, EINVAL, "ibv_wr_bind_mw binds only windows of type 2");
+    add(qp, IBV_WR_BIND_MW, static_cast<const Mw*>(mw)->binding(rkey, *info));
+  });
 }
 
 void wr_set_ud_addr(ibv_qp_ex* qp, ibv_ah* ah, std::uint32_t qpn, std::uint32_t qkey) {

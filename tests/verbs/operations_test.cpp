@@ -117,7 +117,8 @@ TEST(Operations, ATargetThatOnlySpinsOnItsMemorySeesTheLastByteLast) {
 class Builders : public testing::Test, protected Pair {
  protected:
   Builders() {
-    a.qp = own(create(IBV_QPT_RC, IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE));
+    a.qp = own(create(IBV_QPT_RC,
+                      IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_BIND_MW));
     qp = ibv_qp_to_qp_ex(a.qp.get());
     qp->wr_flags = IBV_SEND_SIGNALED;
     connect();
@@ -176,6 +177,19 @@ TEST_F(Builders, ABatchThatIsAbortedOrRefusedPostsNothing) {
   }
   for (const std::uint64_t wr_id : {10, 11, 12}) EXPECT_EQ(a.completion().wr_id, wr_id);
   EXPECT_EQ(a.query().sq_psn, 103);
+}
+
+TEST_F(Builders, BindOnlyWindowsOfType2) {
+  const ibv_mw_bind_info range{a.mr.get(), a.remote().address, 8, IBV_ACCESS_REMOTE_READ};
+  const auto bind = [&](const Owned<ibv_mw>& window) {
+    ibv_wr_start(qp);
+    ibv_wr_bind_mw(qp, window.get(), ibv_inc_rkey(window->rkey), &range);
+    return ibv_wr_complete(qp);
+  };
+  EXPECT_EQ(bind(own(ibv_alloc_mw(a.pd.get(), IBV_MW_TYPE_1))), EINVAL);
+  const auto window = own(ibv_alloc_mw(a.pd.get(), IBV_MW_TYPE_2));
+  ASSERT_EQ(bind(window), 0);
+  EXPECT_EQ(a.status(), IBV_WC_SUCCESS);
 }
 
 TEST_F(Builders, ExistOnlyWhereAskedForAndPossible) {
