@@ -17,7 +17,10 @@ int main(int argc, char** argv) try {
   app.add_option("--faults", options.faults, "Run this scenario of faults");
   app.add_option_function<std::string>(
       "--seed",
-      [&](const std::string& text) { options.settings.seed = ibemu::fabric::parse_number(text); },
+      [&](const std::string& text) {
+        options.settings.seed = ibemu::fabric::parse_number(text);
+        if (!options.settings.seed) throw CLI::ValidationError("--seed", "not a whole number");
+      },
       "Decides the faults' random choices");
   app.add_option("--site", options.site, "Run only this site of the topology");
   app.add_option("--allow-user", options.settings.guests, "Let these user IDs in")->delimiter(',');

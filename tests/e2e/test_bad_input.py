@@ -43,6 +43,13 @@ def test_one_line_names_the_cause_and_the_next_step(host, arguments, cause, next
     assert list(host.runtime.glob("private-*")) == []
 
 
+@pytest.mark.parametrize("command", ["ibemu up", "ibemu-switchd"])
+def test_a_seed_must_be_a_number(host, command):
+    result = host.run(*command.split(), "--seed", "1.5", check=False)
+    assert result.status > 0
+    assert "not a whole number" in result.stderr
+
+
 @pytest.mark.parametrize(("command", "status"), [("no-such-program", 127), ("/", 126)])
 def test_a_command_that_cannot_run_gives_a_shells_status(host, command, status):
     result = host.run("ibemu", "run", "--", command, check=False)
