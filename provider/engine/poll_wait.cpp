@@ -37,21 +37,23 @@ void note_fruitful_poll() {
   poller.tight_polls = 0;
 }
 
-void pause_after_empty_poll(Engine& engine, Instant polled_at) {
+bool pause_after_empty_poll(Engine& engine, Instant polled_at) {
   const Duration gap = polled_at - poller.last_returned;
   if (gap > link::at_pace(kMaxGapToYield)) poller.wait.reset();
   poller.tight_polls = gap > link::at_pace(kMaxGapToSleep) ? 0 : poller.tight_polls + 1;
 
   if (poller.wait.pause(polled_at)) {
     poller.last_returned = std::max(polled_at, poller.wait.last_resumed());
-    return;
+    return poller.last_returned != polled_at;
   }
   poller.wait.reset();
-  if (poller.tight_polls >= kPollsBeforeSleep) {
+  const bool sleeps = poller.tight_polls >= kPollsBeforeSleep;
+  if (sleeps) {
     poller.tight_polls = 0;
     may_sleep() ? engine.sleep_in_poll() : std::this_thread::yield();
   }
   poller.last_returned = link::now();
+  return sleeps;
 }
 
 }  // namespace ibemu::provider

@@ -6,8 +6,9 @@
 
 namespace ibemu::provider {
 
-/// The calling thread's poll has found nothing. Called without the engine's lock.
-void pause_after_empty_poll(Engine& engine, Instant polled_at);
+/// The calling thread's poll has found nothing. Called without the engine's lock. Returns whether
+/// the thread gave up its core.
+[[nodiscard]] bool pause_after_empty_poll(Engine& engine, Instant polled_at);
 void note_fruitful_poll();
 
 }  // namespace ibemu::provider

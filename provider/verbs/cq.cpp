@@ -52,26 +52,34 @@ Cq* Cq::of(const Context& owner, ibv_cq* cq) {
 }
 
 template <typename Entry>
+std::optional<int> Cq::look(std::span<Entry> out) {
+  Engine& engine = owner_.engine();
+  const bool moved = queue_->size() == 0 && engine.poll();
+  if (moved && queue_->size() != 0) engine.linger();
+  const std::size_t count = std::min(out.size(), queue_->size());
+  for (Entry& entry : out.first(count)) store(entry, *queue_->poll());
+  if (count != 0) engine.leave_poll();
+  if (count == 0 && queue_->has_overrun()) return -EOVERFLOW;
+  if (!moved && count == 0) return std::nullopt;
+  note_fruitful_poll();
+  return static_cast<int>(count);
+}
+
+template <typename Entry>
 int Cq::poll(std::span<Entry> out) {
   Engine& engine = owner_.engine();
   Instant polled_at;
   {
     const Engine::Lock lock{engine, Engine::Lock::Clock::kSkip};
     engine.admit("ibv_poll_cq");
-    const bool moved = queue_->size() == 0 && engine.poll();
-    if (moved && queue_->size() != 0) engine.linger();
-    const std::size_t count = std::min(out.size(), queue_->size());
-    for (Entry& entry : out.first(count)) store(entry, *queue_->poll());
-    if (count != 0) engine.leave_poll();
-    if (count == 0 && queue_->has_overrun()) return -EOVERFLOW;
-    if (moved || count != 0) {
-      note_fruitful_poll();
-      return static_cast<int>(count);
-    }
+    if (const auto result = look(out)) return *result;
     polled_at = engine.adapter().now();
   }
-  pause_after_empty_poll(engine, polled_at);
-  return 0;
+  if (!pause_after_empty_poll(engine, polled_at)) return 0;
+  // "Empty" must be fresh news. A caller that next finds its peer disconnected, as libfabric does,
+  // takes the requests that have not completed for lost.
+  const Engine::Lock lock{engine, Engine::Lock::Clock::kSkip};
+  return look(out).value_or(0);
 }
 
 void Cq::arm(CompletionQueue::Arming arming) {

@@ -33,6 +33,10 @@ class Cq final : public ibv_cq_ex, public Object, private transport::Listener {
   transport::Completion current;
 
  private:
+  /// One try at poll(), under the engine's lock. It gives nothing if the adapter is idle.
+  template <typename Entry>
+  std::optional<int> look(std::span<Entry> out);
+
   void on_async_event(ibv_event_type type) override { async_events_.post(type); }
   void on_completion_event() override;
 

@@ -1,15 +1,20 @@
 // CQs, completion channels and asynchronous events.
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/syscall.h>
 
 #include <atomic>
 #include <csignal>
+#include <functional>
 #include <thread>
+#include <utility>
 
 #include "tests/verbs/peer.h"
 
 namespace ibemu::test {
 namespace {
+
+thread_local std::function<void()> during_next_yield;
 
 class Completions : public testing::Test, protected Pair {
  protected:
@@ -59,6 +64,18 @@ TEST_F(Completions, SolicitedOnlyWaitsForASolicitedMessageOrAnError) {
   must(b.post_receive(b.sge(0, 8)));
   must(b.move_to(IBV_QPS_ERR));
   EXPECT_EQ(get_event(), 0);
+}
+
+TEST_F(Completions, APollReturnsWhatCameWhileItYielded) {
+  bool was_sent = false;
+  during_next_yield = [&] {
+    send();
+    was_sent = true;
+  };
+  ibv_wc wc{};
+  int count = 0;
+  while (!was_sent) count = ibv_poll_cq(b.cq.get(), 1, &wc);
+  EXPECT_EQ(count, 1);
 }
 
 TEST_F(Completions, ChannelsAreNonBlockingOnRequest) {
@@ -208,3 +225,8 @@ TEST(ExtendedCq, HasTheFieldsAndTheTimeOfEachCompletion) {
 
 }  // namespace
 }  // namespace ibemu::test
+
+extern "C" [[gnu::visibility("default")]] int sched_yield() noexcept {
+  if (const auto step = std::exchange(ibemu::test::during_next_yield, {})) step();
+  return static_cast<int>(syscall(SYS_sched_yield));
+}
