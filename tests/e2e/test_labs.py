@@ -76,8 +76,8 @@ class TestPackets(Lab):
     folder = "2-packets"
 
     def test_a_write_is_three_packets_and_an_ack(self, lab):
-        rows = lab.step("One write", "header=y").output.splitlines()[1:]
-        assert [int(row.split()[2]) for row in rows] == [4096 + 42, 4096 + 26, 1808 + 26, 30]
+        rows = lab.step("One write", "frame.len").output.splitlines()
+        assert [int(row.split()[1]) for row in rows] == [4096 + 42, 4096 + 26, 1808 + 26, 30]
         assert "DMA Length: 10000 " in lab.step("One write", "infiniband.reth").output
 
     @pytest.mark.parametrize(

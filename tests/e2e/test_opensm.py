@@ -68,7 +68,8 @@ def test_opensm_reroutes_on_a_trap_and_builds_multicast_trees(unmanaged):
     unmanaged.run("node3", "ibportstate", "-D", "0,1", 2 + int(spine[-1]), "disable")
     wait_for(lambda: opensm.log.count("SUBNET UP") > 1, "a second sweep")
     assert route(unmanaged, "node3", "node2")[1] != spine
-    unmanaged.run_pair("ib_send_lat", "-F", "-c", "UD", "-g", server="node2", client="node3")
+    multicast = ("ib_send_bw", "-F", "-n", 100, "-c", "UD", "-g")
+    unmanaged.run_pair(*multicast, server="node2", client="node3", packets=100)
 
 
 def test_opensm_sends_an_answer_too_long_for_one_message(host):

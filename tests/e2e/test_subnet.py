@@ -58,7 +58,8 @@ def test_limited_members_of_the_default_partition_get_retry_errors(host):
 
 
 def test_multicast_by_the_administrators_tree(fabric):
-    fabric.run_pair("ib_send_lat", "-F", "-n", 100, "-c", "UD", "-g", packets=100)
+    # Not ib_send_lat: newer releases free the device's name before they leave the group by it.
+    fabric.run_pair("ib_send_bw", "-F", "-n", 100, "-c", "UD", "-g", packets=100)
     counters = query(fabric, "perfquery", "-x", lid(fabric, "leaf1"), 1)
     assert int(counters["PortMulticastXmitPkts"]) >= 100
 

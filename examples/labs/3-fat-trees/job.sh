@@ -7,16 +7,17 @@ if (($# == 0)); then
   exit 2
 fi
 
-ranks=()
-for node in "$@"; do
-  # Without --force-verbs, MPI would notice that the ranks share a machine, and skip the fabric.
-  ranks+=(: -n 1 ibemu run --quiet --force-verbs --node "$node" -- ./allreduce)
-done
+# Each rank comes back here to take its node. Without --force-verbs, MPI would notice that the ranks
+# share a machine, and skip the fabric.
+if [[ -v OMPI_COMM_WORLD_RANK ]]; then
+  shift "$OMPI_COMM_WORLD_RANK"
+  exec ibemu run --quiet --force-verbs --node "$1" -- ./allreduce
+fi
 
 # Push the data. By default the receiver would fetch it, and its requests would wait behind the data
 # that it is sending itself, which blurs what the routes do.
 export UCX_RNDV_THRESH=inf
 
 # Open MPI's algorithm 4 is the ring, in which each rank sends only to the next.
-exec mpirun --oversubscribe \
-  --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm 4 "${ranks[@]:1}"
+exec mpirun --oversubscribe -n $# \
+  --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm 4 "$0" "$@"
