@@ -45,11 +45,11 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
 /// Turns the option's value, such as 64MiB, into bytes.
 void take_size(CLI::Option& option) {
   option.transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->transform([](std::string size) {
+      ->transform([](const std::string& size) {
         // It would wrap round to a limit that is never reached.
         if (size.find('-') != std::string::npos)
           throw CLI::ValidationError("a size cannot be negative");
-        return size;
+        return fabric::without_leading_zeros(size);
       })
       ->type_name("SIZE");
 }
@@ -170,6 +170,7 @@ void add_showing_commands(CLI::App& app, Arguments& given) {
   add_command(app, given, "view", "Serve a live page of the fabric, and print its address",
               [&] { return view(given.fabric, given.http_port); })
       .add_option("--port", given.http_port, "The TCP port on loopback [any free one]")
+      ->transform(fabric::without_leading_zeros)
       ->check(CLI::Range(0, UINT16_MAX).description(""))
       ->type_name("N");
 
@@ -212,6 +213,7 @@ void add_compose_command(CLI::App& app, Arguments& given) {
   command.add_option("--node-image", options.node_image, "Yours, with /opt/ibemu in it")
       ->type_name("IMAGE");
   command.add_option("--node-user", options.node_user, "The user ID that nodes run as [10001]")
+      ->transform(fabric::without_leading_zeros)
       ->type_name("UID");
   command.callback([&given] { given.action = [&given] { return compose(given.compose); }; });
 }

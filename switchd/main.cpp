@@ -23,11 +23,13 @@ int main(int argc, char** argv) try {
       },
       "Decides the faults' random choices");
   app.add_option("--site", options.site, "Run only this site of the topology");
-  app.add_option("--allow-user", options.settings.guests, "Let these user IDs in")->delimiter(',');
+  app.add_option("--allow-user", options.settings.guests, "Let these user IDs in")
+      ->delimiter(',')
+      ->transform(ibemu::fabric::without_leading_zeros);
   app.add_option("--sm", sm, "The subnet manager")->check(CLI::IsMember({"builtin", "none"}));
   app.add_flag("!--no-cut-through", options.settings.lanes.enabled, "Forward every packet");
-  app.add_option("--lane-memory", options.settings.lanes.memory_cap,
-                 "The most for lanes, in bytes");
+  app.add_option("--lane-memory", options.settings.lanes.memory_cap, "The most for lanes, in bytes")
+      ->transform(ibemu::fabric::without_leading_zeros);
   app.add_flag("--transient", options.settings.transient, "End with the last user");
   app.add_flag("--remove-directory", options.remove_directory, "Leave nothing behind");
   app.add_option("--starter", options.starter, "Report to this socket, and detach");

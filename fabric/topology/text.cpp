@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::size_t kLongestQuote = 70;
 
-/// On one line, and cut short if it is long.
-std::string printable(std::string_view text) {
+/// Without control characters, and cut short if it is long.
+std::string one_line(std::string_view text) {
   std::string shown(shorten(text, kLongestQuote));
   std::ranges::replace(shown, '\t', ' ');
   std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
@@ -82,6 +82,15 @@ std::optional<std::uint64_t> parse_number(std::string_view text, int base) {
   return value;
 }
 
+std::string without_leading_zeros(std::string number) {
+  const auto is_digit = [](unsigned char c) { return std::isdigit(c) != 0; };
+  const auto first = std::ranges::find_if(number, is_digit);
+  const auto end = std::find_if_not(first, number.end(), is_digit);
+  if (first != end)
+    number.erase(first, std::find_if(first, end - 1, [](char c) { return c != '0'; }));
+  return number;
+}
+
 std::optional<Guid> parse_guid(std::string_view text) {
   std::string digits(text);
   if (std::erase(digits, ':') != 0 && digits.size() != 16) return std::nullopt;
@@ -118,18 +127,17 @@ std::string duration_text(Duration duration) {
   return fmt::format("{:.0f} s", value * 1000);
 }
 
-std::string quote(std::string_view text) { return "'" + printable(text) + "'"; }
+std::string quote(std::string_view text) { return "'" + one_line(text) + "'"; }
 
 std::string list_of(std::span<const std::string_view> choices) {
   constexpr std::size_t kLongestList = 20;
   if (choices.size() > kLongestList) {
-    return printable(choices[0]) + ", " + printable(choices[1]) + " ... " +
-           printable(choices.back());
+    return one_line(choices[0]) + ", " + one_line(choices[1]) + " ... " + one_line(choices.back());
   }
   std::string list;
   for (std::size_t i = 0; i < choices.size(); ++i) {
     if (i != 0) list += i + 1 == choices.size() ? " or " : ", ";
-    list += printable(choices[i]);
+    list += one_line(choices[i]);
   }
   return list;
 }

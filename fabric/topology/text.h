@@ -23,6 +23,8 @@ std::string as_keyword(std::string_view text);
 
 /// All of `text` as a number: in `base`, or hexadecimal after "0x".
 std::optional<std::uint64_t> parse_number(std::string_view text, int base = 10);
+/// For options that CLI11 converts, since it takes a leading zero to mean octal.
+std::string without_leading_zeros(std::string number);
 /// As tools print one: 0x0002c90300a1b2c3 or 0002:c903:00a1:b2c3, or without the 0x.
 std::optional<Guid> parse_guid(std::string_view text);
 

@@ -32,6 +32,10 @@ def test_a_sites_address_becomes_an_alias_and_text_stays_text(host):
     assert r'image: "x\"\n$$HOME"' in text
 
 
+def test_a_user_id_is_decimal(host):
+    assert '--allow-user, "1000"' in host.run("ibemu", "compose", "--node-user", "01000").stdout
+
+
 def test_run_can_wait_for_a_fabric_instead_of_starting_one(host):
     waiter = host.start("ibemu", "run", "--wait", "--node", "node9", "printenv", "IBEMU_NODE")
     host.up("star:9")

@@ -88,6 +88,14 @@ def test_only_the_allowed_user_gets_in(host):
 
 
 @needs_root
+def test_a_leading_zero_lets_in_no_other_user(host):
+    up(host, "022", "--allow-user", f"1,0{GUEST}")
+    status = ("ibemu", "status", "--fabric", "./shared")
+    assert run_as(host, GUEST, *status).returncode == 0
+    assert "has not given --allow-user" in run_as(host, int(str(GUEST), 8), *status).stderr
+
+
+@needs_root
 def test_a_guests_capture_is_written_with_the_guests_rights(host):
     up(host, "022", "--allow-user", GUEST)
     notes = host.write("notes", "the owner's")

@@ -92,7 +92,10 @@ def test_a_nested_private_fabric_starts_from_its_own_first_node(host):
     assert (node, preload.count("libibemu.so")) == ("node1", 1)
 
 
-@pytest.mark.parametrize(("size", "count"), [("64MiB", 64 << 20), ("8k", 8192), ("4096", 4096)])
+@pytest.mark.parametrize(
+    ("size", "count"),
+    [("64MiB", 64 << 20), ("8k", 8192), ("4096", 4096), ("010k", 10240), ("00", 0)],
+)
 def test_gives_the_memlock_limit_in_bytes(host, size, count):
     result = host.run("ibemu", "run", "--memlock", size, "--", "printenv", "IBEMU_MEMLOCK")
     assert int(result.stdout) == count
