@@ -52,6 +52,16 @@ TEST_F(TrunkMemif, BadSettingsAreExplainedAndHarmNoOtherTrunk) {
   EXPECT_TRUE(echoes(10));
 }
 
+TEST_F(TrunkMemif, AClientsBuffersMustHoldAFrame) {
+  DpdkSettings client = settings();
+  client.port = "net_memif0,role=client";
+  client.mtu = 2035;
+  EXPECT_THAT(refusal_of(client),
+              HasSubstr("of 2048 bytes are too small for the MTU; give bsize=4096"));
+  client.mtu = 2034;
+  EXPECT_EQ(refusal_of(client), "it opened");
+}
+
 TEST_F(TrunkMemif, OneProcessCanHaveSeveralPorts) {
   ASSERT_TRUE(connect());
   Wiring other{Kind::kMemif, 1500};

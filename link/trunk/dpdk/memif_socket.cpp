@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <memory>
@@ -64,9 +66,16 @@ std::vector<int> descriptors_with(GetName get_name, std::string_view name) {
 
 }  // namespace
 
-MemifSocket::MemifSocket(const char* arguments)
+MemifSocket::MemifSocket(const char* arguments, std::size_t frame_size)
     : name_(argument(arguments, "socket", "/run/memif.sock")),
       is_client_(!is_server(argument(arguments, "role", "client"))) {
+  // The client makes the buffers of both ends. The driver garbles frames that take more than one.
+  const std::string buffer_size = argument(arguments, "bsize", "2048");
+  if (is_client_ && std::strtoul(buffer_size.c_str(), nullptr, 10) < frame_size) {
+    throw Error(EINVAL, "memif buffers of " + buffer_size +
+                            " bytes are too small for the MTU; give bsize=" +
+                            std::to_string(std::bit_ceil(frame_size)));
+  }
   if (!names_in_use().insert(name_).second) {
     throw Error(EBUSY, "two trunks cannot share the memif socket " + name_);
   }

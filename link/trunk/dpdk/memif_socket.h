@@ -8,8 +8,9 @@ namespace ibemu::link::trunk {
 /// itself, so they are found here by their address. That takes a socket for each trunk.
 class MemifSocket {
  public:
-  /// Takes a port's device arguments. Throws if another trunk has that socket.
-  explicit MemifSocket(const char* arguments);
+  /// Takes a port's device arguments. Throws if another trunk has that socket, or if the buffers
+  /// that they ask for cannot hold a frame.
+  MemifSocket(const char* arguments, std::size_t frame_size);
   MemifSocket(const MemifSocket&) = delete;
   ~MemifSocket();
 

@@ -72,7 +72,8 @@ Port::Claim::~Claim() {
 Port::Port(const std::string& device, std::size_t mtu)
     : name_(device.substr(0, device.find(','))), claim_(name_, device) {
   claim_.take_turn();
-  if (is_memif(claim_.info)) claim_.socket.emplace(arguments_of(claim_.info));
+  if (is_memif(claim_.info))
+    claim_.socket.emplace(arguments_of(claim_.info), mtu + RTE_ETHER_HDR_LEN);
   configure(mtu);
   if (is_memif_client()) return;
   checked_dpdk(rte_eth_dev_start(id()), "cannot start port " + name_);
