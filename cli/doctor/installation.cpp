@@ -3,9 +3,10 @@
 
 #include <dlfcn.h>
 
-#include <filesystem>
+#include <system_error>
 
 #include "cli/doctor/checks.h"
+#include "link/trunk/dpdk/module.h"
 
 namespace ibemu::cli {
 
@@ -22,13 +23,12 @@ Finding check_installation() {
 }
 
 Finding check_dpdk() {
-  const std::filesystem::path root =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  if (dlopen((root / "lib/libibemu-dpdk.so").c_str(), RTLD_NOW) != nullptr)
+  try {
+    link::trunk::load_dpdk_module();
     return Finding::ok("the module for DPDK trunks loads");
-  return Finding::note("unavailable", dlerror(),
-                       "Only DPDK trunks need it. Install the package ibemu-dpdk, or build ibemu "
-                       "where libdpdk-dev is installed.");
+  } catch (const std::system_error& failure) {
+    return Finding::note("unavailable", failure.what(), "Only DPDK trunks need it.");
+  }
 }
 
 }  // namespace ibemu::cli

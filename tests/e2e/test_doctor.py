@@ -307,6 +307,11 @@ def test_a_server_that_is_not_this_daemon(host, reply, level, cause):
 # The machine, and ibemu's own files.
 
 
+def test_a_kernel_that_cannot_populate_memory(host):
+    findings = examine(host, ibemu=(jail(host, "madvise"), "ibemu"))
+    assert problem(findings, "kernel")[0] == "no-populate"
+
+
 def test_io_uring_is_forbidden(host):
     finding = examine(host, ibemu=(jail(host, "io_uring_setup"), "ibemu"))["io_uring"]
     assert (finding["level"], finding["cause"]) == ("note", "unavailable")

@@ -16,7 +16,10 @@ fs::path installed_module() {
   return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libibemu-dpdk.so";
 }
 
-const DpdkModule& load(const std::string& path) {
+}  // namespace
+
+const DpdkModule& load_dpdk_module(const std::string& file) {
+  const std::string path = file.empty() ? installed_module() : fs::absolute(file);
   if (!fs::exists(path)) {
     throw Error(ENOENT, fmt::format("DPDK trunks need {}, which is not there: it is built only if "
                                     "DPDK's development files (libdpdk-dev) are installed, and "
@@ -36,11 +39,8 @@ const DpdkModule& load(const std::string& path) {
   return module;
 }
 
-}  // namespace
-
 std::unique_ptr<Medium> make_medium(const DpdkSettings& settings) {
-  return load(settings.module.empty() ? installed_module() : fs::absolute(settings.module))
-      .open(settings);
+  return load_dpdk_module(settings.module).open(settings);
 }
 
 }  // namespace ibemu::link::trunk

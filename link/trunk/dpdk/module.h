@@ -5,9 +5,6 @@
 
 namespace ibemu::link::trunk {
 
-/// Loads the module for good, and opens the port.
-std::unique_ptr<Medium> make_medium(const DpdkSettings& settings);
-
 /// All that the module exports, under the name below. Only the first field can be relied on in a
 /// module from another release, since C++ objects pass through the rest.
 struct DpdkModule {
@@ -16,5 +13,10 @@ struct DpdkModule {
 };
 
 extern "C" [[gnu::visibility("default")]] const DpdkModule ibemu_dpdk_module;
+
+/// Loads the module for good: the installed one, unless `file` names another.
+const DpdkModule& load_dpdk_module(const std::string& file = {});
+
+std::unique_ptr<Medium> make_medium(const DpdkSettings& settings);
 
 }  // namespace ibemu::link::trunk
