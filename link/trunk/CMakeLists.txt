@@ -1,6 +1,12 @@
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 find_library(URING_LIBRARY uring REQUIRED)
+include(CheckCXXSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES "${URING_LIBRARY}")
+check_cxx_symbol_exists(io_uring_register_sync_cancel liburing.h URING_IS_RECENT)
+if(NOT URING_IS_RECENT)
+  message(FATAL_ERROR "liburing 2.3 or later was not found. Install liburing-dev.")
+endif()
 
 # The protocol, which does no I/O.
 ibemu_library(trunk_protocol
