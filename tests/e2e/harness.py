@@ -24,6 +24,8 @@ Json = dict[str, Any]
 
 BUILD = Path(os.environ.get("IBEMU_BUILD_DIR", Path(__file__).parents[2] / "build"))
 EXAMPLES = Path(__file__).parents[2] / "examples"
+# Dumps of real clusters, which are other people's and so not in this tree.
+SAMPLES = [*Path(folder).glob("topologies/*")] if (folder := os.getenv("IBEMU_SAMPLES")) else []
 # Only a test that is going to fail waits this long, so it can be generous.
 TIMEOUT = 180.0
 LOOPBACK = "127.0.0.1"

@@ -1,14 +1,11 @@
 """The built-in subnet manager under real traffic, and real clusters' topologies."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import SAMPLES, wait_for
 from subnet import lid, query, route, streaming, wait_for_state
-
-SAMPLES = Path(__file__).parents[3] / "shared/samples/topologies"
 
 PARTITIONED = """
     version: 1
@@ -122,19 +119,15 @@ def round_trip(host, text):
     return host.run("ibemu", "run", "--topology", path, "--", "ibnetdiscover").stdout
 
 
-@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.topo")) or [None], ids=str)
+@pytest.mark.parametrize("sample", sorted(s for s in SAMPLES if s.suffix == ".topo"), ids=str)
 def test_dump_of_a_cluster_comes_back(host, sample):
-    if sample is None:
-        pytest.skip("the dumps in ../shared/samples/topologies are absent")
     devices, cables = wiring(sample.read_text())
     assert cables
     assert wiring(round_trip(host, sample.read_text())) == (devices, cables)
 
 
-@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.net")) or [None], ids=str)
+@pytest.mark.parametrize("sample", sorted(s for s in SAMPLES if s.suffix == ".net"), ids=str)
 def test_net_file_comes_back(host, sample):
-    if sample is None:
-        pytest.skip("the net files in ../shared/samples/topologies are absent")
     expected = by_description(*wiring(sample.read_text()))
     assert by_description(*wiring(round_trip(host, sample.read_text()))) == expected
 

@@ -5,15 +5,10 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-FIXTURES = ROOT / "tests/topology/files"
-SAMPLES = ROOT.parent / "shared/samples/topologies"
-FILES = sorted(
-    path
-    for folder in (FIXTURES, SAMPLES)
-    for kind in ("topo", "net")
-    for path in folder.glob(f"*.{kind}")
-)
+from harness import SAMPLES
+
+FIXTURES = Path(__file__).parents[1] / "topology/files"
+FILES = sorted(path for path in (*FIXTURES.iterdir(), *SAMPLES) if path.suffix in (".topo", ".net"))
 
 DEVICE = re.compile(r'(Switch|Ca|Hca|Rt)\s+(\d+) "([^"]+)"(?:\s*# "(.*)"|\s*# (.*) lid)?')
 PORT = re.compile(r'\[(\d+)\](?:\[ext \d+\])?(?:\((\w+)\))?\s*"([^"]+)"(?:\[(\d+)\])?')
@@ -49,12 +44,6 @@ def test_a_file_comes_back_from_ibnetdiscover(host, path):
     devices, ports, links = read(original, by_description=path.suffix == ".net")
     assert ports
     assert read(dump, by_description=path.suffix == ".net") == (devices, ports, links)
-
-
-def test_the_samples_of_real_clusters_are_there():
-    if not SAMPLES.exists():
-        pytest.skip("the dumps in ../shared/samples/topologies are absent")
-    assert any(path.parent == SAMPLES for path in FILES)
 
 
 def test_our_own_dump_loads_again_with_its_names(host):

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <iterator>
 #include <vector>
@@ -50,8 +51,10 @@ TEST(Crc, MatchesAnAckFromHardware) {
 }
 
 TEST(Crc, RebuildsEveryPacketOfAHardwareCapture) {
-  std::ifstream file(IBEMU_SOURCE_DIR "/../shared/samples/infiniband.pcap", std::ios::binary);
-  if (!file) GTEST_SKIP() << "the hardware capture ../shared/samples/infiniband.pcap is absent";
+  const char* samples = std::getenv("IBEMU_SAMPLES");
+  if (samples == nullptr) GTEST_SKIP() << "IBEMU_SAMPLES is not set";
+  std::ifstream file(std::string{samples} + "/infiniband.pcap", std::ios::binary);
+  ASSERT_TRUE(file);
   const Buffer pcap{std::istreambuf_iterator<char>(file), {}};
 
   const std::vector<Bytes> packets = packets_of(pcap);
