@@ -8,6 +8,7 @@ if(CPACK_GENERATOR STREQUAL DEB)
   execute_process(COMMAND gzip --best --no-name ${pages} COMMAND_ERROR_IS_FATAL ANY)
   set(documents "${staged}/ibemu/usr/share/doc/ibemu")
   file(REMOVE "${documents}/LICENSE")
+  file(CREATE_LINK copyright "${documents}/LICENSE" SYMBOLIC)
   execute_process(COMMAND "${CMAKE_CURRENT_LIST_DIR}/notices"
                   OUTPUT_FILE "${documents}/copyright" COMMAND_ERROR_IS_FATAL ANY)
   if(EXISTS "${staged}/dpdk")
