@@ -192,7 +192,9 @@ enum class Syndrome : std::uint8_t {
   kRemoteOperationalError = 0x63,
 };
 
-constexpr Syndrome rnr_nak(std::uint8_t timer) { return Syndrome(0x20 | (timer & 0x1F)); }
+constexpr Syndrome rnr_nak(std::uint8_t timer) {
+  return Syndrome(static_cast<unsigned>(Syndrome::kRnrNak) | (timer & 0x1F));
+}
 constexpr bool is_ack(Syndrome syndrome) { return static_cast<unsigned>(syndrome) >> 5 == 0; }
 constexpr bool is_rnr_nak(Syndrome syndrome) { return static_cast<unsigned>(syndrome) >> 5 == 1; }
 

@@ -157,8 +157,8 @@ def test_a_tool_explains_a_slip_and_leaves_nothing_running(host, fabric, command
 
 
 def test_links_between_pages_lead_somewhere():
-    pages = list(EXAMPLES.rglob("*.md"))
-    assert pages
+    root = EXAMPLES.parent
+    pages = [root / "README.md", *root.glob("docs/*.md"), *EXAMPLES.rglob("*.md")]
     for page in pages:
         for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page} links to {target}"

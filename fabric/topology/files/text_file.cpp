@@ -37,7 +37,8 @@ std::string join_without_tabs(std::span<const std::string_view> lines) {
 }
 
 /// Each value costs the YAML library some hundred bytes before we see the first, so they are
-/// counted beforehand, generously, by the marks that can start one.
+/// counted beforehand, generously, by the marks that can start one. take_census() counts exactly,
+/// but only what the library has finished scanning.
 void check_value_count(std::string_view yaml) {
   std::size_t marks = 0;
   char previous = 0;
