@@ -19,11 +19,13 @@ constexpr Duration kMaxGapToSleep = 2us;
 constexpr unsigned kPollsBeforeSleep = 64;
 
 struct Poller {
+  constexpr Poller() noexcept = default;
+
   link::AdaptiveWait wait;
   Instant last_returned;
   unsigned tight_polls = 0;
 };
-constinit thread_local Poller poller{};
+constinit thread_local Poller poller;
 
 bool may_sleep() {
   // Asleep on one device, the thread would miss another's packets.
