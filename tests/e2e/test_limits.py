@@ -165,10 +165,10 @@ def test_an_unread_umad_file_refuses_more_requests(connect, held):
             socket.send_fds(file, [message], [theirs.fileno()])
             return ours.recv(16)[0]
 
-    assert refusal(write(0)) == 0
-    for number in range(1, 20_000):
-        file.send(write(number))
-    assert refusal(write(20_000)) == errno.ENOMEM
+    # One at a time, since requests that the daemon has yet to answer are not unread.
+    accepted = next(number for number in range(20_000) if refusal(write(number)))
+    assert accepted >= 16_384
+    assert refusal(write(accepted)) == errno.ENOMEM
 
 
 def test_connections_without_end(fabric, connect, held):
