@@ -195,10 +195,16 @@ class Host:
         return [line.split("\t") for line in output.splitlines()]
 
     def close(self) -> None:
-        for control_socket in list(self.home.rglob("ibemu.sock")):
-            self.run("ibemu", "down", "--fabric", control_socket.parent, check=False)
-        for process in self._processes:
-            process.close()
+        fabrics = [control_socket.parent for control_socket in self.home.rglob("ibemu.sock")]
+        # Programs go first: some, such as cmtime's server, crash when their adapter is taken away.
+        self._close_processes()
+        for fabric in fabrics:
+            self.run("ibemu", "down", "--fabric", fabric, check=False)
+        self._close_processes()
+
+    def _close_processes(self) -> None:
+        while self._processes:
+            self._processes.pop().close()
 
 
 @contextlib.contextmanager
