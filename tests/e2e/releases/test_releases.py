@@ -45,7 +45,7 @@ RELEASES = [Release.at(directory) for directory in os.environ["IBEMU_RELEASES"].
 
 def releases_from(first):
     chosen = [release for release in RELEASES if float(release.version) >= first]
-    return pytest.mark.parametrize("release", chosen, ids=lambda release: release.version)
+    return pytest.mark.parametrize("release", chosen, ids=[release.version for release in chosen])
 
 
 @releases_from(0)
