@@ -201,6 +201,7 @@ TEST(NetFile, RefusalsGiveFileLineAndCause) {
       "Hca 1 \"a\"\nHca 1 \"b\"\nSwitch 2 \"s\"\n[1] \"a\"[1]\n",
       {{"[2] \"a\"[1]", "f:5: a:1 is cabled twice; line 4 cables it to s:1"},
        {"[1] \"b\"[1]", "f:5: s:1 is cabled twice"},
+       {"[1] \"s\"[1]", "f:5: s:1 is cabled to itself"},
        {"[3] \"b\"[1]", "f:5: s has no port 3"},
        {"[2] \"b\"[2]", "f:5: b has no port 2"},
        {"[2] \"H-0000000000000009\"[1]", "f:5: the peer 'H-0000000000000009' is missing"},

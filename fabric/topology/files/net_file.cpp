@@ -120,7 +120,7 @@ class NetFile {
     end.width = record.width.value_or(end.width);
     end.speed = record.speed.value_or(end.speed);
     CableSpec* cable = draft_.find_cable(port);
-    if (cable == nullptr || cable->a.port != peer) {
+    if (cable == nullptr || cable->a.port != peer || cable->b.port != port) {
       draft_.add_cable({end, {peer, end.width, end.speed}}, record.line);
       if (!record.width && !record.speed) rate_unstated_.insert(port);
     } else if (record.width || record.speed) {
