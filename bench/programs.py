@@ -68,6 +68,11 @@ def megabytes(pids: Iterable[int], fields: str = "Pss") -> float:
     return sum(parse_megabytes(rollup, fields) for rollup in rollups)
 
 
+def data_megabytes(pids: Iterable[int]) -> float:
+    """Without pages of code, whose share depends on what else runs on the machine."""
+    return megabytes(pids, "Pss_Anon|Pss_Shmem")
+
+
 def start_team(fabric: Fabric, program: str, size: int, *words: Word) -> list[Process]:
     return [fabric.start(f"node{n + 1}", program, "team", n, size, *words) for n in range(size)]
 
@@ -111,12 +116,12 @@ def all_to_all(size: int, rounds: int, fabric: Fabric) -> Sample:
 
 
 def set_up(kind: str, count: int, fabric: Fabric) -> Sample:
-    """The memory is what the daemon and the program gain, apart from pages of their code."""
+    """The memory is what the daemon and the program gain."""
     daemon = fabric.daemon_pid
 
     def memory_at(line: str) -> float:
         program.wait_for_output(line)
-        return megabytes([daemon, *pids_of([program])], "Pss_Anon|Pss_Shmem")
+        return data_megabytes([daemon, *pids_of([program])])
 
     with closed_gate(fabric.host, "after"):
         with closed_gate(fabric.host, "before"):

@@ -60,7 +60,7 @@ def nodes(count: int, host: Host) -> Sample:
     """The shell does the timing, as waiting for a process here is too coarse for a small subnet."""
     up = f"ibemu up --topology fat-tree:{count // HOSTS_PER_LEAF},4,{HOSTS_PER_LEAF}"
     seconds = host.run("bash", "-c", f"TIMEFORMAT=%R; time {up}").stderr.split()[-1]
-    return {"time": float(seconds), "memory": programs.megabytes([daemon_pid(host)])}
+    return {"time": float(seconds), "memory": programs.data_megabytes([daemon_pid(host)])}
 
 
 def tenfold_case(what: str, method: str, count: int, run: Callable[[int, Host], Sample]) -> Case:
@@ -88,7 +88,7 @@ def cases(topology: str, effort: float) -> Iterator[Case]:
     )
     yield tenfold_case(
         "nodes",
-        "`ibemu up` of a fat tree with so many nodes. The memory is the daemon's whole PSS.",
+        "`ibemu up` of a fat tree with so many nodes. The memory is the daemon's PSS but for code.",
         HOSTS_PER_LEAF * scaled(10, min(effort, 1), least=1),
         nodes,
     )
