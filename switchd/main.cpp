@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
 
 #include "fabric/topology/text.h"
@@ -5,6 +7,10 @@
 #include "switchd/launch.h"
 
 int main(int argc, char** argv) try {
+  // Left to itself, glibc raises this whenever a large block is freed, and then keeps the memory of
+  // every later burst, such as the backlog of a capture.
+  mallopt(M_MMAP_THRESHOLD, 128 * 1024);
+
   ibemu::switchd::LaunchOptions options;
   options.settings.lanes.enabled = !ibemu::link::is_switched_on("IBEMU_NO_CUT_THROUGH");
   std::string sm = "builtin";
