@@ -113,10 +113,6 @@ void Engine::require_working() const {
   if (failed_) throw transport::Refusal{EIO, std::string{failure_.view()}};
 }
 
-transport::MemoryAccess& Engine::pinned_memory() {
-  return adapter_.audit() ? checked_memory_ : transport::direct_memory();
-}
-
 void Engine::give_back(const std::function<void(link::AdapterClient&)>& request) {
   if (!is_connected() || !link_->is_intact()) return;
   try {

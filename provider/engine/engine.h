@@ -11,7 +11,6 @@
 #include "provider/engine/event_channel.h"
 #include "provider/engine/fabric_link.h"
 #include "provider/engine/linger.h"
-#include "provider/engine/process_memory.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
@@ -50,8 +49,6 @@ class Engine final : private transport::Host {
   const link::AdapterIdentity& identity() const { return identity_; }
   /// The daemon has gone, or a fault was fatal. Objects can still be flushed, polled and destroyed.
   bool has_failed() const { return failed_; }
-  /// How regions reach the pages that hardware would pin.
-  transport::MemoryAccess& pinned_memory();
 
   // The rest needs a Lock, except where it says otherwise.
   transport::Adapter& adapter() { return adapter_; }
@@ -146,7 +143,6 @@ class Engine final : private transport::Host {
   std::unique_ptr<FabricLink> link_;      ///< Null in a forked child, until it needs the daemon.
   const link::AdapterIdentity identity_;
   transport::Adapter adapter_;
-  CheckedMemory checked_memory_{adapter_};
   std::array<link::PortStatus, link::kMaxPorts> ports_{};
   std::array<std::uint32_t, link::kMaxPorts> port_versions_{};
   std::list<EventChannel> channels_;

@@ -76,6 +76,7 @@ ibv_dm* alloc_dm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
 struct Backing {
   Extent extent;
   PinnedPages pages;
+  std::unique_ptr<CheckedMemory> checked;
 };
 
 void check_access(unsigned access) {
@@ -93,8 +94,13 @@ Backing host_memory(const Context& owner, std::uint64_t address, std::uint64_t l
   if ((access & IBV_ACCESS_ON_DEMAND) != 0) return {{&guarded_memory(), address, length, iova}};
   // A window could open it for writing.
   const bool writable = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
-  return {{&owner.engine().pinned_memory(), address, length, iova},
-          {address, length, writable, replaced}};
+  Backing backing{{&transport::direct_memory(), address, length, iova},
+                  {address, length, writable, replaced}};
+  if (owner.adapter().audit()) {
+    backing.checked = std::make_unique<CheckedMemory>(owner.adapter());
+    backing.extent.memory = backing.checked.get();
+  }
+  return backing;
 }
 
 class Mr final : public abi::Mr, public Object {
@@ -105,6 +111,7 @@ class Mr final : public abi::Mr, public Object {
         pd_(&Pd::of(owner, domain)),
         dm_(dm),
         pages_(std::move(backing.pages)),
+        checked_(std::move(backing.checked)),
         region_(pd_->domain(), backing.extent, rights) {
     context = owner.verbs();
     pd = domain;
@@ -132,6 +139,7 @@ class Mr final : public abi::Mr, public Object {
     region_.reregister(domain.domain(), backing.extent, rights);
     pd_ = &domain;
     pages_ = std::move(backing.pages);
+    checked_ = std::move(backing.checked);
     access = static_cast<int>(rights);
   }
 
@@ -139,6 +147,7 @@ class Mr final : public abi::Mr, public Object {
   Use<Pd> pd_;
   Use<Dm> dm_;
   PinnedPages pages_;
+  std::unique_ptr<CheckedMemory> checked_;
   transport::MemoryRegion region_;
 };
 
