@@ -58,7 +58,8 @@ void InjectedFaults::judge(VerbId verb) {
   }
   if (!striker) return;
   count_firing(*striker);
-  throw transport::Refusal{striker->error, name_of(*striker) + " made it fail"};
+  throw transport::Refusal{striker->error, name_of(*striker) + " made it fail",
+                           transport::Refusal::Severity::kAlarming};
 }
 
 transport::CompletionGate::Hold InjectedFaults::next_hold() {

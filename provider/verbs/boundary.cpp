@@ -15,6 +15,15 @@ int errno_of(const std::exception& failure) {
   return dynamic_cast<const std::bad_alloc*>(&failure) ? ENOMEM : EIO;
 }
 
+/// Whether sound programs provoke this failure, and carry on.
+bool is_routine(VerbId verb, const std::exception& failure) {
+  if (const auto* refusal = dynamic_cast<const transport::Refusal*>(&failure))
+    return refusal->is_routine();
+  // The processes of a node race to create an XRC domain, and the daemon refuses the losers.
+  if (verb == "ibv_open_xrcd" && errno_of(failure) == EINVAL) return true;
+  return transport::is_routine_error(errno_of(failure));
+}
+
 std::string errno_name(int error) {
   const char* name = strerrorname_np(error);
   return name ? name : "errno " + std::to_string(error);
@@ -33,11 +42,9 @@ void admit(const Subject& subject, VerbId verb) {
 int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept {
   try {
     const int error = errno_of(failure);
-    // Frameworks learn what a device can do by trying.
-    const bool is_probe =
-        error == EOPNOTSUPP || dynamic_cast<const transport::ProbedLimit*>(&failure);
-    const Incident incident{
-        .kind = Incident::Kind::kRefusal, .is_intended = is_probe, .ends = {.qp = Qpn{subject.qp}}};
+    const Incident incident{.kind = Incident::Kind::kRefusal,
+                            .is_intended = is_routine(verb, failure),
+                            .ends = {.qp = Qpn{subject.qp}}};
     const std::string what = std::string{verb.name()} + " failed with " + errno_name(error);
     const Context& context = Context::of(subject.context);
     const auto locked = context.lock();

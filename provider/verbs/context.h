@@ -10,6 +10,7 @@
 namespace ibemu::provider {
 
 using transport::require;
+using transport::require_supported;
 using transport::Use;
 
 /// What the program creates on a context. Each kind is also the ibv_ struct that the program sees.

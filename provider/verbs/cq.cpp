@@ -36,8 +36,8 @@ Cq::Cq(Context& owner, const ibv_cq_init_attr_ex& attributes)
           static_cast<ibv_cq_ex*>(this), {mutex, cond, comp_events_completed}),
       async_events_(&owner.async_events(), static_cast<ibv_cq_ex*>(this),
                     {mutex, cond, async_events_completed}) {
-  require(std::cmp_less(attributes.comp_vector, owner.verbs()->num_comp_vectors), EINVAL,
-          "comp_vector is not below num_comp_vectors");
+  require_supported(std::cmp_less(attributes.comp_vector, owner.verbs()->num_comp_vectors),
+                    "comp_vector is not below num_comp_vectors");
   const bool overwrite = (flags_of(attributes) & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
   queue_.emplace(
       owner.adapter(), static_cast<Listener&>(*this), attributes.cqe,
@@ -198,8 +198,8 @@ ibv_cq_ex* create_cq_ex(ibv_context* verbs, ibv_cq_init_attr_ex* attributes) {
   constexpr unsigned kMask = IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD;
   constexpr unsigned kFlags =
       IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
-  require((attributes->comp_mask & ~kMask) == 0, EINVAL, "comp_mask has an unknown bit");
-  require((flags_of(*attributes) & ~kFlags) == 0, EINVAL, "an unknown flag");
+  require_supported((attributes->comp_mask & ~kMask) == 0, "comp_mask has an unknown bit");
+  require_supported((flags_of(*attributes) & ~kFlags) == 0, "an unknown flag");
   require((attributes->wc_flags & ~kFields) == 0, EOPNOTSUPP,
           "wc_flags asks for a field of Ethernet or of tag matching");
   Cq* cq = Context::of(verbs).create<Cq>(*attributes);

@@ -90,8 +90,8 @@ void query_device(ibv_context* verbs, const ibv_query_device_ex_input* /*input*/
 PortAttributes current_port(ibv_context* verbs, std::uint32_t number) {
   const Context& context = Context::of(verbs);
   const auto locked = context.lock();
-  require(number <= UINT8_MAX && context.adapter().has_port(number), EINVAL,
-          "the device has no such port");
+  require_supported(number <= UINT8_MAX && context.adapter().has_port(number),
+                    "the device has no such port");
   return context.engine().current_port(number);
 }
 
@@ -129,8 +129,8 @@ void query_port_speed(ibv_context* verbs, std::uint32_t number, std::uint64_t* h
 }
 
 void query_rt_values(ibv_context* /*verbs*/, ibv_values_ex* values) {
-  require((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) == 0, EINVAL,
-          "comp_mask has an unknown bit");
+  require_supported((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) == 0,
+                    "comp_mask has an unknown bit");
   // In ticks, as completion timestamps are. A ConnectX puts them all in tv_nsec too.
   values->raw_clock = {.tv_nsec = link::now().time_since_epoch().count()};
 }

@@ -62,7 +62,7 @@ namespace {
 ibv_pd* alloc_pd(ibv_context* verbs) { return Context::of(verbs).create<Pd>(); }
 
 ibv_td* alloc_td(ibv_context* verbs, ibv_td_init_attr* attributes) {
-  require(attributes->comp_mask == 0, EINVAL, "comp_mask has an unknown bit");
+  require_supported(attributes->comp_mask == 0, "comp_mask has an unknown bit");
   return Context::of(verbs).create<Td>();
 }
 
@@ -72,7 +72,7 @@ ibv_pd* alloc_parent_domain(ibv_context* verbs, ibv_parent_domain_init_attr* att
   constexpr unsigned kAllowUnprotected = 1U << 2;
   constexpr unsigned kKnown = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
                               IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT | kAllowUnprotected;
-  require((attributes->comp_mask & ~kKnown) == 0, EINVAL, "comp_mask has an unknown bit");
+  require_supported((attributes->comp_mask & ~kKnown) == 0, "comp_mask has an unknown bit");
   Context& context = Context::of(verbs);
   if (attributes->td) context.require_own(attributes->td->context);
   return context.create<Pd>(Pd::of(context, attributes->pd), static_cast<Td*>(attributes->td));

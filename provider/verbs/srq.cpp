@@ -65,7 +65,7 @@ ibv_srq* create_srq_ex(ibv_context* verbs, ibv_srq_init_attr_ex* attributes) {
 }
 
 void modify_srq(ibv_srq* srq, ibv_srq_attr* attributes, int mask) {
-  require((mask & ~IBV_SRQ_LIMIT) == 0, EINVAL, "only an SRQ's limit can change");
+  require_supported((mask & ~IBV_SRQ_LIMIT) == 0, "only an SRQ's limit can change");
   const auto locked = Context::of(srq->context).lock();
   if (mask != 0) queue_of(srq).set_limit(attributes->srq_limit);
 }

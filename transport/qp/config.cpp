@@ -14,18 +14,17 @@ ibv_qp_cap granted_capacity(const QpConfig& config) {
   const ibv_qp_cap& asked = config.capacity;
   ibv_qp_cap capacity{};
   if (sends(config.type)) {
-    require(asked.max_send_wr <= kMaxWorkRequests, EINVAL, "max_send_wr is above max_qp_wr");
-    require(asked.max_send_sge <= kMaxSges, EINVAL, "max_send_sge is above max_sge");
-    if (asked.max_inline_data > kMaxInlineData)
-      throw ProbedLimit{EINVAL, "max_inline_data is above 828"};
+    require_supported(asked.max_send_wr <= kMaxWorkRequests, "max_send_wr is above max_qp_wr");
+    require_supported(asked.max_send_sge <= kMaxSges, "max_send_sge is above max_sge");
+    require_supported(asked.max_inline_data <= kMaxInlineData, "max_inline_data is above 828");
     capacity.max_send_wr = queue_size(asked.max_send_wr);
     capacity.max_send_sge = asked.max_send_sge;
     // Hardware's requests grow in steps of 64 bytes, and inline data has a header of 4.
     capacity.max_inline_data = round_up(asked.max_inline_data + 4, 64) - 4;
   }
   if (receives(config.type) && !config.srq) {
-    require(asked.max_recv_wr <= kMaxWorkRequests, EINVAL, "max_recv_wr is above max_qp_wr");
-    require(asked.max_recv_sge <= kMaxSges, EINVAL, "max_recv_sge is above max_sge");
+    require_supported(asked.max_recv_wr <= kMaxWorkRequests, "max_recv_wr is above max_qp_wr");
+    require_supported(asked.max_recv_sge <= kMaxSges, "max_recv_sge is above max_sge");
     capacity.max_recv_wr = queue_size(asked.max_recv_wr);
     capacity.max_recv_sge = std::max(asked.max_recv_sge, 1U);
   }

@@ -103,7 +103,7 @@ std::string attribute_names(unsigned bits) {
   std::string names;
   for (; bits != 0; bits &= bits - 1) {
     const std::size_t bit = std::countr_zero(bits);
-    require(bit < kAttributeNames.size(), EINVAL, "attr_mask has an unsupported bit");
+    require_supported(bit < kAttributeNames.size(), "attr_mask has an unsupported bit");
     names += fmt::format("{}IBV_QP_{}", names.empty() ? "" : ", ", kAttributeNames[bit]);
   }
   return names;
@@ -159,10 +159,10 @@ void check_ranges(const ibv_qp_attr& qp) {
   require(qp.min_rnr_timer <= 31, EINVAL, "min_rnr_timer is above 31");
   require(qp.retry_cnt <= 7, EINVAL, "retry_cnt is above 7");
   require(qp.rnr_retry <= 7, EINVAL, "rnr_retry is above 7");
-  require(qp.max_rd_atomic <= kMaxReadsAndAtomics, EINVAL,
-          "max_rd_atomic is above max_qp_init_rd_atom");
-  require(qp.max_dest_rd_atomic <= kMaxReadsAndAtomics, EINVAL,
-          "max_dest_rd_atomic is above max_qp_rd_atom");
+  require_supported(qp.max_rd_atomic <= kMaxReadsAndAtomics,
+                    "max_rd_atomic is above max_qp_init_rd_atom");
+  require_supported(qp.max_dest_rd_atomic <= kMaxReadsAndAtomics,
+                    "max_dest_rd_atomic is above max_qp_rd_atom");
   require(qp.path_mig_state <= IBV_MIG_ARMED, EINVAL, "path_mig_state is not a state");
 }
 

@@ -12,8 +12,8 @@ namespace {
 
 /// One less than a power of two, as a ConnectX rounds it.
 std::uint32_t capacity_for(std::int64_t asked) {
-  require(asked >= 1 && std::cmp_less_equal(asked, kMaxCompletions), EINVAL,
-          "cqe must be from 1 to max_cqe");
+  require_supported(asked >= 1 && std::cmp_less_equal(asked, kMaxCompletions),
+                    "cqe must be from 1 to max_cqe");
   return std::bit_ceil(static_cast<std::uint32_t>(asked) + 1) - 1;
 }
 
@@ -40,8 +40,8 @@ CompletionQueue::CompletionQueue(Adapter& adapter, Listener& listener, std::int6
 
 void CompletionQueue::resize(std::int64_t min_capacity) {
   const std::uint32_t capacity = capacity_for(min_capacity);
-  require(std::cmp_greater_equal(min_capacity, size()), EINVAL,
-          "the CQ holds more completions than its new size");
+  require_supported(std::cmp_greater_equal(min_capacity, size()),
+                    "the CQ holds more completions than its new size");
   EntryRing<Completion> entries{capacity};
   for (; !entries_.empty(); entries_.pop()) entries.push(entries_.front());
   entries_ = std::move(entries);

@@ -10,9 +10,9 @@ namespace {
 
 /// One less than a power of two, as a ConnectX rounds it.
 std::uint32_t srq_capacity_for(const ibv_srq_attr& size) {
-  require(size.max_wr >= 1 && size.max_wr <= kMaxSrqWorkRequests, EINVAL,
-          "max_wr must be from 1 to max_srq_wr");
-  require(size.max_sge <= kMaxSges, EINVAL, "max_sge is above max_srq_sge");
+  require_supported(size.max_wr >= 1 && size.max_wr <= kMaxSrqWorkRequests,
+                    "max_wr must be from 1 to max_srq_wr");
+  require_supported(size.max_sge <= kMaxSges, "max_sge is above max_srq_sge");
   return std::bit_ceil(size.max_wr + 1) - 1;
 }
 
@@ -26,7 +26,7 @@ ReceiveQueue::ReceiveQueue(ProtectionDomain& pd, std::uint32_t capacity, std::ui
 
 void ReceiveQueue::post(std::uint64_t wr_id, SgeList list) {
   require(slots_.free() > 0, ENOMEM, "the receive queue is full");
-  require(list.size() <= max_sges_, EINVAL, "num_sge is above the receive queue's limit");
+  require_supported(list.size() <= max_sges_, "num_sge is above the receive queue's limit");
   Entry& entry =
       entries_.push({wr_id, total_length(list), static_cast<std::uint32_t>(list.size())});
   std::ranges::copy(list, EntryRing<Entry>::extra_of<ibv_sge>(entry));

@@ -16,19 +16,26 @@ SendQueue::SendQueue(CompletionQueue& cq, const ibv_qp_cap& capacity, bool signa
                std::max<std::size_t>(max_sges_ * sizeof(ibv_sge), max_inline_data_)) {}
 
 void SendQueue::check(const SendRequest& request, SgeList list, std::size_t ahead) const {
-  require(kind_of(request.opcode).has_value(), EINVAL, "the opcode is not supported");
-  require(slots_.free() > ahead, ENOMEM,
-          "the send queue is full: slots are freed only by polling the completion of a signalled "
-          "request");
+  require_supported(kind_of(request.opcode).has_value(), "the opcode is not supported");
+  if (slots_.free() <= ahead) refuse_as_full();
   require(list.size() <= max_sges_ || request.has(IBV_SEND_INLINE), ENOMEM,
           "num_sge is above max_send_sge");
   require(!request.has(IBV_SEND_INLINE) || total_length(list) <= max_inline_data_, ENOMEM,
           "the inline data is longer than max_inline_data");
 }
 
+void SendQueue::refuse_as_full() const {
+  if (posted_since_signalled_ < slots_.capacity) refuse(ENOMEM, "the send queue is full");
+  refuse(ENOMEM,
+         "the send queue is full for good: slots are freed only by polling the completion of a "
+         "signalled request, and it holds none",
+         Refusal::Severity::kAlarming);
+}
+
 SendWqe& SendQueue::post(const SendRequest& request, SgeList list) {
   SendWqe& wqe = entries_.push({request, *kind_of(request.opcode), total_length(list)});
   ++slots_.taken;
+  posted_since_signalled_ = is_signalled(request) ? 0 : posted_since_signalled_ + 1;
   if (request.has(IBV_SEND_INLINE)) {
     auto* data = EntryRing<SendWqe>::extra_of<std::uint8_t>(wqe);
     for (const ibv_sge& sge : list) {
@@ -44,10 +51,11 @@ SendWqe& SendQueue::post(const SendRequest& request, SgeList list) {
 void SendQueue::complete(Qpn qp, ibv_wc_status status) {
   const SendWqe& wqe = front();
   entries_.pop();
-  if (status == IBV_WC_SUCCESS && !signal_all_ && !wqe.has(IBV_SEND_SIGNALED)) {
+  if (status == IBV_WC_SUCCESS && !is_signalled(wqe)) {
     ++unsignalled_;
     return;
   }
+  if (status != IBV_WC_SUCCESS) posted_since_signalled_ = 0;
   const ibv_wc wc = status != IBV_WC_SUCCESS
                         ? failed_completion(wqe.wr_id, status, qp)
                         : ibv_wc{.wr_id = wqe.wr_id,
@@ -66,7 +74,7 @@ std::size_t SendQueue::flush(Qpn qp) {
 void SendQueue::clear() {
   cq_->purge(slots_);
   entries_.clear();
-  slots_.taken = unsignalled_ = 0;
+  slots_.taken = unsignalled_ = posted_since_signalled_ = 0;
 }
 
 }  // namespace ibemu::transport

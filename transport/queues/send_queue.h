@@ -51,12 +51,19 @@ class SendQueue {
   void clear();
 
  private:
+  bool is_signalled(const SendRequest& request) const {
+    return signal_all_ || request.has(IBV_SEND_SIGNALED);
+  }
+  [[noreturn]] void refuse_as_full() const;
+
   Use<CompletionQueue> cq_;
   Slots slots_;
   std::uint32_t max_sges_;
   std::uint32_t max_inline_data_;
   bool signal_all_;
   std::uint32_t unsignalled_ = 0;  ///< Requests that have ended since the last completion.
+  /// Once this reaches the capacity, no completion will ever free a slot.
+  std::uint32_t posted_since_signalled_ = 0;
   EntryRing<SendWqe> entries_;
 };
 
