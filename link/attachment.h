@@ -15,7 +15,7 @@
 namespace ibemu::link {
 
 /// Changes whenever the layout below does. A daemon refuses a process that has another.
-inline constexpr unsigned kAttachmentVersion = 5;
+inline constexpr unsigned kAttachmentVersion = 6;
 
 /// The descriptors that the reply to "attach" carries, in order.
 enum AttachmentDescriptor : std::uint8_t {
@@ -70,6 +70,8 @@ struct ProcessCounters {
   };
   /// The process rings the doorbell after kBadPKey and kBadQKey, which PortInfo counts too.
   std::array<Port, kMaxPorts> ports;
+  /// The payload that its QPs have accepted from other ports.
+  std::atomic<std::uint64_t> payload_bytes;
   std::atomic<std::uint32_t> queue_pairs;
   std::array<std::atomic<std::int32_t>, kObjectNames.size()> objects;
   /// For each slot of NodeFaults. The daemon takes the counts away.

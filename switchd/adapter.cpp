@@ -30,6 +30,7 @@ void Adapter::add(Process& process) {
 
 void Adapter::remove(Process& process) {
   std::erase(processes_, &process);
+  departed_payload_bytes_ += process.payload_bytes();
   for (const std::size_t block : std::exchange(process.qpn_blocks, {})) free_block(block);
   for (std::size_t port = 1; port <= ports_.size(); ++port) {
     ports_[port - 1].drops += process.drops(port);
@@ -119,6 +120,12 @@ void Adapter::publish(std::uint8_t port, const PortAttributes& attributes) {
 DropCounters<> Adapter::drops(std::uint8_t port) const {
   DropCounters<> total = ports_[port - 1].drops;
   for (const Process* process : processes_) total += process->drops(port);
+  return total;
+}
+
+std::uint64_t Adapter::payload_bytes() const {
+  std::uint64_t total = departed_payload_bytes_;
+  for (const Process* process : processes_) total += process->payload_bytes();
   return total;
 }
 

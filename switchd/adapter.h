@@ -42,6 +42,8 @@ class Adapter {
 
   /// Of all the processes that the port has had.
   DropCounters<> drops(std::uint8_t port) const;
+  /// The payload that the adapter's processes, past and present, have accepted from other ports.
+  std::uint64_t payload_bytes() const;
 
  private:
   struct Port {
@@ -56,6 +58,7 @@ class Adapter {
 
   std::vector<Port> ports_;
   std::vector<Process*> processes_;
+  std::uint64_t departed_payload_bytes_ = 0;
   OnDrop on_drop_;
   std::vector<Owner> block_owners_;
   std::deque<std::size_t> freed_blocks_;  ///< Those whose last owners are remembered.

@@ -53,6 +53,9 @@ class Process {
   std::vector<link::QpSummary> queue_pair_table() const { return shared_.queue_pairs.list(); }
   /// By the process's own count, and for want of room in it.
   DropCounters<> drops(std::uint8_t port) const;
+  std::uint64_t payload_bytes() const {
+    return offence_.empty() ? shared_.counters.payload_bytes.load() : 0;
+  }
 
   void publish(std::uint8_t port, const link::PortStatus& status);
   void publish(link::NodeFaults faults);

@@ -43,11 +43,20 @@ void Adapter::dispatch(std::uint8_t port, Bytes bytes) {
                           ? "a multicast packet must be sent to QP 0xffffff"
                           : "that port does not have the GID " + to_string(packet->grh->dgid));
   }
-  if (QueuePair* qp = directory_.find(packet->bth.dest_qp)) return qp->receive(port, *packet);
+  if (QueuePair* qp = directory_.find(packet->bth.dest_qp)) return deliver(*qp, port, *packet);
   count_drop({port}, DropReason::kNoSuchQp);
 }
 
+void Adapter::deliver(QueuePair& qp, std::uint8_t port_number, const wire::Packet& packet) {
+  is_dropped_ = false;
+  qp.receive(port_number, packet);
+  if (is_dropped_ || port(port_number).owns(packet.lrh.slid)) return;
+  const bool is_atomic = packet.bth.opcode.has(wire::kHasAtomicAckEth);
+  host_.count_payload(is_atomic ? sizeof(std::uint64_t) : packet.payload.size());
+}
+
 void Adapter::count_drop(Ends ends, DropReason reason, std::string_view cause) {
+  is_dropped_ = true;
   IncidentReport drop{{.kind = Incident::Kind::kDrop, .reason = reason, .ends = ends}, {}, cause};
   if (const auto headers = wire::RoutingHeaders::parse(arriving_)) {
     drop.opcode = headers->bth.opcode;
@@ -77,7 +86,7 @@ void Adapter::receive_multicast(std::uint8_t port, const wire::Packet& packet) {
   bool wanted = false;
   for (QueuePair* qp : directory_.members({packet.grh->dgid, packet.lrh.dlid})) {
     if (qp->attributes().port_num != port) continue;
-    qp->receive(port, packet);
+    deliver(*qp, port, packet);
     wanted = true;
   }
   if (!wanted) count_drop({port}, DropReason::kNoSuchQp, "no QP is attached to the group");

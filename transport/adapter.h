@@ -98,6 +98,7 @@ class Adapter {
  private:
   bool is_addressed_to(std::uint8_t port_number, const wire::Packet& packet) const;
   void dispatch(std::uint8_t port, Bytes bytes);
+  void deliver(QueuePair& qp, std::uint8_t port_number, const wire::Packet& packet);
   void receive_multicast(std::uint8_t port, const wire::Packet& packet);
   void fail_qps_of_overrun_cqs();
 
@@ -114,6 +115,7 @@ class Adapter {
   Reporter reporter_{host_};
   std::unique_ptr<Audit> audit_;
   Bytes arriving_;
+  bool is_dropped_ = false;  ///< Whether the QP has dropped the packet that deliver() gave it.
   std::int64_t completions_ = 0;
   std::uint64_t writes_taken_ = 0;
   bool cq_overran_ = false;

@@ -47,6 +47,8 @@ class Host {
   virtual void show_queues(std::uint32_t /*row*/, std::uint16_t /*sends*/,
                            std::uint16_t /*receives*/) {}
 
+  /// Hears of the program's data in each packet that a QP has accepted from another port.
+  virtual void count_payload(std::size_t /*bytes*/) {}
   /// Hears of every packet that is thrown away, and report() of some of them.
   virtual void count_drop(const IncidentReport& drop, Bytes packet) = 0;
   virtual void report(const IncidentReport& incident) = 0;

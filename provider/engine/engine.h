@@ -107,6 +107,7 @@ class Engine final : private transport::Host {
   void show_queues(std::uint32_t row, std::uint16_t sends, std::uint16_t receives) override {
     if (link_) link_->shared().queue_pairs.store_queues(row, sends, receives);
   }
+  void count_payload(std::size_t bytes) override { link_->count_payload(bytes); }
   void count_drop(const IncidentReport& drop, Bytes packet) override;
   void report(const IncidentReport& incident) override;
   bool awaits_paused_process(const Ends& connection) override;

@@ -31,6 +31,10 @@ class FabricLink {
 
   MutableBytes reserve(Instant now, const Flow& flow, transport::Traffic traffic);
   void publish(std::size_t size) { outbound_.publish(size); }
+  void count_payload(std::size_t bytes) {
+    std::atomic<std::uint64_t>& total = shared_.counters.payload_bytes;
+    total.store(total.load(std::memory_order_relaxed) + bytes, std::memory_order_relaxed);
+  }
   void count_drop(const IncidentReport& drop, Bytes packet);
   void report(const IncidentReport& incident);
   bool awaits_paused_process(const Ends& connection);

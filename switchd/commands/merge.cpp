@@ -68,12 +68,16 @@ Json merge_status(const Request& request, const Json& own, const Json& answers) 
 }
 
 Json merge_traffic(const Request& /*request*/, const Json& /*own*/, const Json& answers) {
-  std::uint64_t total = 0;
-  Json by_site = Json::object();
-  for (const auto& [site, answer] : answers.items()) {
-    total += (by_site[site] = accepted(answer).at("data_packets")).get<std::uint64_t>();
-  }
-  return {{"data_packets", total}, {"by_site", std::move(by_site)}};
+  Json reply;
+  const auto add_up = [&](const char* counter, const char* by_site) {
+    std::uint64_t total = 0;
+    for (const auto& [site, answer] : answers.items())
+      total += (reply[by_site][site] = accepted(answer).at(counter)).get<std::uint64_t>();
+    reply[counter] = total;
+  };
+  add_up("data_packets", "by_site");
+  add_up("payload_bytes", "payload_bytes_by_site");
+  return reply;
 }
 
 Json merge_why(const Request& request, const Json& own, const Json& answers) {

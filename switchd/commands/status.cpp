@@ -171,15 +171,18 @@ void traffic(Request& request) {
   request.daemon().flush();
   const fabric::Fabric& fabric = request.daemon().fabric();
   std::uint64_t packets = 0;
+  std::uint64_t bytes = 0;
   for (const fabric::NodeSpec& node : fabric.topology().nodes) {
     for (const fabric::DeviceId device : node.adapters) {
       if (!fabric.is_local(device)) continue;
+      if (const Adapter* adapter = request.daemon().hosts().find(device))
+        bytes += adapter->payload_bytes();
       for (std::uint8_t port = 1; port <= fabric.topology().devices[device].port_count; ++port) {
         packets += fabric.counters({device, port}).rcv_data_packets;
       }
     }
   }
-  request.reply({{"data_packets", packets}});
+  request.reply({{"data_packets", packets}, {"payload_bytes", bytes}});
 }
 
 void status(Request& request) {
