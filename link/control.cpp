@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "link/no_cancellation.h"
+#include "link/pass.h"
 
 namespace ibemu::link {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 FileDescriptor connect_to_daemon(const FabricDirectory& fabric) {
   const NoCancellation uncancellable;
   try {
+    if (const std::optional<Pass> pass = Pass::find(fabric)) return pass->connect();
     return connect_to(fabric.socket());
   } catch (const std::system_error& failure) {
     const int number = failure.code().value();
@@ -104,10 +106,9 @@ Json introduction() {
 
 std::string request_node_root(bool counters) {
   const NoCancellation uncancellable;
-  const FabricDirectory fabric;
-  const Json reply = ControlClient{fabric}.call(
+  const Json reply = ControlClient{FabricDirectory{}}.call(
       "sysfs", {{"node", environment(kNodeVariable)}, {"counters", counters}});
-  return fabric.path() + "/" + reply.at("directory").get<std::string>();
+  return reply.at("directory");
 }
 
 FileDescriptor request_device_file(std::string_view name, bool nonblocking) {

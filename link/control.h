@@ -49,7 +49,7 @@ class ControlClient {
 
 /// The arguments by which the daemon knows the node and the program.
 Json introduction();
-/// The directory that stands in for `/` in the node's RDMA paths.
+/// The directory that stands in for `/` in the node's RDMA paths, relative to the fabric's.
 /// With `counters`, the daemon brings the port counters there up to date first.
 std::string request_node_root(bool counters = false);
 /// Opens a file of /dev/infiniband, such as "umad0". See link/device_file.h.

@@ -12,6 +12,17 @@
 namespace ibemu::link {
 namespace {
 
+/// A fabric's name must go on meaning the same directory after the process has changed its user.
+uid_t first_user() {
+  static const uid_t user = geteuid();
+  return user;
+}
+[[maybe_unused]] const uid_t user_at_load = first_user();
+
+bool is_ours(const struct stat& file) {
+  return file.st_uid == geteuid() || file.st_uid == first_user();
+}
+
 std::string absolute_path(std::string_view path) {
   const std::filesystem::path normal = std::filesystem::absolute(path).lexically_normal();
   return normal.has_filename() ? normal : normal.parent_path();
@@ -23,7 +34,7 @@ void refuse_if_foreign(const std::string& path) {
   struct stat target{};
   if (lstat(path.c_str(), &entry) != 0 || stat(path.c_str(), &target) != 0) return;
   const char* fault = nullptr;
-  if (entry.st_uid != geteuid() || target.st_uid != geteuid()) {
+  if (!is_ours(entry) || !is_ours(target)) {
     fault = " belongs to another user";
   } else if (!S_ISDIR(target.st_mode)) {
     fault = " is not a directory";
@@ -37,20 +48,10 @@ void refuse_if_foreign(const std::string& path) {
 
 }  // namespace
 
-std::string_view environment(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value == nullptr ? "" : value;
-}
-
-bool is_switched_on(const char* variable) {
-  const std::string_view value = environment(variable);
-  return !value.empty() && value != "0";
-}
-
-std::string default_runtime_directory() { return "/tmp/ibemu-" + std::to_string(geteuid()); }
+std::string default_runtime_directory() { return "/tmp/ibemu-" + std::to_string(first_user()); }
 
 std::string runtime_directory() {
-  const std::string_view chosen = environment("IBEMU_RUNTIME_DIR");
+  const std::string chosen = environment_path(kRuntimeDirectoryVariable);
   return chosen.empty() ? default_runtime_directory() : absolute_path(chosen);
 }
 
@@ -61,12 +62,17 @@ void make_private_directory(const std::string& path) {
 }
 
 FabricDirectory::FabricDirectory(std::string_view name_or_path) {
-  if (name_or_path.empty()) name_or_path = environment(kFabricVariable);
+  const bool is_given = !name_or_path.empty();
+  if (!is_given) name_or_path = environment(kFabricVariable);
   if (name_or_path.empty()) name_or_path = "default";
   const bool is_path = name_or_path.find('/') != std::string_view::npos || name_or_path == "." ||
                        name_or_path == "..";
   const std::string root = runtime_directory();
-  path_ = is_path ? absolute_path(name_or_path) : root + "/" + std::string(name_or_path);
+  if (is_path) {
+    path_ = absolute_path(is_given ? name_or_path : environment_path(kFabricVariable));
+  } else {
+    path_ = root + "/" + std::string(name_or_path);
+  }
 
   const std::filesystem::path parts = path_;
   const bool has_name = parts.parent_path() == root;

@@ -3,23 +3,11 @@
 #include <string>
 #include <string_view>
 
+#include "link/environment.h"
+
 namespace ibemu::link {
 
-/// What `ibemu run` and `ibemu env` tell programs.
-inline constexpr const char* kFabricVariable = "IBEMU_FABRIC";
-inline constexpr const char* kNodeVariable = "IBEMU_NODE";
-inline constexpr const char* kMemlockVariable = "IBEMU_MEMLOCK";  ///< In bytes.
-inline constexpr const char* kCheckVariable = "IBEMU_CHECK";
-inline constexpr const char* kQuietVariable = "IBEMU_QUIET";
-/// A word for each `ibemu run` that the program is under, the innermost last.
-inline constexpr const char* kRunVariable = "IBEMU_RUN";
-
-/// The variable's value, which is empty if it is not set.
-std::string_view environment(const char* variable);
-/// Whether the variable is set, and not to 0.
-bool is_switched_on(const char* variable);
-
-/// /tmp/ibemu-UID.
+/// /tmp/ibemu-UID, for the user that the process started as.
 std::string default_runtime_directory();
 /// Where fabrics that have a name live: $IBEMU_RUNTIME_DIR, or else the default.
 std::string runtime_directory();
@@ -53,6 +41,7 @@ class FabricDirectory {
   std::string lock() const { return path_ + "/ibemu.lock"; }
   std::string log() const { return path_ + "/ibemu.log"; }
   std::string failures() const { return path_ + "/ibemu-failures.json"; }
+  std::string nodes() const { return path_ + "/" + std::string(kNodes); }
   static constexpr std::string_view kNodes = "ibemu-nodes";
 
  private:

@@ -5,9 +5,11 @@ add_subdirectory(verbs)
 add_library(ibemu_preload SHARED
   shim/descriptor_hooks.cpp
   shim/devices.cpp
+  shim/exec_hooks.cpp
   shim/open_hooks.cpp
   shim/path_hooks.cpp
   shim/paths.cpp
+  shim/privilege_hooks.cpp
   shim/rdma_cm.cpp
   shim/sanitizer.cpp
   shim/stat_hooks.cpp

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 
 #include "link/clock.h"
 #include "link/control.h"
@@ -20,6 +21,12 @@ link::FileDescriptor listen_afresh(const std::string& path) {
 
 link::FileDescriptor accept_from(const link::FileDescriptor& listener) {
   return link::FileDescriptor{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+}
+
+bool is_stream_socket(const link::FileDescriptor& file) {
+  int type = 0;
+  socklen_t size = sizeof type;
+  return getsockopt(file.get(), SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM;
 }
 
 /// Returns false if there is no socket.
@@ -83,6 +90,34 @@ void ControlServer::admit(link::FileDescriptor socket) try {
   adopt(std::move(socket));
 } catch (const std::exception& refusal) {
   turn_away(socket, refusal);
+}
+
+link::Descriptors ControlServer::issue_pass(Quotas::Claim claim) {
+  auto [holders, ours] = link::socket_pair(SOCK_SEQPACKET);
+  link::Descriptors ends;
+  ends.push_back(std::move(holders));
+  ends.emplace_back(link::checked(copy_of(ours).release(), "fcntl"));
+  const auto pass = passes_.emplace(passes_.end(), loop_, std::move(ours), std::move(claim));
+  pass->watch().while_readable([this, pass] {
+    if (accept_through(*pass)) return true;
+    passes_.erase(pass);
+    return false;
+  });
+  return ends;
+}
+
+bool ControlServer::accept_through(const Socket& pass) {
+  std::array<std::uint8_t, 1> ignored;
+  link::Descriptors sockets;
+  const ssize_t size = link::receive_with(pass.fd(), ignored, sockets, MSG_DONTWAIT);
+  if (size <= 0) return size < 0 && errno == EAGAIN;
+  if (sockets.empty() || !is_stream_socket(sockets.front())) return true;
+  try {
+    adopt(std::move(sockets.front()));
+  } catch (const std::exception& refusal) {
+    turn_away(sockets.front(), refusal);
+  }
+  return true;
 }
 
 void ControlServer::serve(Daemon& daemon) {

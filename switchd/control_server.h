@@ -19,6 +19,10 @@ class ControlServer {
   /// Throws, and leaves the socket, if its process has had its quota.
   Connection& adopt(link::FileDescriptor&& socket);
 
+  /// Returns both ends of a new pass (link/pass.h), the holder's first. Whoever connects through
+  /// it is let in. A pass is no client, and so keeps no fabric alive.
+  link::Descriptors issue_pass(Quotas::Claim claim);
+
   /// Answers requests. This is apart from reading them, so that a request comes after every
   /// hang-up that happened before it was sent.
   void serve(Daemon& daemon);
@@ -31,6 +35,8 @@ class ControlServer {
   /// Returns false if a client is left waiting.
   bool accept();
   void admit(link::FileDescriptor socket);
+  /// Returns false once the pass's last holder has closed it.
+  bool accept_through(const Socket& pass);
 
   EventLoop& loop_;
   Quotas& quotas_;
@@ -42,6 +48,7 @@ class ControlServer {
   Watch watch_;
   /// A listener that cannot accept stays readable, and must not be spun on.
   Deadline rests_until_;
+  std::list<Socket> passes_;
   std::list<Connection> connections_;
 };
 

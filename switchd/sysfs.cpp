@@ -105,6 +105,7 @@ std::string adapter_name(std::size_t index) { return fmt::format("ibemu{}", inde
 Sysfs::Sysfs(const link::FabricDirectory& directory, const fabric::Fabric& fabric)
     : directory_(Path{directory.path()} / link::FabricDirectory::kNodes), fabric_(fabric) {
   fs::remove_all(directory_);
+  fs::create_directory(directory_);
 }
 
 Sysfs::~Sysfs() {

@@ -13,11 +13,12 @@ namespace ibemu::shim {
 namespace {
 
 template <typename Open>
-int open_path(const char* path, int flags, Open open) {
+int open_path(const char* path, int flags, mode_t mode, Open open) {
   if (!is_rdma_path(path)) return open(path);
   const Redirection redirection{path};
-  if (redirection.device().empty() || (flags & O_PATH) != 0) return open(redirection.target());
-  return open_device(redirection, flags);
+  if (!redirection.device().empty() && (flags & O_PATH) == 0)
+    return open_device(redirection, flags);
+  return openat(redirection.directory(), redirection.relative_target(), flags, mode);
 }
 
 constexpr bool has_mode(int flags) {
@@ -33,25 +34,27 @@ constexpr bool has_mode(int flags) {
   const mode_t mode = has_mode(flags) ? va_arg(rest, mode_t) : 0; \
   va_end(rest)
 
-#define IBEMU_OPEN_HOOKS(open, openat, checked_open, checked_openat, fopen)                      \
-  IBEMU_HOOK(int, open, (const char* path, int flags, ...)) {                                    \
-    IBEMU_TAKE_MODE();                                                                           \
-    return open_path(path, flags, [&](auto to) { return IBEMU_NEXT(open)(to, flags, mode); });   \
-  }                                                                                              \
-  IBEMU_HOOK(int, openat, (int at, const char* path, int flags, ...)) {                          \
-    IBEMU_TAKE_MODE();                                                                           \
-    return open_path(path, flags,                                                                \
-                     [&](auto to) { return IBEMU_NEXT(openat)(at, to, flags, mode); });          \
-  }                                                                                              \
-  IBEMU_HOOK(int, checked_open, (const char* path, int flags)) {                                 \
-    return open_path(path, flags, [&](auto to) { return IBEMU_NEXT(checked_open)(to, flags); }); \
-  }                                                                                              \
-  IBEMU_HOOK(int, checked_openat, (int at, const char* path, int flags)) {                       \
-    return open_path(path, flags,                                                                \
-                     [&](auto to) { return IBEMU_NEXT(checked_openat)(at, to, flags); });        \
-  }                                                                                              \
-  IBEMU_HOOK(FILE*, fopen, (const char* path, const char* mode)) {                               \
-    return with_path(path, [&](auto to) { return IBEMU_NEXT(fopen)(to, mode); });                \
+#define IBEMU_OPEN_HOOKS(open, openat, checked_open, checked_openat, fopen)               \
+  IBEMU_HOOK(int, open, (const char* path, int flags, ...)) {                             \
+    IBEMU_TAKE_MODE();                                                                    \
+    return open_path(path, flags, mode,                                                   \
+                     [&](auto to) { return IBEMU_NEXT(open)(to, flags, mode); });         \
+  }                                                                                       \
+  IBEMU_HOOK(int, openat, (int at, const char* path, int flags, ...)) {                   \
+    IBEMU_TAKE_MODE();                                                                    \
+    return open_path(path, flags, mode,                                                   \
+                     [&](auto to) { return IBEMU_NEXT(openat)(at, to, flags, mode); });   \
+  }                                                                                       \
+  IBEMU_HOOK(int, checked_open, (const char* path, int flags)) {                          \
+    return open_path(path, flags, 0,                                                      \
+                     [&](auto to) { return IBEMU_NEXT(checked_open)(to, flags); });       \
+  }                                                                                       \
+  IBEMU_HOOK(int, checked_openat, (int at, const char* path, int flags)) {                \
+    return open_path(path, flags, 0,                                                      \
+                     [&](auto to) { return IBEMU_NEXT(checked_openat)(at, to, flags); }); \
+  }                                                                                       \
+  IBEMU_HOOK(FILE*, fopen, (const char* path, const char* mode)) {                        \
+    return with_path(path, [&](auto to) { return IBEMU_NEXT(fopen)(to, mode); });         \
   }
 
 IBEMU_OPEN_HOOKS(open, openat, __open_2, __openat_2, fopen)

@@ -8,7 +8,8 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
-#include <memory>
+#include <filesystem>
+#include <optional>
 
 #include "provider/shim/hook.h"
 #include "provider/shim/paths.h"
@@ -26,6 +27,14 @@ int glob_path(const char* pattern, int flags, glob_t* found, Glob glob) {
   found->gl_stat = stat;
   found->gl_lstat = lstat;
   return glob(flags | GLOB_ALTDIRFUNC);
+}
+
+/// The stand-ins contain no links, so it is enough to tidy a path that exists. Sets errno if not.
+std::optional<std::string> canonical_rdma_path(const char* path) {
+  struct stat status{};
+  if (stat(Redirection{path}.target(), &status) != 0) return std::nullopt;
+  const std::filesystem::path normal = std::filesystem::path{path}.lexically_normal();
+  return normal.has_filename() ? normal : normal.parent_path();
 }
 
 }  // namespace
@@ -70,19 +79,17 @@ IBEMU_HOOK(int, glob64, (const char* pattern, int flags, void* on_error, glob_t*
 
 IBEMU_HOOK(char*, canonicalize_file_name, (const char* path)) {
   if (!is_rdma_path(path)) return IBEMU_NEXT(canonicalize_file_name)(path);
-  const Redirection redirection{path};
-  const std::unique_ptr<char, decltype(&std::free)> resolved{
-      IBEMU_NEXT(canonicalize_file_name)(redirection.target()), std::free};
-  return resolved ? strdup(redirection.restore(resolved.get()).c_str()) : nullptr;
+  const std::optional<std::string> canonical = canonical_rdma_path(path);
+  return canonical ? strdup(canonical->c_str()) : nullptr;
 }
 
 IBEMU_HOOK(char*, realpath, (const char* path, char* resolved)) {
   // Before glibc 2.36, dlsym() finds an old realpath() that cannot allocate its result.
   if (resolved == nullptr) return hook_canonicalize_file_name(path);
   if (!is_rdma_path(path)) return IBEMU_NEXT(realpath)(path, resolved);
-  const Redirection redirection{path};
-  if (IBEMU_NEXT(realpath)(redirection.target(), resolved) == nullptr) return nullptr;
-  resolved[redirection.restore(resolved).copy(resolved, PATH_MAX - 1)] = '\0';
+  const std::optional<std::string> canonical = canonical_rdma_path(path);
+  if (!canonical) return nullptr;
+  resolved[canonical->copy(resolved, PATH_MAX - 1)] = '\0';
   return resolved;
 }
 

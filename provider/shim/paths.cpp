@@ -1,5 +1,6 @@
 #include "provider/shim/paths.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -8,11 +9,10 @@
 #include <filesystem>
 
 #include "link/control.h"
+#include "link/no_cancellation.h"
 
 namespace ibemu::shim {
 namespace {
-
-constexpr std::string_view kDeviceDirectory = "/dev/infiniband/";
 
 /// Takes the next component off `rest`, passing over extra slashes and ".".
 std::string_view next_component(std::string_view& rest) {
@@ -31,31 +31,57 @@ void prime_unwinder() {
   _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
 }
 
-/// The daemon's answer for one value of the environment. Never freed, so readers need no lock, and
-/// a fork can leave none held.
+/// The daemon's answer for one fabric and node. Never freed, so readers need no lock, and a fork
+/// can leave none held.
 struct KnownNode {
   std::string fabric;
   std::string node;
-  std::string root;
+  std::string folder;                  ///< Its name among the nodes' folders.
   const KnownNode* earlier = nullptr;  ///< Keeps it out of leak checkers' reports.
 };
 
-/// Throws if there is no such fabric or node.
-std::string_view node_root() {
+/// The type of the file itself, such as S_IFLNK, or 0 if there is none.
+mode_t type_of(int directory, const std::string& path) {
+  struct stat status{};
+  fstatat(directory, path.c_str(), &status, AT_SYMLINK_NOFOLLOW);
+  return status.st_mode & S_IFMT;
+}
+
+/// The path of the node's root, where `nodes` is that of the folder of all nodes' files, relative
+/// to `directory`. Throws if there is no such fabric or node.
+std::string node_root(const link::FabricDirectory& fabric, int directory,
+                      const std::string& nodes) {
   static constinit std::atomic<const KnownNode*> latest = nullptr;
-  const std::string_view fabric = link::environment(link::kFabricVariable);
   const std::string_view node = link::environment(link::kNodeVariable);
   const KnownNode* known = latest.load();
   // A shell can outlive a fabric, and go on to use the next one of that name.
-  if (known == nullptr || known->fabric != fabric || known->node != node ||
-      access(known->root.c_str(), F_OK) != 0) {
+  if (known == nullptr || known->fabric != fabric.path() || known->node != node ||
+      type_of(directory, nodes + "/" + known->folder) != S_IFDIR) {
     prime_unwinder();
-    auto* found = new KnownNode{std::string(fabric), std::string(node),
-                                std::filesystem::canonical(link::request_node_root())};
+    auto* found = new KnownNode{fabric.path(), std::string(node),
+                                std::filesystem::path{link::request_node_root()}.filename()};
     found->earlier = latest.exchange(found);
     known = found;
   }
-  return known->root;
+  return nodes + "/" + known->folder;
+}
+
+/// The daemon writes only folders and plain files, but for the links in /dev/infiniband. Anything
+/// else has been planted. This looks at each component of `path` that ends at `from` or later.
+bool leads_astray(int directory, const std::string& path, std::size_t from) {
+  for (std::size_t end = from;; end = path.find('/', end + 1)) {
+    const mode_t type = type_of(directory, path.substr(0, end));
+    if (type != S_IFDIR) return type != S_IFREG && type != 0;
+    if (end == std::string::npos) return false;
+  }
+}
+
+/// NAME, if the path is /dev/infiniband/NAME.
+std::string_view device_in(std::string_view path) {
+  if (next_component(path) != "dev") return {};
+  next_component(path);
+  const std::string_view name = next_component(path);
+  return path.empty() && name != ".." ? name : std::string_view{};
 }
 
 void complain_once(const char* message) {
@@ -79,26 +105,34 @@ bool is_rdma_path(const char* path) {
 Redirection::Redirection(const char* path) {
   const int saved_errno = errno;
   try {
-    root_ = node_root();
-    target_ = std::string(root_) + path;
-    std::string_view rest = path;
-    if (rest.find("/counters") != std::string_view::npos)
-      link::request_node_root(/*counters=*/true);
-    if (next_component(rest) == "dev") {
-      next_component(rest);
-      const std::string_view name = next_component(rest);
-      if (rest.empty() && name != ".." && access(target_.c_str(), F_OK) == 0) device_ = name;
-    }
+    locate(path);
   } catch (const std::exception& failure) {
     complain_once(failure.what());
   }
   errno = saved_errno;
 }
 
-std::string Redirection::restore(std::string_view resolved) const {
-  if (!device_.empty()) return std::string(kDeviceDirectory) + device_;
-  if (resolved.starts_with(root_)) resolved.remove_prefix(root_.size());
-  return resolved.empty() ? "/" : std::string(resolved);
+Redirection::~Redirection() {
+  const link::NoCancellation uncancellable;
+  pass_.reset();
+}
+
+void Redirection::locate(const char* path) {
+  const link::NoCancellation uncancellable;
+  const link::FabricDirectory fabric;
+  pass_ = link::Pass::find(fabric);
+  const std::string nodes = pass_ ? "." : fabric.nodes();
+  std::string found = node_root(fabric, directory(), nodes) + path;
+  if (std::string_view{path}.find("/counters") != std::string_view::npos)
+    link::request_node_root(/*counters=*/true);
+
+  if (!device_in(path).empty() && type_of(directory(), found) != 0) {
+    device_ = device_in(path);
+    target_ = relative_target_ = "/dev/null";
+  } else if (!leads_astray(directory(), found, nodes.size())) {
+    target_ = pass_ ? "/proc/thread-self/fd/" + std::to_string(directory()) + "/" + found : found;
+    relative_target_ = std::move(found);
+  }
 }
 
 }  // namespace ibemu::shim

@@ -1,8 +1,13 @@
 // Which paths are the kernel's RDMA files, and where the daemon keeps their stand-ins.
 #pragma once
 
+#include <fcntl.h>
+
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "link/pass.h"
 
 namespace ibemu::shim {
 
@@ -14,19 +19,25 @@ class Redirection {
  public:
   /// Asks the daemon, the first time. Keeps errno, and does not throw.
   explicit Redirection(const char* path);
+  Redirection(const Redirection&) = delete;
+  ~Redirection();
 
   /// /dev/null for a device file, and an empty path, which names nothing, if there is no fabric.
-  const char* target() const { return device_.empty() ? target_.c_str() : "/dev/null"; }
+  /// For a process with a pass, the path leads through /proc, and lasts as long as this object.
+  const char* target() const { return target_.c_str(); }
+  /// The same file as the arguments of openat(), which work in a root directory without /proc.
+  int directory() const { return pass_ ? pass_->nodes() : AT_FDCWD; }
+  const char* relative_target() const { return relative_target_.c_str(); }
   /// Such as "uverbs0", if the path names a file that the node has in /dev/infiniband.
   std::string_view device() const { return device_; }
   bool is_uverbs() const { return device_.starts_with("uverbs"); }
 
-  /// What the program should be told for `resolved`, the canonical form of target().
-  std::string restore(std::string_view resolved) const;
-
  private:
-  std::string_view root_;
+  void locate(const char* path);
+
+  std::optional<link::Pass> pass_;
   std::string target_;
+  std::string relative_target_;
   std::string device_;
 };
 

@@ -31,6 +31,7 @@ link::Json accepted(link::Json answer);
 void join(Request& request);
 void leave(Request& request);
 void down(Request& request);
+void pass(Request& request);
 
 // status.cpp
 void status(Request& request);

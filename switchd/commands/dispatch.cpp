@@ -40,6 +40,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"capture", capture},
     {"sysfs", sysfs, nullptr, Needs::kCounters},
     {"open", open},
+    {"pass", pass},
     {"attach", attach},
     {"claim_qpn_block", claim_qpn_block},
     {"is_paused", is_paused},

@@ -63,4 +63,8 @@ void down(Request& request) {
   request.reply();
 }
 
+void pass(Request& request) {
+  request.reply(link::Json::object(), request.daemon().control().issue_pass(request.claim()));
+}
+
 }  // namespace ibemu::switchd::commands
