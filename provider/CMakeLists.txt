@@ -1,6 +1,8 @@
 add_subdirectory(abi)
+add_subdirectory(pinning)
 add_subdirectory(engine)
 add_subdirectory(verbs)
+target_link_libraries(ibemu_engine PUBLIC ibemu::pinning)
 
 add_library(ibemu_preload SHARED
   shim/descriptor_hooks.cpp
@@ -13,8 +15,9 @@ add_library(ibemu_preload SHARED
   shim/rdma_cm.cpp
   shim/sanitizer.cpp
   shim/stat_hooks.cpp
+  shim/syscall_hook.cpp
   shim/umad.cpp)
-target_link_libraries(ibemu_preload PRIVATE ibemu::control ibemu::verbs)
+target_link_libraries(ibemu_preload PRIVATE ibemu::control ibemu::verbs ibemu::pinning)
 
 # A program may bring a newer C++ library than the system's, which ours must not shut out.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/shim/exports.map")

@@ -1,51 +1,64 @@
-// The program's memory, as registration sees it.
+// The program's memory, as the adapter sees it.
 #pragma once
 
+#include <optional>
+
+#include "provider/pinning/pin.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
 
-/// Faults the pages in, as pinning them would. Returns false if some are unmapped or lack the
-/// right.
-[[nodiscard]] bool populate(std::uint64_t address, std::uint64_t length, bool for_writing);
+using pinning::page_size;
 
 /// Copies through the kernel, so that memory which has gone is an error and not a crash.
 transport::MemoryAccess& guarded_memory();
 
-/// Guarded memory that also reports pages which have gone. Hardware would use its pinned ones,
-/// which the program can no longer see.
-class CheckedMemory final : public transport::MemoryAccess {
+/// Bytes that count against $IBEMU_MEMLOCK, if that is set.
+class MemlockCharge {
  public:
-  explicit CheckedMemory(transport::Adapter& adapter) : adapter_(adapter) {}
+  /// Refuses more than the limit allows once `replaced` bytes have been given back.
+  MemlockCharge(std::uint64_t bytes, std::uint64_t replaced);
+  MemlockCharge(const MemlockCharge&) = delete;
+  ~MemlockCharge();
+
+  std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  std::uint64_t bytes_;
+};
+
+/// The pages that a region had when it was registered, whatever the program has done to its
+/// mappings since. The first access to pages that the program has given up is reported as a misuse.
+/// All but the constructor need the engine's lock.
+class PinnedMemory final : public transport::MemoryAccess {
+ public:
+  /// Refuses pages that cannot be pinned. `replaced`, which may be null, is about to be unpinned.
+  PinnedMemory(transport::Adapter& adapter, std::uint64_t address, std::uint64_t length,
+               bool for_writing, const PinnedMemory* replaced);
+
+  /// The key names the region in reports.
+  void set_key(MemoryKey key) { key_ = key; }
+  /// Every access fails from then on.
+  void unpin();
 
   bool read(std::uint64_t address, MutableBytes into) override;
   bool write(std::uint64_t address, Bytes from) override;
   std::uint64_t* word_at(std::uint64_t address) override;
+  std::optional<std::uint64_t> update(std::uint64_t address,
+                                      const transport::AtomicOperation& operation) override;
 
  private:
-  bool check(bool worked, std::string_view access, std::uint64_t address, std::size_t size);
+  template <typename Copy>
+  bool access(const char* verb, std::uint64_t address, std::size_t size, Copy copy);
+  void report(const char* verb, std::uint64_t address, const char* taken_by, bool has_worked);
 
   transport::Adapter& adapter_;
+  /// The way to pages that no call has protected. Under --check it is guarded.
+  transport::MemoryAccess& unprotected_;
+  std::optional<pinning::Pin> pin_;
+  std::optional<MemlockCharge> charge_;
+  MemoryKey key_;
+  bool has_reported_ = false;
 };
-
-/// The pages that hardware would pin for a region, counted against $IBEMU_MEMLOCK if that is set.
-class PinnedPages {
- public:
-  PinnedPages() = default;
-  /// Refuses pages that cannot be pinned, and more than the limit allows once `replaced` have gone.
-  PinnedPages(std::uint64_t address, std::uint64_t length, bool for_writing,
-              const PinnedPages& replaced);
-  PinnedPages(PinnedPages&& other) noexcept { *this = std::move(other); }
-  PinnedPages& operator=(PinnedPages&& other) noexcept {
-    std::swap(bytes_, other.bytes_);
-    return *this;
-  }
-  ~PinnedPages();
-
- private:
-  std::uint64_t bytes_ = 0;
-};
-
-std::uint64_t page_size();
 
 }  // namespace ibemu::provider

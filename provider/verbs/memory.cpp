@@ -1,9 +1,11 @@
 #include "provider/verbs/memory.h"
 
 #include <cstring>
+#include <memory>
 #include <vector>
 
 #include "provider/engine/process_memory.h"
+#include "provider/pinning/page_access.h"
 #include "provider/verbs/boundary.h"
 
 namespace ibemu::provider {
@@ -75,8 +77,7 @@ ibv_dm* alloc_dm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
 /// The memory of a region, checked and faulted in. That can be slow, so it needs no lock.
 struct Backing {
   Extent extent;
-  PinnedPages pages;
-  std::unique_ptr<CheckedMemory> checked;
+  std::unique_ptr<PinnedMemory> pinned;  ///< Null for on-demand and device memory.
 };
 
 void check_access(unsigned access) {
@@ -84,23 +85,22 @@ void check_access(unsigned access) {
   require((access & ~kKnown & ~IBV_ACCESS_OPTIONAL_RANGE) == 0, EINVAL, "an unknown access flag");
 }
 
+/// A window could open a region for writing.
+bool may_be_written(unsigned access) {
+  return (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
+}
+
 Backing host_memory(const Context& owner, std::uint64_t address, std::uint64_t length,
-                    std::uint64_t iova, unsigned access, const PinnedPages& replaced = {}) {
+                    std::uint64_t iova, unsigned access, const PinnedMemory* replaced = nullptr) {
   check_access(access);
   if ((access & IBV_ACCESS_ZERO_BASED) != 0) iova = 0;
   require(length != 0 && address + length >= address, EINVAL, "the region is empty or wraps round");
   require(address % page_size() == iova % page_size(), EINVAL,
           "addr and iova lie at different offsets in their pages");
   if ((access & IBV_ACCESS_ON_DEMAND) != 0) return {{&guarded_memory(), address, length, iova}};
-  // A window could open it for writing.
-  const bool writable = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
-  Backing backing{{&transport::direct_memory(), address, length, iova},
-                  {address, length, writable, replaced}};
-  if (owner.adapter().audit()) {
-    backing.checked = std::make_unique<CheckedMemory>(owner.adapter());
-    backing.extent.memory = backing.checked.get();
-  }
-  return backing;
+  auto pinned = std::make_unique<PinnedMemory>(owner.adapter(), address, length,
+                                               may_be_written(access), replaced);
+  return {{pinned.get(), address, length, iova}, std::move(pinned)};
 }
 
 class Mr final : public abi::Mr, public Object {
@@ -110,18 +110,19 @@ class Mr final : public abi::Mr, public Object {
         Object(Kind::kMr),
         pd_(&Pd::of(owner, domain)),
         dm_(dm),
-        pages_(std::move(backing.pages)),
-        checked_(std::move(backing.checked)),
         region_(pd_->domain(), backing.extent, rights) {
     context = owner.verbs();
     pd = domain;
     length = backing.extent.length;
     lkey = rkey = region_.key().value;
     access = static_cast<int>(rights);
+    adopt(std::move(backing.pinned));
   }
 
   bool is_busy() const override { return region_.in_use(); }
-  void retire() override { pages_ = {}; }
+  void retire() override {
+    if (pinned_) pinned_->unpin();
+  }
 
   void reregister(int flags, ibv_pd* new_pd, std::uint64_t address, std::size_t size,
                   unsigned rights) {
@@ -129,25 +130,38 @@ class Mr final : public abi::Mr, public Object {
     const Context& owner = Context::of(context);
     Pd& domain = (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? Pd::of(owner, new_pd) : *pd_;
     if ((flags & IBV_REREG_MR_CHANGE_ACCESS) == 0) rights = region_.access();
-    const Extent extent = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0
-                              ? Extent{.address = address, .length = size, .iova = address}
-                              : region_.memory();
-    Backing backing =
-        host_memory(owner, extent.address, extent.length, extent.iova, rights, pages_);
+    check_access(rights);
+    const bool moves = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0;
+    const Extent extent =
+        moves ? Extent{.address = address, .length = size, .iova = address} : region_.memory();
+    const bool keeps_pages = !moves && pages_allow(rights);
+    Backing backing = keeps_pages ? Backing{extent}
+                                  : host_memory(owner, extent.address, extent.length, extent.iova,
+                                                rights, pinned_.get());
 
     const auto locked = owner.lock();
     region_.reregister(domain.domain(), backing.extent, rights);
     pd_ = &domain;
-    pages_ = std::move(backing.pages);
-    checked_ = std::move(backing.checked);
+    if (!keeps_pages) adopt(std::move(backing.pinned));
     access = static_cast<int>(rights);
   }
 
  private:
+  void adopt(std::unique_ptr<PinnedMemory> pinned) {
+    pinned_ = std::move(pinned);
+    if (pinned_) pinned_->set_key(region_.key());
+  }
+
+  /// Whether the region can take on the rights without pinning its addresses afresh.
+  bool pages_allow(unsigned rights) const {
+    constexpr unsigned kChangesLayout = IBV_ACCESS_ON_DEMAND | IBV_ACCESS_ZERO_BASED;
+    return pinned_ && (rights & kChangesLayout) == 0 &&
+           (may_be_written(region_.access()) || !may_be_written(rights));
+  }
+
   Use<Pd> pd_;
   Use<Dm> dm_;
-  PinnedPages pages_;
-  std::unique_ptr<CheckedMemory> checked_;
+  std::unique_ptr<PinnedMemory> pinned_;
   transport::MemoryRegion region_;
 };
 
@@ -211,7 +225,7 @@ void advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, std::uint32_t flags, ibv
     const Extent extent = paged_extent(context, Pd::of(context, pd), sge, for_writing);
     if (advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT) continue;
     // Without FLUSH the advice is best effort.
-    require(populate(extent.address, extent.length, for_writing) || flags == 0, EFAULT,
+    require(pinning::populate(extent.address, extent.length, for_writing) || flags == 0, EFAULT,
             "the memory is not all mapped");
   }
 }

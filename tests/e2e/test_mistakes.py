@@ -133,8 +133,7 @@ def test_check_finds_what_hardware_hides(fabric, name):
     assert report["misuses"] == len(misuses)
     assert all(HIDDEN[name] in misuse["message"] for misuse in misuses)
     assert report["data_packets"] > 0
-    if name != "memory_unmapped":
-        assert fabric.run("node1", program).stdout == result.stdout
+    assert fabric.run("node1", program).stdout == result.stdout
 
 
 def test_check_needs_no_more_than_an_old_docker_allows(fabric):

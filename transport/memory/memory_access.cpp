@@ -38,14 +38,14 @@ void copy_in_order(std::uint8_t* to, Bytes from) {
 class DirectMemory final : public MemoryAccess {
  public:
   bool read(std::uint64_t address, MutableBytes into) override {
-    std::memcpy(into.data(), reinterpret_cast<const void*>(address), into.size());
+    copy_unsanitized(into.data(), reinterpret_cast<const void*>(address), into.size());
     return true;
   }
 
   bool write(std::uint64_t address, Bytes from) override {
     auto* to = reinterpret_cast<std::uint8_t*>(address);
     const std::size_t body = from.size() - std::min(from.size(), kTailSize);
-    std::copy_n(from.data(), body, to);
+    if (body != 0) copy_unsanitized(to, from.data(), body);
     copy_in_order(to + body, from.subspan(body));
     return true;
   }
@@ -56,6 +56,14 @@ class DirectMemory final : public MemoryAccess {
 };
 
 }  // namespace
+
+std::uint64_t AtomicOperation::apply(std::uint64_t& word) const {
+  const std::atomic_ref atomic{word};
+  if (is_fetch_add) return atomic.fetch_add(swap_or_add);
+  std::uint64_t original = compare;
+  atomic.compare_exchange_strong(original, swap_or_add);
+  return original;
+}
 
 MemoryAccess& direct_memory() {
   // Never destroyed: packets still arrive while the program runs its exit handlers.

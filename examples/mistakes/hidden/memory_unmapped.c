@@ -1,4 +1,4 @@
-// Memory is unmapped while it is registered. Hardware writes to pages that nobody sees.
+// Memory is unmapped while it is registered. The adapter writes to pages that nobody sees.
 #include <sys/mman.h>
 
 #include "pair.h"

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "provider/pinning/mappings.h"
+#include "provider/pinning/pin_table.h"
+
+namespace ibemu::pinning {
+
+/// Which pages a system call takes from the program.
+enum class Drop : std::uint8_t {
+  kMapping,       ///< All, as munmap() does. Other mappings of shared pages keep them.
+  kPrivatePages,  ///< As MADV_DONTNEED does. A shared mapping gets the same pages back.
+  kSharedPages,   ///< As MADV_REMOVE does, from every mapping of their file.
+};
+
+/// The pinned pages of a range, put aside while a system call that may drop them is made.
+class KeptPages {
+ public:
+  /// The change must have been begun for the range.
+  KeptPages(const PinTable::Change& change, Range range, Drop drop);
+  KeptPages(const KeptPages&) = delete;
+
+  /// Must follow the call, which is named by `call`. The pins get the kept pages if it has dropped
+  /// the program's. Otherwise all is put back as it was.
+  void settle(bool has_succeeded, const char* call);
+
+ private:
+  struct Piece {
+    Range from;
+    std::uint64_t to = 0;  ///< 0 if they could not be kept.
+    bool was_moved = false;
+    Piece* next = nullptr;
+  };
+
+  void keep(Range pages, Mapping::Sharing sharing, Drop drop);
+  static void put_back(const Piece& piece);
+
+  const PinTable::Change& change_;
+  Piece* pieces_ = nullptr;
+};
+
+}  // namespace ibemu::pinning

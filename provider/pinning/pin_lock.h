@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ibemu::pinning {
+
+/// The process's one lock for its pins. It may be taken inside malloc() and in a signal handler,
+/// because its holder has signals blocked, allocates nothing and takes no other lock.
+///
+/// fork() cannot hold it: fork() goes on to take malloc's locks, whose holders may be waiting for
+/// this one. A child that finds it held by a thread of its parent takes it over instead.
+class PinLock {
+ public:
+  PinLock();
+  PinLock(const PinLock&) = delete;
+  ~PinLock();
+
+  /// Lets other threads have the lock for a moment.
+  void give_way() const;
+
+ private:
+  std::uint64_t old_signal_mask_ = 0;
+};
+
+/// Sleeps for about as long as another thread takes to be scheduled.
+void sleep_briefly();
+
+}  // namespace ibemu::pinning

@@ -1,0 +1,158 @@
+#include "provider/pinning/pin_table.h"
+
+#include <linux/membarrier.h>
+
+#include <utility>
+
+#include "provider/pinning/pin.h"
+#include "provider/pinning/system_call.h"
+
+namespace ibemu::pinning {
+namespace {
+
+/// How often a change sleeps for an access to end before it lets go of the lock and starts again.
+constexpr int kMaxSleepsForAccess = 100;
+
+/// After this, each thread has either shown that it is accessing a pin or will see it changing.
+void issue_barrier_on_all_threads() {
+  system_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0);
+  system_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0);
+}
+
+}  // namespace
+
+constinit PinTable pin_table;
+
+void PinTable::add(Pin& pin) {
+  pin.generation_ = generation();
+  runs_.insert(pin.first_run_);
+  ++pin_count_;
+}
+
+void PinTable::remove(Pin& pin) {
+  if (pin.generation_ != generation()) return;
+  pin.runs_.clear_and_dispose([&](Run* run) {
+    if (run->owner != Location::Owner::kNobody) runs_.erase(*run);
+    if (run->owner == Location::Owner::kAdapter) runs_.for_each_gap(run->pages, unmap);
+    if (run != &pin.first_run_) pool_.destroy(run);
+  });
+  --pin_count_;
+}
+
+void PinTable::forget_all() {
+  ++generation_;
+  pin_count_ = 0;
+  runs_ = {};
+  pool_ = {};
+  changing_ = nullptr;
+}
+
+// Keeping adapters away.
+
+PinTable::Change::Change(std::initializer_list<Range> ranges) {
+  while (true) {
+    for (const Range range : ranges) pin_table.begin_change(range);
+    if (pin_table.await_accesses()) return;
+    // The accessing thread may be in a signal handler that waits for the lock.
+    pin_table.end_change();
+    lock_.give_way();
+  }
+}
+
+PinTable::Change::~Change() { pin_table.end_change(); }
+
+bool PinTable::Change::interrupts_access() const {
+  for (const Pin* pin = pin_table.changing_; pin; pin = pin->next_changing_) {
+    if (pin->accessing_thread_ == __builtin_thread_pointer()) return true;
+  }
+  return false;
+}
+
+void PinTable::begin_change(Range range) {
+  runs_.for_each_overlap(range, [this](const Run& run) {
+    if (run.pin->state_.exchange(Pin::State::kChanging) != Pin::State::kChanging)
+      run.pin->next_changing_ = std::exchange(changing_, run.pin);
+  });
+}
+
+/// Returns false if an access takes too long.
+bool PinTable::await_accesses() const {
+  issue_barrier_on_all_threads();
+  int sleeps = 0;
+  for (const Pin* pin = changing_; pin; pin = pin->next_changing_) {
+    while (const void* thread = pin->accessing_thread_) {
+      if (thread == __builtin_thread_pointer()) break;
+      if (++sleeps > kMaxSleepsForAccess) return false;
+      sleep_briefly();
+    }
+  }
+  return true;
+}
+
+void PinTable::end_change() {
+  while (Pin* pin = changing_) {
+    changing_ = pin->next_changing_;
+    pin->state_ = pin->changed_runs_ == 0 ? Pin::State::kAsPinned : Pin::State::kChanged;
+  }
+}
+
+// Recording a change.
+
+/// Cuts a run, which must not be in the tree, at `address`. Returns the upper part, or null if
+/// there is no memory for it.
+Run* PinTable::split(Run& run, std::uint64_t address) {
+  Run* upper = pool_.create();
+  if (!upper) return nullptr;
+  static_cast<Location&>(*upper) = run;
+  upper->pin = run.pin;
+  upper->pinned_at = run.pinned_at + (address - run.pages.start);
+  upper->pages.start = run.pages.end = address;
+  run.pin->runs_.insert(*upper);
+  if (!run.is_as_pinned()) ++run.pin->changed_runs_;
+  return upper;
+}
+
+template <typename Edit>
+void PinTable::edit_runs(Range range, Edit edit) {
+  Run* inside = nullptr;  // A list of the runs that are out of the tree, linked by `left`.
+  while (Run* run = runs_.first_overlap(range)) {
+    runs_.erase(*run);
+    const bool starts_below = run->pages.start < range.start;
+    if (starts_below || run->pages.end > range.end) {
+      Run* upper = split(*run, starts_below ? range.start : range.end);
+      if (!upper) return forget_all();
+      runs_.insert(*run);
+      runs_.insert(*upper);
+    } else {
+      run->left = std::exchange(inside, run);
+    }
+  }
+  while (Run* run = inside) {
+    inside = run->left;
+    if (!run->is_as_pinned()) --run->pin->changed_runs_;
+    edit(*run);
+    if (!run->is_as_pinned()) ++run->pin->changed_runs_;
+    if (run->owner != Location::Owner::kNobody) runs_.insert(*run);
+  }
+}
+
+void PinTable::Change::move(Range range, std::uint64_t to, Location::Owner owner,
+                            const char* call) const {
+  const std::uint64_t distance = to - range.start;
+  pin_table.edit_runs(range, [&](Run& run) {
+    run.pages = {run.pages.start + distance, run.pages.end + distance};
+    if (run.owner == Location::Owner::kProgram) run.taken_by = call;
+    if (owner != Location::Owner::kProgram) {
+      run.owner = owner;
+      if (distance != 0) run.is_protected = false;
+    } else if (run.owner == owner && run.pages.start == run.pinned_at) {
+      run.taken_by = nullptr;
+    }
+  });
+}
+
+void PinTable::Change::set_protected(Range range, bool is_protected) const {
+  pin_table.edit_runs(range, [&](Run& run) { run.is_protected = is_protected; });
+}
+
+}  // namespace ibemu::pinning

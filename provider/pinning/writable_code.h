@@ -1,0 +1,27 @@
+#pragma once
+
+#include "provider/pinning/range.h"
+
+namespace ibemu::pinning {
+
+/// Makes code writable, and keeps it executable, until the end of the scope. By then every core
+/// runs what has been written.
+class WritableCode {
+ public:
+  WritableCode(std::uint64_t address, std::uint64_t size);
+  WritableCode(const WritableCode&) = delete;
+  ~WritableCode();
+
+  /// False where a security policy forbids it.
+  bool is_writable() const { return was_writable_ || is_unprotected_; }
+
+ private:
+  bool protect(int protection) const;
+
+  Range bytes_;
+  /// Another library may be patching the same page, and then the page must stay writable.
+  bool was_writable_;
+  bool is_unprotected_;
+};
+
+}  // namespace ibemu::pinning
