@@ -59,7 +59,7 @@ class TrunkRun {
   explicit TrunkRun(const Path& path)
       : wiring_(*path.kind, path.mtu),
         far_(wiring_.far),
-        trunk_(open_trunk(wiring_.near.identity(), wiring_.near.settings(), heard_)) {
+        trunk_(open_trunk(wiring_.near.identity(), wiring_.near.settings(), test_key, heard_)) {
     ask("ready");
   }
 

@@ -41,7 +41,7 @@ add_executable(ibemu
 target_link_libraries(ibemu PRIVATE ibemu::control ibemu::input_files ibemu::view
                                     Boost::boost CLI11::CLI11 fmt::fmt)
 # The doctor tries what the provider and the trunks would.
-target_link_libraries(ibemu PRIVATE ibemu::abi ibemu::trunk)
+target_link_libraries(ibemu PRIVATE ibemu::abi ibemu::trunk_media)
 add_dependencies(ibemu ibemu-switchd ibemu_preload)
 # Parsing a command line gains nothing from the optimiser, which takes long over CLI11.
 set_source_files_properties(completion.cpp main.cpp manual.cpp PROPERTIES COMPILE_OPTIONS -O0)

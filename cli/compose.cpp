@@ -29,7 +29,10 @@ x-confined: &confined
 x-daemon: &daemon
   <<: *confined
   image: {image}
-  environment: {{IBEMU_FABRIC: /run/ibemu, IBEMU_RUNTIME_DIR: {trunks}}}
+  environment:
+    IBEMU_FABRIC: /run/ibemu
+    IBEMU_RUNTIME_DIR: {trunks}
+    IBEMU_TRUNK_KEY_FILE: {trunks}/trunk.key
   healthcheck: {{test: [CMD, {ibemu}, status], interval: 2s, retries: 60}}
 
 x-node-environment: &node-environment
@@ -128,21 +131,20 @@ class Composer {
     return text + trunk_needs(site);
   }
 
-  /// A volume for shared memory's meeting place, and the host names that UDP trunks go by.
+  /// The host names that UDP trunks go by, and a volume that only daemons mount. Shared-memory
+  /// trunks meet in it, and the first daemon with a UDP trunk makes the fabric's key there.
   std::string trunk_needs(std::size_t site) {
-    bool shares_memory = false;
     std::set<std::string> aliases;
     for (const fabric::TrunkSpec& trunk : plan_.trunks) {
       for (const fabric::TrunkEndSpec& end : trunk.ends) {
         if (topology_.devices[end.port.device].site != site) continue;
-        if (trunk.medium == fabric::TrunkMedium::kSharedMemory && plan_.directory.empty()) {
-          shares_memory = true;
-        } else if (const std::string host = host_of(trunk, end); host != name_of(site)) {
+        if (trunk.medium == fabric::TrunkMedium::kSharedMemory && plan_.directory.empty()) continue;
+        if (const std::string host = host_of(trunk, end); host != name_of(site)) {
           if (aliases.insert(yaml_string(host)).second) claim(host);
         }
       }
     }
-    const std::string text = shares_memory ? mount("trunks", kTrunkDirectory) : "";
+    const std::string text = plan_.trunks.empty() ? "" : mount("trunks", kTrunkDirectory);
     return aliases.empty() ? text
                            : text + fmt::format("    networks: {{default: {{aliases: [{}]}}}}\n",
                                                 fmt::join(aliases, ", "));

@@ -7,7 +7,10 @@ x-confined: &confined
 x-daemon: &daemon
   <<: *confined
   image: "ibemu"
-  environment: {IBEMU_FABRIC: /run/ibemu, IBEMU_RUNTIME_DIR: /run/ibemu-trunks}
+  environment:
+    IBEMU_FABRIC: /run/ibemu
+    IBEMU_RUNTIME_DIR: /run/ibemu-trunks
+    IBEMU_TRUNK_KEY_FILE: /run/ibemu-trunks/trunk.key
   healthcheck: {test: [CMD, /opt/ibemu/bin/ibemu, status], interval: 2s, retries: 60}
 
 x-node-environment: &node-environment

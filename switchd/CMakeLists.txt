@@ -25,6 +25,7 @@ ibemu_library(switchd PER_PACKET
     rdma_cm/commands.cpp
     request.cpp
     sites/bulletins.cpp
+    sites/fabric_key.cpp
     sites/polls.cpp
     sites/site.cpp
     sites/trunk_end.cpp

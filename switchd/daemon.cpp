@@ -80,7 +80,7 @@ Daemon::~Daemon() = default;
 std::unique_ptr<sites::Site> Daemon::make_site(const Provisions& provisions) {
   if (!provisions.site) return nullptr;
   return std::make_unique<sites::Site>(
-      provisions.topology, *provisions.site, fabric_, rdma_cm_.manager,
+      provisions.topology, *provisions.site, fabric_, rdma_cm_.manager, warnings_,
       [this](const link::Json& question) { return commands::answer(*this, question); });
 }
 

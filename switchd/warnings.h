@@ -11,6 +11,8 @@ namespace ibemu::switchd {
 class Warnings {
  public:
   void add(std::string_view message);
+  /// Stops showing a warning that no longer holds. It stays in the log.
+  void withdraw(std::string_view message) { std::erase(latest_, message); }
 
   /// Oldest first, and none twice.
   const std::vector<std::string>& latest() const { return latest_; }

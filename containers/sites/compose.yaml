@@ -7,7 +7,10 @@ x-confined: &confined
 x-daemon: &daemon
   <<: *confined
   image: "ibemu"
-  environment: {IBEMU_FABRIC: /run/ibemu, IBEMU_RUNTIME_DIR: /run/ibemu-trunks}
+  environment:
+    IBEMU_FABRIC: /run/ibemu
+    IBEMU_RUNTIME_DIR: /run/ibemu-trunks
+    IBEMU_TRUNK_KEY_FILE: /run/ibemu-trunks/trunk.key
   healthcheck: {test: [CMD, /opt/ibemu/bin/ibemu, status], interval: 2s, retries: 60}
 
 x-node-environment: &node-environment
@@ -37,6 +40,7 @@ services:
         target: /etc/ibemu/topology
         read_only: true
         bind: {create_host_path: false}
+      - "trunks:/run/ibemu-trunks"
   "leaf2":
     <<: *daemon
     hostname: "leaf2"
@@ -48,6 +52,7 @@ services:
         target: /etc/ibemu/topology
         read_only: true
         bind: {create_host_path: false}
+      - "trunks:/run/ibemu-trunks"
   "spine1":
     <<: *daemon
     hostname: "spine1"
@@ -59,6 +64,7 @@ services:
         target: /etc/ibemu/topology
         read_only: true
         bind: {create_host_path: false}
+      - "trunks:/run/ibemu-trunks"
   "spine2":
     <<: *daemon
     hostname: "spine2"
@@ -70,6 +76,7 @@ services:
         target: /etc/ibemu/topology
         read_only: true
         bind: {create_host_path: false}
+      - "trunks:/run/ibemu-trunks"
   "node1":
     <<: *node
     hostname: "node1"
@@ -88,3 +95,4 @@ volumes:
   "leaf2-socket": {}
   "spine1-socket": {}
   "spine2-socket": {}
+  "trunks": {}

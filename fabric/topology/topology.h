@@ -129,6 +129,7 @@ struct SitePlan {
   std::vector<TrunkSpec> trunks;
   std::string name = "ibemu";  ///< Tells fabrics of the same wiring apart.
   std::string directory;       ///< Where shared-memory trunks meet. Empty for the default.
+  std::string key_file;        ///< For UDP and DPDK trunks. Empty for the default.
   std::size_t mtu = 1500;
   Duration timeout = std::chrono::seconds{1};
   bool use_io_uring = true;

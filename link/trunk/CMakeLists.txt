@@ -1,5 +1,6 @@
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+find_library(GCRYPT_LIBRARY gcrypt REQUIRED)
 find_library(URING_LIBRARY uring REQUIRED)
 include(CheckCXXSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES "${URING_LIBRARY}")
@@ -9,18 +10,21 @@ if(NOT URING_IS_RECENT)
 endif()
 
 # The protocol, which does no I/O.
-ibemu_library(trunk_protocol
+ibemu_library(trunk_protocol PER_PACKET
   SOURCES
     discard.cpp
+    protocol/crypto.cpp
     protocol/datagram.cpp
+    protocol/datagram_cipher.cpp
     protocol/handshake.cpp
     protocol/receiver.cpp
     protocol/sender.cpp
     protocol/stream.cpp
     trunk.cpp
-  USES ibemu::wire fmt::fmt)
+  USES ibemu::wire fmt::fmt "${GCRYPT_LIBRARY}")
 
-ibemu_library(trunk
+# The media, which 'ibemu doctor' tries too.
+ibemu_library(trunk_media
   SOURCES
     dpdk/loader.cpp
     media.cpp
@@ -33,8 +37,10 @@ ibemu_library(trunk
     udp/udp_medium.cpp
     udp/udp_socket.cpp
     udp/uring_io.cpp
-  USES ibemu::control ibemu::trunk_protocol "${URING_LIBRARY}" Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_definitions(ibemu_trunk PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
+  USES ibemu::control fmt::fmt "${URING_LIBRARY}" Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(ibemu_trunk_media PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
+
+ibemu_library(trunk SOURCES key_file.cpp open.cpp USES ibemu::trunk_media ibemu::trunk_protocol)
 
 option(IBEMU_REQUIRE_DPDK "Fail if the DPDK module cannot be built" OFF)
 find_package(PkgConfig QUIET)

@@ -18,8 +18,8 @@ class Listener {
   /// Trunk::can_send() was false, and now is true.
   virtual void on_room() = 0;
 
-  /// LRH through ICRC, of a possible size and with a good VCRC. Nothing else has been checked, and
-  /// as in any ring, the bytes may lie in memory that the peer can still write.
+  /// LRH through ICRC, of a possible size and with a good VCRC or tag. Nothing else has been
+  /// checked, and as in any ring, the bytes may lie in memory that the peer can still write.
   virtual void on_packet(Bytes packet) = 0;
   virtual void on_flow_control(const wire::FlowControl& packet) = 0;
   /// Any bytes that the peer chose, up to kMaxMessageSize.

@@ -10,9 +10,7 @@
 
 namespace ibemu::link::trunk {
 
-class Listener;
 class Medium;
-class Trunk;
 
 /// Two rings, between daemons of one user on one host. Both ends give the same path, in a folder
 /// that exists, and start in any order. Each makes a lock file beside it.
@@ -55,9 +53,7 @@ struct DpdkSettings {
 
 using MediumSettings = std::variant<SharedMemorySettings, UdpSettings, DpdkSettings>;
 
-/// Both throw a std::exception that says what is wrong. Neither waits for the peer.
+/// Throws a std::exception that says what is wrong. It does not wait for the peer.
 std::unique_ptr<Medium> open_medium(const MediumSettings& settings);
-std::unique_ptr<Trunk> open_trunk(Identity identity, const MediumSettings& settings,
-                                  Listener& listener);
 
 }  // namespace ibemu::link::trunk

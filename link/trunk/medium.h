@@ -29,6 +29,7 @@ class Medium {
    public:
     /// The bytes last for the call, which may send. There may be padding after the datagram.
     virtual void on_datagram(Bytes datagram) = 0;
+    virtual bool is_up() const = 0;
 
    protected:
     ~Sink() = default;

@@ -1,7 +1,9 @@
 #include "link/trunk/ring_medium.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "link/error.h"
 #include "link/ring.h"
@@ -114,13 +116,22 @@ class RingMedium final : public Medium {
   void meet(Instant now) {
     next_attempt_ = now + kReconnectInterval;
     FileDescriptor socket = rendezvous_.meet();
-    if (socket && connection_) {
+    if (!socket) {
+      // A stranger that calls again and again is worth naming between its calls.
+      if (!has_met_stranger_) set_problem({});
+    } else if (connection_) {
       ++discards()[Discard::kForeign];
-    } else if (socket) {
+    } else if (const uid_t user = peer_of(socket.get()).uid; user != geteuid()) {
+      ++discards()[Discard::kForeign];
+      has_met_stranger_ = true;
+      set_problem(
+          fmt::format("user {} tried to be the peer, and shared memory joins only daemons "
+                      "of one user; use UDP between users",
+                      user));
+    } else {
+      has_met_stranger_ = false;
       connection_.emplace(std::move(socket), watched_);
       if (rendezvous_.is_host()) give_memory();
-    } else {
-      set_problem({});
     }
   }
 
@@ -156,6 +167,7 @@ class RingMedium final : public Medium {
   std::optional<Connection> connection_;
   std::optional<Rings> rings_;  ///< Only with a connection.
   Instant next_attempt_;
+  bool has_met_stranger_ = false;
 };
 
 }  // namespace

@@ -18,25 +18,29 @@ constexpr Duration kAttendanceInterval = 10ms;
 
 Trunk::Link::Link(Instant now, const Terms& agreed, Medium& medium, Listener& listener)
     : terms(agreed),
-      receiver(listener, medium.discards()),
+      receiver(listener, medium.discards(), /*has_vcrc=*/!agreed.keys),
       sender(now, agreed, medium, receiver.progress()),
-      last_heard(now) {}
+      last_heard(now) {
+  if (agreed.keys) cipher.emplace(agreed.keys->receiving);
+}
 
-Trunk::Trunk(Identity identity, std::uint32_t run, std::unique_ptr<Medium> medium,
+Trunk::Trunk(Identity identity, const Key* key, RandomSource random, std::unique_ptr<Medium> medium,
              Listener& listener)
     : medium_(std::move(medium)),
       listener_(listener),
-      handshake_(std::move(identity), run, *medium_) {}
+      handshake_(std::move(identity), key, std::move(random), *medium_),
+      plaintext_(key != nullptr ? medium_->capacity().datagram_size : 0) {}
 
 Trunk::~Trunk() {
   if (!link_) return;
-  link_->sender.say_goodbye();
+  link_->sender.close(Header::Type::kGoodbye);
   medium_->flush();
 }
 
 bool Trunk::send_packet(Bytes packet) {
   assert(packet.size() >= wire::kMinPacketSize && packet.size() <= wire::kMaxPacketSize);
   if (!can_send()) return false;
+  if (link_->terms.keys) return send_frame(Chunk::Kind::kPacket, packet, {});
   std::array<std::uint8_t, wire::kVcrcSize> vcrc{};
   store_le<wire::kVcrcSize>(vcrc, 0, wire::vcrc(packet));
   return send_frame(Chunk::Kind::kPacket, packet, vcrc);
@@ -72,7 +76,7 @@ bool Trunk::poll(Instant now) {
   if (now >= next_attendance_) attend();
   if (const Duration timeout = handshake_.identity().timeout;
       link_ && now - link_->last_heard >= timeout) {
-    go_down(fmt::format("the peer was silent for {} ms", timeout / 1ms));
+    reset(fmt::format("the peer was silent for {} ms", timeout / 1ms));
   }
   offer_room();
   flush(now);
@@ -116,8 +120,7 @@ void Trunk::offer_room() {
 void Trunk::on_datagram(Bytes bytes) {
   const auto datagram = Datagram::parse(bytes);
   if (datagram) {
-    const bool greets = datagram->header.type <= Header::Type::kWelcome;
-    greets ? handle_greeting(*datagram) : handle_in_link(*datagram);
+    datagram->header.is_greeting() ? handle_greeting(*datagram) : handle_in_link(*datagram);
   } else if (datagram.error() == Discard::kWrongVersion) {
     handshake_.reject_version(Datagram::version_of(bytes));
   } else {
@@ -126,14 +129,15 @@ void Trunk::on_datagram(Bytes bytes) {
 }
 
 void Trunk::handle_greeting(const Datagram& datagram) {
-  const auto greeting = handshake_.check(datagram);
+  const auto greeting = handshake_.check(datagram, plaintext_);
   if (!greeting) return;
-  if (const Incarnation from = datagram.header.from; link_ && from != link_->terms.peer) {
-    go_down(from.run == link_->terms.peer.run ? "the peer took the link down"
-                                              : "the peer restarted");
+  if (link_) {
+    if (!handshake_.handle_while_up(datagram.header)) return;
+    go_down(datagram.header.from.run == link_->terms.peer.run ? "the peer took the link down"
+                                                              : "the peer restarted");
   }
-  const auto terms = handshake_.accept(now_, datagram.header, *greeting);
-  if (!terms || link_) return;
+  const auto terms = handshake_.handle_while_down(now_, datagram.header, *greeting);
+  if (!terms) return;
   // The answer must go ahead of all traffic, or the peer would find that stale.
   handshake_.transmit(now_, true);
   link_.emplace(now_, *terms, *medium_, listener_);
@@ -143,7 +147,8 @@ void Trunk::handle_greeting(const Datagram& datagram) {
 
 void Trunk::handle_in_link(const Datagram& datagram) {
   const Header& header = datagram.header;
-  if (const auto reason = admit(header)) {
+  const auto body = authenticate(datagram);
+  if (const auto reason = body ? admit(header) : body.error()) {
     ++medium_->discards()[*reason];
     return;
   }
@@ -153,20 +158,37 @@ void Trunk::handle_in_link(const Datagram& datagram) {
   owes_room_ = owes_room_ || !can_send();
   if (header.type == Header::Type::kProbe) link_->sender.answer_probe();
   if (header.type == Header::Type::kGoodbye) go_down("the peer shut down");
+  if (header.type == Header::Type::kReset) go_down("the peer took the link down");
   if (header.type != Header::Type::kTraffic) return;
   worked_ = true;
-  if (!link_->receiver.read(datagram.body)) go_down("the peer sent a malformed message");
+  if (!link_->receiver.read(*body)) reset("the peer sent a malformed message");
 }
 
-/// Takes the header's acknowledgement if the datagram is one of this link's, and in its turn.
-std::optional<Discard> Trunk::admit(const Header& header) {
+/// Returns the body if the datagram is one of this link's.
+Result<Bytes, Discard> Trunk::authenticate(const Datagram& datagram) {
+  const Header& header = datagram.header;
   if (!link_ || header.from != link_->terms.peer || header.to != link_->terms.own) {
     return Discard::kStale;
   }
+  if (!link_->cipher) return datagram.body();
+  const auto body = link_->cipher->decrypt(datagram, plaintext_);
+  if (!body) return Discard::kForged;
+  if (!link_->replay_window.admit(header.number)) return Discard::kReplayed;
+  return *body;
+}
+
+/// Takes the header's acknowledgement if the datagram comes in its turn.
+std::optional<Discard> Trunk::admit(const Header& header) {
   const std::int64_t ahead = header.sequence - link_->receiver.progress().sequence;
   if (ahead < 0) return Discard::kLate;
   if (std::cmp_greater(ahead, link_->terms.receive_window)) return Discard::kMalformed;
   return link_->sender.acknowledge(header.received);
+}
+
+/// Takes the link down for a cause that the peer cannot know of, and tells it so.
+void Trunk::reset(const std::string& cause) {
+  link_->sender.close(Header::Type::kReset);
+  go_down(cause);
 }
 
 void Trunk::go_down(const std::string& cause) {

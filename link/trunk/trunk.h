@@ -4,6 +4,9 @@
 // which are never lost while the link stays up. All three arrive in the order in which they were
 // sent, except that a message which had to be sent again comes after frames that followed it.
 //
+// With a key, all that it sends is encrypted, and it acts on nothing but what the peer has sent
+// with the same key, for this link, for the first time.
+//
 // A trunk does no I/O but through its medium (link/trunk/media.h), reads no clock, allocates
 // nothing for a frame, and belongs to the thread that made it. `now` never decreases. Its owner
 // does this:
@@ -14,11 +17,13 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "link/trunk/identity.h"
 #include "link/trunk/listener.h"
 #include "link/trunk/medium.h"
 #include "link/trunk/protocol/receiver.h"
+#include "link/trunk/protocol/replay_window.h"
 #include "link/trunk/protocol/sender.h"
 
 namespace ibemu::link::trunk {
@@ -33,14 +38,16 @@ struct Status {
 
 class Trunk : private Medium::Sink {
  public:
-  /// `run` tells this start of the daemon from all others, and from the peer: draw it at random.
+  /// `key` is null only for a medium that nobody else can reach. It must outlive the trunk, and may
+  /// change between calls, which a link that is up does not notice.
   /// Throws std::invalid_argument if the identity is out of bounds.
-  Trunk(Identity identity, std::uint32_t run, std::unique_ptr<Medium> medium, Listener& listener);
+  Trunk(Identity identity, const Key* key, RandomSource random, std::unique_ptr<Medium> medium,
+        Listener& listener);
   Trunk(const Trunk&) = delete;
   /// Tells the peer, so that it need not wait for its timeout.
   virtual ~Trunk();
 
-  bool is_up() const { return link_.has_value(); }
+  bool is_up() const final { return link_.has_value(); }
   /// Whether the next packet or flow-control packet, of any size, would be taken.
   bool can_send() const { return link_ && link_->sender.is_clear(); }
 
@@ -64,6 +71,8 @@ class Trunk : private Medium::Sink {
   std::optional<int> descriptor() const { return medium_->descriptor(); }
 
   Status status() const;
+  /// If the link is down because the peer's greetings are refused, the reason for that.
+  std::optional<Discard> refusal() const { return link_ ? std::nullopt : handshake_.refusal(); }
 
  private:
   /// What lasts only while the link is up.
@@ -73,22 +82,27 @@ class Trunk : private Medium::Sink {
     Terms terms;
     Receiver receiver;
     Sender sender;
+    std::optional<DatagramCipher> cipher;  ///< For what is received.
+    ReplayWindow replay_window;
     Instant last_heard;
   };
 
   void on_datagram(Bytes bytes) override;
   void handle_greeting(const Datagram& datagram);
   void handle_in_link(const Datagram& datagram);
+  Result<Bytes, Discard> authenticate(const Datagram& datagram);
   std::optional<Discard> admit(const Header& header);
   bool send_frame(Chunk::Kind kind, Bytes body, Bytes trailer);
   void attend();
   void offer_room();
+  void reset(const std::string& cause);
   void go_down(const std::string& cause);
 
   std::unique_ptr<Medium> medium_;
   Listener& listener_;
   Handshake handshake_;
   std::optional<Link> link_;
+  std::vector<std::uint8_t> plaintext_;  ///< Room for the body of the datagram that is being read.
   Instant now_;
   Instant next_attendance_;
   bool owes_room_ = false;  ///< can_send() has been false since the listener last heard.

@@ -1,24 +1,28 @@
 #include "switchd/sites/site.h"
 
+#include <functional>
+
 #include "link/clock.h"
 #include "switchd/sites/trunk_settings.h"
 
 namespace ibemu::switchd::sites {
 
 Site::Site(const fabric::Topology& topology, std::size_t index, fabric::Fabric& fabric,
-           fabric::cm::RdmaCm& cm, Polls::Answerer answerer)
+           fabric::cm::RdmaCm& cm, Warnings& warnings, Polls::Answerer answerer)
     : index_(index),
       fabric_(fabric),
+      key_(topology.site_plan.key_file, warnings),
       polls_(ends_, topology.site_plan.sites.at(index).name, std::move(answerer)),
       bulletins_(ends_, index, fabric, cm) {}
 
 void Site::open_trunks(EventLoop& loop) {
   const std::string signature = signature_of(fabric_.topology());
+  const link::trunk::KeySource key = std::bind_front(&FabricKey::get, &key_);
   for (const fabric::TrunkSpec& trunk : fabric_.topology().site_plan.trunks) {
     for (std::size_t side = 0; side < trunk.ends.size(); ++side) {
       const fabric::PortId port = trunk.ends[side].port;
       if (fabric_.is_local(port.device))
-        by_port_[port] = &ends_.emplace_back(loop, fabric_, signature, trunk, side,
+        by_port_[port] = &ends_.emplace_back(loop, fabric_, signature, trunk, side, key,
                                              static_cast<Mailbox&>(*this));
     }
   }
@@ -27,7 +31,25 @@ void Site::open_trunks(EventLoop& loop) {
 bool Site::poll(Instant now) {
   bool worked = false;
   for (TrunkEnd& end : ends_) worked |= end.poll(now);
+  if (now >= next_review_) review_refusals(now);
   return worked;
+}
+
+const std::string& Site::peer_site_of(const TrunkEnd& end) const {
+  const fabric::Topology& topology = fabric_.topology();
+  return topology.site_plan.sites[topology.devices[fabric_.peer(end.port())->device].site].name;
+}
+
+/// This needs no timer, since a peer that is refused goes on sending hellos.
+void Site::review_refusals(Instant now) {
+  using link::trunk::Discard;
+  constexpr Duration kReviewInterval = std::chrono::milliseconds{500};
+  for (const TrunkEnd& end : ends_) {
+    const std::optional<Discard> refusal = end.refusal();
+    if (refusal == Discard::kWrongKey) key_.on_wrong_key(peer_site_of(end));
+    if (refusal == Discard::kUnencrypted) key_.on_unencrypted_peer(peer_site_of(end));
+    if (refusal) next_review_ = now + kReviewInterval;
+  }
 }
 
 void Site::flush(Instant now) {
@@ -47,6 +69,7 @@ void Site::serve() {
     if (const auto* message = std::get_if<link::Json>(&letter)) {
       read(*end, *message);
     } else if (std::get<bool>(letter)) {
+      key_.on_connected(peer_site_of(*end));
       bulletins_.on_connected(*end);
     } else {
       polls_.on_lost(*end);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "switchd/sites/bulletins.h"
+#include "switchd/sites/fabric_key.h"
 #include "switchd/sites/polls.h"
 
 namespace ibemu::switchd::sites {
@@ -10,7 +11,7 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
  public:
   /// Uses neither `fabric` nor `cm` before open_trunks(), so those can be built afterwards.
   Site(const fabric::Topology& topology, std::size_t index, fabric::Fabric& fabric,
-       fabric::cm::RdmaCm& cm, Polls::Answerer answerer);
+       fabric::cm::RdmaCm& cm, Warnings& warnings, Polls::Answerer answerer);
 
   void open_trunks(EventLoop& loop);
 
@@ -46,11 +47,14 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
   void on_mail(TrunkEnd& from, link::Json message) override {
     mail_.emplace_back(&from, Letter{std::in_place_index<0>, std::move(message)});
   }
+  const std::string& peer_site_of(const TrunkEnd& end) const;
+  void review_refusals(Instant now);
   void publish();
   void read(TrunkEnd& from, const link::Json& message);
 
   std::size_t index_;
   fabric::Fabric& fabric_;
+  FabricKey key_;
   std::list<TrunkEnd> ends_;
   std::map<fabric::PortId, TrunkEnd*> by_port_;
   Polls polls_;
@@ -58,6 +62,7 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
   std::vector<std::pair<TrunkEnd*, Letter>> mail_;
   bool has_changed_ = true;
   Instant next_bulletin_;
+  Instant next_review_;
 };
 
 }  // namespace ibemu::switchd::sites

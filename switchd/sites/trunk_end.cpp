@@ -39,9 +39,10 @@ fabric::LinkOffer decode_offer(const Json& message) {
 std::unique_ptr<link::trunk::Trunk> open(const fabric::Topology& topology,
                                          const std::string& signature,
                                          const fabric::TrunkSpec& spec, std::size_t side,
+                                         const link::trunk::KeySource& key,
                                          link::trunk::Listener& listener) try {
   return open_trunk(identity_of(topology, signature, spec, side), settings_of(topology, spec, side),
-                    listener);
+                    key, listener);
 } catch (const std::exception& failure) {
   throw link::Error(EINVAL, "cannot open the trunk at " +
                                 name_of(topology, spec.ends.at(side).port) + ": " + failure.what());
@@ -50,11 +51,12 @@ std::unique_ptr<link::trunk::Trunk> open(const fabric::Topology& topology,
 }  // namespace
 
 TrunkEnd::TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
-                   const fabric::TrunkSpec& spec, std::size_t side, Mailbox& mailbox)
+                   const fabric::TrunkSpec& spec, std::size_t side,
+                   const link::trunk::KeySource& key, Mailbox& mailbox)
     : fabric_(fabric),
       port_(spec.ends.at(side).port),
       mailbox_(mailbox),
-      trunk_(open(fabric.topology(), signature, spec, side, *this)) {
+      trunk_(open(fabric.topology(), signature, spec, side, key, *this)) {
   const std::optional<int> descriptor = trunk_->descriptor();
   if (!descriptor) return;
   watch_.emplace(loop, *descriptor).while_readable([this] {

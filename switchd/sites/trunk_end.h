@@ -5,7 +5,7 @@
 
 #include "fabric/fabric.h"
 #include "link/control.h"
-#include "link/trunk/trunk.h"
+#include "link/trunk/open.h"
 #include "switchd/event_loop.h"
 
 namespace ibemu::switchd::sites {
@@ -25,11 +25,13 @@ class TrunkEnd final : private link::trunk::Listener {
 
   /// `signature` is signature_of() the topology, and `side` is this end's index in the trunk's.
   TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
-           const fabric::TrunkSpec& spec, std::size_t side, Mailbox& mailbox);
+           const fabric::TrunkSpec& spec, std::size_t side, const link::trunk::KeySource& key,
+           Mailbox& mailbox);
 
   fabric::PortId port() const { return port_; }
   bool is_connected() const { return trunk_->is_up(); }
   link::trunk::Status status() const;
+  std::optional<link::trunk::Discard> refusal() const { return trunk_->refusal(); }
 
   void send(Bytes packet);
   void send(const wire::FlowControl& packet);

@@ -139,6 +139,8 @@ def test_stopping_a_spine_container_reroutes_with_no_error(tmp_path):
         sites.wait_for_traffic("node1")
         assert [end.poll() for end in ends] == [None, None]
         assert all(trunk["medium"].startswith("udp (") for trunk in sites.status()["trunks"])
+        assert sites.exec("leaf1", "ls /run/ibemu-trunks").stdout == "trunk.key\n"
+        assert sites.exec("node1", "ls /run/ibemu-trunks").stdout == ""
 
 
 def test_a_missing_topology_is_an_error_and_no_folder_takes_its_place(tmp_path):

@@ -32,6 +32,14 @@ def test_a_sites_address_becomes_an_alias_and_text_stays_text(host):
     assert r'image: "x\"\n$$HOME"' in text
 
 
+def test_only_the_daemons_mount_the_volume_with_the_key(host):
+    topology = host.write("t.yaml", TWO_SITES.format("a", "a"))
+    text = host.run("ibemu", "compose", "--topology", topology).stdout
+    daemons, nodes = text.split('  "node1":')
+    assert "IBEMU_TRUNK_KEY_FILE: /run/ibemu-trunks/trunk.key" in daemons
+    assert (daemons.count("trunks:/run/ibemu-trunks"), nodes.count("ibemu-trunks")) == (2, 0)
+
+
 def test_a_user_id_is_decimal(host):
     assert '--allow-user, "1000"' in host.run("ibemu", "compose", "--node-user", "01000").stdout
 

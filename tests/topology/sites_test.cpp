@@ -16,7 +16,7 @@ Topology parse(const std::string& sites) {
 
 TEST(Sites, NodesFollowTheirSwitchesAndCablesBetweenSitesAreTrunks) {
   const Topology topology = parse(
-      "trunks: {first-port: 5000, timeout: 2s}\n"
+      "trunks: {first-port: 5000, timeout: 2s, key-file: /lab/key}\n"
       "sites:\n"
       "- {name: a, switches: leaf1, nodes: node2, address: alpha}\n"
       "- {name: b, switches: [leaf2, spine1], address: 'fd00::2', ends: {port: 'leaf2:1', address: "
@@ -37,6 +37,7 @@ TEST(Sites, NodesFollowTheirSwitchesAndCablesBetweenSitesAreTrunks) {
                              testing::Pair("node2:1", testing::StartsWith("alpha:500")),
                              testing::Pair("spine1:1", testing::StartsWith("[fd00::2]:500"))));
   EXPECT_EQ(topology.site_plan.timeout, std::chrono::seconds{2});
+  EXPECT_EQ(topology.site_plan.key_file, "/lab/key");
 }
 
 TEST(Sites, RefusalsNameTheLineAndTheCause) {
@@ -60,6 +61,7 @@ TEST(Sites, RefusalsNameTheLineAndTheCause) {
             "needs a 'device'"},
            {"routing: {adaptive: true}\nsites:\n- {name: a, switches: [leaf1]}\n" + rest,
             "only within one site"},
+           {"trunks: {key-file: key}\nsites:\n" + rest, "an absolute path"},
            {"trunks: {mtu: 9000}\n", "t.yaml:3: 'trunks' are between 'sites'"},
        }) {
     const std::string& sites = text;

@@ -2,7 +2,8 @@ ibemu_library(trunk_recorder SOURCES recorder.cpp USES ibemu::trunk_protocol)
 
 ibemu_test(trunk_protocol
   SOURCES
-    handshake_test.cpp malformed_test.cpp simulated_cable.cpp traffic_test.cpp weather_test.cpp
+    crypto_test.cpp encryption_test.cpp handshake_test.cpp malformed_test.cpp simulated_cable.cpp
+    traffic_test.cpp weather_test.cpp
   USES ibemu::trunk_recorder)
 
 # Real media, with the far end in another process. The benchmark uses these too.
@@ -20,7 +21,7 @@ if(TARGET ibemu-dpdk)
 endif()
 
 ibemu_test(trunk_link
-  SOURCES dpdk_test.cpp link_test.cpp shared_memory_test.cpp udp_test.cpp
+  SOURCES dpdk_test.cpp key_file_test.cpp link_test.cpp shared_memory_test.cpp udp_test.cpp
   USES ibemu::trunk_recorder ibemu::trunk_rig)
 add_dependencies(trunk_link_test trunk_far_end)
 
@@ -30,4 +31,4 @@ add_test(NAME trunks_stay_out_of_the_library
   COMMAND "${CMAKE_READELF}" --wide --dynamic --syms $<TARGET_FILE:ibemu_preload>)
 set_tests_properties(trunks_stay_out_of_the_library PROPERTIES
   PASS_REGULAR_EXPRESSION "5ibemu4link"
-  FAIL_REGULAR_EXPRESSION "4link5trunk;5ibemu6fabric;liburing;librte_")
+  FAIL_REGULAR_EXPRESSION "4link5trunk;5ibemu6fabric;libgcrypt;liburing;librte_")

@@ -68,7 +68,7 @@ TEST_F(TrunkMemif, OneProcessCanHaveSeveralPorts) {
   other.near.local.replace(0, other.near.local.find(','), "net_memif1");
   const FarEnd other_far{other.far};
   Recorder other_heard;
-  auto second = open_trunk(other.near.identity(), other.near.settings(), other_heard);
+  auto second = open_trunk(other.near.identity(), other.near.settings(), test_key, other_heard);
   ASSERT_TRUE(drive(*second, [&] { return echoes(1) && second->send_message("second"); }));
   ASSERT_TRUE(drive(*second, [&] { return echoes(1) && !other_heard.messages.empty(); }));
   second.reset();

@@ -10,7 +10,8 @@ namespace {
 
 class Echo final : Listener {
  public:
-  explicit Echo(const Plug& plug) : trunk_(open_trunk(plug.identity(), plug.settings(), *this)) {}
+  explicit Echo(const Plug& plug)
+      : trunk_(open_trunk(plug.identity(), plug.settings(), test_key, *this)) {}
 
   bool run() {
     return drive(*trunk_, [this] { return has_quit_; }, std::chrono::hours{1});

@@ -14,12 +14,12 @@ struct TrunkHandshake : testing::Test, SimulatedCable {};
 
 TEST_F(TrunkHandshake, EndsAgreeOnTheSmallerDatagramAndEachKeepsToTheOthersWindow) {
   a.capacity = {.datagram_size = 9000, .window = 100};
-  b.capacity = {.datagram_size = 1036, .window = 10};
+  b.capacity = {.datagram_size = 1040, .window = 10};
   ASSERT_TRUE(connect());
   for (End* end : {&a, &b}) {
     for (std::uint32_t n = 0; end->trunk->send_packet(nth_packet(n));) ++n;
     end->trunk->flush(now);
-    EXPECT_EQ(std::ranges::max(end->sent, {}, &Packet::size).size(), 1036);
+    EXPECT_EQ(std::ranges::max(end->sent, {}, &Packet::size).size(), 1040);
   }
   EXPECT_EQ(a.count_sent(Header::Type::kTraffic), 10);
   EXPECT_EQ(b.count_sent(Header::Type::kTraffic), 100);

@@ -29,7 +29,7 @@ class LinkFixture : public testing::Test {
   void open() { open(wiring->near.settings()); }
   void open(const MediumSettings& settings) {
     trunk.reset();
-    trunk = open_trunk(wiring->near.identity(), settings, heard);
+    trunk = open_trunk(wiring->near.identity(), settings, test_key, heard);
   }
 
   testing::AssertionResult until(const std::function<bool()>& is_done) {

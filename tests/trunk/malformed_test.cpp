@@ -1,4 +1,5 @@
-// Datagrams that no correct peer would send.
+// Datagrams that no correct peer would send. The cable has no key, so that they can be made by
+// hand.
 #include <gmock/gmock.h>
 
 #include "tests/trunk/simulated_cable.h"
@@ -19,6 +20,7 @@ Packet chunk(unsigned kind, unsigned flags, std::size_t size) {
 
 struct TrunkMalformed : testing::Test, SimulatedCable {
   void SetUp() override {
+    a.key = b.key = nullptr;
     ASSERT_TRUE(connect());
     run_for(1ms);
     header = Datagram::parse(a.sent.back())->header;
@@ -59,7 +61,7 @@ TEST_F(TrunkMalformed, ADatagramThatIsCutShortAnywhereIsDropped) {
 }
 
 TEST_F(TrunkMalformed, AWrongMagicTypeOrLengthIsDropped) {
-  for (const auto& [offset, value] : {std::pair{0, 'X'}, {5, 6}, {7, Header::kSize - 1}}) {
+  for (const auto& [offset, value] : {std::pair{0, 'X'}, {5, 8}, {7, Header::kSize - 1}}) {
     Packet datagram = datagram_with({});
     datagram[offset] = value;
     EXPECT_TRUE(is_refused(datagram)) << offset;
@@ -69,7 +71,7 @@ TEST_F(TrunkMalformed, AWrongMagicTypeOrLengthIsDropped) {
 
 TEST_F(TrunkMalformed, PaddingAfterTheDatagramIsNoFault) {
   Packet datagram = datagram_with({});
-  datagram.resize(60, 0xFF);
+  datagram.resize(Header::kSize + 24, 0xFF);
   EXPECT_FALSE(is_refused(datagram));
 }
 
@@ -135,9 +137,10 @@ TEST_F(TrunkMalformed, AGreetingOutOfBoundsLeavesTheLinkAlone) {
   a.identity.side = Side{2};
   EXPECT_TRUE(is_refused(greeting({1500, 32}, 1s)));
   a.identity.side = Side::kFirst;
-  EXPECT_TRUE(b.trunk->is_up());
+  EXPECT_EQ(b.count_sent(Header::Type::kChallenge), 0);
   EXPECT_FALSE(is_refused(greeting({1500, 32}, 1s)));
-  EXPECT_THAT(b.heard.causes, ElementsAre("the peer restarted"));
+  EXPECT_EQ(b.count_sent(Header::Type::kChallenge), 1);
+  EXPECT_TRUE(b.trunk->is_up());
 }
 
 }  // namespace

@@ -16,6 +16,11 @@ std::vector<std::string> eal_arguments() {
 
 }  // namespace
 
+const Key& test_key() {
+  static constexpr Key kKey{{1, 2, 3}};
+  return kKey;
+}
+
 Plug Plug::from_words(std::span<char*> words) {
   if (words.size() != 7) throw std::invalid_argument("a plug is seven words");
   return {.kind = static_cast<Kind>(std::stoi(words[0])),

@@ -2,11 +2,14 @@
 
 #include <span>
 
-#include "link/trunk/media.h"
+#include "link/trunk/open.h"
 
 namespace ibemu::link::trunk {
 
 enum class Kind : std::uint8_t { kSharedMemory, kUdpUring, kUdpPlain, kMemif, kAfPacket };
+
+/// The key that all plugs have.
+const Key& test_key();
 
 /// One end of a cable, in a form that can be passed to another program.
 struct Plug {

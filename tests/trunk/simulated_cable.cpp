@@ -78,7 +78,10 @@ void SimulatedCable::start(End& end) {
   kill(end);
   end.inbox.clear();
   auto medium = std::make_unique<SimulatedMedium>(now, end, &end == &a ? b : a);
-  end.trunk = std::make_unique<Trunk>(end.identity, ++runs_, std::move(medium), end.heard);
+  const RandomSource random = [this](MutableBytes bytes) {
+    std::ranges::generate(bytes, [this] { return static_cast<std::uint8_t>(random_.next()); });
+  };
+  end.trunk = std::make_unique<Trunk>(end.identity, end.key, random, std::move(medium), end.heard);
 }
 
 void SimulatedCable::kill(End& end) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "link/trunk/trunk.h"
+#include "tests/sim/random.h"
 #include "tests/trunk/recorder.h"
 
 namespace ibemu::link::trunk {
@@ -14,10 +15,12 @@ using namespace std::chrono_literals;
 class SimulatedCable {
  public:
   static constexpr Duration kLatency = 20us;
+  static constexpr Key kKey{{1, 2, 3}};
 
   struct End {
     Identity identity{.fabric = "fabric", .cable = "sw1:1-sw2:1"};
     Capacity capacity{.datagram_size = 1452, .window = 32};
+    const Key* key = &kKey;  ///< Null for no encryption, as on shared memory.
     /// Sees each datagram that this end sends, and may change it. Returns when each copy of it
     /// arrives, after the usual latency.
     std::function<std::vector<Duration>(Packet&)> fate;
@@ -61,7 +64,8 @@ class SimulatedCable {
  private:
   Deadline wake_time(End& end) const;
 
-  std::uint32_t runs_ = 0;
+  /// Every cable draws the same incarnations, so a recording of one fits another.
+  sim::Random random_{1};
 };
 
 }  // namespace ibemu::link::trunk

@@ -65,7 +65,7 @@ TEST_F(TrunkTraffic, ALostPieceCostsOnlyItsOwnPacket) {
   run_for(1s);
   EXPECT_THAT(b.heard.packets, ElementsAre(small));
   EXPECT_EQ(b.discarded(Discard::kLost), 1);
-  EXPECT_EQ(b.discarded(Discard::kIncomplete), 2);
+  EXPECT_EQ(b.discarded(Discard::kIncomplete), 3);  // The other pieces.
   EXPECT_EQ(b.discarded(Discard::kBadVcrc), 0);
 }
 
@@ -77,10 +77,15 @@ TEST_F(TrunkTraffic, AnOvertakenPacketIsDroppedAndADuplicateComesOnce) {
   ASSERT_TRUE(a.trunk->send_packet(small));
   run_for(2ms);
   EXPECT_THAT(b.heard.packets, ElementsAre(small));
-  EXPECT_EQ(b.discarded(Discard::kLate), 2);
+  EXPECT_EQ(b.discarded(Discard::kLate), 1);
+  EXPECT_EQ(b.discarded(Discard::kReplayed), 1);
 }
 
-TEST_F(TrunkTraffic, AFlippedBitFailsTheVcrcOfEitherKindOfFrame) {
+TEST_F(TrunkTraffic, WithNoKeyAFlippedBitFailsTheVcrcOfEitherKindOfFrame) {
+  a.key = b.key = nullptr;
+  start(a);
+  start(b);
+  SetUp();
   a.fate = [](Packet& datagram) {
     datagram.at(Header::kSize + Chunk::kHeaderSize + 1) ^= 1;
     return std::vector{0ns};

@@ -121,7 +121,8 @@ TEST_P(TrunkUdp, APeersNameIsLookedUpUntilItIsFound) {
     if (!*is_known) return "cannot find " + name.host;
     return parse_numeric({"127.0.0.1", name.port});
   };
-  trunk = std::make_unique<Trunk>(wiring->near.identity(), 1, make_medium(named, find), heard);
+  trunk = std::make_unique<Trunk>(wiring->near.identity(), &test_key(), fill_at_random,
+                                  make_medium(named, find), heard);
   ASSERT_TRUE(cause_becomes("cannot find spine1"));
   *is_known = true;
   EXPECT_TRUE(connect());

@@ -22,6 +22,12 @@ std::string text_or_empty(const YamlMap& map, std::string_view key) {
   return value != nullptr ? value->text() : "";
 }
 
+std::string read_path(const YamlValue& value) {
+  std::string path = value.text();
+  if (!path.starts_with('/')) value.refuse("an absolute path");
+  return path;
+}
+
 std::string read_host(const YamlValue& value) {
   const std::string host = value.text();
   const auto address = IpAddress::parse(host);
@@ -60,17 +66,15 @@ class SitesReader {
   std::size_t site_of(PortId port) const { return topology_.devices[port.device].site; }
 
   void read_settings(const YamlValue& value) {
-    const YamlMap map =
-        value.map({"name", "medium", "directory", "first-port", "mtu", "io-uring", "timeout"});
+    const YamlMap map = value.map(
+        {"name", "medium", "directory", "key-file", "first-port", "mtu", "io-uring", "timeout"});
     if (const auto* name = map.find("name")) plan_.name = read_name(*name);
     if (const auto* medium = map.find("medium")) medium_ = read_medium(*medium);
     if (const auto* port = map.find("first-port")) next_port_ = port->number(1, UINT16_MAX);
     if (const auto* mtu = map.find("mtu")) plan_.mtu = mtu->number(576, UINT16_MAX);
     if (const auto* io_uring = map.find("io-uring")) plan_.use_io_uring = io_uring->boolean();
-    if (const auto* directory = map.find("directory")) {
-      plan_.directory = directory->text();
-      if (!plan_.directory.starts_with('/')) directory->refuse("an absolute path");
-    }
+    if (const auto* directory = map.find("directory")) plan_.directory = read_path(*directory);
+    if (const auto* key_file = map.find("key-file")) plan_.key_file = read_path(*key_file);
     if (const auto* timeout = map.find("timeout")) {
       plan_.timeout = parse_duration(timeout->text()).value_or(0s);
       if (plan_.timeout < 10ms || plan_.timeout > 1h) timeout->refuse("a time from 10ms to 60min");

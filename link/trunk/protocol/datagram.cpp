@@ -1,6 +1,7 @@
 #include "link/trunk/protocol/datagram.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace ibemu::link::trunk {
 namespace {
@@ -8,24 +9,11 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::uint32_t kMagic = 0x4942'544B;
-constexpr std::size_t kNamesOffset = 9;
 constexpr unsigned kBegins = 1;
 constexpr unsigned kEnds = 2;
 
-static_assert(Header::kSize + kNamesOffset + 2 * (1 + Identity::kMaxNameSize) <=
-              Capacity::kMinDatagramSize);
-
 Serial load_serial(Bytes bytes, std::size_t offset) {
   return {load_be<std::uint32_t>(bytes, offset)};
-}
-
-Incarnation load_incarnation(Bytes bytes, std::size_t offset) {
-  return {load_be<std::uint32_t>(bytes, offset), load_be<std::uint32_t>(bytes, offset + 4)};
-}
-
-void store_incarnation(MutableBytes bytes, std::size_t offset, Incarnation incarnation) {
-  store_be<4>(bytes, offset, incarnation.run);
-  store_be<4>(bytes, offset + 4, incarnation.epoch);
 }
 
 std::optional<std::string> take_name(Bytes& bytes) {
@@ -50,16 +38,28 @@ bool is_within(T value, T least, T most) {
 
 }  // namespace
 
+Incarnation Incarnation::read(Bytes bytes) {
+  Incarnation incarnation{.run = load_be<std::uint32_t>(bytes, 0)};
+  std::memcpy(incarnation.nonce.data(), &bytes[4], incarnation.nonce.size());
+  return incarnation;
+}
+
+void Incarnation::write(MutableBytes bytes) const {
+  store_be<4>(bytes, 0, run);
+  std::memcpy(&bytes[4], nonce.data(), nonce.size());
+}
+
 void Header::write(MutableBytes datagram) const {
   store_be<4>(datagram, 0, kMagic);
   datagram[4] = kVersion;
   datagram[5] = static_cast<std::uint8_t>(type);
   store_be<2>(datagram, 6, datagram.size());
-  store_incarnation(datagram, 8, from);
-  store_incarnation(datagram, 16, to);
-  store_be<4>(datagram, 24, sequence.value);
-  store_be<4>(datagram, 28, received.sequence.value);
-  store_be<4>(datagram, 32, received.stream.value);
+  from.write(datagram.subspan(8));
+  to.write(datagram.subspan(26));
+  store_be<8>(datagram, 44, number);
+  store_be<4>(datagram, 52, sequence.value);
+  store_be<4>(datagram, 56, received.sequence.value);
+  store_be<4>(datagram, 60, received.stream.value);
 }
 
 Result<Datagram, Discard> Datagram::parse(Bytes bytes) {
@@ -67,15 +67,16 @@ Result<Datagram, Discard> Datagram::parse(Bytes bytes) {
   if (version_of(bytes) != kVersion) return Discard::kWrongVersion;
   if (bytes.size() < Header::kSize) return Discard::kMalformed;
   const Header header{.type = Header::Type{bytes[5]},
-                      .from = load_incarnation(bytes, 8),
-                      .to = load_incarnation(bytes, 16),
-                      .sequence = load_serial(bytes, 24),
-                      .received = {load_serial(bytes, 28), load_serial(bytes, 32)}};
+                      .from = Incarnation::read(bytes.subspan(8)),
+                      .to = Incarnation::read(bytes.subspan(26)),
+                      .number = load_be<std::uint64_t>(bytes, 44),
+                      .sequence = load_serial(bytes, 52),
+                      .received = {load_serial(bytes, 56), load_serial(bytes, 60)}};
   const std::size_t length = load_be<std::uint16_t>(bytes, 6);
   if (header.type > Header::Type::kProbe || !is_within(length, Header::kSize, bytes.size())) {
     return Discard::kMalformed;
   }
-  return Datagram{header, bytes.first(length).subspan(Header::kSize)};
+  return Datagram{header, bytes.first(length)};
 }
 
 std::optional<Greeting> Greeting::parse(Bytes body) {

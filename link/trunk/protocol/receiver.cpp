@@ -67,12 +67,13 @@ void Receiver::abandon_frame() {
 }
 
 void Receiver::deliver_packet(Bytes frame) {
-  if (frame.size() < wire::kMinPacketSize + wire::kVcrcSize) {
+  if (frame.size() < wire::kMinPacketSize + vcrc_size_ ||
+      frame.size() > wire::kMaxPacketSize + vcrc_size_) {
     ++discards_[Discard::kMalformed];
     return;
   }
-  const Bytes packet = frame.first(frame.size() - wire::kVcrcSize);
-  if (wire::vcrc(packet) == load_le<std::uint16_t>(frame, packet.size())) {
+  const Bytes packet = frame.first(frame.size() - vcrc_size_);
+  if (vcrc_size_ == 0 || wire::vcrc(packet) == load_le<std::uint16_t>(frame, packet.size())) {
     listener_.on_packet(packet);
   } else {
     ++discards_[Discard::kBadVcrc];

@@ -7,7 +7,8 @@ namespace ibemu::link::trunk {
 /// The receiving half of a link that is up: it turns datagrams back into frames and messages.
 class Receiver {
  public:
-  Receiver(Listener& listener, Discards& discards) : listener_(listener), discards_(discards) {}
+  Receiver(Listener& listener, Discards& discards, bool has_vcrc)
+      : listener_(listener), discards_(discards), vcrc_size_(has_vcrc ? wire::kVcrcSize : 0) {}
 
   /// Gives up on the datagrams before this one, which must not be before progress().
   void skip_to(Serial sequence);
@@ -24,6 +25,7 @@ class Receiver {
 
   Listener& listener_;
   Discards& discards_;
+  std::size_t vcrc_size_;
   Progress progress_;
   StreamReceiver stream_;
 

@@ -17,7 +17,9 @@ constexpr std::uint32_t kReportsPerWindow = 4;
 }  // namespace
 
 Sender::Sender(Instant now, const Terms& terms, Medium& medium, const Progress& received)
-    : terms_(terms), medium_(medium), received_(received), next_heartbeat_(now + terms.heartbeat) {}
+    : terms_(terms), medium_(medium), received_(received), next_heartbeat_(now + terms.heartbeat) {
+  if (terms.keys) cipher_.emplace(terms.keys->sending);
+}
 
 Bytes Sender::Frame::move_into(MutableBytes room) {
   std::size_t filled = 0;
@@ -70,32 +72,36 @@ MutableBytes Sender::chunk_room() {
   if (open_.empty()) {
     const MutableBytes room = window_is_full() ? MutableBytes{} : medium_.reserve();
     if (room.empty()) return {};
-    open_ = room.first(terms_.datagram_size);
+    // The header and the tag are whole blocks, so the body is too, which the cipher does fastest.
+    open_ = room.first(terms_.datagram_size - terms_.datagram_size % Aead::kBlockSize);
     filled_ = Header::kSize;
   }
-  return open_.subspan(filled_ + Chunk::kHeaderSize);
+  return open_.subspan(filled_, space_left()).subspan(Chunk::kHeaderSize);
 }
 
 void Sender::add(const Chunk& chunk) {
   chunk.write_header(open_.subspan(filled_));
   filled_ += Chunk::kHeaderSize + chunk.bytes.size();
-  if (open_.size() - filled_ <= Chunk::kHeaderSize) seal();
+  if (space_left() <= Chunk::kHeaderSize) seal();
 }
 
 void Sender::seal() {
   if (open_.empty()) return;
-  commit(Header::Type::kTraffic, std::exchange(open_, {}).first(filled_));
+  commit(Header::Type::kTraffic, std::exchange(open_, {}), filled_);
   next_ = next_ + 1;
 }
 
 bool Sender::send_bare(Header::Type type) {
   const MutableBytes room = medium_.reserve();
-  if (!room.empty()) commit(type, room.first(Header::kSize));
+  if (!room.empty()) commit(type, room, Header::kSize);
   return !room.empty();
 }
 
-void Sender::commit(Header::Type type, MutableBytes datagram) {
-  Header{type, terms_.own, terms_.peer, next_, received_}.write(datagram);
+void Sender::commit(Header::Type type, MutableBytes room, std::size_t filled) {
+  const MutableBytes datagram = room.first(filled + tag_size());
+  const std::uint64_t number = datagrams_sent_++;
+  Header{type, terms_.own, terms_.peer, number, next_, received_}.write(datagram);
+  if (cipher_) cipher_->encrypt(number, datagram);
   medium_.commit(datagram.size());
   reported_ = received_.sequence;
   owes_report_ = false;
@@ -147,10 +153,10 @@ void Sender::set_probe_timer(Instant now) {
   }
 }
 
-void Sender::say_goodbye() {
+void Sender::close(Header::Type type) {
   catch_up();
   seal();
-  send_bare(Header::Type::kGoodbye);
+  send_bare(type);
 }
 
 Instant Sender::deadline() const {

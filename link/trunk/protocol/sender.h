@@ -5,6 +5,7 @@
 // that whether it came or not, so a loss costs none of the window for good.
 #pragma once
 
+#include "link/trunk/protocol/datagram_cipher.h"
 #include "link/trunk/protocol/handshake.h"
 #include "link/trunk/protocol/stream.h"
 
@@ -29,7 +30,8 @@ class Sender {
 
   /// Commits the datagram that is being filled, and any report or probe that is due.
   void transmit(Instant now);
-  void say_goodbye();
+  /// Sends what it can, and then a goodbye or a reset.
+  void close(Header::Type type);
   Instant deadline() const;
 
  private:
@@ -49,16 +51,20 @@ class Sender {
   void add(const Chunk& chunk);
   void seal();
   bool send_bare(Header::Type type);
-  void commit(Header::Type type, MutableBytes datagram);
+  void commit(Header::Type type, MutableBytes room, std::size_t filled);
   void note_speech(Instant now);
   bool report(Instant now);
   void set_probe_timer(Instant now);
+  std::size_t tag_size() const { return cipher_ ? Aead::kTagSize : 0; }
+  std::size_t space_left() const { return open_.size() - tag_size() - filled_; }
   bool window_is_full() const { return next_ - acknowledged_ >= terms_.send_window; }
 
   Terms terms_;
   Medium& medium_;
   const Progress& received_;
   StreamSender stream_;
+  std::optional<DatagramCipher> cipher_;
+  std::uint64_t datagrams_sent_ = 0;
 
   MutableBytes open_;  ///< The datagram that is being filled, if any.
   std::size_t filled_ = 0;

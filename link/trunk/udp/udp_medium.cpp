@@ -92,8 +92,9 @@ class UdpMedium final : public Medium {
  private:
   void uncouple(const Train& train, Sink& sink) {
     const bool is_from_peer = has(peer_.addresses(), train.source);
-    // Of a name's several addresses, the one that speaks is the one to answer.
-    if (is_from_peer) destination_ = train.source;
+    // Of a name's several addresses, the one that speaks is the one to answer. A source can be
+    // forged, so it does not redirect a link that is up.
+    if (is_from_peer && !sink.is_up()) destination_ = train.source;
     Bytes rest = train.bytes;
     do {
       const Bytes datagram = rest.first(std::min(train.datagram_size, rest.size()));

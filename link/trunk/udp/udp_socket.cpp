@@ -24,10 +24,11 @@ int set_option(const FileDescriptor& socket, int level, int name, int value) {
 
 FileDescriptor bind_to(const SocketAddress& local, std::size_t buffer_size) {
   FileDescriptor fd{checked(socket(local.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
+  // This forbids fragments, and ignores the MTU in an ICMP message, which anyone could forge.
   if (local.family() == AF_INET) {
-    checked(set_option(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO), "IP_MTU_DISCOVER");
+    checked(set_option(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE), "IP_MTU_DISCOVER");
   } else {
-    checked(set_option(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO), "IPV6_MTU_DISCOVER");
+    checked(set_option(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE), "IPV6_MTU_DISCOVER");
     checked(set_option(fd, SOL_IPV6, IPV6_V6ONLY, 1), "IPV6_V6ONLY");
   }
   const int size = static_cast<int>(std::min<std::size_t>(buffer_size, INT_MAX));

@@ -1,5 +1,7 @@
 // Datagrams reach one end of a trunk that is up and has traffic of its own. The input plays the
 // other end. Its seeds are recordings of a real one.
+//
+// With no key, the input can say whatever a peer could. With one, it must have no effect at all.
 #include <algorithm>
 
 #include "tests/fuzz/checks.h"
@@ -44,11 +46,11 @@ Packet sealed(Bytes bytes) {
 void check_round_trip(Bytes bytes) {
   const auto datagram = Datagram::parse(bytes);
   if (!datagram) return;
-  const Bytes whole = bytes.first(Header::kSize + datagram->body.size());
+  const Bytes whole = datagram->bytes;
   Packet again(whole.size());
   datagram->header.write(again);
-  std::ranges::copy(datagram->body, again.begin() + Header::kSize);
-  if (const auto greeting = Greeting::parse(datagram->body)) {
+  std::ranges::copy(datagram->body(), again.begin() + Header::kSize);
+  if (const auto greeting = Greeting::parse(datagram->body())) {
     greeting->write(std::span{again}.subspan(Header::kSize));
   }
   check(std::ranges::equal(again, whole), "a datagram is written as it was read");
@@ -57,8 +59,9 @@ void check_round_trip(Bytes bytes) {
 /// End `b` of the cable is under test.
 class Scene {
  public:
-  Scene() {
+  explicit Scene(const Key* key = nullptr) {
     for (SimulatedCable::End* end : {&cable.a, &cable.b}) {
+      end->key = key;
       end->identity.timeout = kTimeout;
       end->capacity = kCapacity;
     }
@@ -185,10 +188,43 @@ std::vector<Input> seeds() {
           Recording{}.restart().send(32, 8).end()};
 }
 
+/// One of the datagrams that either end has ever sent, with bits flipped from an offset on.
+Packet altered_recording(const SimulatedCable& cable, Step step) {
+  const std::vector<Packet>& sent = step.code % 2 == 0 ? cable.a.sent : cable.b.sent;
+  Packet datagram = sent[step.take() % sent.size()];
+  for (std::size_t offset = step.take(); offset < datagram.size(); ++offset) {
+    datagram[offset] ^= step.take();
+  }
+  return datagram;
+}
+
+void check_that_a_key_keeps_it_out(const std::vector<Step>& steps) {
+  Scene scene{&SimulatedCable::kKey};
+  SimulatedCable& cable = scene.cable;
+  check(cable.a.trunk->send_message("recorded"), "the first link takes a message");
+  cable.a.trunk.reset();
+  cable.run_for(1ms);
+  check(cable.connect(), "the peer comes back");
+  for (const Step& step : steps) {
+    const auto action = step.action<Action>();
+    cable.b.inbox.emplace(cable.now, action == Action::kSealed ? sealed(step.bytes)
+                                     : action == Action::kRaw  ? input_of(step.bytes)
+                                                               : altered_recording(cable, step));
+    cable.run_for(kTimeout / 10);
+  }
+  const Recorder& heard = cable.b.heard;
+  check(heard.messages.size() == 1 && heard.packets.empty() && heard.credits.empty(),
+        "nothing is delivered without the key");
+  check(cable.a.trunk->status().downs == 0 && heard.causes.size() == 1,
+        "nothing takes a link down without the key");
+}
+
 bool run(Bytes input) {
+  const std::vector<Step> steps = steps_of(input, kMostSteps);
+  check_that_a_key_keeps_it_out(steps);
   Scene scene;
   scene.cable.a.is_stopped = true;
-  for (const Step& step : steps_of(input, kMostSteps)) scene.play(step);
+  for (const Step& step : steps) scene.play(step);
   const bool has_delivered = scene.check_conduct();
   scene.cable.a.is_stopped = false;
   scene.check_recovery();
