@@ -24,6 +24,7 @@ struct ProgramOptions {
   // Only for `run`.
   bool wait = false;
   bool expect_traffic = false;
+  std::optional<std::uint64_t> expected_bytes;  ///< Without it, any data packet will do.
   bool check = false;
   bool quiet = false;
   std::optional<std::string> report;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <span>
 
 #include "cli/commands.h"
 #include "cli/completion.h"
@@ -42,17 +43,25 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
   return command;
 }
 
-/// Turns the option's value, such as 64MiB, into bytes.
-void take_size(CLI::Option& option) {
-  option.transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->transform([](const std::string& size) {
-        // It would wrap round to a limit that is never reached.
-        if (size.find('-') != std::string::npos)
-          throw CLI::ValidationError("a size cannot be negative");
-        return fabric::without_leading_zeros(size);
-      })
-      ->type_name("SIZE");
+/// The bytes in a size, such as 64MiB. Nothing if it is no size, or too large.
+std::optional<std::uint64_t> parse_size(const std::string& size) try {
+  // A negative size would wrap round to one that is never reached.
+  if (size.find('-') != std::string::npos) return std::nullopt;
+  std::string bytes = fabric::without_leading_zeros(size);
+  CLI::AsSizeValue(/*kb_is_1000=*/false)(bytes);
+  return fabric::parse_number(bytes);
+} catch (const CLI::ValidationError&) {
+  return std::nullopt;
 }
+
+std::string in_bytes(const std::string& size) {
+  if (const auto bytes = parse_size(size)) return std::to_string(*bytes);
+  throw CLI::ValidationError(fabric::quote(size) +
+                             " is not a size, such as 4096 or 64MiB; it must be whole, below "
+                             "16EiB, and cannot be negative");
+}
+
+void take_size(CLI::Option& option) { option.transform(in_bytes)->type_name("SIZE"); }
 
 /// The daemon takes these under the same names.
 void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
@@ -97,9 +106,25 @@ void add_program_options(CLI::App& command, ProgramOptions& program) {
                   "The node to be on, or 'auto' to go by MPI rank [$IBEMU_NODE, or the first]")
       ->type_name("NAME");
   command.add_flag("--force-verbs", program.force_verbs,
-                   "Keep UCX, Open MPI and libfabric off shared memory and TCP");
+                   "Keep MPI, UCX, libfabric and NCCL off shared memory and TCP");
   take_size(*command.add_option("--memlock", program.memlock,
                                 "The most memory to register, such as 64MiB"));
+}
+
+void add_expect_traffic(CLI::App& command, ProgramOptions& program) {
+  const auto take = [&program](const CLI::results_t& sizes) {
+    program.expect_traffic = true;
+    if (!sizes.back().empty()) program.expected_bytes = fabric::parse_number(sizes.back());
+    return true;
+  };
+  command
+      .add_option("--expect-traffic", take,
+                  "Fail if no data, or less than SIZE, crosses the fabric meanwhile")
+      ->expected(0, 1)
+      ->take_last()
+      ->transform([](const std::string& size) { return size.empty() ? size : in_bytes(size); })
+      ->type_name("SIZE")
+      ->option_text("[=SIZE]");
 }
 
 void add_run_command(CLI::App& app, Arguments& given) {
@@ -107,8 +132,7 @@ void add_run_command(CLI::App& app, Arguments& given) {
                                   [&] { return run(given.fabric, given.program, given.command); });
   add_program_options(command, given.program);
   command.add_flag("--wait", given.program.wait, "Wait for the fabric instead of starting it");
-  command.add_flag("--expect-traffic", given.program.expect_traffic,
-                   "Fail if no data packet crosses the fabric meanwhile");
+  add_expect_traffic(command, given.program);
   command.add_flag("--check", given.program.check, "Fail on misuse of verbs that hardware hides");
   command.add_option("--report", given.program.report, "Write failures and counters as JSON")
       ->type_name("FILE");
@@ -265,11 +289,22 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
          fabric::suggest(unknown.front(), names);
 }
 
+/// The size of --expect-traffic is optional, so one that is empty or stands apart would go
+/// unnoticed. `rest` starts at an option of `run`.
+void reject_lost_size(std::span<const std::string> rest) {
+  const bool stands_apart = rest[0] == "--expect-traffic" && rest.size() > 1 && parse_size(rest[1]);
+  if (stands_apart || rest[0] == "--expect-traffic=") {
+    throw CLI::ValidationError("--expect-traffic",
+                               "a size must follow '=' directly, as in --expect-traffic=64MiB");
+  }
+}
+
 /// Takes the program and its arguments off the end of `words`: all after "--", or from the first
 /// word that is no option. CLI11 must not see them, as it reads meaning into "[a,b]" and "++".
 std::vector<std::string> take_command(const CLI::App& run, std::vector<std::string>& words) {
   auto word = words.begin() + 1;
   while (word != words.end() && *word != "--" && word->starts_with('-')) {
+    reject_lost_size({word, words.end()});
     const CLI::Option* option = run.get_option_no_throw(*word++);
     const bool has_value = option != nullptr && option->get_items_expected_min() > 0;
     if (has_value && word != words.end() && *word != "--") ++word;
@@ -297,10 +332,10 @@ int parse_and_act(std::vector<std::string> words) {
   const std::string first = words.empty() ? "" : words.front();
   if (first == "__complete") return print_completions(app, std::span{words}.subspan(1));
   if (first == "__manual") return print_manual(app);
-  if (first == "run") arguments.command = take_command(*app.get_subcommand("run"), words);
-  if (first == "doctor") drop_arguments_of_program(words);
-  std::ranges::reverse(words);
   try {
+    if (first == "run") arguments.command = take_command(*app.get_subcommand("run"), words);
+    if (first == "doctor") drop_arguments_of_program(words);
+    std::ranges::reverse(words);
     app.parse(words);
   } catch (const CLI::Success& request) {
     return app.exit(request);

@@ -33,7 +33,9 @@ std::string italic(std::string_view text) { return "\\fI" + roff(text) + "\\fR";
 std::string form_of(const CLI::Option& option) {
   const std::string names = option.get_name(/*positional=*/false, /*all_options=*/true);
   if (option.get_positional()) return italic(names) + (option.get_expected_max() > 1 ? "..." : "");
-  if (option.get_items_expected_min() == 0) return bold(names);
+  if (option.get_items_expected_max() == 0) return bold(names);
+  if (option.get_items_expected_min() == 0)
+    return bold(names) + "[=" + italic(option.get_type_name()) + "]";
   return bold(names) + "\\ " + italic(option.get_type_name());
 }
 

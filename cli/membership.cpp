@@ -11,6 +11,7 @@
 #include "cli/middleware.h"
 #include "cli/output.h"
 #include "link/network.h"
+#include "link/rank.h"
 
 namespace ibemu::cli {
 namespace {
@@ -93,6 +94,8 @@ std::map<std::string, std::string> Membership::variables(const ProgramOptions& p
                                                {link::kNodeVariable, node_},
                                                {"LD_PRELOAD", preload_list()},
                                                {"ASAN_OPTIONS", asan_options()}};
+  if (const auto rank = link::rank_setting(); rank && !program.node.empty())
+    variables[link::kPlacedRankVariable] = to_string(*rank);
   if (program.memlock) variables[link::kMemlockVariable] = std::to_string(*program.memlock);
   if (program.force_verbs) variables.merge(verbs_only_variables());
   return variables;

@@ -1,29 +1,24 @@
 #include "cli/middleware.h"
 
-#include <array>
 #include <cstdlib>
 
 #include "fabric/topology/text.h"
 #include "link/error.h"
-#include "link/fabric_directory.h"
+#include "link/rank.h"
 
 namespace ibemu::cli {
 
 std::uint64_t launcher_rank() {
-  // Slurm's goes last: under mpirun in a Slurm job, it is the rank of mpirun's own helper.
-  constexpr std::array<std::string_view, 5> kVariables{"OMPI_COMM_WORLD_RANK", "PMIX_RANK",
-                                                       "PMI_RANK", "RANK", "SLURM_PROCID"};
-  for (const std::string_view variable : kVariables) {
-    const std::string_view text = link::environment(std::string(variable).c_str());
-    if (text.empty()) continue;
-    if (const auto rank = fabric::parse_number(text)) return *rank;
-    throw link::Error(EINVAL, "--node auto needs a rank, but " + std::string(variable) + " is " +
-                                  fabric::quote(text));
+  const std::optional<link::Setting> setting = link::rank_setting();
+  if (!setting) {
+    throw link::Error(EINVAL,
+                      "--node auto needs a rank; start this under a launcher, as in 'mpirun -n 4 "
+                      "ibemu run --node auto -- PROGRAM', or set " +
+                          fabric::list_of(link::kRankVariables));
   }
-  throw link::Error(EINVAL,
-                    "--node auto needs a rank; start this under a launcher, as in 'mpirun -n 4 "
-                    "ibemu run --node auto -- PROGRAM', or set " +
-                        fabric::list_of(kVariables));
+  if (const auto rank = fabric::parse_number(setting->value)) return *rank;
+  throw link::Error(EINVAL, "--node auto needs a rank, but " + std::string(setting->variable) +
+                                " is " + fabric::quote(setting->value));
 }
 
 std::map<std::string, std::string> verbs_only_variables() {
@@ -43,6 +38,15 @@ std::map<std::string, std::string> verbs_only_variables() {
       {"OMPI_MCA_opal_common_ucx_devices", "any"},
       {"OMPI_MCA_opal_common_ucx_tls", "any"},
       {"FI_PROVIDER", "verbs"},
+      // MPICH has shared memory of its own, above UCX and libfabric.
+      {"MPIR_CVAR_NOLOCAL", "1"},
+      {"I_MPI_FABRICS", "ofi"},
+      {"I_MPI_OFI_PROVIDER", "verbs"},
+      {"NCCL_P2P_DISABLE", "1"},
+      {"NCCL_SHM_DISABLE", "1"},
+      // Collectives in an NVLink switch have a setting of their own.
+      {"NCCL_NVLS_ENABLE", "0"},
+      {"NCCL_NET", "IB"},
   };
   std::erase_if(variables,
                 [](const auto& entry) { return std::getenv(entry.first.c_str()) != nullptr; });

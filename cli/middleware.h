@@ -13,8 +13,8 @@ inline constexpr const char* kNodeByRank = "auto";
 /// This process's rank, from its launcher's variables. Throws if there is none.
 std::uint64_t launcher_rank();
 
-/// The variables that keep UCX, Open MPI and libfabric off shared memory and TCP, but for those
-/// that the environment already has.
+/// The variables that keep MPI libraries, UCX, libfabric and NCCL off shared memory and TCP, but
+/// for those that the environment already has.
 std::map<std::string, std::string> verbs_only_variables();
 
 }  // namespace ibemu::cli

@@ -22,7 +22,8 @@ std::string new_run() {
 
 }  // namespace
 
-Narrator::Narrator(link::ControlClient& control, bool quiet) : run_(new_run()), quiet_(quiet) {
+Narrator::Narrator(link::ControlClient& control, bool quiet)
+    : control_(control), run_(new_run()), quiet_(quiet) {
   socket_ = control.fetch("watch", {{"run", run_}});
 }
 
@@ -52,9 +53,21 @@ bool Narrator::may_speak() {
   return true;
 }
 
+void Narrator::settle_held_back(bool has_failed) {
+  // Whatever is not taken is left for a run around this one to tell.
+  if (!has_failed && !quiet_) return;
+  const link::Json reply = control_.call("take_held_back", {{"run", run_}});
+  if (quiet_) return;
+  for (const link::Json& failure : reply.at("failures"))
+    held_back_.push_back(failure.at("message"));
+}
+
 void Narrator::finish() {
   tell_news();
   if (has_left_out_) complain("more failures were not shown; see 'ibemu why'");
+  if (!held_back_.empty())
+    complain("the run has failed, so here is what was held back as usually harmless:");
+  for (const std::string& message : held_back_) complain(message);
 }
 
 }  // namespace ibemu::cli

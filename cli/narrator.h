@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <string>
+#include <vector>
 
 #include "link/control.h"
 
@@ -16,7 +18,10 @@ class Narrator {
   /// Readable when there is news. Negative once the daemon has gone.
   int fd() const { return socket_.get(); }
   void tell_news();
-  /// Tells the rest, and whether some were left out.
+  /// tell_news() holds back the failures that sound programs provoke too. This fetches them if the
+  /// run has failed, and discards them if it is quiet. Throws if the daemon has gone.
+  void settle_held_back(bool has_failed);
+  /// Tells the rest, whether some were left out, and what settle_held_back() has fetched.
   void finish();
 
  private:
@@ -24,11 +29,13 @@ class Narrator {
 
   bool may_speak();
 
+  link::ControlClient& control_;
   std::string run_;
   link::FileDescriptor socket_;
   bool quiet_;
   Clock::time_point paid_until_;
   bool has_left_out_ = false;
+  std::vector<std::string> held_back_;
 };
 
 }  // namespace ibemu::cli

@@ -105,6 +105,7 @@ int run_as(Membership membership, ProgramOptions program, const std::vector<std:
   const int wait_status = supervise(command, narrator);
   try {
     verdict.gather();
+    narrator.settle_held_back(/*has_failed=*/wait_status != 0 || verdict.objection().has_value());
     membership.leave();
   } catch (const link::Error&) {
     complain("the fabric stopped before the command did");

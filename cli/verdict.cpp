@@ -1,10 +1,47 @@
 #include "cli/verdict.h"
 
+#include <fmt/core.h>
 #include <sys/wait.h>
 
+#include <array>
+
+#include "cli/output.h"
+
 namespace ibemu::cli {
+namespace {
 
 using link::Json;
+
+constexpr const char* kTrafficAdvice =
+    "put the two ends on different nodes, and keep frameworks off shared memory and TCP with "
+    "--force-verbs";
+
+/// The fields of one counter in the reply to "traffic".
+struct Counter {
+  const char* total;
+  const char* by_site;
+};
+constexpr std::array<Counter, 2> kCounters{
+    {{"data_packets", "by_site"}, {"payload_bytes", "payload_bytes_by_site"}}};
+
+std::map<std::string, std::uint64_t> by_site(const Counter& counter, const Json& traffic) {
+  return traffic.value(counter.by_site, Json{{"", traffic.at(counter.total)}});
+}
+
+/// Sites may have gone, or started again from zero.
+std::uint64_t rise_of(const Counter& counter, const Json& before, const Json& after) {
+  std::map<std::string, std::uint64_t> earlier = by_site(counter, before);
+  std::uint64_t total = 0;
+  for (const auto& [site, count] : by_site(counter, after))
+    total += count >= earlier[site] ? count - earlier[site] : count;
+  return total;
+}
+
+std::string describe_traffic(std::uint64_t bytes) {
+  return fmt::format("{} byte{} crossed the fabric", bytes, bytes == 1 ? "" : "s");
+}
+
+}  // namespace
 
 Verdict::Verdict(link::ControlClient& control, const ProgramOptions& program, std::string run)
     : control_(control), program_(program), run_(std::move(run)) {
@@ -13,50 +50,46 @@ Verdict::Verdict(link::ControlClient& control, const ProgramOptions& program, st
     report_.reset(std::fopen(program.report->c_str(), "we"));
     link::checked(report_ ? 0 : -1, failure.c_str());
   }
-  if (is_wanted()) packets_before_ = data_packets();
+  if (is_wanted()) traffic_before_ = control_.call("traffic");
 }
 
 bool Verdict::is_wanted() const {
   return program_.expect_traffic || program_.check || program_.report;
 }
 
-std::map<std::string, std::uint64_t> Verdict::data_packets() {
-  const Json reply = control_.call("traffic");
-  return reply.value("by_site", Json{{"", reply.at("data_packets")}});
-}
-
-/// Sites may have gone, or started again from zero.
-std::uint64_t Verdict::new_data_packets() {
-  std::uint64_t total = 0;
-  for (const auto& [site, packets] : data_packets()) {
-    const std::uint64_t before = packets_before_[site];
-    total += packets >= before ? packets - before : packets;
-  }
-  return total;
-}
-
 void Verdict::gather() {
   if (!is_wanted()) return;
   if (program_.check || report_) findings_.update(control_.call("why", {{"run", run_}}));
-  findings_["data_packets"] = new_data_packets();
+  const Json traffic = control_.call("traffic");
+  for (const Counter& counter : kCounters)
+    findings_[counter.total] = rise_of(counter, traffic_before_, traffic);
   if (!report_) return;
   findings_.update(control_.call("fault_list"));
   findings_["status"] = control_.call("status");
 }
 
+std::optional<std::string> Verdict::objection() const {
+  if (program_.check && !findings_.contains("misuses")) return "the check could not be finished";
+  if (program_.check && count("misuses") != 0) return "the check has found misuse; see 'ibemu why'";
+  if (!program_.expect_traffic) return std::nullopt;
+  if (!findings_.contains("payload_bytes")) return "the traffic could not be counted";
+
+  const std::uint64_t bytes = count("payload_bytes");
+  if (bytes < program_.expected_bytes.value_or(0)) {
+    return fmt::format("{}, of at least {} expected; {}", describe_traffic(bytes),
+                       *program_.expected_bytes, kTrafficAdvice);
+  }
+  if (!program_.expected_bytes && count("data_packets") == 0)
+    return fmt::format("no data packet crossed the fabric, so 0 bytes did; {}", kTrafficAdvice);
+  return std::nullopt;
+}
+
 void Verdict::deliver(const std::vector<std::string>& command, int wait_status) {
   if (report_) write_report(command, wait_status);
   if (wait_status != 0) return;
-  if (program_.check && findings_.value("misuses", Json{}) != 0) {
-    throw link::Error(EINVAL, findings_.contains("misuses")
-                                  ? "the check has found misuse; see 'ibemu why'"
-                                  : "the check could not be finished");
-  }
-  if (program_.expect_traffic && findings_.value("data_packets", Json(0)) == 0) {
-    throw link::Error(ENODATA,
-                      "no data packet crossed the fabric; put the two ends on different nodes, "
-                      "and keep frameworks off shared memory and TCP with --force-verbs");
-  }
+  if (const auto reason = objection()) throw link::Error(EINVAL, *reason);
+  if (program_.expect_traffic && !program_.quiet)
+    complain(describe_traffic(count("payload_bytes")));
 }
 
 void Verdict::write_report(const std::vector<std::string>& command, int wait_status) {

@@ -16,7 +16,10 @@ class Verdict {
 
   /// Asks the daemon, after the command has ended. Throws if it has gone.
   void gather();
-  /// Writes the report, and throws if a command that has succeeded should fail all the same.
+  /// Why a command that has succeeded should fail all the same, if it should.
+  std::optional<std::string> objection() const;
+  /// Writes the report. If the command has succeeded, throws the objection, or else says how much
+  /// of the expected traffic there was.
   void deliver(const std::vector<std::string>& command, int wait_status);
 
  private:
@@ -25,16 +28,14 @@ class Verdict {
   };
 
   bool is_wanted() const;
-  /// By site.
-  std::map<std::string, std::uint64_t> data_packets();
-  std::uint64_t new_data_packets();
+  std::uint64_t count(const char* name) const { return findings_.value(name, std::uint64_t{0}); }
   void write_report(const std::vector<std::string>& command, int wait_status);
 
   link::ControlClient& control_;
   const ProgramOptions& program_;
   std::string run_;
   std::unique_ptr<std::FILE, Close> report_;
-  std::map<std::string, std::uint64_t> packets_before_;
+  link::Json traffic_before_;
   link::Json findings_ = link::Json::object();
 };
 

@@ -4,6 +4,7 @@
 #include "switchd/control_server.h"
 #include "switchd/device_files.h"
 #include "switchd/hosts.h"
+#include "switchd/rank_census.h"
 #include "switchd/rdma_cm/service.h"
 #include "switchd/why/inquest.h"
 
@@ -63,6 +64,7 @@ class Daemon {
   Captures& captures() { return captures_; }
   const why::History& history() const { return history_; }
   why::Watchers& watchers() { return watchers_; }
+  RankCensus& rank_census() { return rank_census_; }
   const why::Inquest& inquest() const { return inquest_; }
   Sysfs& sysfs() { return sysfs_; }
   Quotas& quotas() { return quotas_; }
@@ -87,6 +89,7 @@ class Daemon {
   EventLoop loop_;
   Captures captures_{loop_, fabric_, hosts_, warnings_};
   why::History history_{settings_.failures_file, directory_.label(), warnings_};
+  RankCensus rank_census_;
   why::Watchers watchers_{loop_};
   why::Inquest inquest_{fabric_, hosts_, captures_, history_, watchers_};
   Sysfs sysfs_;

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "link/rank.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/context.h"
 
@@ -82,6 +83,7 @@ ibv_context* open_device(ibv_device* device, int command_fd) {
   ibv_context* verbs = attach(device, command_fd);
   try {
     admit(verbs, "ibv_open_device");
+    link::check_placement();
     return verbs;
   } catch (const std::exception& failure) {
     report(verbs, "ibv_open_device", failure);

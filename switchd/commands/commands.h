@@ -64,6 +64,8 @@ void fault_clear(Request& request);
 // observation.cpp
 void why(Request& request);
 void watch(Request& request);
+void take_held_back(Request& request);
+void note_rank(Request& request);
 void capture(Request& request);
 
 // node_files.cpp

@@ -37,6 +37,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"fault_clear", fault_clear, merge_fault_clear},
     {"why", why, merge_why},
     {"watch", watch},
+    {"take_held_back", take_held_back},
+    {"note_rank", note_rank},
     {"capture", capture},
     {"sysfs", sysfs, nullptr, Needs::kCounters},
     {"open", open},

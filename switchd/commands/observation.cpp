@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "fabric/topology/load.h"
@@ -35,6 +37,30 @@ void why(Request& request) {
 void watch(Request& request) {
   request.reply_with(
       request.daemon().watchers().add(request.text_or_empty("run"), request.claim()));
+}
+
+void take_held_back(Request& request) {
+  Daemon& daemon = request.daemon();
+  daemon.flush();
+  request.reply(
+      {{"failures", describe_all(daemon.watchers().take_held_back(request.text("run")), "")}});
+}
+
+void note_rank(Request& request) {
+  const std::uint64_t ranks = request.number("ranks", RankCensus::kMaxRanks);
+  const std::uint64_t rank = request.number("rank");
+  if (rank >= ranks) throw link::Error(EINVAL, R"("rank" must be below "ranks")");
+  const std::size_t node = request.node();
+  const auto& nodes = request.daemon().fabric().topology().nodes;
+  const bool is_crowded =
+      request.daemon().rank_census().add(link::now(), rank, ranks, {node, request.flag("placed")});
+  if (!is_crowded || nodes.size() == 1) return request.reply();
+  request.reply(
+      {{"warning",
+        fmt::format("all {0} ranks are on {1}, which they have inherited from their launcher; "
+                    "spread them with 'mpiexec -n {0} ibemu run --node auto -- PROGRAM', or put "
+                    "'--node {1}' there if they should share it",
+                    ranks, nodes[node].name)}});
 }
 
 void capture(Request& request) {

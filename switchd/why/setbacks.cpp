@@ -39,6 +39,15 @@ std::string cause_of_rejection(int status) {
   return fmt::format("the peer's connection manager has refused, for reason {}", status);
 }
 
+/// Sound programs turn connections down, try each address of a peer, and call again until their
+/// server listens.
+bool is_routine(const Setback& setback) {
+  if (setback.type == EventType::kAddressError) return setback.status == -EHOSTUNREACH;
+  return setback.type == EventType::kRejected &&
+         (setback.status == static_cast<int>(Reason::kConsumer) ||
+          setback.status == static_cast<int>(Reason::kInvalidServiceId));
+}
+
 }  // namespace
 
 Failure Explainer::explain(const Setback& setback) const {
@@ -55,8 +64,7 @@ Failure Explainer::explain(const Setback& setback) const {
           .what = fmt::format("{} ended in RDMA_CM_EVENT_{} with status {}", errand,
                               name_of(setback.type), setback.status),
           .cause = cause_of(setback, peer),
-          .is_intended = setback.type == EventType::kRejected &&
-                         setback.status == static_cast<int>(Reason::kConsumer)};
+          .is_intended = is_routine(setback)};
 }
 
 std::string Explainer::cause_of(const Setback& setback, std::optional<fabric::PortId> peer) const {

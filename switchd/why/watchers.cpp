@@ -2,9 +2,25 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 namespace ibemu::switchd::why {
+namespace {
+
+constexpr std::size_t kMaxHeldBack = 10;
+
+/// Each rank and each QP of a job makes the same probes, so one stands for all.
+void hold_back(std::vector<Failure>& held, const Failure& failure) {
+  std::erase_if(held, [&](const Failure& earlier) {
+    return earlier.what == failure.what && earlier.cause == failure.cause;
+  });
+  if (held.size() == kMaxHeldBack) held.erase(held.begin());
+  held.push_back(failure);
+}
+
+}  // namespace
 
 link::FileDescriptor Watchers::add(std::string run, Quotas::Claim claim) {
   auto [ours, theirs] = link::socket_pair(SOCK_SEQPACKET);
@@ -23,7 +39,9 @@ link::FileDescriptor Watchers::add(std::string run, Quotas::Claim claim) {
 void Watchers::announce(const Failure& failure) {
   const Program* program = failure.program();
   for (Watcher& watcher : watchers_) {
-    if (failure.kind == Failure::Kind::kMisuse && program->is_under(watcher.run)) ++watcher.misuses;
+    const bool is_under_it = program != nullptr && program->is_under(watcher.run);
+    if (failure.kind == Failure::Kind::kMisuse && is_under_it) ++watcher.misuses;
+    if (failure.is_intended && is_under_it) hold_back(watcher.held_back, failure);
     const bool is_its_own =
         watcher.run.empty() || (program != nullptr && program->is_directly_under(watcher.run));
     // One that has fallen behind can ask for the history.
@@ -35,6 +53,17 @@ void Watchers::announce(const Failure& failure) {
 std::uint64_t Watchers::misuses(std::string_view run) const {
   const auto found = std::ranges::find(watchers_, run, &Watcher::run);
   return found != watchers_.end() ? found->misuses : 0;
+}
+
+std::vector<Failure> Watchers::take_held_back(std::string_view run) {
+  const auto found = std::ranges::find(watchers_, run, &Watcher::run);
+  if (found == watchers_.end()) return {};
+  std::vector<Failure> taken = std::exchange(found->held_back, {});
+  for (Watcher& other : watchers_) {
+    std::erase_if(other.held_back,
+                  [&](const Failure& failure) { return failure.program()->is_under(run); });
+  }
+  return taken;
 }
 
 }  // namespace ibemu::switchd::why

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <vector>
 
 #include "switchd/socket.h"
 #include "switchd/why/failure.h"
@@ -18,12 +19,16 @@ class Watchers {
   void announce(const Failure& failure);
   /// Of all programs under a run that is being watched.
   std::uint64_t misuses(std::string_view run) const;
+  /// The latest intended failures of all programs under a run that is being watched, oldest first
+  /// and no two alike. The runs around it will not get these again.
+  std::vector<Failure> take_held_back(std::string_view run);
 
  private:
   struct Watcher {
     std::unique_ptr<Socket> socket;
     std::string run;
     std::uint64_t misuses = 0;
+    std::vector<Failure> held_back;
   };
 
   EventLoop& loop_;

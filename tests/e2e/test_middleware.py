@@ -2,12 +2,15 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from harness import LOOPBACK, UCX_PERFTEST, free_port, give_to_user, is_listening
+from messages import messages_of
+from mpich import check_messages_cross
 from rdma_cm import run_pair, start_server
 
 
@@ -24,7 +27,8 @@ def run_with_side_channel(fabric, port, server, client, packets):
         listener = fabric.host.start(*on, "node1", "--", *server)
         listener.wait_until(lambda: is_listening(port), "it listened")
         result = fabric.host.run(*on, "node2", "--", *client)
-        listener.wait()
+        for end in (result, listener.wait()):
+            assert re.fullmatch(r"\d+ bytes crossed the fabric", "".join(messages_of(end)))
     return result
 
 
@@ -71,11 +75,16 @@ def test_open_mpi_with_eight_ranks_on_eight_nodes(host):
     assert sorted(result.stdout.splitlines()) == [
         f"rank {number} on node{number + 1} is right" for number in range(8)
     ]
+    assert messages_of(result) == []
     # The largest all-to-all alone brings each node 4 MiB from each of the others.
     ports = fabric.ports()
     for leaf in range(1, 5):
         for port in (1, 2):
             assert ports[f"leaf{leaf}:{port}"]["counters"]["xmit_bytes"] > 7 * (4 << 20)
+
+
+def test_mpich_with_three_ranks_on_three_nodes(host):
+    check_messages_cross(host, "mpiexec.mpich", build(host, "mpicc.mpich", "mpi_check"))
 
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm"])
@@ -115,6 +124,12 @@ def test_node_auto_goes_by_rank_and_wraps_round(host, fabric):
 def test_force_verbs_leaves_the_users_variables_alone(host):
     show = ("ibemu", "run", "--force-verbs", "--", "printenv", "UCX_TLS", "OMPI_MCA_pml")
     assert host.run(*show, env={"UCX_TLS": "ud_verbs"}).stdout == "ud_verbs\nucx\n"
+
+
+def test_force_verbs_covers_mpich_intel_mpi_and_nccl(host):
+    given = set(host.run("ibemu", "run", "--force-verbs", "env").stdout.splitlines())
+    assert given >= {"MPIR_CVAR_NOLOCAL=1", "I_MPI_FABRICS=ofi", "I_MPI_OFI_PROVIDER=verbs"}
+    assert given >= {"NCCL_P2P_DISABLE=1", "NCCL_SHM_DISABLE=1", "NCCL_NET=IB"}
 
 
 def test_expect_traffic_catches_a_framework_that_took_a_short_cut(host, fabric):

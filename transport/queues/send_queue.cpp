@@ -27,8 +27,8 @@ void SendQueue::check(const SendRequest& request, SgeList list, std::size_t ahea
 void SendQueue::refuse_as_full() const {
   if (posted_since_signalled_ < slots_.capacity) refuse(ENOMEM, "the send queue is full");
   refuse(ENOMEM,
-         "the send queue is full for good: slots are freed only by polling the completion of a "
-         "signalled request, and it holds none",
+         "the send queue is full: slots are freed only by polling the completion of a signalled "
+         "request",
          Refusal::Severity::kAlarming);
 }
 
