@@ -1,6 +1,8 @@
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 find_library(GCRYPT_LIBRARY gcrypt REQUIRED)
+# libgcrypt needs it, and a bundled copy is found only if the daemon needs it too.
+find_library(GPG_ERROR_LIBRARY gpg-error REQUIRED)
 find_library(URING_LIBRARY uring REQUIRED)
 include(CheckCXXSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES "${URING_LIBRARY}")
@@ -21,7 +23,7 @@ ibemu_library(trunk_protocol PER_PACKET
     protocol/sender.cpp
     protocol/stream.cpp
     trunk.cpp
-  USES ibemu::wire fmt::fmt "${GCRYPT_LIBRARY}")
+  USES ibemu::wire fmt::fmt "${GCRYPT_LIBRARY}" "${GPG_ERROR_LIBRARY}")
 
 # The media, which 'ibemu doctor' tries too.
 ibemu_library(trunk_media

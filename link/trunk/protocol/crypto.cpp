@@ -1,6 +1,7 @@
 #include "link/trunk/protocol/crypto.h"
 
 #include <gcrypt.h>
+#include <gpg-error.h>
 
 #include <cstring>
 #include <stdexcept>
@@ -10,7 +11,7 @@ namespace ibemu::link::trunk {
 namespace {
 
 void check_gcrypt(gcry_error_t error) {
-  if (error != 0) throw std::runtime_error(std::string{"libgcrypt: "} + gcry_strerror(error));
+  if (error != 0) throw std::runtime_error(std::string{"libgcrypt: "} + gpg_strerror(error));
 }
 
 /// A daemon with no encrypted trunk never pays for this.
