@@ -10,6 +10,7 @@
 #include <charconv>
 #include <utility>
 
+#include "link/environment.h"
 #include "link/error.h"
 #include "link/fabric_directory.h"
 #include "link/file_descriptor.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cassert>
+#include <exception>
 #include <utility>
 
 #include "wire/crc.h"
@@ -33,7 +34,11 @@ Trunk::Trunk(Identity identity, const Key* key, RandomSource random, std::unique
 
 Trunk::~Trunk() {
   if (!link_) return;
-  link_->sender.close(Header::Type::kGoodbye);
+  try {
+    link_->sender.close(Header::Type::kGoodbye);
+  } catch (const std::exception&) {
+    return;  // The peer finds out by its timeout.
+  }
   medium_->flush();
 }
 

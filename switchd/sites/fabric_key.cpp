@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "link/environment.h"
 #include "link/error.h"
-#include "link/fabric_directory.h"
 #include "link/trunk/key_file.h"
 
 namespace ibemu::switchd::sites {
