@@ -45,9 +45,9 @@ int capture(const FabricChoice& fabric, const std::string& file,
   const link::FileDescriptor stream =
       link::ControlClient{link::FabricDirectory{fabric.name}}.fetch("capture", {{"ports", ports}});
   const std::string failure = "cannot write " + file;
-  link::CaptureFile output{link::FileDescriptor{link::checked(
-      file == "-" ? dup(STDOUT_FILENO) : open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666),
-      failure.c_str())}};
+  link::CaptureFile output{
+      file == "-" ? link::FileDescriptor{link::checked(dup(STDOUT_FILENO), failure.c_str())}
+                  : link::create_capture_file(file)};
 
   stream_to_end = stream.get();
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);

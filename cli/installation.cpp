@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "link/directory.h"
 #include "link/error.h"
 #include "link/fabric_directory.h"
 
@@ -19,14 +20,6 @@ fs::path find_file(const char* relative_path) {
   throw link::Error(ENOENT, path.string() + " is missing; build or install ibemu again");
 }
 
-fs::path make_alias(const fs::path& target, fs::path alias) {
-  fs::create_directories(alias.parent_path());
-  std::error_code failure;
-  fs::create_symlink(target, alias, failure);
-  if (failure && failure != std::errc::file_exists) throw std::system_error(failure, alias);
-  return alias;
-}
-
 }  // namespace
 
 std::string daemon_path() { return find_file("ibemu-switchd"); }
@@ -38,10 +31,13 @@ std::string preload_path() {
 
   const std::string root = link::default_runtime_directory();
   link::make_private_directory(root);
-  const fs::path aliases = fmt::format("{}/.lib-{:x}", root, fs::hash_value(library));
+  const link::Directory aliases =
+      link::Directory{root}.make_folder(fmt::format(".lib-{:x}", fs::hash_value(library)));
   // The loader looks for bundled libraries in $ORIGIN/../lib, with the alias's folder as $ORIGIN.
-  make_alias(library.parent_path(), aliases / "lib");
-  return make_alias(library, aliases / "preload/libibemu.so");
+  aliases.link("lib", library.parent_path());
+  const link::Directory preload = aliases.make_folder("preload");
+  preload.link(library.filename(), library);
+  return preload.path() / library.filename();
 }
 
 }  // namespace ibemu::cli

@@ -1,12 +1,14 @@
+#include <fcntl.h>
 #include <fmt/chrono.h>
 
+#include <array>
 #include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "link/control.h"
+#include "link/directory.h"
 
 namespace ibemu::cli {
 namespace {
@@ -14,22 +16,38 @@ namespace {
 namespace fs = std::filesystem;
 using link::Json;
 
+/// A file that is missing counts as the oldest.
+std::pair<time_t, long> time_of_change(const fs::path& path) {
+  struct stat status{};
+  lstat(path.c_str(), &status);
+  return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+std::string text_of_file(const fs::path& path) {
+  const link::FileDescriptor file =
+      link::Directory{path.parent_path()}.open(path.filename(), O_RDONLY);
+  std::string text;
+  std::array<char, 4096> buffer;
+  while (const ssize_t size = read(file.get(), buffer.data(), buffer.size()))
+    text.append(buffer.data(), link::checked(size, path.c_str()));
+  return text;
+}
+
 /// A user who names no fabric means the one that ended last, which may have been a private one.
 fs::path file_to_show(const FabricChoice& fabric, const link::FabricDirectory& directory) {
   fs::path own = directory.failures();
   const fs::path unnamed = link::unnamed_fabrics_failures();
   if (!fabric.name.empty() || !link::environment(link::kFabricVariable).empty()) return own;
-  std::error_code absent;  // Such a file counts as the oldest.
-  return fs::last_write_time(unnamed, absent) > fs::last_write_time(own, absent) ? unnamed : own;
+  return time_of_change(unnamed) > time_of_change(own) ? unnamed : own;
 }
 
 Json failures_left(const FabricChoice& fabric, const link::FabricDirectory& directory) {
   const fs::path path = file_to_show(fabric, directory);
   Json left{{"fabric", directory.label()}, {"failures", Json::array()}};
-  if (fs::exists(path))
-    left = Json::parse(std::ifstream{path}, nullptr, /*allow_exceptions=*/false);
+  if (fs::exists(fs::symlink_status(path)))
+    left = Json::parse(text_of_file(path), nullptr, /*allow_exceptions=*/false);
   if (!left.contains("failures"))
-    throw link::Error(EBADMSG, path.string() + " is unreadable or damaged; remove it");
+    throw link::Error(EBADMSG, path.string() + " is damaged; remove it");
   left["stuck"] = Json::array();
   left["running"] = false;
   return left;

@@ -5,8 +5,8 @@ ibemu_library(link
 find_package(nlohmann_json REQUIRED)
 
 ibemu_library(control
-  SOURCES adapter_client.cpp control.cpp device_file.cpp environment.cpp fabric_directory.cpp
-          network.cpp pass.cpp rank.cpp unix_socket.cpp
+  SOURCES adapter_client.cpp control.cpp device_file.cpp directory.cpp environment.cpp
+          fabric_directory.cpp network.cpp pass.cpp rank.cpp unix_socket.cpp
   USES ibemu::link nlohmann_json::nlohmann_json)
 
 ibemu_library(input_files SOURCES input_files.cpp USES ibemu::fault_text)

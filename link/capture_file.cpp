@@ -1,9 +1,37 @@
 #include "link/capture_file.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <tuple>
 
 namespace ibemu::link {
+namespace {
+
+bool names_descriptor(std::string_view path) {
+  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
+         (path.starts_with("/proc/") && path.substr(0, path.rfind('/')).ends_with("/fd"));
+}
+
+}  // namespace
+
+FileDescriptor create_capture_file(const std::string& path) {
+  constexpr mode_t kPrivate = S_IRUSR | S_IWUSR;
+  const bool existed = access(path.c_str(), F_OK) == 0;
+  const std::string failure = "cannot write " + path;
+  FileDescriptor file{
+      checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, kPrivate), failure.c_str())};
+  struct stat status{};
+  checked(fstat(file.get(), &status), failure.c_str());
+  if (!existed || !S_ISREG(status.st_mode)) return file;
+  if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0 && !names_descriptor(path)) {
+    const std::string refusal = "cannot keep other users from reading " + path;
+    checked(fchmod(file.get(), kPrivate), refusal.c_str());
+  }
+  checked(ftruncate(file.get(), 0), failure.c_str());
+  return file;
+}
 
 CaptureFile::~CaptureFile() {
   if (unfinished_ == 0) return;

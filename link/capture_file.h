@@ -1,11 +1,16 @@
 #pragma once
 
 #include <array>
+#include <string>
 
 #include "link/file_descriptor.h"
 #include "wire/bytes.h"
 
 namespace ibemu::link {
+
+/// Opens `path` for a capture, and empties it. A capture holds payloads and keys, so a regular file
+/// gets mode 0600, unless the path only names a descriptor, as /dev/stdout does.
+FileDescriptor create_capture_file(const std::string& path);
 
 /// Where a stream of pcapng goes. Wireshark refuses a file that ends within a block, as one does
 /// when its disk fills up, so a regular file is cut back to its last whole block when this ends.

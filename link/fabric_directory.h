@@ -37,12 +37,17 @@ class FabricDirectory {
   const std::string& label() const { return label_; }
 
   // The directory may be one that the user keeps other things in, hence the prefixes.
-  std::string socket() const { return path_ + "/ibemu.sock"; }
-  std::string lock() const { return path_ + "/ibemu.lock"; }
-  std::string log() const { return path_ + "/ibemu.log"; }
-  std::string failures() const { return path_ + "/ibemu-failures.json"; }
-  std::string nodes() const { return path_ + "/" + std::string(kNodes); }
-  static constexpr std::string_view kNodes = "ibemu-nodes";
+  static constexpr const char* kSocket = "ibemu.sock";
+  static constexpr const char* kLock = "ibemu.lock";
+  static constexpr const char* kLog = "ibemu.log";
+  static constexpr const char* kFailures = "ibemu-failures.json";
+  static constexpr const char* kNodes = "ibemu-nodes";
+
+  std::string socket() const { return path_ + "/" + kSocket; }
+  std::string lock() const { return path_ + "/" + kLock; }
+  std::string log() const { return path_ + "/" + kLog; }
+  std::string failures() const { return path_ + "/" + kFailures; }
+  std::string nodes() const { return path_ + "/" + kNodes; }
 
  private:
   std::string path_;

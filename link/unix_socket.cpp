@@ -50,15 +50,18 @@ std::pair<FileDescriptor, FileDescriptor> socket_pair(int type) {
   return {FileDescriptor{ends[0]}, FileDescriptor{ends[1]}};
 }
 
-FileDescriptor listen_at(const std::string& path) {
+FileDescriptor listen_at(const std::string& path, mode_t mode) {
   FileDescriptor listener = stream_socket(SOCK_NONBLOCK);
+  // The file takes the socket's mode. A later chmod() of the path could meet a link.
+  checked(fchmod(listener.get(), mode), path.c_str());
   checked(bind(listener.get(), Address{path}.get(), Address::kSize), path.c_str());
-  checked(chmod(path.c_str(), S_IRUSR | S_IWUSR), path.c_str());
   checked(listen(listener.get(), SOMAXCONN), path.c_str());
   return listener;
 }
 
 FileDescriptor connect_to(const std::string& path) {
+  if (struct stat entry{}; lstat(path.c_str(), &entry) == 0 && S_ISLNK(entry.st_mode))
+    throw std::system_error(ECONNREFUSED, std::generic_category(), path);
   FileDescriptor socket = stream_socket(0);
   const Address address{path};
   checked(TEMP_FAILURE_RETRY(connect(socket.get(), address.get(), Address::kSize)), path.c_str());

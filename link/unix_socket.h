@@ -18,9 +18,9 @@ using Descriptors = std::vector<FileDescriptor>;
 /// `type` is SOCK_STREAM, SOCK_SEQPACKET or SOCK_DGRAM.
 std::pair<FileDescriptor, FileDescriptor> socket_pair(int type);
 
-/// These two take a path of any length. Only its owner can connect to the listener, which does not
-/// block.
-FileDescriptor listen_at(const std::string& path);
+/// These two take a path of any length, and follow no link at its end. The listener does not block,
+/// and its file has `mode`, less the umask.
+FileDescriptor listen_at(const std::string& path, mode_t mode = 0600);
 FileDescriptor connect_to(const std::string& path);
 
 /// Who has connected. If that cannot be found out, no process and no user.

@@ -31,6 +31,7 @@ ibemu_library(switchd PER_PACKET
     sites/trunk_end.cpp
     sites/trunk_settings.cpp
     socket.cpp
+    socket_file.cpp
     sysfs.cpp
     timeline.cpp
     umad_file.cpp

@@ -1,7 +1,6 @@
 #include "switchd/control_server.h"
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -13,11 +12,6 @@ namespace ibemu::switchd {
 namespace {
 
 constexpr Duration kRest = std::chrono::milliseconds{10};
-
-link::FileDescriptor listen_afresh(const std::string& path) {
-  unlink(path.c_str());
-  return link::listen_at(path);
-}
 
 link::FileDescriptor accept_from(const link::FileDescriptor& listener) {
   return link::FileDescriptor{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
@@ -38,20 +32,15 @@ bool turn_away(const link::FileDescriptor& socket, const std::exception& why) {
 
 }  // namespace
 
-ControlServer::ControlServer(EventLoop& loop, Quotas& quotas, std::string path,
+ControlServer::ControlServer(EventLoop& loop, Quotas& quotas, const link::FileDescriptor& listener,
                              std::vector<uid_t> guests)
     : loop_(loop),
       quotas_(quotas),
-      path_(std::move(path)),
       guests_(std::move(guests)),
-      listener_(listen_afresh(path_)),
+      listener_(listener),
       watch_(loop, listener_.get()) {
-  // A file's mode cannot name users, so admit() does the choosing.
-  if (!guests_.empty()) link::checked(chmod(path_.c_str(), 0666), path_.c_str());
   listen();
 }
-
-ControlServer::~ControlServer() { unlink(path_.c_str()); }
 
 Connection& ControlServer::adopt(link::FileDescriptor&& socket) {
   Quotas::Claim claim = quotas_.claim(link::peer_of(socket.get()).pid);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <list>
-#include <string>
+#include <vector>
 
 #include "switchd/connection.h"
 
@@ -10,11 +10,10 @@ namespace ibemu::switchd {
 /// The control socket and its clients.
 class ControlServer {
  public:
-  /// Replaces a stale socket, so the caller must hold the fabric's lock. Only `guests` may connect,
-  /// beside the daemon's own user and root.
-  ControlServer(EventLoop& loop, Quotas& quotas, std::string path, std::vector<uid_t> guests);
+  /// Only `guests` may connect, beside the daemon's own user and root.
+  ControlServer(EventLoop& loop, Quotas& quotas, const link::FileDescriptor& listener,
+                std::vector<uid_t> guests);
   ControlServer(const ControlServer&) = delete;
-  ~ControlServer();
 
   /// Throws, and leaves the socket, if its process has had its quota.
   Connection& adopt(link::FileDescriptor&& socket);
@@ -40,9 +39,8 @@ class ControlServer {
 
   EventLoop& loop_;
   Quotas& quotas_;
-  std::string path_;
   std::vector<uid_t> guests_;
-  link::FileDescriptor listener_;
+  const link::FileDescriptor& listener_;
   /// Given up for a moment to turn a client away when there is no other descriptor left.
   link::FileDescriptor spare_;
   Watch watch_;

@@ -35,23 +35,27 @@ constexpr auto kFiles = std::to_array<std::pair<const char*, wire::PortCounter>>
     {"multicast_rcv_packets", kMulticastRcvPackets},
 });
 
-/// In place, and never empty on the way. Returns false, with errno set, if it fails.
-bool write_number(const std::filesystem::path& path, std::uint64_t number) {
+/// The file is written in place, and is never empty on the way. One that is not the daemon's own,
+/// such as a link to another file, is replaced.
+void write_number(const link::Directory& folder, const char* name, std::uint64_t number) {
   const std::string line = std::to_string(number) + '\n';
-  const link::FileDescriptor file{open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0644)};
-  return file && write(file.get(), line.data(), line.size()) >= 0 &&
-         ftruncate(file.get(), std::ssize(line)) == 0;
+  if (folder.type_of(name) == S_IFREG) {
+    const link::FileDescriptor file = folder.open(name, O_WRONLY);
+    if (struct stat status{}; fstat(file.get(), &status) == 0 && status.st_nlink == 1) {
+      link::checked(write(file.get(), line.data(), line.size()), name);
+      link::checked(ftruncate(file.get(), std::ssize(line)), name);
+      return;
+    }
+  }
+  folder.write(name, 0644, line);
 }
 
 }  // namespace
 
 void CounterFiles::create(fabric::PortId port, const std::filesystem::path& directory) {
   const Directory& made = directories_[port] = {directory, fabric_.performance(port)};
-  create_directories(directory);
-  for (const auto& [name, counter] : kFiles) {
-    if (!write_number(directory / name, made.written[counter]))
-      link::checked(-1, directory.c_str());
-  }
+  const link::Directory folder = base_.make_folder(directory);
+  for (const auto& [name, counter] : kFiles) write_number(folder, name, made.written[counter]);
 }
 
 void CounterFiles::watch(const fabric::NodeSpec& node) {
@@ -74,17 +78,18 @@ Deadline CounterFiles::refresh(Instant now, bool may_change_unseen) {
 }
 
 /// A file that cannot be written keeps its old number until the next try.
-bool CounterFiles::update(fabric::PortId port, Directory& directory) const {
+bool CounterFiles::update(fabric::PortId port, Directory& directory) const try {
   const wire::PerformanceCounters current = fabric_.performance(port);
-  bool changed = false;
+  std::optional<link::Directory> folder;
   for (const auto& [name, counter] : kFiles) {
-    if (current[counter] != directory.written[counter] &&
-        write_number(directory.path / name, current[counter])) {
-      directory.written[counter] = current[counter];
-      changed = true;
-    }
+    if (current[counter] == directory.written[counter]) continue;
+    if (!folder) folder = base_.folder(directory.path);
+    write_number(*folder, name, current[counter]);
+    directory.written[counter] = current[counter];
   }
-  return changed;
+  return folder.has_value();
+} catch (const std::system_error&) {
+  return false;
 }
 
 }  // namespace ibemu::switchd

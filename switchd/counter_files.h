@@ -4,6 +4,7 @@
 #include <map>
 
 #include "fabric/fabric.h"
+#include "link/directory.h"
 
 namespace ibemu::switchd {
 
@@ -12,9 +13,10 @@ namespace ibemu::switchd {
 /// so often, for the programs that keep them open or come by a relative path.
 class CounterFiles {
  public:
-  explicit CounterFiles(const fabric::Fabric& fabric) : fabric_(fabric) {}
+  CounterFiles(const link::Directory& base, const fabric::Fabric& fabric)
+      : base_(base), fabric_(fabric) {}
 
-  /// Throws std::system_error.
+  /// `directory` is relative to the base. Throws std::system_error.
   void create(fabric::PortId port, const std::filesystem::path& directory);
   void watch(const fabric::NodeSpec& node);
 
@@ -31,6 +33,7 @@ class CounterFiles {
 
   bool update(fabric::PortId port, Directory& directory) const;
 
+  const link::Directory& base_;
   const fabric::Fabric& fabric_;
   std::map<fabric::PortId, Directory> directories_;
   std::map<fabric::PortId, Directory*> watched_;

@@ -45,7 +45,7 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
     : directory_(directory),
       settings_(std::move(settings)),
       loop_([this] { stop(); }),
-      sysfs_(directory, fabric_),
+      sysfs_(files_, fabric_),
       hosts_(loop_, fabric_, sysfs_, warnings_, inquest_, settings_.lanes),
       site_(make_site(provisions)),
       fabric_(std::move(provisions.topology),
@@ -55,7 +55,9 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
                .site = provisions.site.value_or(0)},
               hosts_, link::now()),
       device_files_(loop_),
-      control_(loop_, quotas_, directory.socket(), settings_.guests) {
+      // A file's mode cannot name users, so with guests the server does the choosing.
+      socket_file_(loop_, files_, settings_.guests.empty() ? 0600 : 0666),
+      control_(loop_, quotas_, socket_file_.listener(), settings_.guests) {
   warn_of_loose_devices(fabric_.topology(), warnings_);
   hosts_.on_port_change([this](fabric::PortId port) {
     if (!fabric_.is_local(port.device)) return;
@@ -75,7 +77,11 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
   if (provisions.capture) captures_.add_file(std::move(provisions.capture));
 }
 
-Daemon::~Daemon() = default;
+Daemon::~Daemon() {
+  if (socket_file_.is_in_directory()) return;
+  sysfs_.abandon();
+  history_.abandon();
+}
 
 std::unique_ptr<sites::Site> Daemon::make_site(const Provisions& provisions) {
   if (!provisions.site) return nullptr;
@@ -139,6 +145,10 @@ void Daemon::sleep(Instant now) {
 
 void Daemon::serve() {
   if (site_) site_->serve();
+  if (socket_file_.is_lost()) {
+    warnings_.add("the fabric has stopped, since " + directory_.socket() + " has gone");
+    return stop();
+  }
   control_.serve(*this);
   write_files(link::now());
   if (would_end_without(0)) stop();
@@ -151,7 +161,8 @@ Deadline Daemon::write_files(Instant now) {
   }
   CounterFiles& counters = sysfs_.counters();
   if (counters.is_due(now)) hosts_.counters_wanted();
-  const Deadline due = counters.refresh(now, /*may_change_unseen=*/!hosts_.lanes().empty());
+  Deadline due = counters.refresh(now, /*may_change_unseen=*/!hosts_.lanes().empty());
+  due = earliest(due, socket_file_.look_if_due(now));
   return earliest(earliest(due, hosts_.mend_sysfs(now)), history_.save_if_due(now));
 }
 

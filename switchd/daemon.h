@@ -6,6 +6,7 @@
 #include "switchd/hosts.h"
 #include "switchd/rank_census.h"
 #include "switchd/rdma_cm/service.h"
+#include "switchd/socket_file.h"
 #include "switchd/why/inquest.h"
 
 namespace ibemu::switchd {
@@ -39,7 +40,8 @@ class Daemon {
   Daemon(const link::FabricDirectory& directory, Settings settings, Provisions provisions);
   ~Daemon();
 
-  /// Returns after stop(), SIGINT or SIGTERM, or when a transient fabric has no user left.
+  /// Returns after stop(), SIGINT or SIGTERM, when a transient fabric has no user left, or when
+  /// the control socket's file has gone.
   void run();
   void stop() { stopping_ = true; }
 
@@ -83,6 +85,7 @@ class Daemon {
   Deadline write_files(Instant now);
 
   link::FabricDirectory directory_;
+  link::Directory files_{directory_.path()};
   Settings settings_;
   Warnings warnings_;
   Quotas quotas_{warnings_};
@@ -98,6 +101,7 @@ class Daemon {
   fabric::Fabric fabric_;
   rdma_cm::Service rdma_cm_{fabric_};
   DeviceFiles device_files_;
+  SocketFile socket_file_;
   ControlServer control_;
   bool has_settled_ = false;
   bool scenario_runs_ = false;

@@ -11,7 +11,9 @@
 #include <nlohmann/json.hpp>
 
 #include "fabric/topology/load.h"
+#include "link/capture_file.h"
 #include "link/control.h"
+#include "link/directory.h"
 #include "link/input_files.h"
 
 namespace ibemu::switchd {
@@ -20,11 +22,8 @@ namespace {
 using link::checked;
 using link::FileDescriptor;
 
-FileDescriptor create_file(const std::string& path, int flags) {
-  const std::string failure = "cannot write " + path;
-  return FileDescriptor{
-      checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666), failure.c_str())};
-}
+constexpr const char* kLock = link::FabricDirectory::kLock;
+constexpr const char* kLog = link::FabricDirectory::kLog;
 
 void require_reachable(const link::FabricDirectory& directory) {
   if (directory.label() == directory.path()) return;
@@ -32,20 +31,17 @@ void require_reachable(const link::FabricDirectory& directory) {
       EINVAL, "--allow-user needs a directory that others can reach; give its path as --fabric");
 }
 
-/// Whoever could write the daemon's folders could plant links there, for it to write through.
-void keep_others_from_writing() { umask(umask(0) | S_IWGRP | S_IWOTH); }
-
 /// Guests have to reach the socket and read their nodes' files.
-void open_to_guests(const link::FabricDirectory& directory) {
-  umask(S_IWGRP | S_IWOTH);
-  using std::filesystem::perms;
-  std::filesystem::permissions(directory.path(), perms::group_exec | perms::others_exec,
-                               std::filesystem::perm_options::add);
+void open_to_guests(const link::Directory& files) {
+  struct stat status{};
+  checked(fstat(files.fd(), &status), "fstat");
+  checked(fchmodat(files.fd(), ".", status.st_mode | S_IXGRP | S_IXOTH, 0), files.path().c_str());
 }
 
 /// The kernel lets go of the lock however the daemon ends, so nothing stale blocks the next one.
-FileDescriptor take_lock(const link::FabricDirectory& directory) {
-  FileDescriptor lock = create_file(directory.lock(), 0);
+FileDescriptor take_lock(const link::FabricDirectory& directory, const link::Directory& files) {
+  if (const mode_t type = files.type_of(kLock); type != 0 && type != S_IFREG) files.remove(kLock);
+  FileDescriptor lock = files.open(kLock, O_WRONLY | O_CREAT);
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
   throw link::Error(EADDRINUSE,
                     fmt::format("fabric '{}' is already running; stop it with 'ibemu down', or "
@@ -70,8 +66,8 @@ void occupy_standard_streams() {
 
 /// Lets go of all that was inherited, which someone may be reading to its end. This comes after
 /// the topology and the capture are opened, since either may be named as /dev/fd/N.
-void detach(const link::FabricDirectory& directory) {
-  const FileDescriptor log = create_file(directory.log(), O_TRUNC | O_APPEND);
+void detach(const link::Directory& files) {
+  const FileDescriptor log = files.create(kLog, 0600, O_APPEND);
   const FileDescriptor nothing{checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null")};
   dup2(nothing.get(), STDIN_FILENO);
   dup2(log.get(), STDOUT_FILENO);
@@ -83,6 +79,14 @@ void detach(const link::FabricDirectory& directory) {
   checked(chdir("/"), "chdir");
 }
 
+/// Leaves the directory alone if a new daemon has taken it.
+void remove_directory(const link::Directory& files, const FileDescriptor& lock) {
+  if (struct stat ours{}; fstat(lock.get(), &ours) != 0 || !files.holds(kLock, ours)) return;
+  files.remove(kLog);
+  files.remove(kLock);
+  rmdir(files.path().c_str());
+}
+
 void serve(const LaunchOptions& options, FileDescriptor& starter) {
   const link::FabricDirectory directory{options.fabric};
   Provisions provisions{.topology = link::load_topology(options.settings.topology)};
@@ -92,13 +96,17 @@ void serve(const LaunchOptions& options, FileDescriptor& starter) {
   settings.failures_file =
       options.remove_directory ? link::unnamed_fabrics_failures() : directory.failures();
   directory.create();
-  const FileDescriptor lock = take_lock(directory);
+  if (options.remove_directory) link::make_private_directory(link::runtime_directory());
+  const link::Directory files{directory.path()};
+  const FileDescriptor lock = take_lock(directory, files);
   if (!settings.guests.empty()) require_reachable(directory);
   // Only now, so that a start that is refused leaves an earlier capture alone.
-  if (!options.capture.empty()) provisions.capture = create_file(options.capture, O_TRUNC);
-  // The capture holds programs' data, and so has gone by the user's own umask.
-  settings.guests.empty() ? keep_others_from_writing() : open_to_guests(directory);
-  if (starter) detach(directory);
+  if (!options.capture.empty()) provisions.capture = link::create_capture_file(options.capture);
+  // Guests, and programs that have changed their user, read the nodes' files. What is private gets
+  // a narrower mode of its own.
+  umask(S_IWGRP | S_IWOTH);
+  if (!settings.guests.empty()) open_to_guests(files);
+  if (starter) detach(files);
 
   {
     Daemon daemon{directory, std::move(settings), std::move(provisions)};
@@ -108,11 +116,7 @@ void serve(const LaunchOptions& options, FileDescriptor& starter) {
     }
     daemon.run();
   }
-  if (options.remove_directory) {
-    for (const std::string& path : {directory.log(), directory.lock(), directory.path()}) {
-      std::remove(path.c_str());
-    }
-  }
+  if (options.remove_directory) remove_directory(files, lock);
 }
 
 }  // namespace

@@ -1,12 +1,10 @@
 #include "switchd/sysfs.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <utility>
 
-#include "link/file_descriptor.h"
+#include "link/fabric_directory.h"
 #include "switchd/process.h"
 #include "switchd/umad_file.h"
 
@@ -15,6 +13,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using Files = std::map<std::string, std::string>;
+
+constexpr const char* kNodes = link::FabricDirectory::kNodes;
+constexpr mode_t kReadOnly = 0444;
 
 /// Every device file looks like /dev/null, whose numbers these are.
 constexpr const char* kDeviceNumbers = "1:3";
@@ -60,38 +61,34 @@ Files adapter_files(const fabric::DeviceSpec& adapter) {
           {"device/numa_node", "-1"}};
 }
 
-void write_file(const fs::path& path, std::string_view text) {
-  const link::FileDescriptor file{link::checked(
-      open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444), path.c_str())};
-  const std::string line = std::string(text) + '\n';
-  link::checked(write(file.get(), line.data(), line.size()), path.c_str());
-}
+fs::path root_path(std::size_t node) { return fs::path{kNodes} / std::to_string(node); }
 
-void write_files(const fs::path& directory, const Files& files) {
-  fs::path made;
+void write_files(const link::Directory& directory, const Files& files) {
   for (const auto& [name, text] : files) {
-    const fs::path path = directory / name;
-    if (path.parent_path() != made) fs::create_directories(made = path.parent_path());
-    write_file(path, text);
+    const fs::path path = name;
+    if (path.has_parent_path()) {
+      directory.make_folder(path.parent_path()).write(path.filename(), kReadOnly, text + '\n');
+    } else {
+      directory.write(name, kReadOnly, text + '\n');
+    }
   }
 }
 
 /// Lists `name` in /dev/infiniband.
-void add_device_file(const fs::path& root, const std::string& name) {
-  fs::create_directories(root / "dev/infiniband");
-  fs::create_symlink("/dev/null", root / "dev/infiniband" / name);
+void add_device_file(const link::Directory& root, const std::string& name) {
+  root.make_folder("dev/infiniband").link(name, "/dev/null");
 }
 
-void write_mad_files(const fs::path& root, const fabric::Topology& topology,
+void write_mad_files(const link::Directory& root, const fabric::Topology& topology,
                      const fabric::NodeSpec& node) {
-  const fs::path directory = root / "sys/class/infiniband_mad";
+  const link::Directory directory = root.make_folder("sys/class/infiniband_mad");
   write_files(directory, {{"abi_version", "5"}});
   for (std::size_t index = 0; const fabric::PortId port : umad_ports(topology, node)) {
     const auto adapter = std::ranges::find(node.adapters, port.device) - node.adapters.begin();
     for (const std::string& name : {fmt::format("umad{}", index), fmt::format("issm{}", index)}) {
-      write_files(directory / name, {{"ibdev", adapter_name(adapter)},
-                                     {"port", std::to_string(port.number)},
-                                     {"dev", kDeviceNumbers}});
+      write_files(directory.make_folder(name), {{"ibdev", adapter_name(adapter)},
+                                                {"port", std::to_string(port.number)},
+                                                {"dev", kDeviceNumbers}});
       add_device_file(root, name);
     }
     ++index;
@@ -102,33 +99,39 @@ void write_mad_files(const fs::path& root, const fabric::Topology& topology,
 
 std::string adapter_name(std::size_t index) { return fmt::format("ibemu{}", index); }
 
-Sysfs::Sysfs(const link::FabricDirectory& directory, const fabric::Fabric& fabric)
-    : directory_(Path{directory.path()} / link::FabricDirectory::kNodes), fabric_(fabric) {
-  fs::remove_all(directory_);
-  fs::create_directory(directory_);
+Sysfs::Sysfs(const link::Directory& directory, const fabric::Fabric& fabric)
+    : directory_(directory), fabric_(fabric) {
+  directory_.remove_all(kNodes);
+  // A process that takes a pass opens this folder, perhaps before any node is in use.
+  directory_.make_folder(kNodes);
 }
 
-Sysfs::~Sysfs() {
-  std::error_code ignored;
-  fs::remove_all(directory_, ignored);
+Sysfs::~Sysfs() try {
+  if (!is_abandoned_) directory_.remove_all(kNodes);
+} catch (const std::exception&) {
+  return;
+}
+
+bool Sysfs::is_written(std::size_t node) const {
+  return directory_.type_of(kNodes) == S_IFDIR && directory_.type_of(root_path(node)) == S_IFDIR;
 }
 
 std::string Sysfs::root_of(std::size_t node) {
-  const Path root = directory_ / std::to_string(node);
-  if (!fs::exists(root)) {
-    try {
-      write_node(root, fabric_.topology().nodes[node]);
-      write_interface(node);
-    } catch (const std::system_error&) {
-      fs::remove_all(root);
-      throw;
-    }
+  const Path root = root_path(node);
+  if (is_written(node)) return root;
+  try {
+    write_node(root, fabric_.topology().nodes[node]);
+    write_interface(node);
+  } catch (const std::system_error&) {
+    directory_.folder(kNodes).remove_all(root.filename());
+    throw;
   }
-  return directory_.filename() / root.filename();
+  return root;
 }
 
-void Sysfs::write_node(const Path& root, const fabric::NodeSpec& node) {
-  const Path classes = root / "sys/class";
+void Sysfs::write_node(const Path& path, const fabric::NodeSpec& node) {
+  const link::Directory root = directory_.make_folder(path);
+  const link::Directory classes = root.make_folder("sys/class");
   write_mad_files(root, fabric_.topology(), node);
   write_files(classes, {{"infiniband_verbs/abi_version", "6"}, {"misc/rdma_cm/abi_version", "4"}});
   add_device_file(root, "rdma_cm");
@@ -136,11 +139,11 @@ void Sysfs::write_node(const Path& root, const fabric::NodeSpec& node) {
     const fabric::DeviceId device = node.adapters[index];
     const fabric::DeviceSpec& adapter = fabric_.topology().devices[device];
     const std::string name = adapter_name(index);
-    const Path directory = classes / "infiniband" / name;
-    write_files(directory, adapter_files(adapter));
+    const Path directory = path / "sys/class/infiniband" / name;
+    write_files(directory_.make_folder(directory), adapter_files(adapter));
 
     const std::string uverbs = fmt::format("uverbs{}", index);
-    write_files(classes / "infiniband_verbs" / uverbs,
+    write_files(classes.make_folder("infiniband_verbs/" + uverbs),
                 {{"ibdev", name}, {"dev", kDeviceNumbers}, {"abi_version", "1"}});
     add_device_file(root, uverbs);
 
@@ -148,7 +151,7 @@ void Sysfs::write_node(const Path& root, const fabric::NodeSpec& node) {
       WrittenPort& port = ports_[{device, number}];
       port = {.directory = directory / "ports" / std::to_string(number),
               .files = port_files(fabric_.attributes({device, number}))};
-      write_files(port.directory, port.files);
+      write_files(directory_.make_folder(port.directory), port.files);
       counters_.create({device, number}, port.directory / "counters");
     }
   }
@@ -156,15 +159,16 @@ void Sysfs::write_node(const Path& root, const fabric::NodeSpec& node) {
 
 void Sysfs::set_interface(std::size_t node, const std::string& name) {
   if (std::exchange(interfaces_[node], name) == name) return;
-  if (fs::exists(directory_ / std::to_string(node))) write_interface(node);
+  if (is_written(node)) write_interface(node);
 }
 
 void Sysfs::write_interface(std::size_t node) const {
   if (!interfaces_.contains(node)) return;
-  for (const auto& adapter :
-       fs::directory_iterator(directory_ / std::to_string(node) / "sys/class/infiniband")) {
-    fs::remove_all(adapter.path() / "device/net");
-    fs::create_directories(adapter.path() / "device/net" / interfaces_.at(node));
+  const link::Directory adapters = directory_.folder(root_path(node) / "sys/class/infiniband");
+  for (std::size_t index = 0; index < fabric_.topology().nodes[node].adapters.size(); ++index) {
+    const link::Directory device = adapters.folder(adapter_name(index) + "/device");
+    device.remove_all("net");
+    device.make_folder("net/" + interfaces_.at(node));
   }
 }
 
@@ -176,10 +180,11 @@ void Sysfs::update(fabric::PortId port) {
 
   const auto replace = [&](const std::string& name) {
     if (written.files[name] == current.at(name)) return;
-    const Path draft = directory_ / "draft";
-    fs::remove(draft);
-    write_file(draft, current.at(name));
-    fs::rename(draft, written.directory / name);
+    const Path path = written.directory / name;
+    const link::Directory folder = directory_.folder(path.parent_path());
+    const link::Directory nodes = directory_.folder(kNodes);
+    nodes.write("draft", kReadOnly, current.at(name) + '\n');
+    nodes.move("draft", folder, path.filename());
     written.files[name] = current.at(name);
   };
   // Scripts wait for the state and then read the rest, so the state goes last.

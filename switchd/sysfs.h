@@ -5,7 +5,7 @@
 #include <string>
 
 #include "fabric/fabric.h"
-#include "link/fabric_directory.h"
+#include "link/directory.h"
 #include "switchd/counter_files.h"
 
 namespace ibemu::switchd {
@@ -18,9 +18,11 @@ std::string adapter_name(std::size_t index);
 class Sysfs {
  public:
   /// Clears what an earlier daemon left. Does not use `fabric` yet.
-  Sysfs(const link::FabricDirectory& directory, const fabric::Fabric& fabric);
+  Sysfs(const link::Directory& directory, const fabric::Fabric& fabric);
   Sysfs(const Sysfs&) = delete;
   ~Sysfs();
+  /// Keeps the destructor from removing the files, whose directory is no longer the daemon's.
+  void abandon() { is_abandoned_ = true; }
 
   /// Writes the node's tree if need be. Returns its root, relative to the fabric's directory.
   std::string root_of(std::size_t node);
@@ -37,19 +39,20 @@ class Sysfs {
   using Files = std::map<std::string, std::string>;  ///< Text by relative path.
 
   struct WrittenPort {
-    Path directory;
+    Path directory;  ///< Relative to the fabric's.
     Files files;
   };
 
-  void write_node(const Path& root, const fabric::NodeSpec& node);
-
+  bool is_written(std::size_t node) const;
+  void write_node(const Path& path, const fabric::NodeSpec& node);
   void write_interface(std::size_t node) const;
 
-  Path directory_;
+  const link::Directory& directory_;
   const fabric::Fabric& fabric_;
   std::map<fabric::PortId, WrittenPort> ports_;
-  CounterFiles counters_{fabric_};
+  CounterFiles counters_{directory_, fabric_};
   std::map<std::size_t, std::string> interfaces_;
+  bool is_abandoned_ = false;
 };
 
 }  // namespace ibemu::switchd

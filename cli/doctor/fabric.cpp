@@ -18,7 +18,8 @@ using link::FabricDirectory;
 constexpr timeval kAnswerTimeout{.tv_sec = 5};
 
 bool is_locked(const FabricDirectory& fabric) {
-  const link::FileDescriptor lock{open(fabric.lock().c_str(), O_RDONLY | O_CLOEXEC)};
+  const link::FileDescriptor lock{
+      open(fabric.lock().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
   return lock && flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
 }
 

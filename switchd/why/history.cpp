@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <ranges>
 
@@ -39,11 +37,12 @@ bool repeats(const Failure& earlier, const Failure& failure) {
 }  // namespace
 
 /// An earlier fabric's file must not pass for this one's.
-History::History(std::string path, std::string fabric, Warnings& warnings)
-    : path_(std::move(path)),
+History::History(const std::filesystem::path& path, std::string fabric, Warnings& warnings)
+    : folder_(path.parent_path()),
+      name_(path.filename()),
       fabric_(std::move(fabric)),
       warnings_(warnings),
-      is_saved_(access(path_.c_str(), F_OK) != 0) {}
+      is_saved_(!folder_.status(name_)) {}
 
 History::~History() try {
   if (!is_saved_) save();
@@ -97,13 +96,15 @@ void History::save() {
   is_saved_ = true;
   link::Json saved{{"fabric", fabric_}, {"failures", link::Json::array()}};
   for (const Failure& failure : failures_) saved["failures"].push_back(describe(failure));
-  const std::string draft = path_ + "." + std::to_string(getpid());
-  std::ofstream file{draft};
-  file << link::line_of(saved);
-  file.close();
-  if (file && rename(draft.c_str(), path_.c_str()) == 0) return;
-  warnings_.add("cannot keep the failures in " + path_ + ": " + std::strerror(errno));
-  unlink(draft.c_str());
+  const std::string draft = name_ + "." + std::to_string(getpid());
+  try {
+    folder_.write(draft, 0600, link::line_of(saved));
+    folder_.move(draft, folder_, name_);
+  } catch (const std::system_error& failure) {
+    warnings_.add("cannot keep the failures in " + (folder_.path() / name_).string() + ": " +
+                  failure.code().message());
+    folder_.remove(draft);
+  }
 }
 
 }  // namespace ibemu::switchd::why

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "link/directory.h"
 #include "switchd/warnings.h"
 #include "switchd/why/failure.h"
 #include "wire/time.h"
@@ -13,7 +14,7 @@ class History {
  public:
   static constexpr std::size_t kCapacity = 200;
 
-  History(std::string path, std::string fabric, Warnings& warnings);
+  History(const std::filesystem::path& path, std::string fabric, Warnings& warnings);
   History(const History&) = delete;
   ~History();
 
@@ -24,12 +25,15 @@ class History {
 
   /// Writes the file if it is time to. Returns when to call again.
   Deadline save_if_due(Instant now);
+  /// Keeps the destructor from writing the file, whose directory is no longer the daemon's.
+  void abandon() { is_saved_ = true; }
 
  private:
   void trace_flush(Failure& flush) const;
   void save();
 
-  std::string path_;
+  link::Directory folder_;
+  std::string name_;
   std::string fabric_;
   Warnings& warnings_;
   std::deque<Failure> failures_;
