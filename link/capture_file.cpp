@@ -1,9 +1,13 @@
 #include "link/capture_file.h"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <climits>
+#include <cstdint>
 #include <tuple>
 
 namespace ibemu::link {
@@ -33,6 +37,10 @@ FileDescriptor create_capture_file(const std::string& path) {
   return file;
 }
 
+CaptureFile::CaptureFile(FileDescriptor file) : file_(std::move(file)) {
+  if (struct stat status{}; fstat(fd(), &status) == 0) type_ = status.st_mode & S_IFMT;
+}
+
 CaptureFile::~CaptureFile() {
   if (unfinished_ == 0) return;
   const off_t end = lseek(fd(), 0, SEEK_CUR);
@@ -41,8 +49,27 @@ CaptureFile::~CaptureFile() {
 
 ssize_t CaptureFile::write(Bytes bytes) {
   const ssize_t written = TEMP_FAILURE_RETRY(::write(fd(), bytes.data(), bytes.size()));
-  if (written > 0) follow(bytes.first(static_cast<std::size_t>(written)));
+  if (written <= 0) return written;
+  has_written_ = true;
+  follow(bytes.first(static_cast<std::size_t>(written)));
   return written;
+}
+
+int CaptureFile::unread() const {
+  int size = 0;
+  if (type_ == S_IFIFO) ioctl(fd(), FIONREAD, &size);
+  if (type_ == S_IFSOCK) ioctl(fd(), SIOCOUTQ, &size);
+  return size;
+}
+
+bool CaptureFile::has_advanced() {
+  const int before = std::exchange(last_unread_, unread());
+  return std::exchange(has_written_, false) || last_unread_ != before;
+}
+
+std::size_t CaptureFile::room() const {
+  if (type_ != S_IFIFO && type_ != S_IFSOCK) return SIZE_MAX;
+  return unread() == 0 ? std::max(fcntl(fd(), F_GETPIPE_SZ), PIPE_BUF) : PIPE_BUF;
 }
 
 void CaptureFile::follow(Bytes written) {

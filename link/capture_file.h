@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <string>
 
@@ -16,7 +18,7 @@ FileDescriptor create_capture_file(const std::string& path);
 /// when its disk fills up, so a regular file is cut back to its last whole block when this ends.
 class CaptureFile {
  public:
-  explicit CaptureFile(FileDescriptor file) : file_(std::move(file)) {}
+  explicit CaptureFile(FileDescriptor file);
   CaptureFile(const CaptureFile&) = delete;
   ~CaptureFile();
 
@@ -24,10 +26,21 @@ class CaptureFile {
   ssize_t write(Bytes bytes);
   int fd() const { return file_.get(); }
 
+  /// Whether the reader has taken anything since the last call. A pipe makes room only a page at a
+  /// time, so a slow reader shows in this long before a write would succeed.
+  bool has_advanced();
+  /// How much can be written without blocking, once poll() has said that there is room.
+  std::size_t room() const;
+
  private:
   void follow(Bytes written);
+  /// What a pipe or a socket holds for its reader, and 0 for other files.
+  int unread() const;
 
   FileDescriptor file_;
+  mode_t type_ = 0;
+  bool has_written_ = false;  ///< Since the last has_advanced().
+  int last_unread_ = 0;
   std::array<std::uint8_t, 8> header_{};  ///< The type and the length of the unfinished block,
   std::size_t unfinished_ = 0;            ///< and how much of it has been written.
 };

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/socket.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "fabric/topology/load.h"
@@ -11,10 +13,18 @@
 namespace ibemu::switchd {
 namespace {
 
+using namespace std::chrono_literals;
+
+/// The backlog of a reader that keeps reading.
 constexpr std::size_t kBufferSize = std::size_t{256} * 1024;
-/// Wireshark takes seconds to start, and reads nothing meanwhile.
+/// Wireshark takes seconds to start, and reads nothing meanwhile. So the fabric does not wait for a
+/// reader that has made a pause of kPause, until the backlog is this long.
 constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
-constexpr int kPatienceMs = 250;
+constexpr Duration kPause = 250ms;
+/// What management and trunks may add to a full backlog.
+constexpr std::size_t kReserve = std::size_t{4} << 20;
+/// A reader that has taken nothing for this long stands still.
+constexpr Duration kStandstill = 3s;
 
 }  // namespace
 
@@ -24,13 +34,15 @@ void Holdup::add(Instant from, Instant until) {
   ended = until;
 }
 
-Capture::Capture(link::FileDescriptor file, const fabric::Topology& topology,
-                 const std::set<fabric::PortId>& ports, Warnings& warnings, Holdup& holdup)
+Capture::Capture(link::FileDescriptor file, Patience patience, const fabric::Topology& topology,
+                 const std::set<fabric::PortId>& ports, Warnings& warnings)
     : file_(std::move(file)),
+      patience_(patience),
       warnings_(warnings),
-      holdup_(holdup),
       epoch_offset_(std::chrono::system_clock::now().time_since_epoch() -
-                    link::now().time_since_epoch()) {
+                    link::now().time_since_epoch()),
+      allowed_backlog_(kBufferSize),
+      last_progress_(link::now()) {
   for (const fabric::CableSpec& cable : topology.cables) {
     if (!ports.empty() && !ports.contains(cable.a.port) && !ports.contains(cable.b.port)) continue;
     const std::string a = name_of(topology, cable.a.port);
@@ -41,40 +53,58 @@ Capture::Capture(link::FileDescriptor file, const fabric::Topology& topology,
   }
 }
 
+Capture::~Capture() {
+  // This tells `ibemu capture` to take the rest at once, however slow its own reader is.
+  shutdown(fd(), SHUT_RD);
+  note_progress(link::now());
+  for (flush(); !is_flushed() && !has_lost_patience(link::now()); flush()) {
+    pollfd room{.fd = fd(), .events = POLLOUT};
+    poll(&room, 1, std::chrono::duration_cast<std::chrono::milliseconds>(kPause).count());
+  }
+}
+
 void Capture::flush() {
+  if (is_flushed()) return;
   Bytes rest = encoder_.encoded();
   while (!rest.empty()) {
     const ssize_t written = file_.write(rest);
+    if (written < 0 && errno == EAGAIN) break;
     if (written >= 0) {
       rest = rest.subspan(static_cast<std::size_t>(written));
-      reader_lags_ = false;
-    } else if (errno != EAGAIN) {
-      // A reader may leave when it has seen enough.
-      if (errno != EPIPE && errno != ECONNRESET)
-        warnings_.add(std::string("the capture has stopped: ") + std::strerror(errno));
-      stop();
-      rest = {};
-    } else if (!await_reader()) {
-      break;
+      continue;
     }
+    // A reader may leave when it has seen enough.
+    if (errno != EPIPE && errno != ECONNRESET)
+      warnings_.add(std::string("the capture has stopped: ") + std::strerror(errno));
+    stop();
+    rest = {};
   }
-  encoder_.consume(encoder_.encoded().size() - rest.size());
+  const std::size_t taken = backlog() - rest.size();
+  encoder_.consume(taken);
+  // The fabric may replace half of what the reader takes, so a long backlog shrinks while it runs.
+  allowed_backlog_ -= std::min(taken / 2, allowed_backlog_ - kBufferSize);
+  if (file_.has_advanced()) note_progress(link::now());
 }
 
-bool Capture::await_reader() {
-  if (reader_lags_) return false;
-  const Instant began = link::now();
-  pollfd room{.fd = fd(), .events = POLLOUT};
-  reader_lags_ = poll(&room, 1, kPatienceMs) == 0;
-  holdup_.add(began, link::now());
-  return !reader_lags_;
+bool Capture::has_lost_patience(Instant now) const {
+  return patience_ == Patience::kLimited && now - last_progress_ >= kStandstill;
+}
+
+Hold Capture::hold(Instant now) {
+  if (backlog() >= kBufferSize && !is_left_behind_) flush();
+  is_left_behind_ = backlog() >= kMaxBacklog && has_lost_patience(now);
+  if (backlog() < allowed_backlog_ || is_stopped_ || is_left_behind_) return Hold::kNothing;
+  if (backlog() < kMaxBacklog && now - last_progress_ >= kPause) {
+    allowed_backlog_ = backlog();
+    return Hold::kNothing;
+  }
+  return backlog() < kMaxBacklog + kReserve ? Hold::kPrograms : Hold::kEverything;
 }
 
 Capture::End* Capture::admit(fabric::PortId port) {
-  if (encoder_.encoded().size() >= kBufferSize && !reader_lags_) flush();
   const auto found = ends_.find(port);
   if (found == ends_.end()) return nullptr;
-  if (encoder_.encoded().size() < kMaxBacklog) return &found->second;
+  if (!is_left_behind_) return &found->second;
   if (missed_++ == 0) warnings_.add("a capture has missed packets, since its reader stood still");
   return nullptr;
 }

@@ -19,24 +19,40 @@ struct Holdup {
   Duration waited{};
 };
 
+/// What the daemon must leave undone for now, so that the readers of its captures can catch up.
+enum class Hold : std::uint8_t {
+  kNothing,
+  /// It takes no packets from programs. Management and trunks go on, since they have timeouts.
+  kPrograms,
+  kEverything,
+};
+
 /// Writes what crosses the fabric as pcapng, with an interface for each cable. If that fails, the
 /// capture stops and the fabric goes on.
 ///
-/// A slow reader slows the fabric down and misses nothing. If the descriptor does not block, a
-/// reader that stands still is left behind, and misses packets until it reads again.
+/// What the reader has not taken yet is the *backlog*. A slow reader misses nothing, because the
+/// daemon holds the fabric back as hold() tells it to. Only the destructor waits.
 class Capture final : public fabric::Tap {
  public:
-  /// Takes the cables of `ports`, or all if there are none.
-  Capture(link::FileDescriptor file, const fabric::Topology& topology,
-          const std::set<fabric::PortId>& ports, Warnings& warnings, Holdup& holdup);
-  /// Gives a reader that has been left behind another chance.
-  ~Capture() override {
-    reader_lags_ = false;
-    flush();
-  }
+  /// What becomes of a reader that stands still while the backlog is full.
+  enum class Patience : std::uint8_t {
+    kLimited,  ///< It misses packets until it reads again.
+    kEndless,  ///< The fabric waits for it.
+  };
 
+  /// Takes the cables of `ports`, or all if there are none.
+  Capture(link::FileDescriptor file, Patience patience, const fabric::Topology& topology,
+          const std::set<fabric::PortId>& ports, Warnings& warnings);
+  /// Hands over the backlog, for as long as the reader goes on taking it.
+  ~Capture() override;
+
+  /// Writes as much of the backlog as there is room for.
   void flush();
-  bool is_flushed() const { return encoder_.encoded().empty(); }
+  /// Flushes if the backlog is too long, and says what follows if it still is.
+  Hold hold(Instant now);
+  /// For a reader that reports its own progress.
+  void note_progress(Instant now) { last_progress_ = now; }
+  bool is_flushed() const { return backlog() == 0; }
   /// Takes no more packets.
   void stop() {
     ends_.clear();
@@ -64,16 +80,19 @@ class Capture final : public fabric::Tap {
   /// Null if the port is not captured, or there is no room for its packet.
   End* admit(fabric::PortId port);
   Sighting stamped(Instant now, Sighting sighting);
-  bool await_reader();
+  std::size_t backlog() const { return encoder_.encoded().size(); }
+  bool has_lost_patience(Instant now) const;
 
   link::CaptureFile file_;
+  Patience patience_;
   Warnings& warnings_;
-  Holdup& holdup_;
   wire::PcapngEncoder encoder_;
   Duration epoch_offset_;
   std::map<fabric::PortId, End> ends_;
   bool is_stopped_ = false;
-  bool reader_lags_ = false;
+  std::size_t allowed_backlog_;  ///< The fabric is held back while the backlog is longer.
+  Instant last_progress_;
+  bool is_left_behind_ = false;
   std::uint64_t missed_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "link/clock.h"
 #include "link/error.h"
 #include "switchd/hosts.h"
 
@@ -13,11 +14,14 @@ constexpr std::size_t kMaxCaptures = 16;
 
 }  // namespace
 
-Captures::Entry& Captures::add(link::FileDescriptor file, const std::set<fabric::PortId>& ports) {
+Captures::Entry& Captures::add(link::FileDescriptor file, Capture::Patience patience,
+                               const std::set<fabric::PortId>& ports) {
+  link::checked(fcntl(file.get(), F_SETFL, O_NONBLOCK), "fcntl");
   auto capture =
-      std::make_unique<Capture>(std::move(file), fabric_.topology(), ports, warnings_, holdup_);
+      std::make_unique<Capture>(std::move(file), patience, fabric_.topology(), ports, warnings_);
   Entry& entry = entries_.emplace_back();
   entry.capture = std::move(capture);
+  entry.watch.emplace(loop_, entry.capture->fd());
   announce();
   return entry;
 }
@@ -25,9 +29,12 @@ Captures::Entry& Captures::add(link::FileDescriptor file, const std::set<fabric:
 void Captures::announce() {
   fabric_.set_tap(empty() ? nullptr : static_cast<Tap*>(this));
   hosts_.set_captured(!empty());
+  last_held_.reset();
 }
 
-void Captures::add_file(link::FileDescriptor file) { add(std::move(file), {}); }
+void Captures::add_file(link::FileDescriptor file) {
+  add(std::move(file), Capture::Patience::kEndless, {});
+}
 
 link::FileDescriptor Captures::add_stream(const std::set<fabric::PortId>& ports) {
   if (entries_.size() == kMaxCaptures) {
@@ -35,15 +42,29 @@ link::FileDescriptor Captures::add_stream(const std::set<fabric::PortId>& ports)
                       "the fabric has " + std::to_string(kMaxCaptures) + " captures, the limit");
   }
   auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
-  link::checked(fcntl(ours.get(), F_SETFL, O_NONBLOCK), "fcntl");
-  Entry& entry = add(std::move(ours), ports);
-  entry.watch.emplace(loop_, entry.capture->fd()).while_readable([&entry] {
+  Entry& entry = add(std::move(ours), Capture::Patience::kLimited, ports);
+  entry.watch->while_readable([&capture = *entry.capture] {
     std::uint8_t byte = 0;
-    if (read(entry.capture->fd(), &byte, 1) < 0 && errno == EAGAIN) return true;
-    entry.capture->stop();
+    const ssize_t size = read(capture.fd(), &byte, 1);
+    if (size > 0) capture.note_progress(link::now());
+    if (size > 0 || (size < 0 && errno == EAGAIN)) return true;
+    capture.stop();
     return false;
   });
   return std::move(theirs);
+}
+
+Hold Captures::ask_readers(Instant now) {
+  Hold strictest = Hold::kNothing;
+  for (Entry& entry : entries_) {
+    const Hold hold = entry.capture->hold(now);
+    strictest = std::max(strictest, hold);
+    if (hold != Hold::kNothing && !std::exchange(entry.awaits_room, true))
+      entry.watch->when_writable([&entry] { entry.awaits_room = false; });
+  }
+  if (last_held_) holdup_.add(*last_held_, now);
+  last_held_ = strictest == Hold::kNothing ? Deadline{} : now;
+  return strictest;
 }
 
 bool Captures::flush() {

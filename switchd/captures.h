@@ -20,21 +20,27 @@ class Captures final : private fabric::Tap {
   /// Captures everything, for as long as the fabric runs.
   void add_file(link::FileDescriptor file);
   /// Returns the reader's end of a socket. When that is shut down, the rest is sent and it ends.
+  /// Any byte that the reader sends says that it is still at work on what it has.
   link::FileDescriptor add_stream(const std::set<fabric::PortId>& ports);
 
   bool empty() const { return entries_.empty(); }
   const Holdup& holdup() const { return holdup_; }
   /// Returns false if some reader has left packets waiting.
   bool flush();
+  /// What the slowest reader asks of the daemon. The event loop wakes when that one has room again.
+  Hold hold(Instant now) { return empty() ? Hold::kNothing : ask_readers(now); }
   void on_drop(Instant now, fabric::PortId where, Bytes packet, std::string_view comment);
 
  private:
   struct Entry {
     std::unique_ptr<Capture> capture;
     std::optional<Watch> watch;
+    bool awaits_room = false;
   };
 
-  Entry& add(link::FileDescriptor file, const std::set<fabric::PortId>& ports);
+  Hold ask_readers(Instant now);
+  Entry& add(link::FileDescriptor file, Capture::Patience patience,
+             const std::set<fabric::PortId>& ports);
   void announce();
 
   void on_packet(Instant now, fabric::PortId from, Bytes packet) override;
@@ -46,6 +52,7 @@ class Captures final : private fabric::Tap {
   Hosts& hosts_;
   Warnings& warnings_;
   Holdup holdup_;
+  Deadline last_held_;  ///< When hold() was last called, if it held the fabric back then.
   std::list<Entry> entries_;
 };
 

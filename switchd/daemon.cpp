@@ -102,7 +102,7 @@ void Daemon::run() {
                               : std::min(2 * interval, link::at_pace(kMaxControlInterval));
       serve();
       next_control = link::now() + interval;
-    } else if (step(now)) {
+    } else if (step(now, captures_.hold(now))) {
       wait.reset();
     } else if (!wait.pause(now)) {
       sleep(now);
@@ -114,8 +114,9 @@ void Daemon::run() {
   flush();
 }
 
-bool Daemon::step(Instant now) {
-  bool worked = hosts_.poll(now);
+bool Daemon::step(Instant now, Hold hold) {
+  if (hold == Hold::kEverything) return false;
+  bool worked = hold == Hold::kNothing && hosts_.poll(now);
   if (site_) worked |= site_->poll(now);
   if (fabric_.is_due(now)) {
     fabric_.advance(now);
@@ -128,16 +129,23 @@ bool Daemon::step(Instant now) {
   return inquest_.review(now) || worked;
 }
 
+Deadline Daemon::next_work(Hold hold) {
+  if (hold == Hold::kEverything) return std::nullopt;
+  const Deadline due = fabric_.deadline();
+  return hold == Hold::kNothing ? earliest(hosts_.hand_over(), due) : due;
+}
+
 void Daemon::sleep(Instant now) {
   // With nothing left to do, the subnet is as far up as it gets.
   if (!scenario_runs_ && !fabric_.deadline()) return start_scenario();
   hosts_.announce_sleep();
-  if (!step(now)) {
-    Deadline deadline = earliest(hosts_.hand_over(), fabric_.deadline());
+  if (const Hold hold = captures_.hold(now); !step(now, hold)) {
+    Deadline deadline = next_work(hold);
     deadline = earliest(deadline, write_files(now));
-    if (!captures_.flush() || control_.is_waiting())
+    if (hold != Hold::kNothing || !captures_.flush() || control_.is_waiting())
       deadline = earliest(deadline, now + kRetryInterval);
-    if (site_) deadline = earliest(deadline, site_->prepare_to_sleep(link::now()));
+    if (site_ && hold != Hold::kEverything)
+      deadline = earliest(deadline, site_->prepare_to_sleep(link::now()));
     loop_.sleep(deadline);
   }
   hosts_.announce_waking();
@@ -168,9 +176,13 @@ Deadline Daemon::write_files(Instant now) {
 
 void Daemon::flush() {
   const Instant limit = link::now() + kFlushLimit;
-  for (unsigned steps = 1; step(link::now()) && (steps < kLeastFlushSteps || link::now() < limit);
-       ++steps)
-    continue;
+  for (unsigned steps = 0; steps < kLeastFlushSteps || link::now() < limit; ++steps) {
+    // A slow reader of a capture must not keep the journals unread, so its backlog grows a little.
+    const Instant now = link::now();
+    const Hold hold = captures_.hold(now);
+    const bool is_forced = hold == Hold::kPrograms && steps < kLeastFlushSteps;
+    if (!step(now, is_forced ? Hold::kNothing : hold)) break;
+  }
   captures_.flush();
 }
 

@@ -77,7 +77,9 @@ class Daemon {
 
  private:
   /// One turn for every ring, and for the fabric. Returns true if there was work.
-  bool step(Instant now);
+  bool step(Instant now, Hold hold);
+  /// When the processes or the fabric next have work that `hold` allows.
+  Deadline next_work(Hold hold);
   void sleep(Instant now);
   void serve();
   std::unique_ptr<sites::Site> make_site(const Provisions& provisions);

@@ -88,7 +88,15 @@ class Result:
 class Process:
     """A command in a process group of its own. Its output goes to files, and so never blocks."""
 
-    def __init__(self, command: Sequence[Word], directory: Path, env: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        command: Sequence[Word],
+        directory: Path,
+        env: Mapping[str, str],
+        user: int | None = None,
+    ) -> None:
+        """Without `user` it runs as the test user."""
+        uid, gid = (USER.pw_uid, USER.pw_gid) if USER and user is None else (user, user)
         self.command = [str(word) for word in command]
         self._stdout = tempfile.TemporaryFile()  # noqa: SIM115
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
@@ -100,8 +108,8 @@ class Process:
             cwd=directory,
             env=env,
             process_group=0,
-            user=USER.pw_uid if USER else None,
-            group=USER.pw_gid if USER else None,
+            user=uid,
+            group=gid,
             extra_groups=[] if USER else None,
         )
         self.pid = self._child.pid
@@ -167,8 +175,10 @@ class Host:
         self._processes: list[Process] = []
         give_to_user(home)
 
-    def start(self, *command: Word, env: Mapping[str, str] | None = None) -> Process:
-        process = Process(command, self.home, {**self.env, **(env or {})})
+    def start(
+        self, *command: Word, env: Mapping[str, str] | None = None, user: int | None = None
+    ) -> Process:
+        process = Process(command, self.home, {**self.env, **(env or {})}, user)
         self._processes.append(process)
         return process
 

@@ -253,13 +253,16 @@ def test_a_daemon_that_is_stopped(host):
     assert examine(host)["fabric"]["level"] == "ok"
 
 
-def test_a_daemon_whose_socket_has_gone(host):
-    path = host.up("star:2").socket_path
-    hidden = path.rename(path.with_name("hidden"))
+def test_a_stopped_daemon_whose_socket_has_gone(host):
+    fabric = host.up("star:2")
+    pid, path = fabric.daemon_pid, fabric.socket_path
+    os.kill(pid, signal.SIGSTOP)
     try:
+        wait_for(lambda: "State:\tT" in Path(f"/proc/{pid}/status").read_text(), "it to stop")
+        path.unlink()
         assert problem(examine(host), "fabric")[0] == "no-socket"
     finally:
-        hidden.rename(path)
+        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_socket_that_is_not_ours_to_use(host):
