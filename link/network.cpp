@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <memory>
 
@@ -20,13 +21,18 @@ namespace {
 constexpr std::size_t kMaxAddresses = 1024;
 constexpr std::size_t kMaxIdSize = 80;
 
-std::string namespace_id() {
-  std::array<char, 37> boot_id{};
+std::string boot_id() {
+  std::array<char, 37> text{};
   const FileDescriptor file{open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC)};
-  if (pread(file.get(), boot_id.data(), boot_id.size() - 1, 0) < 0) boot_id = {};
-  struct stat status{};
-  stat("/proc/thread-self/ns/net", &status);
-  return std::string(boot_id.data()) + '/' + std::to_string(status.st_ino);
+  return pread(file.get(), text.data(), text.size() - 1, 0) < 0 ? "" : text.data();
+}
+
+/// A process that has lost /proc, as by chroot(), is taken to be where it was last seen.
+std::string namespace_id() {
+  static const auto* const boot = new std::string{boot_id()};  // Exit handlers may need it.
+  static constinit std::atomic<ino_t> inode = 0;
+  if (struct stat status{}; stat("/proc/thread-self/ns/net", &status) == 0) inode = status.st_ino;
+  return *boot + '/' + std::to_string(inode);
 }
 
 std::optional<IpAddress> address_of(const sockaddr* address) {

@@ -177,10 +177,10 @@ Deadline Daemon::write_files(Instant now) {
 void Daemon::flush() {
   const Instant limit = link::now() + kFlushLimit;
   for (unsigned steps = 0; steps < kLeastFlushSteps || link::now() < limit; ++steps) {
-    // A slow reader of a capture must not keep the journals unread, so its backlog grows a little.
+    // A slow reader of a capture must not keep the journals unread, or the last packets unsent.
     const Instant now = link::now();
     const Hold hold = captures_.hold(now);
-    const bool is_forced = hold == Hold::kPrograms && steps < kLeastFlushSteps;
+    const bool is_forced = hold == Hold::kPrograms && (steps < kLeastFlushSteps || stopping_);
     if (!step(now, is_forced ? Hold::kNothing : hold)) break;
   }
   captures_.flush();

@@ -7,6 +7,7 @@
 #include <climits>
 #include <initializer_list>
 
+#include "link/network.h"
 #include "link/pass.h"
 #include "provider/shim/hook.h"
 
@@ -16,7 +17,10 @@ namespace {
 [[maybe_unused]] const bool accepts_inherited_pass = (link::Pass::accept_inherited(), true);
 
 /// A failure is not reported, since the program may never use RDMA. If it does, it is told then.
-void obtain_pass() try { link::Pass::obtain(); } catch (const std::exception&) {
+void obtain_pass() try {
+  link::Pass::obtain();
+  link::Network::current();  // This remembers the network namespace, in case /proc goes.
+} catch (const std::exception&) {
   return;
 }
 

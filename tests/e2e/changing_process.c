@@ -37,11 +37,24 @@ static bool use_context(void) {
          ibv_query_pkey(context, 1, 0, &pkey) == 0;
 }
 
+/// The first call listens on a port of loopback. Each call then finds the way to that listener.
 static bool use_rdma_cm(void) {
+  static struct rdma_event_channel* channel;
+  static struct rdma_cm_id* listener;
+  struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  struct sockaddr* address = (struct sockaddr*)&loopback;
+  if (!channel && (!(channel = rdma_create_event_channel()) ||
+                   rdma_create_id(channel, &listener, NULL, RDMA_PS_TCP) ||
+                   rdma_bind_addr(listener, address) || rdma_listen(listener, 0)))
+    return false;
+  loopback.sin_port = rdma_get_src_port(listener);
+
   struct rdma_cm_id* id;
-  struct sockaddr_in here = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  return rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) == 0 &&
-         rdma_resolve_addr(id, NULL, (struct sockaddr*)&here, 1000) == 0;
+  struct rdma_cm_event* event;
+  // The port is taken only in the listener's network namespace.
+  return !rdma_create_id(channel, &id, NULL, RDMA_PS_TCP) && rdma_bind_addr(id, address) &&
+         !rdma_resolve_addr(id, NULL, address, 1000) && !rdma_get_cm_event(channel, &event) &&
+         event->event == RDMA_CM_EVENT_ADDR_RESOLVED;
 }
 
 static bool print_node(void) {
@@ -98,8 +111,6 @@ static bool take(char* step, char* program) {
   if (!strcmp(step, "cm")) return use_rdma_cm();
   if (!strcmp(step, "umad")) return umad_open_port(NULL, 0) >= 0;
   if (!strcmp(step, "node")) return print_node();
-  if (!strcmp(step, "register"))
-    return ibv_reg_mr(ibv_alloc_pd(context), malloc(1 << 20), 1 << 20, 0) != NULL;
   if (!strcmp(step, "clearenv")) return clearenv() == 0;
   if (!strcmp(step, "unsetenv")) return !unsetenv("IBEMU_FABRIC") && !unsetenv("IBEMU_NODE");
   if (!strcmp(step, "title")) return overwrite_environment();

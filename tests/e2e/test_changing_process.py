@@ -51,11 +51,10 @@ def test_a_node_that_the_program_has_chosen_stays_too(fabric):
     assert fabric.run("node2", "./server", *steps).stdout.split() == ["node2", "node3", "node3"]
 
 
-def test_the_options_of_run_stay(host):
-    steps = ("./server", "clearenv", "open", "register")
-    result = host.run("ibemu", "run", "--memlock", 65536, "--", *steps, check=False)
-    assert "register: Cannot allocate memory" in result.stderr
-    assert "ibv_reg_mr" in result.stderr, "the run has not recognised its program"
+def test_the_run_still_checks_its_program(host):
+    steps = ("./server", "clearenv", "open", "use")
+    result = host.run("ibemu", "run", "--check", "--", *steps, check=False)
+    assert (result.status, "never destroyed" in result.stderr) == (1, True), result
 
 
 @pytest.mark.parametrize(

@@ -274,9 +274,10 @@ def test_why_names_a_slow_reader_of_a_capture(host, held):
     limit = time.monotonic() + TIMEOUT
     while "stuck" not in writer.stderr:
         assert time.monotonic() < limit
-        # The daemon hands over all of a backlog before it moves on, so make one and dawdle over it.
-        fabric.wait_for_traffic("node1", 2000)
-        for pause in [0.02] * 75 + [0] * 600:
+        # With a byte, a reader says that it is still at work. It then takes enough to get more.
+        for _ in range(75):
+            os.write(stream, b".")
+            time.sleep(0.02)
+        for _ in range(100):
             os.read(stream, 65536)
-            time.sleep(pause)
     assert "the fabric was waiting for a capture's slow reader" in writer.stderr
