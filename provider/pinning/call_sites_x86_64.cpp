@@ -1,5 +1,6 @@
 // On x86-64 the call site is the `mov $NUMBER, %eax` before a `syscall`. It is as long as a jump.
 #include <array>
+#include <cstddef>
 #include <cstring>
 
 #include "provider/pinning/call_sites.h"
@@ -62,7 +63,7 @@ namespace {
 
 constexpr std::uint8_t kMoveToEax = 0xB8;
 constexpr std::uint16_t kSyscall = 0x050F;
-constexpr std::uint16_t kJumpToItself = 0xFEEB;
+constexpr std::uint16_t kJumpBackToSite = 0xF9EB;
 constexpr std::uint64_t kCacheLineSize = 64;
 
 struct [[gnu::packed, gnu::may_alias]] Site {
@@ -117,11 +118,11 @@ void write_jump(std::uint64_t site, const Jump& jump) {
     store_code(address, word);
     return;
   }
-  // The site spans two cache lines, so threads are made to wait at its start while it is written.
-  store_code(site, kJumpToItself);
-  store_code(site + 2, static_cast<std::uint16_t>(jump.distance >> 8));
-  store_code(site + 4, static_cast<std::uint8_t>(jump.distance >> 24));
-  store_code(site, static_cast<std::uint16_t>(jump.distance << 8 | jump.opcode));
+  // The site spans two cache lines. Its `syscall`, which the thunk skips, becomes a jump back to
+  // it. Threads then go round without using the operand until the opcode makes that a distance.
+  store_code(site + offsetof(Site, next_instruction), kJumpBackToSite);
+  store_code(site + offsetof(Jump, distance), jump.distance);
+  store_code(site, jump.opcode);
 }
 
 }  // namespace

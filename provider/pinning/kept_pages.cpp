@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cerrno>
 #include <utility>
 
@@ -16,6 +17,8 @@ using Sharing = Mapping::Sharing;
 /// Fewer bytes than this are copied. Moved pages need a mapping of their own, of which a process
 /// may have only about 65,000, whereas neighbouring copies share one.
 constexpr std::uint64_t kMinSizeToMove = std::uint64_t{256} * 1024;
+
+std::atomic<bool> has_userfaultfd;
 
 /// msync() with these flags does nothing, but its errors tell about the pages.
 long probe(Range pages) {
@@ -61,6 +64,8 @@ ScratchPool<T>& current_pool() {
 
 }  // namespace
 
+void note_userfaultfd() { has_userfaultfd = true; }
+
 KeptPages::KeptPages(const PinTable::Change& change, Range range, Drop drop) : change_(change) {
   if (!pin_table.runs().first_overlap(range)) return;
   Mappings mappings;
@@ -83,6 +88,7 @@ void KeptPages::keep(Range pages, Sharing sharing, Drop drop) {
   if (!piece) return pin_table.forget_all();
   piece->from = pages;
   piece->next = std::exchange(pieces_, piece);
+  if (has_userfaultfd) sharing = Sharing::kUnknown;
   if (sharing == Sharing::kShared && drop == Drop::kMapping) {
     piece->to = map_alias(pages);
   } else if (sharing == Sharing::kPrivate && pages.size() >= kMinSizeToMove) {
@@ -101,8 +107,10 @@ void KeptPages::settle(bool has_succeeded, const char* call) {
     } else if (piece->to == 0) {
       change_.move(piece->from, piece->from.start, Location::Owner::kNobody, call);
     } else {
-      if (piece->was_moved) remove_protection({piece->to, piece->to + piece->from.size()});
-      change_.move(piece->from, piece->to, Location::Owner::kAdapter, call);
+      const Range kept{piece->to, piece->to + piece->from.size()};
+      if (piece->was_moved) remove_protection(kept);
+      change_.move(piece->from, kept.start, Location::Owner::kAdapter, call);
+      pin_table.runs().for_each_gap(kept, unmap);  // Pins may have gone during the call.
     }
     current_pool<Piece>().destroy(piece);
   }

@@ -12,6 +12,10 @@ enum class Drop : std::uint8_t {
   kSharedPages,   ///< As MADV_REMOVE does, from every mapping of their file.
 };
 
+/// From now on pages are kept only by copying. A userfaultfd would report any that were moved, and
+/// would go on watching them, so that its reader would wait for itself when it deregistered them.
+void note_userfaultfd();
+
 /// The pinned pages of a range, put aside while a system call that may drop them is made.
 class KeptPages {
  public:

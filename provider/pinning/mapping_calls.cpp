@@ -36,12 +36,12 @@ bool has_succeeded(const SystemCall& call, long result) {
 }
 
 /// Makes a call that takes an address and a length on the pages of `range` that are not pinned.
-long make_around_pins(SystemCall call, Range range) {
+long make_around_pins(const PinLock& lock, SystemCall call, Range range) {
   long result = 0;
   pin_table.runs().for_each_gap(range, [&](Range gap) {
     call.arguments[0] = gap.start;
     call.arguments[1] = gap.size();
-    if (const long error = call.make()) result = error;
+    if (const long error = lock.make_unlocked(call)) result = error;
   });
   return result;
 }
@@ -54,10 +54,10 @@ long make_dropping_call(const SystemCall& call, const char* name, Range range,
     // The interrupted copy will go on, so the pages stay at their addresses until they are
     // unpinned.
     change.move(range, range.start, Location::Owner::kAdapter, name);
-    return make_around_pins(call, range);
+    return make_around_pins(change.lock(), call, range);
   }
   KeptPages kept{change, range, drop};
-  const long result = call.make();
+  const long result = change.lock().make_unlocked(call);
   kept.settle(has_succeeded(call, result), name);
   return result;
 }
@@ -80,7 +80,7 @@ long handle_mremap(const SystemCall& call) {
   const PinTable::Change change{source, target};
   KeptPages kept_cut_off{change, cut_off, Drop::kMapping};
   KeptPages kept_target{change, target, Drop::kMapping};
-  const long result = call.make();
+  const long result = change.lock().make_unlocked(call);
   kept_cut_off.settle(!has_failed(result), "mremap()");
   kept_target.settle(!has_failed(result), "mremap()");
   if (!has_failed(result) && to_register(result) != address)
@@ -95,7 +95,7 @@ long free_lazily(const SystemCall& call, Range range) {
   const std::optional<Mapping> mapping = Mappings{}.find(range.start);
   const bool is_refused =
       !mapping || mapping->sharing == Mapping::Sharing::kShared || mapping->inode != 0;
-  return is_refused ? call.make() : make_around_pins(call, range);
+  return is_refused ? lock.make_unlocked(call) : make_around_pins(lock, call, range);
 }
 
 long handle_madvise(const SystemCall& call) {

@@ -9,6 +9,7 @@ namespace {
 
 /// The argument of PROCMAP_QUERY, which Linux has had since 6.11.
 struct MappingQuery {
+  static constexpr std::uint64_t kWritable = 0x02;
   static constexpr std::uint64_t kShared = 0x08;
   static constexpr std::uint64_t kCoveringOrNext = 0x10;
 
@@ -36,7 +37,7 @@ std::optional<Mapping> Mappings::find(std::uint64_t address) {
   if (result == -ENOENT) return std::nullopt;
   if (result == 0) {
     return Mapping{query.pages, sharing_of((query.flags & MappingQuery::kShared) != 0),
-                   query.file_offset, query.inode};
+                   (query.flags & MappingQuery::kWritable) != 0, query.file_offset, query.inode};
   }
   // An older kernel has only the text, which takes time in proportion to the number of mappings.
   while (last_line_ && last_line_->pages.end <= address) last_line_ = read_line();
@@ -50,6 +51,7 @@ std::optional<Mapping> Mappings::read_line() {
   std::array<char, 5> permissions{};
   for (char& letter : permissions) letter = read_character();
   mapping.sharing = sharing_of(permissions[3] == 's');
+  mapping.is_writable = permissions[1] == 'w';
   mapping.file_offset = read_number(16);
   read_number(16);
   read_number(16);

@@ -14,6 +14,7 @@ struct Mapping {
 
   Range pages;
   Sharing sharing = Sharing::kUnknown;
+  bool is_writable = false;
   std::uint64_t file_offset = 0;
   std::uint64_t inode = 0;
 };

@@ -14,6 +14,8 @@ Pin::Pin(Range pages) {
   first_run_.pinned_at = pages.start;
   runs_.insert(first_run_);
   const PinLock lock;
+  // Another thread may have unmapped older pages at these addresses, and not yet recorded it.
+  while (pin_table.is_changing(pages)) lock.give_way();
   pin_table.add(*this);
 }
 
@@ -25,6 +27,7 @@ Pin::~Pin() {
 void Pin::await_change() {
   accessing_thread_.store(nullptr, std::memory_order_release);
   const PinLock lock;
+  while (state_ == State::kChanging && generation_ == pin_table.generation()) lock.give_way();
 }
 
 Location Pin::Access::locate(std::uint64_t address) const {

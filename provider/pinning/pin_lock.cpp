@@ -5,7 +5,6 @@
 #include <ctime>
 
 #include "provider/pinning/pin_table.h"
-#include "provider/pinning/system_call.h"
 
 namespace ibemu::pinning {
 namespace {
@@ -16,19 +15,6 @@ constexpr int kTriesBeforeSleep = 1000;
 /// The id of the process whose thread holds the lock, or 0.
 std::atomic<long> holding_process;
 
-void acquire_lock() {
-  const long process = system_call(SYS_getpid);
-  for (int tries = 0;; tries = std::min(tries + 1, kTriesBeforeSleep)) {
-    long holder = holding_process.load(std::memory_order_relaxed);
-    if (holder != process && holding_process.compare_exchange_strong(holder, process)) {
-      // A thread of the parent may have been halfway through a change when this process was forked.
-      if (holder != 0) pin_table.forget_all();
-      return;
-    }
-    if (tries == kTriesBeforeSleep) sleep_briefly();
-  }
-}
-
 void release_lock() { holding_process.store(0, std::memory_order_release); }
 
 }  // namespace
@@ -36,7 +22,7 @@ void release_lock() { holding_process.store(0, std::memory_order_release); }
 PinLock::PinLock() {
   const std::uint64_t all_signals = UINT64_MAX;
   system_call(SYS_rt_sigprocmask, SIG_BLOCK, &all_signals, &old_signal_mask_, sizeof all_signals);
-  acquire_lock();
+  acquire();
 }
 
 PinLock::~PinLock() {
@@ -44,10 +30,29 @@ PinLock::~PinLock() {
   system_call(SYS_rt_sigprocmask, SIG_SETMASK, &old_signal_mask_, 0, sizeof old_signal_mask_);
 }
 
+void PinLock::acquire() const {
+  for (int tries = 0;; tries = std::min(tries + 1, kTriesBeforeSleep)) {
+    long holder = holding_process.load(std::memory_order_relaxed);
+    if (holder != process_ && holding_process.compare_exchange_strong(holder, process_)) {
+      // A thread of the parent may have been halfway through a change at the fork.
+      if (holder != 0 || pin_table.has_change_begun_outside(process_)) pin_table.forget_all();
+      return;
+    }
+    if (tries == kTriesBeforeSleep) sleep_briefly();
+  }
+}
+
+long PinLock::make_unlocked(const SystemCall& call) const {
+  release_lock();
+  const long result = call.make();
+  acquire();
+  return result;
+}
+
 void PinLock::give_way() const {
   release_lock();
   sleep_briefly();
-  acquire_lock();
+  acquire();
 }
 
 void sleep_briefly() {

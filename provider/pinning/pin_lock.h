@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "provider/pinning/system_call.h"
+
 namespace ibemu::pinning {
 
 /// The process's one lock for its pins. It may be taken inside malloc() and in a signal handler,
@@ -17,8 +19,16 @@ class PinLock {
 
   /// Lets other threads have the lock for a moment.
   void give_way() const;
+  /// Makes a call without the lock. The kernel may hold the call until another thread has read of
+  /// it from a userfaultfd, and that thread may be deregistering memory.
+  long make_unlocked(const SystemCall& call) const;
+
+  long process() const { return process_; }
 
  private:
+  void acquire() const;
+
+  const long process_ = system_call(SYS_getpid);
   std::uint64_t old_signal_mask_ = 0;
 };
 

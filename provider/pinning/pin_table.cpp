@@ -31,6 +31,11 @@ void PinTable::add(Pin& pin) {
 
 void PinTable::remove(Pin& pin) {
   if (pin.generation_ != generation()) return;
+  if (pin.state_ == Pin::State::kChanging) {
+    Pin** link = &changing_;
+    while (*link != &pin) link = &(*link)->next_changing_;
+    *link = pin.next_changing_;
+  }
   pin.runs_.clear_and_dispose([&](Run* run) {
     if (run->owner != Location::Owner::kNobody) runs_.erase(*run);
     if (run->owner == Location::Owner::kAdapter) runs_.for_each_gap(run->pages, unmap);
@@ -45,17 +50,18 @@ void PinTable::forget_all() {
   runs_ = {};
   pool_ = {};
   changing_ = nullptr;
+  end_change();
 }
 
 // Keeping adapters away.
 
-PinTable::Change::Change(std::initializer_list<Range> ranges) {
-  while (true) {
-    for (const Range range : ranges) pin_table.begin_change(range);
+PinTable::Change::Change(Range range, Range other_range) {
+  for (;; lock_.give_way()) {
+    if (pin_table.changing_process_ != 0) continue;
+    pin_table.begin_change(lock_.process(), {range, other_range});
     if (pin_table.await_accesses()) return;
     // The accessing thread may be in a signal handler that waits for the lock.
     pin_table.end_change();
-    lock_.give_way();
   }
 }
 
@@ -68,11 +74,19 @@ bool PinTable::Change::interrupts_access() const {
   return false;
 }
 
-void PinTable::begin_change(Range range) {
-  runs_.for_each_overlap(range, [this](const Run& run) {
-    if (run.pin->state_.exchange(Pin::State::kChanging) != Pin::State::kChanging)
-      run.pin->next_changing_ = std::exchange(changing_, run.pin);
-  });
+bool PinTable::is_changing(Range range) const {
+  return changing_ranges_[0].overlaps(range) || changing_ranges_[1].overlaps(range);
+}
+
+void PinTable::begin_change(long process, const std::array<Range, 2>& ranges) {
+  changing_process_ = process;
+  changing_ranges_ = ranges;
+  for (const Range range : ranges) {
+    runs_.for_each_overlap(range, [this](const Run& run) {
+      if (run.pin->state_.exchange(Pin::State::kChanging) != Pin::State::kChanging)
+        run.pin->next_changing_ = std::exchange(changing_, run.pin);
+    });
+  }
 }
 
 /// Returns false if an access takes too long.
@@ -90,6 +104,8 @@ bool PinTable::await_accesses() const {
 }
 
 void PinTable::end_change() {
+  changing_process_ = 0;
+  changing_ranges_ = {};
   while (Pin* pin = changing_) {
     changing_ = pin->next_changing_;
     pin->state_ = pin->changed_runs_ == 0 ? Pin::State::kAsPinned : Pin::State::kChanged;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <initializer_list>
 
 #include "provider/pinning/pin_lock.h"
 #include "provider/pinning/run_tree.h"
@@ -12,13 +12,15 @@ namespace ibemu::pinning {
 /// Where the pages of all pins are. The caller must hold a PinLock, except where it says otherwise.
 class PinTable {
  public:
-  /// Takes the lock, and keeps every adapter away from the pins that have pages in some ranges.
+  /// Takes the lock, and keeps every adapter away from the pins that have pages in one or two
+  /// ranges. There is one change at a time. It goes on while its lock is let go for a call.
   class Change {
    public:
-    explicit Change(std::initializer_list<Range> ranges);
+    explicit Change(Range range, Range other_range = {});
     Change(const Change&) = delete;
     ~Change();
 
+    const PinLock& lock() const { return lock_; }
     /// Whether this thread is in a signal handler that has interrupted its own access to one of the
     /// pins. That access cannot be waited for.
     bool interrupts_access() const;
@@ -37,6 +39,11 @@ class PinTable {
   unsigned generation() const { return generation_.load(std::memory_order_relaxed); }
 
   const RunTree& runs() const { return runs_; }
+  bool is_changing(Range range) const;
+  bool has_change_begun_outside(long process) const {
+    return changing_process_ != 0 && changing_process_ != process;
+  }
+  /// The pin's pages must not be changing.
   void add(Pin& pin);
   void remove(Pin& pin);
   /// Starts a new generation, for when the table cannot be kept true. The pins of earlier ones
@@ -44,7 +51,7 @@ class PinTable {
   void forget_all();
 
  private:
-  void begin_change(Range range);
+  void begin_change(long process, const std::array<Range, 2>& ranges);
   bool await_accesses() const;
   void end_change();
   template <typename Edit>
@@ -55,6 +62,9 @@ class PinTable {
   std::atomic<unsigned> generation_ = 0;
   RunTree runs_;
   ScratchPool<Run> pool_;
+  // These describe the change that is going on.
+  long changing_process_ = 0;
+  std::array<Range, 2> changing_ranges_{};
   Pin* changing_ = nullptr;  ///< The head of a list.
 };
 

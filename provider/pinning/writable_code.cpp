@@ -2,14 +2,14 @@
 
 #include <sys/mman.h>
 
-#include "provider/pinning/page_access.h"
+#include "provider/pinning/mappings.h"
 #include "provider/pinning/system_call.h"
 
 namespace ibemu::pinning {
 
 WritableCode::WritableCode(std::uint64_t address, std::uint64_t size)
     : bytes_{address, address + size},
-      was_writable_(populate(address, size, /*for_writing=*/true)),
+      was_writable_(Mappings{}.find(address).value_or(Mapping{}).is_writable),
       is_unprotected_(!was_writable_ && protect(PROT_READ | PROT_WRITE | PROT_EXEC)) {}
 
 WritableCode::~WritableCode() {

@@ -106,5 +106,13 @@ def test_beside_asan(host, flags):
     assert dropping_call(host, program, "munmap") == "munmap()"
 
 
+def test_under_gdb(host):
+    steps = ("set breakpoint pending on", "break ibv_dereg_mr", "run", "delete", "continue")
+    gdb = ("gdb", "-nx", "-batch", "-return-child-result", *(f"-ex={step}" for step in steps))
+    result = host.run("ibemu", "run", "--", *gdb, "--args", build(host), "free")
+    assert "hit Breakpoint 1" in result.stdout
+    assert REPORT.findall(result.stderr) == ["munmap()"]
+
+
 def test_under_valgrind(host):
     assert dropping_call(host, "valgrind", "--quiet", build(host), "munmap") == "munmap()"

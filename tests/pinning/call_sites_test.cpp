@@ -1,10 +1,14 @@
 #include "provider/pinning/call_sites.h"
 
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <fstream>
+#include <string>
 #include <thread>
 
 #include "provider/pinning/pin.h"
@@ -22,7 +26,7 @@ constexpr std::array<std::uint32_t, 3> kUnmapCode{0xD2800008 | SYS_munmap << 5, 
 #endif
 
 TEST(CallSites, AreDivertedAtAnyPlaceInACacheLineWhileAThreadRunsThem) {
-  for (std::size_t offset = 48; offset < 64; offset += sizeof kUnmapCode[0]) {
+  for (std::size_t offset = 0; offset < 64; offset += sizeof kUnmapCode[0]) {
     char* code = map_filled(2 * kPageSize, 0);
     std::memcpy(code + offset, kUnmapCode.data(), sizeof kUnmapCode);
     __builtin___clear_cache(code, code + kPageSize);
@@ -46,6 +50,34 @@ TEST(CallSites, AreDivertedAtAnyPlaceInACacheLineWhileAThreadRunsThem) {
     EXPECT_EQ(unmap(page, kPageSize), 0);
     EXPECT_FALSE(pinning::Pin::Access{pin}.is_as_pinned());
   }
+}
+
+/// Overwrites code in the C library, as the memory hooks of libfabric do when they come and go.
+void patch(char* code, const std::string& bytes) {
+  const pinning::Range pages = pinning::pages_of(address_of(code), bytes.size());
+  auto* start = reinterpret_cast<void*>(pages.start);
+  ASSERT_EQ(mprotect(start, pages.size(), kReadWrite | PROT_EXEC), 0);
+  std::ranges::copy(bytes, code);
+  __builtin___clear_cache(code, code + bytes.size());
+  ASSERT_EQ(mprotect(start, pages.size(), PROT_READ | PROT_EXEC), 0);
+}
+
+TEST(CallSites, AreDivertedAgainWhenAnotherLibraryPutsBackTheOriginalCode) {
+  auto* code = static_cast<char*>(dlsym(dlopen("libc.so.6", RTLD_NOW), "munmap"));
+  Dl_info libc{};
+  ASSERT_NE(dladdr(code, &libc), 0);
+  std::string original(32, '\0');
+  std::ifstream{libc.dli_fname}
+      .seekg(code - static_cast<char*>(libc.dli_fbase))
+      .read(original.data(), std::ssize(original));
+  char* page = map_filled(kPageSize, kOld);
+  pinning::Pin pin{pinning::pages_of(address_of(page), 1)};
+  ASSERT_NE(std::string(code, original.size()), original);
+
+  patch(code, original);
+
+  munmap(page, kPageSize);
+  EXPECT_FALSE(pinning::Pin::Access{pin}.is_as_pinned());
 }
 
 }  // namespace

@@ -2,11 +2,13 @@
 #include "provider/pinning/pin.h"
 
 #include <gtest/gtest.h>
-#include <sys/wait.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <deque>
+#include <fstream>
 #include <optional>
 #include <thread>
 
@@ -28,6 +30,11 @@ std::uint64_t place_of(Pin& pin, const char* byte) {
 char byte_of(Pin& pin, const char* byte) {
   const Pin::Access access{pin};
   return *reinterpret_cast<const char*>(access.locate(address_of(byte)).pages.start);
+}
+
+std::ptrdiff_t count_mappings() {
+  std::ifstream maps{"/proc/self/maps"};
+  return std::count(std::istreambuf_iterator<char>{maps}, {}, '\n');
 }
 
 bool keeps_an_unmapped_page() {
@@ -53,7 +60,7 @@ TEST(Pins, ReleaseEachDroppedPageWithItsLastPin) {
 }
 
 TEST(Pins, LeaveAnUnmappedAddressFree) {
-  char* pages = map_filled(2 * kPageSize, kOld);
+  auto* pages = static_cast<char*>(mmap(nullptr, 2 * kPageSize, kReadWrite, kAnonymous, -1, 0));
   const Pin pin{range_of(pages, 2)};
   munmap(pages, kPageSize);
   munmap(pages + kPageSize, kPageSize);
@@ -70,16 +77,18 @@ TEST(Pins, AreAsPinnedAgainOnceTheirProtectionIsRestored) {
   EXPECT_TRUE(Pin::Access{pin}.is_as_pinned());
 }
 
-TEST(Pins, KeepMorePiecesThanAProcessMayHaveMappings) {
-  constexpr std::size_t kCount = 70'000;
+TEST(Pins, KeepManyPiecesInFewMappings) {
+  constexpr std::ptrdiff_t kCount = 2000;
+  const std::ptrdiff_t mappings_before = count_mappings();
   char* page = map_filled(kPageSize, 0);
   std::deque<Pin> pins;
-  for (std::size_t index = 0; index < kCount; ++index) {
+  for (std::ptrdiff_t index = 0; index < kCount; ++index) {
     pins.emplace_back(range_of(page, 1));
     map_filled(kPageSize, static_cast<char>(index + 1), page);
   }
-  for (std::size_t index = 0; index < kCount; ++index)
+  for (std::ptrdiff_t index = 0; index < kCount; ++index)
     ASSERT_EQ(byte_of(pins[index], page), static_cast<char>(index));
+  EXPECT_LT(count_mappings() - mappings_before, kCount / 10);
 }
 
 TEST(Pins, KeepPagesThatGoInTheMiddleOfAnAccessByTheSameThread) {
@@ -120,6 +129,7 @@ TEST(Pins, LetAnInterruptedAccessUnpinWhileAnotherThreadWaitsToUnmap) {
 TEST(Pins, WorkInASignalHandlerThatInterruptsTheirOwnCode) {
   static std::atomic<int> handled;
   static std::atomic<int> failed;
+  handled = 0;
   ASSERT_TRUE(keeps_an_unmapped_page());
   const auto old_handler = std::signal(SIGUSR1, [](int) {
     if (!keeps_an_unmapped_page()) ++failed;
@@ -137,6 +147,23 @@ TEST(Pins, WorkInASignalHandlerThatInterruptsTheirOwnCode) {
   EXPECT_EQ(failed, 0);
 }
 
+TEST(Pins, OfSeveralThreadsAreNotMixedUpWhenAddressesAreReused) {
+  std::array<std::jthread, 4> threads;
+  for (char fill = 1; std::jthread & thread : threads) {
+    thread = std::jthread{[fill] {
+      for (int round = 0; round < 1000; ++round) {
+        auto* page = static_cast<char*>(mmap(nullptr, kPageSize, kReadWrite, kAnonymous, -1, 0));
+        page[0] = fill;
+        Pin pin{range_of(page, 1)};
+        ASSERT_EQ(place_of(pin, page), address_of(page));
+        munmap(page, kPageSize);
+        ASSERT_EQ(byte_of(pin, page), fill);
+      }
+    }};
+    ++fill;
+  }
+}
+
 TEST(Pins, WorkInAChildThatWasForkedWhileAnotherThreadChangedThem) {
   ASSERT_TRUE(keeps_an_unmapped_page());
   const std::jthread worker{[](const std::stop_token& stop) {
@@ -145,9 +172,7 @@ TEST(Pins, WorkInAChildThatWasForkedWhileAnotherThreadChangedThem) {
   for (int round = 0; round < 50; ++round) {
     const pid_t child = fork();
     if (child == 0) _exit(keeps_an_unmapped_page() ? 0 : 1);
-    int status = -1;
-    waitpid(child, &status, 0);
-    ASSERT_EQ(status, 0);
+    ASSERT_EQ(exit_status_of(child), 0);
   }
 }
 

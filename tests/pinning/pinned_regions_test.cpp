@@ -1,9 +1,11 @@
 // A region keeps its pages, whatever the program does to its mappings.
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <atomic>
 #include <string>
@@ -19,6 +21,7 @@ namespace {
 using testing::Each;
 
 constexpr char kWritten = 'w';
+constexpr int kNoUserfaultfd = 77;
 /// Each access spans this many bytes, in two packets.
 constexpr std::uint32_t kAccessSize = 2 * kMtu;
 
@@ -66,9 +69,9 @@ class PinnedRegions : public testing::TestWithParam<std::size_t>, protected Pair
   char* map_file(int sharing, char fill = kOld) const {
     return map_filled(size, fill, nullptr, sharing, file.get());
   }
-  char* attach_segment(char fill, void* at = nullptr) const {
+  char* attach_segment(char fill, void* at) const {
     const int id = shmget(IPC_PRIVATE, size, 0600);
-    void* segment = shmat(id, at, at ? SHM_REMAP : 0);
+    void* segment = shmat(id, at, SHM_REMAP);
     must(shmctl(id, IPC_RMID, nullptr));
     return static_cast<char*>(std::memset(segment, fill, size));
   }
@@ -104,7 +107,7 @@ TEST_P(PinnedRegions, SurviveShmatOverThem) {
 }
 
 TEST_P(PinnedRegions, SurviveShmdt) {
-  char* segment = attach_segment(kOld);
+  char* segment = attach_segment(kOld, pages);
   const auto mr = pin(segment);
   must(madvise(segment + kPageSize, kPageSize, MADV_RANDOM));  // This splits the mapping in three.
   must(shmdt(segment));
@@ -300,9 +303,7 @@ TEST_P(PinnedRegions, KeepTheirPagesOnBothSidesOfAFork) {
     mr.reset();
     _exit(HasFailure() ? 1 : 0);
   }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  EXPECT_EQ(exit_status_of(child), 0);
   expect_old_pages(mr);
 }
 
@@ -320,6 +321,36 @@ TEST_P(PinnedRegions, LoseNoWriteWhileAnotherThreadUnmapsThem) {
     for (std::size_t page = 0; page < 4; ++page)
       ASSERT_EQ(peer_reads(mr, page * kPageSize), std::string(kAccessSize, kWritten));
   }
+}
+
+// Some registration caches learn of unmapped memory in this way.
+TEST_P(PinnedRegions, CanBeDeregisteredByAThreadThatReadsAUserfaultfd) {
+  // A process that has had a userfaultfd keeps pages in another way, so this one is a child.
+  if (const pid_t child = fork(); child != 0) {
+    const int status = exit_status_of(child);
+    if (status == kNoUserfaultfd) GTEST_SKIP() << "userfaultfd is forbidden here";
+    EXPECT_EQ(status, 0);
+    return;
+  }
+  const auto monitor = static_cast<int>(syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY));
+  if (monitor < 0) _exit(kNoUserfaultfd);
+  uffdio_api api{.api = UFFD_API, .features = UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_UNMAP};
+  uffdio_register watched{{address_of(pages), size}, UFFDIO_REGISTER_MODE_MISSING};
+  must(ioctl(monitor, UFFDIO_API, &api) | ioctl(monitor, UFFDIO_REGISTER, &watched));
+  auto mr = pin(pages);
+  std::jthread cache{[&] {
+    // The call below waits for two events: that the pages have moved, and that their old range has
+    // gone.
+    for (uffd_msg message{}; read(monitor, &message, sizeof message) > 0;) {
+      mr.reset();
+      if (message.event == UFFD_EVENT_UNMAP && message.arg.remove.end == address_of(pages) + size)
+        return;
+    }
+  }};
+  char* target = map_filled(size, kNew);
+  const bool has_moved = mremap(pages, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target;
+  cache.join();
+  _exit(has_moved && !mr && target[0] == kOld ? 0 : 1);
 }
 
 TEST_P(PinnedRegions, AreNotWhatOnDemandRegionsAre) {
