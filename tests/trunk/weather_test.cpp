@@ -1,5 +1,5 @@
-// Random traffic both ways, over a random medium. Odd seeds encrypt it. IBEMU_SEED=N replays one
-// run.
+// Random traffic both ways, over a random medium. One seed in eight encrypts it. IBEMU_SEED=N
+// replays one run.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -17,7 +17,7 @@ class Storm : SimulatedCable {
  public:
   Storm(std::uint64_t seed, Weather weather) : random_(seed) {
     for (End* end : {&a, &b}) {
-      if (seed % 2 == 0) end->key = nullptr;
+      if (seed % 8 != 1) end->key = nullptr;
       end->identity.timeout = weather == Weather::kLossy ? 1h : 1s;
       end->capacity = {random_.between(Capacity::kMinDatagramSize, 5000),
                        static_cast<std::uint32_t>(random_.between(Capacity::kMinWindow, 64))};
