@@ -130,7 +130,7 @@ class ProtectedMemory final : public MemoryAccess {
 /// An object that is never destroyed, like direct_memory(), and that is made without malloc().
 template <typename T>
 union Permanent {
-  constexpr Permanent() : object() {}
+  constexpr Permanent() noexcept : object() {}
   ~Permanent() {}  // NOLINT(modernize-use-equals-default): that would delete it.
 
   T object;
@@ -172,19 +172,26 @@ void PinnedMemory::unpin() {
 template <typename Copy>
 bool PinnedMemory::access(const char* verb, std::uint64_t address, std::size_t size, Copy copy) {
   if (!pin_) return false;
+  if (const pinning::Pin::Access pages{*pin_};
+      pages.is_as_pinned() && copy(unprotected_, address, 0, size)) {
+    return true;
+  }
+  return access_in_parts(verb, address, size, copy);
+}
+
+template <typename Copy>
+bool PinnedMemory::access_in_parts(const char* verb, std::uint64_t address, std::size_t size,
+                                   Copy copy) {
   bool has_worked = true;
   const char* taken_by = nullptr;
-  std::uint64_t culprit = address;
-  if (const pinning::Pin::Access pages{*pin_}; pages.is_as_pinned()) [[likely]] {
-    if (copy(unprotected_, address, 0, size)) [[likely]]
-      return true;
-    has_worked = false;
-  } else {
+  std::uint64_t reported_address = address;
+  {
+    const pinning::Pin::Access pages{*pin_};
     for (std::size_t done = 0; has_worked && done < size;) {
       const pinning::Location place = pages.locate(address + done);
       if (!taken_by) {
         taken_by = place.taken_by;
-        culprit = address + done;
+        reported_address = address + done;
       }
       const std::size_t part = std::min<std::uint64_t>(size - done, place.pages.size());
       MemoryAccess& memory = place.is_protected ? the_protected_memory.object : unprotected_;
@@ -193,20 +200,20 @@ bool PinnedMemory::access(const char* verb, std::uint64_t address, std::size_t s
       done += part;
     }
   }
-  if (taken_by || !has_worked) report(verb, culprit, taken_by, has_worked);
+  if (taken_by || !has_worked) report(verb, reported_address, taken_by, has_worked);
   return has_worked;
 }
 
 bool PinnedMemory::read(std::uint64_t address, MutableBytes into) {
   return access("read", address, into.size(),
-                [&](MemoryAccess& memory, std::uint64_t at, std::size_t offset, std::size_t size) {
+                [=](MemoryAccess& memory, std::uint64_t at, std::size_t offset, std::size_t size) {
                   return memory.read(at, into.subspan(offset, size));
                 });
 }
 
 bool PinnedMemory::write(std::uint64_t address, Bytes from) {
   return access("write", address, from.size(),
-                [&](MemoryAccess& memory, std::uint64_t at, std::size_t offset, std::size_t size) {
+                [=](MemoryAccess& memory, std::uint64_t at, std::size_t offset, std::size_t size) {
                   return memory.write(at, from.subspan(offset, size));
                 });
 }

@@ -50,6 +50,9 @@ class PinnedMemory final : public transport::MemoryAccess {
  private:
   template <typename Copy>
   bool access(const char* verb, std::uint64_t address, std::size_t size, Copy copy);
+  template <typename Copy>
+  [[gnu::cold, gnu::noinline]] bool access_in_parts(const char* verb, std::uint64_t address,
+                                                    std::size_t size, Copy copy);
   void report(const char* verb, std::uint64_t address, const char* taken_by, bool has_worked);
 
   transport::Adapter& adapter_;
