@@ -91,13 +91,6 @@ void AdapterClient::close_xrc_domain(Inode inode) {
   state_->control.call("close_xrc_domain", arguments_of(inode));
 }
 
-bool AdapterClient::awaits_paused_process(const Ends& connection) {
-  const Json arguments{{"port", connection.port},
-                       {"peer_lid", connection.peer_lid.value},
-                       {"peer_qp", connection.peer_qp.value}};
-  return state_->control.call("is_paused", arguments).value("paused", false);
-}
-
 void AdapterClient::abandon() {
   ::close(state_->control.fd());
   ::close(state_->doorbell.fd());

@@ -5,7 +5,6 @@
 
 #include "link/attachment.h"
 #include "link/presence.h"
-#include "wire/incident.h"
 
 namespace ibemu::link {
 
@@ -25,6 +24,8 @@ struct AdapterIdentity {
 class AdapterClient {
  public:
   static constexpr std::uint32_t kQpnBlockSize = 256;
+  /// The first number of the block that a QP's number lies in.
+  static constexpr Qpn block_of(Qpn qp) { return Qpn{qp.value - qp.value % kQpnBlockSize}; }
 
   /// Attaches to a device, such as "ibemu0", of the fabric and node that the environment names.
   /// The ports' status is published by the time this returns.
@@ -56,9 +57,6 @@ class AdapterClient {
   };
   void open_xrc_domain(Inode inode, int flags);
   void close_xrc_domain(Inode inode);
-
-  /// Whether this process or the connection's peer has left packets lying for some time.
-  bool awaits_paused_process(const Ends& connection);
 
   /// For a forked child: closes the descriptors and does nothing else, so that the daemon can tell
   /// when the parent dies. Safe in an atfork handler. The object must then be neither used nor

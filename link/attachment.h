@@ -5,6 +5,7 @@
 
 #include "link/node_faults.h"
 #include "link/object_kind.h"
+#include "link/owed_ack_table.h"
 #include "link/published.h"
 #include "link/qp_table.h"
 #include "link/ring.h"
@@ -76,8 +77,17 @@ struct ProcessCounters {
   std::array<std::atomic<std::int32_t>, kObjectNames.size()> objects;
   /// For each slot of NodeFaults. The daemon takes the counts away.
   std::array<std::atomic<std::uint64_t>, NodeFaults::kSlots> faults_fired;
-  /// When the process last turned to packets that it has taken and not finished with, or zero.
-  std::atomic<Instant> unfinished_since;
+};
+
+/// How far a process has come with the packets that it has taken from its rings. In each of these,
+/// the time zero stands for nothing.
+struct ProcessActivity {
+  /// When it last took in or sent a packet.
+  std::atomic<Instant> last_active;
+  /// When it took the packets in that it is working on.
+  std::atomic<Instant> receiving_since;
+  /// For each channel, since when a responder has been waiting for its turn to send.
+  std::array<std::atomic<Instant>, kChannelCount> answers_wait_since;
 };
 
 struct Attachment {
@@ -87,6 +97,7 @@ struct Attachment {
   /// A capture wants the packets that the process drops.
   std::atomic<std::uint32_t> is_captured;
   alignas(kFalseSharingRange) ProcessCounters counters;
+  ProcessActivity activity;
 
   /// Woken by the doorbell, after a packet or when a full ring has room.
   alignas(kFalseSharingRange) SleepFlag daemon_asleep;
@@ -97,6 +108,7 @@ struct Attachment {
   Rings to_process;
   Ring journal;
   QpTable queue_pairs;
+  OwedAckTable owed_acks;
 };
 
 }  // namespace ibemu::link

@@ -16,7 +16,8 @@ class JournalWriter {
  public:
   explicit JournalWriter(Ring& ring) : ring_(ring) {}
 
-  void write(const IncidentReport& incident) { write(incident, /*packet_follows=*/false); }
+  /// Returns false if there was no room for it.
+  bool write(const IncidentReport& incident) { return write(incident, /*packet_follows=*/false); }
   /// For a capture.
   void write_dropped_packet(const IncidentReport& drop, Bytes packet);
 

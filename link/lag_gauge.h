@@ -16,6 +16,7 @@ class LagGauge {
     if (latest_.position() == ring.position()) return;
     latest_.set(ring.position(), now);
     if (now - probe_.time() > kProbeInterval && ring.consumed() >= probe_.position()) {
+      read_until_.store(probe_.time(), std::memory_order_relaxed);
       probe_.set(ring.position(), now);
     }
   }
@@ -23,6 +24,11 @@ class LagGauge {
   /// Whether some unread packet was written before `time`. It may overlook one.
   bool has_unread_before(Instant time, Ring::Position consumed) const {
     return probe_.is_unread_before(time, consumed) || latest_.is_unread_before(time, consumed);
+  }
+
+  /// Whether the reader is sure to have taken every packet that was written by `time`.
+  bool has_read_until(Instant time, Ring::Position consumed) const {
+    return consumed >= latest_.position() || read_until_.load(std::memory_order_relaxed) > time;
   }
 
  private:
@@ -46,6 +52,7 @@ class LagGauge {
 
   Milestone probe_;  ///< Kept until the reader has passed it.
   Milestone latest_;
+  std::atomic<Instant> read_until_;  ///< The time of the last probe that the reader has passed.
 };
 
 }  // namespace ibemu::link

@@ -47,14 +47,16 @@ struct LaneNotice {
     kEntered,
     kRevoked,
     kLeft,
-    kSpoilt
+    kSpoilt,
+    /// This one is not about a lane. It ends the queue check that the process asked for on `flow`.
+    kQueuesChecked
   };
 
   static std::optional<LaneNotice> parse(Bytes record) {
     if (record.size() != sizeof(LaneNotice)) return std::nullopt;
     LaneNotice notice;
     std::memcpy(static_cast<void*>(&notice), record.data(), sizeof notice);
-    if (notice.kind < Kind::kWanted || notice.kind > Kind::kSpoilt) return std::nullopt;
+    if (notice.kind < Kind::kWanted || notice.kind > Kind::kQueuesChecked) return std::nullopt;
     return notice;
   }
   Bytes bytes() const { return {reinterpret_cast<const std::uint8_t*>(this), sizeof *this}; }

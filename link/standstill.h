@@ -16,16 +16,18 @@ class Standstill {
   bool has_lasted(Instant now, Ring::Position consumed) {
     if (consumed > consumed_) {
       consumed_ = consumed;
-      deadline_ = now + kPatience;
+      since_ = now;
     }
-    return now >= deadline_;
+    return now >= deadline();
   }
   /// When to ask again.
-  Instant deadline() const { return deadline_; }
+  Instant deadline() const { return since_ + kPatience; }
+  /// When the reader was last seen to move.
+  Instant since() const { return since_; }
 
  private:
   std::optional<Ring::Position> consumed_;
-  Instant deadline_;
+  Instant since_;
 };
 
 }  // namespace ibemu::link

@@ -69,6 +69,7 @@ Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provis
     site_->open_trunks(loop_);
     rdma_cm_.on_change = [site = site_.get()] { site->note_change(); };
     inquest_.consult(site_->polls());
+    hosts_.queue_checks().consult(site_->polls());
   }
   std::erase_if(provisions.scenario.faults, [&](const fabric::FaultSpec& fault) {
     return !fabric_.is_local(fabric_.victim_of(fault));

@@ -140,7 +140,7 @@ bool Hosts::poll(Instant now) {
     if (!process->offence().empty() && !process->is_out_of_service()) cut_off(now, *process);
   }
   if (any_hung_up) moved |= see_off_departed(now);
-  return moved;
+  return queue_checks_.advance(now) || moved;
 }
 
 /// Returns true if any has only just left.
@@ -156,14 +156,16 @@ bool Hosts::see_off_departed(Instant now) {
   }
   std::erase_if(processes_, [&](const auto& process) {
     if (!process->has_hung_up() || process->has_packets_to_send()) return false;
+    // What it wrote into its lanes must arrive before the acknowledgements that it owed.
     lanes_.forget(*process);
-    return true;
+    return process->send_owed_acks(now);
   });
   return has_news;
 }
 
 bool Hosts::read_journal(Process& process) {
   return !process.has_departed && process.read_journal([&](link::JournalEntry entry) {
+    if (entry.kind == Incident::Kind::kQueueCheck) return queue_checks_.begin(process, entry.ends);
     witness_.on_entry(process, std::move(entry));
   });
 }
@@ -173,6 +175,7 @@ bool Hosts::retire(Instant now, Process& process) {
   Adapter& owner = adapter(process.adapter());
   if (std::ranges::count(owner.processes(), &process) == 0) return false;
   owner.remove(process);
+  queue_checks_.forget(process);
   lanes_.revoke_those_to(process);
   process.release_fabric(now);
   return true;
@@ -220,7 +223,7 @@ void Hosts::announce_sleep() {
 }
 
 Deadline Hosts::hand_over() {
-  Deadline deadline;
+  Deadline deadline = queue_checks_.deadline();
   for (const auto& process : processes_) deadline = earliest(deadline, process->hand_over());
   return deadline;
 }

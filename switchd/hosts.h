@@ -9,6 +9,7 @@
 #include "fabric/why/causes.h"
 #include "switchd/adapter.h"
 #include "switchd/lanes.h"
+#include "switchd/queue_checks.h"
 #include "switchd/sysfs.h"
 #include "switchd/timeline.h"
 #include "switchd/verb_faults.h"
@@ -42,6 +43,7 @@ class Hosts final : public fabric::Hosts {
   const Adapter* find(fabric::DeviceId device) const;
 
   Lanes& lanes() { return lanes_; }
+  QueueChecks& queue_checks() { return queue_checks_; }
 
   const fabric::LidOwners& lid_owners() const { return lid_owners_; }
   Adapter::Owner owner_of(Lid lid, Qpn qp) const;
@@ -110,6 +112,8 @@ class Hosts final : public fabric::Hosts {
   Witness& witness_;
   fabric::LidOwners lid_owners_;
   Lanes lanes_;
+  QueueChecks queue_checks_{fabric_, lid_owners_,
+                            [this](Lid lid, Qpn qp) { return owner_of(lid, qp).process; }};
   VerbFaults verb_faults_;
   Timeline timeline_;
   std::vector<Blow> blows_;

@@ -2,15 +2,20 @@
 
 namespace ibemu::switchd {
 
+bool Inbox::can_admit() {
+  if (reader_ == Reader::kMoving) return has_room();
+  return reader_ == Reader::kStopped || backlog_bytes_ < kMaxBacklog;
+}
+
 bool Inbox::admits() {
-  if (paused_ || has_room()) return true;
+  if (can_admit()) return true;
   refused_ = true;
   return false;
 }
 
 bool Inbox::put(Bytes packet) {
   if (backlog_.empty() && writer_.write(packet)) {
-    paused_ = false;
+    reader_ = Reader::kMoving;
     return true;
   }
   return enqueue(packet, kMaxBacklog);
@@ -22,7 +27,7 @@ bool Inbox::put(const link::LaneNotice& notice) {
 }
 
 bool Inbox::enqueue(Bytes record, std::size_t limit) {
-  if (backlog_bytes_ + record.size() > limit) return false;
+  if (backlog_bytes_ >= limit) return false;
   backlog_.emplace_back(record.begin(), record.end());
   backlog_bytes_ += record.size();
   return true;
@@ -36,8 +41,9 @@ Inbox::Serviced Inbox::service(Instant now) {
     backlog_.pop_front();
     serviced.wrote = true;
   }
-  paused_ = standstill_.has_lasted(now, consumed);
-  if (refused_ && (paused_ || has_room())) {
+  reader_ = standstill_.has_lasted(now, consumed) ? Reader::kPaused : Reader::kMoving;
+  if (now >= standstill_.since() + kStoppedAfter) reader_ = Reader::kStopped;
+  if (refused_ && can_admit()) {
     refused_ = false;
     serviced.resume = true;
   }
@@ -46,7 +52,7 @@ Inbox::Serviced Inbox::service(Instant now) {
 
 Deadline Inbox::deadline() const {
   if (!refused_) return std::nullopt;
-  return standstill_.deadline();
+  return reader_ == Reader::kMoving ? standstill_.deadline() : standstill_.since() + kStoppedAfter;
 }
 
 }  // namespace ibemu::switchd

@@ -13,10 +13,12 @@ namespace ibemu::switchd {
 ///
 /// A full ring pushes back on the fabric, as a busy adapter would. But hardware does not stop for a
 /// breakpoint, and other processes share the VL. So once the reader has made no progress for
-/// kPatience, packets queue up to kMaxBacklog bytes, and past that they are dropped.
+/// kPatience, packets queue up to kMaxBacklog bytes. A reader that only waits for a core must lose
+/// nothing, so a full queue pushes back again. Packets are dropped only after kStoppedAfter.
 class Inbox {
  public:
   static constexpr Duration kPatience = link::Standstill::kPatience;
+  static constexpr Duration kStoppedAfter = std::chrono::seconds{1};
   static constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
   static constexpr std::size_t kRoomForNotices = std::size_t{1} << 20;
 
@@ -55,15 +57,21 @@ class Inbox {
   bool has_unread_before(Instant time) const {
     return lag_->has_unread_before(time, writer_.consumed());
   }
+  bool has_read_until(Instant time) const {
+    return backlog_.empty() && lag_->has_read_until(time, writer_.consumed());
+  }
 
  private:
+  enum class Reader : std::uint8_t { kMoving, kPaused, kStopped };
+
+  bool can_admit();
   bool has_room() { return backlog_.empty() && !writer_.reserve().empty(); }
   bool enqueue(Bytes record, std::size_t limit);
 
   link::RingWriter writer_;
   link::Ring::Position mark_ = 0;
   bool refused_ = false;
-  bool paused_ = false;
+  Reader reader_ = Reader::kMoving;
   link::Standstill standstill_;
   std::unique_ptr<link::LagGauge> lag_ = std::make_unique<link::LagGauge>();
   std::deque<std::vector<std::uint8_t>> backlog_;

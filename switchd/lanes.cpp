@@ -186,6 +186,13 @@ bool Lanes::has_unread_before(const Process& reader, Instant time) const {
   });
 }
 
+bool Lanes::has_read_until(const Process& reader, Instant time) const {
+  return std::ranges::all_of(grants_ | std::views::values, [&](const Grant& grant) {
+    return grant.reader != &reader || !grant.is_open ||
+           grant.shared().lag.has_read_until(time, grant.shared().ring.consumed);
+  });
+}
+
 Lanes::Summary Lanes::summary() {
   const auto is_in_use = [](const Grant& grant) { return grant.is_open && !grant.is_revoked; };
   Summary summary{.in_use = static_cast<std::size_t>(

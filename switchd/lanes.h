@@ -27,6 +27,7 @@ class Lanes final : public Process::LaneOffice {
 
   bool take_notice(Instant now, Process& sender, const link::LaneNotice& notice) override;
   bool has_unread_before(const Process& reader, Instant time) const override;
+  bool has_read_until(const Process& reader, Instant time) const override;
 
   /// No packet that is begun after these return takes one of the lanes.
   void revoke_all();

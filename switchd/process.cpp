@@ -13,6 +13,8 @@ using link::for_each_channel;
 constexpr unsigned kBatch = 32;
 /// A running process gets through a full ring in less.
 constexpr Duration kLongestTurn = std::chrono::milliseconds{2};
+/// A process that is only short of CPU time gets a turn sooner than this.
+constexpr Duration kStoppedAfter = std::chrono::milliseconds{500};
 
 link::Descriptors new_attachment() {
   link::Descriptors descriptors(link::kAttachmentDescriptors);
@@ -96,17 +98,42 @@ void Process::publish(link::NodeFaults faults) {
   doorbell_.ring();
 }
 
-bool Process::is_paused(Instant now) const {
-  const Instant unfinished = shared_.counters.unfinished_since.load(std::memory_order_relaxed);
-  return (unfinished != Instant{} && unfinished < now - kLongestTurn) || has_unread_packets(now);
+bool Process::is_active(Instant now) const {
+  return shared_.activity.last_active.load() >= now - kStoppedAfter;
+}
+
+bool Process::is_stopped(Instant now) const {
+  if (is_active(now)) return false;
+  const link::ProcessActivity& activity = shared_.activity;
+  const auto is_set = [](const std::atomic<Instant>& since) { return since.load() != Instant{}; };
+  return has_unread_before(now - kStoppedAfter) || is_set(activity.receiving_since) ||
+         (std::ranges::any_of(activity.answers_wait_since, is_set) && !has_packets_to_send());
 }
 
 bool Process::has_unread_packets(Instant now) const {
-  const Instant overdue = now - kLongestTurn;
-  const auto lags = [&](const Channel& channel) {
-    return channel.inbox.has_unread_before(overdue);
-  };
-  return std::ranges::any_of(channels_, lags) || lanes_.has_unread_before(*this, overdue);
+  return has_unread_before(now - kLongestTurn);
+}
+
+bool Process::has_unread_before(Instant time) const {
+  const auto lags = [&](const Channel& channel) { return channel.inbox.has_unread_before(time); };
+  return std::ranges::any_of(channels_, lags) || lanes_.has_unread_before(*this, time);
+}
+
+bool Process::has_read_until(Instant time) const {
+  const auto has_read = [&](const Channel& channel) { return channel.inbox.has_read_until(time); };
+  return std::ranges::all_of(channels_, has_read) && lanes_.has_read_until(*this, time);
+}
+
+bool Process::has_answered_until(std::size_t channel, Instant time) const {
+  const auto is_past = [&](Instant since) { return since == Instant{} || since > time; };
+  return is_past(shared_.activity.receiving_since) &&
+         is_past(shared_.activity.answers_wait_since[channel]);
+}
+
+std::optional<link::Ring::Position> Process::sending_position(std::size_t channel) const {
+  if ((sending_channels() >> channel & 1) == 0) return std::nullopt;
+  const link::RingReader& ring = channels_[channel].outgoing;
+  return ring.peek().empty() ? std::nullopt : std::optional{ring.position()};
 }
 
 fabric::PortId Process::port_of(std::size_t channel) const {
@@ -257,6 +284,20 @@ bool Process::has_packets_to_send() const {
     any |= !channels_[c].since_hang_up.is_over() && !channels_[c].outgoing.peek().empty();
   });
   return any;
+}
+
+bool Process::send_owed_acks(Instant now) {
+  if (!program_->fatal.empty() || !offence_.empty()) return true;
+  std::array<std::uint8_t, wire::kMaxPacketSize> packet;
+  for (const auto records = shared_.owed_acks.used(); next_owed_ack_ < records.size();
+       ++next_owed_ack_) {
+    const wire::OwedAck& record = records[next_owed_ack_];
+    const std::uint8_t port = record.port();
+    if (!record.is_owed() || port < 1 || port > ports_.size()) continue;
+    const std::size_t size = record.build(packet);
+    if (size != 0 && !fabric_.send(now, {adapter_, port}, Bytes{packet}.first(size))) return false;
+  }
+  return true;
 }
 
 }  // namespace ibemu::switchd

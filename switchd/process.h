@@ -32,8 +32,9 @@ class Process {
 
     /// Returns false if the notice has to wait, and with it all that is behind it.
     virtual bool take_notice(Instant now, Process& sender, const link::LaneNotice& notice) = 0;
-    /// As in link::LagGauge, of any lane to the process.
+    /// As in link::LagGauge, of the lanes to the process.
     virtual bool has_unread_before(const Process& reader, Instant time) const = 0;
+    virtual bool has_read_until(const Process& reader, Instant time) const = 0;
   };
 
   /// How many the daemon keeps for it.
@@ -59,10 +60,20 @@ class Process {
 
   void publish(std::uint8_t port, const link::PortStatus& status);
   void publish(link::NodeFaults faults);
-  /// Whether it has left work lying that a running process would have done.
-  bool is_paused(Instant now) const;
-  /// Whether that work includes packets which it has not taken yet.
+  /// Whether it has had work for a long time, and has done none.
+  bool is_stopped(Instant now) const;
+  /// Whether it has taken in or sent a packet lately.
+  bool is_active(Instant now) const;
+  /// Whether packets have waited for it for longer than they would if it had a core to itself.
   bool has_unread_packets(Instant now) const;
+
+  // A queue check follows the packets through a process with these three.
+  /// Whether it has taken in every packet that had reached it by `time`.
+  bool has_read_until(Instant time) const;
+  /// Whether each of its responders that had an answer to send by `time` has had a turn since.
+  bool has_answered_until(std::size_t channel, Instant time) const;
+  /// How far the daemon has read the ring from it. Nothing if the ring is empty.
+  std::optional<link::Ring::Position> sending_position(std::size_t channel) const;
 
   /// Hands the fabric a batch from each ring, and moves queued packets on. Returns true if any
   /// packet moved.
@@ -95,6 +106,9 @@ class Process {
   /// Stops holding up the fabric, once nothing more is delivered to this process.
   void release_fabric(Instant now);
   bool has_packets_to_send() const;
+  /// For a process that has hung up, once its rings are empty and its lanes have ended: sends the
+  /// acknowledgements that it still owed. Returns false if some have to wait for credit.
+  bool send_owed_acks(Instant now);
 
   /// The daemon has heard the last of it.
   bool has_departed = false;
@@ -116,6 +130,7 @@ class Process {
   Inbox& inbox_for_news(std::size_t channel);
   bool send_batch(Instant now, std::size_t channel);
   bool service(Instant now, std::size_t channel);
+  bool has_unread_before(Instant time) const;
   void mark_inboxes(Instant now);
   void wake_thread();
   void count_violations();
@@ -140,6 +155,7 @@ class Process {
   bool has_one_sided_request_ = false;
   Deadline grace_ends_;
   bool hung_up_ = false;
+  std::size_t next_owed_ack_ = 0;
   link::Garbage garbage_;
   std::string_view offence_;
 

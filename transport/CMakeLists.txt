@@ -3,7 +3,7 @@ find_package(fmt REQUIRED)
 # It borrows the enumerations and plain structs of <infiniband/verbs.h>, and calls nothing there.
 ibemu_library(transport PER_PACKET LTO
   SOURCES
-    adapter.cpp directory.cpp scheduler.cpp
+    adapter.cpp directory.cpp owed_acks.cpp scheduler.cpp
     memory/key_faults.cpp memory/key_table.cpp memory/memory_access.cpp memory/regions.cpp
     qp/config.cpp qp/packets.cpp qp/queue_pair.cpp qp/transitions.cpp qp/work_requests.cpp
     queues/completion_gate.cpp queues/completion_queue.cpp queues/receive_queue.cpp

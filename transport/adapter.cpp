@@ -17,7 +17,8 @@ void Adapter::start_audit() { audit_ = std::make_unique<Audit>(*this); }
 
 void Adapter::set_port(std::uint8_t number, const PortAttributes& port) {
   const PortAttributes before = std::exchange(ports_[number - 1], port);
-  if (before.pkeys == port.pkeys && before.sl_to_vl == port.sl_to_vl) return;
+  if (before.lid == port.lid && before.pkeys == port.pkeys && before.sl_to_vl == port.sl_to_vl)
+    return;
   for (const auto& [qpn, qp] : directory_.queue_pairs()) qp->note_path_change();
 }
 
@@ -113,6 +114,7 @@ void Adapter::fail(std::string_view cause) {
 void Adapter::disown_queue_pairs() {
   for (const auto& [number, qp] : directory_.queue_pairs()) qp->disown();
   directory_.clear();
+  owed_acks_.disown();
 }
 
 }  // namespace ibemu::transport

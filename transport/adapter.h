@@ -4,6 +4,7 @@
 
 #include "transport/directory.h"
 #include "transport/memory/key_table.h"
+#include "transport/owed_acks.h"
 #include "transport/queues/completion_gate.h"
 #include "transport/reports/reporter.h"
 #include "transport/scheduler.h"
@@ -59,6 +60,7 @@ class Adapter {
   /// Whether packets wait to be sent, for lack of budget or of room.
   bool has_backlog() const { return scheduler_.has_work(); }
   bool has_backlog(Egress egress) const { return scheduler_.has_work(egress); }
+  Deadline answers_wait_since(Egress egress) const { return scheduler_.answers_wait_since(egress); }
 
   /// Does nothing before the deadline.
   void handle_timeouts() { timers_.expire(now_); }
@@ -85,6 +87,7 @@ class Adapter {
   KeyTable& keys() { return keys_; }
   Directory& directory() { return directory_; }
   Scheduler& scheduler() { return scheduler_; }
+  OwedAcks& owed_acks() { return owed_acks_; }
   TimerQueue& timers() { return timers_; }
   /// Null unless it has been started.
   Audit* audit() const { return audit_.get(); }
@@ -110,6 +113,7 @@ class Adapter {
   KeyTable keys_;
   Directory directory_;
   Scheduler scheduler_;
+  OwedAcks owed_acks_{host_, scheduler_};
   TimerQueue timers_;
   CompletionGate completion_gate_{*this};
   Reporter reporter_{host_};

@@ -3,6 +3,7 @@
 #include "wire/bytes.h"
 #include "wire/flow.h"
 #include "wire/incident.h"
+#include "wire/owed_ack.h"
 #include "wire/qp_outline.h"
 
 namespace ibemu::transport {
@@ -27,12 +28,14 @@ class Host {
   virtual ~Host() = default;
 
   /// Lends room for one packet of any size, or nothing if the fabric is pushing back.
-  ///
-  /// Some room should be kept for acknowledgements. A program may destroy its QP, or exit, as soon
-  /// as it has polled a receive, and an ACK that had not left by then would never do so.
+  /// Some room should be kept for acknowledgements, so that they do not wait behind data.
   virtual MutableBytes reserve(const Flow& flow, Traffic traffic) = 0;
   /// Sends the first `size` bytes of the last reservation.
   virtual void publish(std::size_t size) = 0;
+
+  /// One of kMaxOwedAcks records, which start empty and never move. If the adapter's process ends,
+  /// the host should have what they still owe sent.
+  virtual wire::OwedAck& owed_ack(std::uint32_t index) = 0;
 
   /// The processes of a node share its QP numbers.
   struct QpnBlock {
@@ -53,9 +56,10 @@ class Host {
   virtual void count_drop(const IncidentReport& drop, Bytes packet) = 0;
   virtual void report(const IncidentReport& incident) = 0;
 
-  /// Whether a missing acknowledgement may only be waiting for a process to run, at either end.
-  /// Hardware would have answered without it.
-  virtual bool awaits_paused_process(const Ends& /*connection*/) { return false; }
+  /// Whether a packet that was sent by `sent`, or the answer to it, may still be in a queue that
+  /// hardware would not have: one that waits for a busy or stopped process to run. The host may say
+  /// yes while it finds out, and will soon be asked again.
+  virtual bool may_still_be_queued(const Ends& /*connection*/, Instant /*sent*/) { return false; }
 };
 
 }  // namespace ibemu::transport

@@ -6,6 +6,8 @@
 namespace ibemu::transport {
 
 inline constexpr std::uint32_t kMaxQps = 1U << 17;
+/// Each QP may owe an acknowledgement, and so may as many QPs that have been destroyed.
+inline constexpr std::uint32_t kMaxOwedAcks = 2 * kMaxQps;
 inline constexpr std::uint32_t kMaxWorkRequests = 32768;
 inline constexpr std::uint32_t kMaxSrqWorkRequests = kMaxWorkRequests - 1;
 inline constexpr std::uint32_t kMaxSges = 30;

@@ -35,6 +35,7 @@ Turn take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t
     const MutableBytes slot = host.reserve(*flow, traffic);
     if (slot.empty()) return {.used = used, .is_refused = used == 0};
     if (const std::size_t size = source.transmit(slot)) host.publish(size);
+    if (traffic != Traffic::kRequest) source.after_answer();
   }
   return {.used = used};
 }
@@ -56,10 +57,12 @@ void Scheduler::wake(PacketSource& source) {
   Line& line = queues_[index].line(source.next_traffic());
   line.length = line.sources.empty() ? 1 : line.length + 1;
   line.sources.push_back(source);
+  source.queued_at_ = last_run_;
   waiting_ |= 1U << index;
 }
 
 std::size_t Scheduler::run(Instant now, Host& host, std::size_t budget) {
+  last_run_ = now;
   std::size_t total = 0;
   for (std::uint32_t left = waiting_; left != 0; left &= left - 1) {
     const unsigned index = std::countr_zero(left);
@@ -71,6 +74,21 @@ std::size_t Scheduler::run(Instant now, Host& host, std::size_t budget) {
     total += used;
   }
   return total;
+}
+
+void Scheduler::serve_early(PacketSource& source, Host& host, std::size_t limit) {
+  const Flow* flow = source.next_flow();
+  if (flow) take_turn(source, egress_of(*flow), source.next_traffic(), limit, host);
+  if (!source.next_flow()) source.unlink();
+}
+
+Deadline Scheduler::answers_wait_since(Egress egress) const {
+  Deadline since;
+  for (const Traffic traffic : {Traffic::kAcknowledgement, Traffic::kResponse}) {
+    const auto& sources = queues_[index_of(egress)].line(traffic).sources;
+    if (!sources.empty()) since = earliest(since, sources.front().queued_at_);
+  }
+  return since;
 }
 
 std::size_t Scheduler::serve(Egress egress, Host& host, std::size_t budget) {

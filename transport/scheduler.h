@@ -20,6 +20,13 @@ class PacketSource : public boost::intrusive::list_base_hook<
   virtual Traffic next_traffic() const = 0;
   /// Does that work. Returns the size of the packet in `slot`, or 0 if the work made none.
   virtual std::size_t transmit(MutableBytes slot) = 0;
+  /// Called once the result of transmit() is with the host, unless it was a request.
+  virtual void after_answer() {}
+
+ private:
+  friend class Scheduler;
+
+  Instant queued_at_;
 };
 
 /// Shares each egress among the QPs that have something to send. Idle QPs cost it nothing.
@@ -33,10 +40,15 @@ class Scheduler {
   /// Fills at most `budget` slots on each egress. Returns how many it filled in all.
   std::size_t run(Instant now, Host& host, std::size_t budget);
 
+  /// Lets a source send up to `limit` packets now, ahead of the others, as far as there is room.
+  void serve_early(PacketSource& source, Host& host, std::size_t limit);
+
   bool has_work() const { return waiting_ != 0; }
   bool has_work(Egress egress) const { return (waiting_ >> index_of(egress) & 1) != 0; }
   /// When the egress last took a packet.
   Instant last_moved(Egress egress) const { return queues_[index_of(egress)].last_moved; }
+  /// Since when a responder has been waiting for its turn there, at the most. Nothing if none is.
+  Deadline answers_wait_since(Egress egress) const;
 
  private:
   struct Line {
@@ -49,6 +61,7 @@ class Scheduler {
     Instant last_moved;
 
     Line& line(Traffic traffic) { return lines[static_cast<std::size_t>(traffic)]; }
+    const Line& line(Traffic traffic) const { return lines[static_cast<std::size_t>(traffic)]; }
     /// Which line goes next, if any holds a source.
     std::optional<Traffic> next();
   };
@@ -60,6 +73,7 @@ class Scheduler {
 
   std::array<Queue, kMaxPorts * kMaxDataVls> queues_;
   std::uint32_t waiting_ = 0;  ///< A bit for each queue that may hold a source.
+  Instant last_run_;
 };
 
 }  // namespace ibemu::transport

@@ -1,8 +1,8 @@
 find_library(ISAL_LIBRARY isal REQUIRED)
 
 ibemu_library(wire PER_PACKET LTO
-  SOURCES crc.cpp drop_reason.cpp flow_control.cpp ip_address.cpp opcode.cpp packet.cpp pcapng.cpp port.cpp types.cpp
-          vcrc.cpp
+  SOURCES crc.cpp drop_reason.cpp flow_control.cpp ip_address.cpp opcode.cpp owed_ack.cpp
+          packet.cpp pcapng.cpp port.cpp types.cpp vcrc.cpp
   USES "${ISAL_LIBRARY}")
 
 ibemu_library(mad

@@ -32,7 +32,9 @@ struct Incident {
     kDrop,
     kStall,     ///< A reliable QP has long had no acknowledgement,
     kProgress,  ///< and now it has, or has given up.
-    kLast = kProgress,
+    /// An acknowledgement is overdue, and the adapter asks whether it may still be in some queue.
+    kQueueCheck,
+    kLast = kQueueCheck,
   };
   /// Where the cause is to be found, if the adapter does not know it.
   enum class Lead : std::uint8_t { kNone, kPeersRefusal, kSilence };

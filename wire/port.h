@@ -1,6 +1,7 @@
 // What a port is, as its subnet manager and its users see it. Enumerators have PortInfo's values.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -68,6 +69,9 @@ struct PortAttributes {
   constexpr std::uint8_t path_bits_mask() const {
     return static_cast<std::uint8_t>((1U << lmc) - 1);
   }
+  /// An SL that the port maps to VL15 is to be discarded (7.6.6). The port does that, and counts
+  /// it, so such packets queue with those of the last data VL.
+  constexpr Vl data_vl_of(Sl sl) const { return std::min(sl_to_vl[sl.value], Vl{kMaxDataVls - 1}); }
   constexpr Gid gid(std::size_t index) const {
     return guids[index] == Guid{} ? Gid{} : Gid{gid_prefix, guids[index]};
   }

@@ -279,6 +279,21 @@ std::optional<std::string> Causes::of_stall(PortId from, Lid dlid, Sl sl) const 
   return std::nullopt;
 }
 
+bool Causes::is_hindered(PortId from, Lid dlid, Sl sl) const {
+  const auto slows = [](const FaultSpec& spec) {
+    using enum FaultKind;
+    return spec.kind == kDelay || spec.kind == kReorder || spec.kind == kCreditLoss;
+  };
+  const auto is_jammed = [&](LaneId lane) {
+    const auto starvation = stuck(lane);
+    if (!starvation) return false;
+    const Jam jam = follow(lane, *starvation);
+    return jam.lanes.size() > 1 || jam.starvation.is_withheld || !jam.starvation.host_is_full;
+  };
+  return fabric_.topology().time_scale || blame_on_route(from, dlid, sl, "", slows) ||
+         std::ranges::any_of(fabric_.route(from, dlid, sl), is_jammed);
+}
+
 std::vector<std::string> Causes::stalls() const {
   std::map<LaneId, std::pair<Jam, std::size_t>> jams;
   const auto look_at = [&](LaneId lane) {

@@ -40,6 +40,9 @@ class Causes {
   std::optional<std::string> of_stall(PortId from, Lid dlid, Sl sl) const;
   /// Whether the tables and working links lead there, within this site.
   bool reaches(PortId from, Lid dlid) const;
+  /// Whether packets on that way are slow or stuck as they could be on hardware: through pacing, a
+  /// fault or a credit loop. Waiting for a process to take its packets is none of these.
+  bool is_hindered(PortId from, Lid dlid, Sl sl) const;
   /// The faults on that way that can hold packets up for so long, and that flip their bits.
   std::optional<std::string> of_delay(PortId from, Lid dlid, Sl sl, Duration least) const;
   std::optional<std::string> of_damage(PortId from, Lid dlid) const;

@@ -162,7 +162,7 @@ std::size_t Engine::transmit() {
     total += sent = adapter_.transmit(kBatch);
     link_->notify(adapter_.now());
   } while (sent >= kBatch && total < kMaxPacketsInCall);
-  link_->set_unfinished(total >= kMaxPacketsInCall ? adapter_.now() : Instant{});
+  link_->show_activity(adapter_, /*has_sent=*/total != 0);
   // What one thread has completed, another may be asleep waiting for.
   if (sleeping_pollers_ != 0 && adapter_.has_completions()) link_->presence().poller_asleep.wake();
   return total;
@@ -176,9 +176,9 @@ void Engine::report(const IncidentReport& incident) {
   if (link_) link_->report(incident);
 }
 
-bool Engine::awaits_paused_process(const Ends& connection) {
+bool Engine::may_still_be_queued(const Ends& connection, Instant sent) {
   return adapter_.port(connection.port).state == PortState::kActive &&
-         link_->awaits_paused_process(connection);
+         link_->may_still_be_queued(adapter_.now(), connection, sent);
 }
 
 transport::Host::QpnBlock Engine::claim_qpns() {

@@ -100,6 +100,9 @@ class Engine final : private transport::Host {
     return link_->reserve(adapter_.now(), flow, traffic);
   }
   void publish(std::size_t size) override { link_->publish(size); }
+  wire::OwedAck& owed_ack(std::uint32_t index) override {
+    return link_->shared().owed_acks.at(index);
+  }
   QpnBlock claim_qpns() override;
   void show(std::uint32_t row, const QpOutline& qp) override {
     if (link_) link_->shared().queue_pairs.store(row, qp);
@@ -110,7 +113,7 @@ class Engine final : private transport::Host {
   void count_payload(std::size_t bytes) override { link_->count_payload(bytes); }
   void count_drop(const IncidentReport& drop, Bytes packet) override;
   void report(const IncidentReport& incident) override;
-  bool awaits_paused_process(const Ends& connection) override;
+  bool may_still_be_queued(const Ends& connection, Instant sent) override;
 
   bool is_connected() const { return link_ && !failed_; }
   /// Whether more may happen under a lock than its holder asks for.

@@ -9,15 +9,19 @@ using link::for_each_channel;
 
 static_assert(link::kMaxPorts == transport::kMaxPorts);
 static_assert(link::QpTable::kRows == transport::kMaxQps);
+static_assert(link::OwedAckTable::kSize == transport::kMaxOwedAcks);
 
 /// Of each ring: room for a thousand ACKs.
 constexpr std::size_t kKeptForAcks = 1024 * link::Ring::kAlignment;
 
+constexpr transport::Egress egress_of(std::size_t channel) {
+  return {link::port_of_channel(channel), link::vl_of_channel(channel)};
+}
+
 template <typename Visit>
 void for_each_backlog(const transport::Adapter& adapter, Visit visit) {
   for_each_channel(adapter.has_backlog() ? ~0U : 0, [&](std::size_t channel) {
-    if (adapter.has_backlog({link::port_of_channel(channel), link::vl_of_channel(channel)}))
-      visit(channel);
+    if (adapter.has_backlog(egress_of(channel))) visit(channel);
   });
 }
 
@@ -56,8 +60,24 @@ void FabricLink::report(const IncidentReport& incident) {
   daemon_has_work_ = true;
 }
 
-bool FabricLink::awaits_paused_process(const Ends& connection) {
-  return is_intact() && pauses_.ask(*client_, connection);
+bool FabricLink::may_still_be_queued(Instant now, const Ends& connection, Instant sent) {
+  if (queue_checks_.has_checked(now, connection, sent)) return false;
+  daemon_has_work_ = true;
+  return true;
+}
+
+void FabricLink::show_activity(const transport::Adapter& adapter, bool has_sent) {
+  link::ProcessActivity& activity = shared_.activity;
+  if (has_sent) activity.last_active.store(adapter.now(), std::memory_order_relaxed);
+  if (std::exchange(has_shown_backlog_, adapter.has_backlog()) || adapter.has_backlog()) {
+    for_each_channel(~0U, [&](std::size_t channel) {
+      const Deadline since = adapter.answers_wait_since(egress_of(channel));
+      // A responder that has waited from before the first transmit() must not look like none.
+      activity.answers_wait_since[channel].store(
+          since ? std::max(*since, Instant{Duration{1}}) : Instant{}, std::memory_order_relaxed);
+    });
+  }
+  activity.receiving_since.store({}, std::memory_order_release);
 }
 
 void FabricLink::notify(Instant now) {
@@ -70,6 +90,14 @@ void FabricLink::notify(Instant now) {
 }
 
 std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget) {
+  const std::size_t total = has_input() ? take_input(adapter, budget) : 0;
+  outbound_.review(adapter.now());
+  return total;
+}
+
+std::size_t FabricLink::take_input(transport::Adapter& adapter, std::size_t budget) {
+  shared_.activity.receiving_since.store(adapter.now(), std::memory_order_relaxed);
+  shared_.activity.last_active.store(adapter.now(), std::memory_order_relaxed);
   std::size_t total = 0;
   for_each_channel(shared_.to_process.in_use.load(std::memory_order_acquire), [&](auto channel) {
     const std::size_t count = readers_[channel].drain(budget, [&](Bytes record) {
@@ -80,10 +108,7 @@ std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget)
     if (count != 0 && readers_[channel].release()) daemon_has_work_ = true;
     total += count;
   });
-  total += inbound_.receive(adapter, budget);
-  if (total != 0) set_unfinished(adapter.now());
-  outbound_.review(adapter.now());
-  return total;
+  return total + inbound_.receive(adapter, budget);
 }
 
 /// Returns false if it has to wait.
@@ -92,6 +117,7 @@ bool FabricLink::take_notice(const link::LaneNotice& notice) {
   if (notice.kind == kLeft) return inbound_.close(notice.lane);
   if (notice.kind == kEntered) inbound_.open(notice.lane);
   if (notice.kind == kRevoked) outbound_.revoke(notice);
+  if (notice.kind == kQueuesChecked) queue_checks_.finish(notice.flow);
   if (notice.kind != kOffered) return true;
   while (std::optional<LaneEnd> end = offers_.take()) {
     if (end->offer.role == link::LaneOffer::Role::kReader) {

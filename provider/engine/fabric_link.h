@@ -7,8 +7,8 @@
 #include "provider/engine/injected_faults.h"
 #include "provider/engine/lanes/inbound.h"
 #include "provider/engine/lanes/outbound.h"
-#include "provider/engine/pause_inquiry.h"
 #include "provider/engine/private_socket.h"
+#include "provider/engine/queue_checks.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
@@ -37,11 +37,11 @@ class FabricLink {
   }
   void count_drop(const IncidentReport& drop, Bytes packet);
   void report(const IncidentReport& incident);
-  bool awaits_paused_process(const Ends& connection);
-  /// Says since when packets that have been taken in wait for this process to go on, or zero.
-  void set_unfinished(Instant since) {
-    shared_.counters.unfinished_since.store(since, std::memory_order_relaxed);
-  }
+  /// As transport::Host's function of that name.
+  bool may_still_be_queued(Instant now, const Ends& connection, Instant sent);
+  /// Shows the daemon that the adapter has dealt with all that it has taken in, and which answers
+  /// it has yet to send. To be called after each transmit().
+  void show_activity(const transport::Adapter& adapter, bool has_sent);
   /// Wakes whoever has been given work since the last call.
   void notify(Instant now);
   /// Whether one of those may be queued behind the caller, on its CPU.
@@ -63,6 +63,7 @@ class FabricLink {
   void leave_to_parent();
 
  private:
+  std::size_t take_input(transport::Adapter& adapter, std::size_t budget);
   bool take_notice(const link::LaneNotice& notice);
 
   std::unique_ptr<link::AdapterClient> client_;
@@ -72,7 +73,7 @@ class FabricLink {
   SocketName knocker_;
   link::JournalWriter journal_{shared_.journal};
   InjectedFaults faults_{shared_};
-  PauseInquiry pauses_;
+  QueueChecks queue_checks_{journal_};
   Uplink uplink_{shared_.to_fabric};
   std::vector<link::RingReader> readers_;
   Offers offers_;
@@ -81,6 +82,7 @@ class FabricLink {
   bool daemon_has_work_ = false;
   bool is_in_the_way_ = false;
   bool keys_violated_ = false;
+  bool has_shown_backlog_ = false;
 };
 
 }  // namespace ibemu::provider

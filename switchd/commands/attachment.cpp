@@ -1,7 +1,6 @@
 #include <nlohmann/json.hpp>
 
 #include "fabric/topology/text.h"
-#include "link/clock.h"
 #include "switchd/commands/commands.h"
 #include "switchd/commands/format.h"
 #include "switchd/daemon.h"
@@ -99,23 +98,6 @@ void claim_qpn_block(Request& request) {
   if (process.is_out_of_service()) throw link::Error(EIO, process.program()->fatal);
   const Qpn first = request.daemon().hosts().adapter(process.adapter()).claim_qpn_block(process);
   request.reply({{"first_qpn", first.value}});
-}
-
-void is_paused(Request& request) {
-  const Lid lid{static_cast<std::uint16_t>(request.number("peer_lid", UINT16_MAX))};
-  const Qpn qp{static_cast<std::uint32_t>(request.number("peer_qp", UINT32_MAX))};
-  const Process& process = process_of(request);
-  const fabric::Fabric& fabric = request.daemon().fabric();
-  const auto port = static_cast<std::uint8_t>(
-      request.number("port", usable_ports(fabric.topology().devices[process.adapter()])));
-  const Hosts& hosts = request.daemon().hosts();
-  const Process* peer = hosts.owner_of(lid, qp).process;
-  const Instant now = link::now();
-  const bool is_reachable =
-      port != 0 && peer != nullptr &&
-      fabric::Causes{fabric, hosts.lid_owners(), now}.reaches({process.adapter(), port}, lid);
-  request.reply(
-      {{"paused", is_reachable && (peer->is_paused(now) || process.has_unread_packets(now))}});
 }
 
 void attach_multicast(Request& request) {

@@ -75,7 +75,6 @@ void open(Request& request);
 // attachment.cpp
 void attach(Request& request);
 void claim_qpn_block(Request& request);
-void is_paused(Request& request);
 void attach_multicast(Request& request);
 void detach_multicast(Request& request);
 void open_xrc_domain(Request& request);

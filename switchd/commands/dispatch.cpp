@@ -1,6 +1,7 @@
 #include <array>
 
 #include "fabric/topology/text.h"
+#include "link/clock.h"
 #include "switchd/commands/commands.h"
 #include "switchd/daemon.h"
 #include "switchd/sites/site.h"
@@ -45,7 +46,6 @@ constexpr auto kCommands = std::to_array<Command>({
     {"pass", pass},
     {"attach", attach},
     {"claim_qpn_block", claim_qpn_block},
-    {"is_paused", is_paused},
     {"attach_multicast", attach_multicast},
     {"detach_multicast", detach_multicast},
     {"open_xrc_domain", open_xrc_domain},
@@ -89,6 +89,8 @@ void dispatch(Request& request) {
 
 link::Json answer(Daemon& daemon, const link::Json& question) try {
   Request request{daemon, question};
+  if (request.has("queue_check"))
+    return daemon.hosts().queue_checks().answer(link::now(), question.at("queue_check"));
   if (!request.has("command")) {
     daemon.flush();
     return daemon.inquest().evidence_on(question.at("evidence"));

@@ -72,7 +72,7 @@ Failure Explainer::explain(const Testimony& testimony) const {
                   .is_intended = testimony.is_intended != 0};
   if (testimony.status != 0) failure.status = testimony.status;
   if (testimony.lead == Incident::Lead::kPeersRefusal) failure.cause = cause_of_refusal(testimony);
-  if (testimony.lead == Incident::Lead::kSilence) failure.cause = cause_of_silence(testimony);
+  if (testimony.lead == Incident::Lead::kSilence) explain_silence(testimony, failure);
   if (testimony.kind == Incident::Kind::kStall) {
     failure.what +=
         " has been stuck for " + fabric::duration_text(testimony.waited + (now_ - testimony.heard));
@@ -137,14 +137,33 @@ std::string Explainer::cause_of_refusal(const Testimony& testimony) const {
   return clue != nullptr ? "the peer refused it because " + clue->cause : "the peer refused it";
 }
 
-std::string Explainer::cause_of_silence(const Testimony& testimony) const {
+void Explainer::explain_silence(const Testimony& testimony, Failure& failure) const {
   // What would silence a connection all by itself comes before any drop, which may have been
   // chance.
-  if (auto cause = silence_by_waiting(testimony)) return *cause;
-  if (auto cause = silence_by_drops(testimony)) return *cause;
-  if (auto cause = silence_by_state(testimony)) return *cause;
-  if (auto cause = silence_by_capture(testimony)) return *cause;
-  return "no acknowledgement came in time, though no packet is known to have been dropped";
+  std::optional<std::string> cause = silence_by_waiting(testimony);
+  if (!cause) cause = silence_by_drops(testimony);
+  if (!cause) cause = silence_by_state(testimony);
+  if (!cause) cause = silence_by_capture(testimony);
+  if (!cause) {
+    cause = silence_by_load(testimony);
+    failure.is_intended = cause.has_value();
+  }
+  failure.cause = cause.value_or(
+      "no acknowledgement came in time, though no packet is known to have been dropped");
+}
+
+std::optional<std::string> Explainer::silence_by_load(const Testimony& testimony) const {
+  const auto is_active = [&](Lid lid, Qpn qp) {
+    const Process* process = hosts_.owner_of(lid, qp).process;
+    return process != nullptr && process->is_active(now_);
+  };
+  const Ends& ends = testimony.ends;
+  if (testimony.kind != Incident::Kind::kStall ||
+      !(is_active(ends.lid, ends.qp) || is_active(ends.peer_lid, ends.peer_qp))) {
+    return std::nullopt;
+  }
+  return "no packet is known to have been dropped, and the processes are busy with other traffic; "
+         "ibemu moves packets on the CPU, and so more slowly than an adapter";
 }
 
 std::optional<std::string> Explainer::silence_by_drops(const Testimony& testimony) const {
@@ -197,7 +216,7 @@ std::optional<std::string> Explainer::silence_by_waiting(const Testimony& testim
   if (ends.port == 0 || !there) return std::nullopt;
 
   const Process* peer = hosts_.owner_of(ends.peer_lid, ends.peer_qp).process;
-  if (testimony.kind == Incident::Kind::kStall && peer != nullptr && peer->is_paused(now_) &&
+  if (testimony.kind == Incident::Kind::kStall && peer != nullptr && peer->is_stopped(now_) &&
       causes_.reaches(here, ends.peer_lid)) {
     return "the peer's process is not running; it may be stopped, or at a breakpoint";
   }

@@ -46,7 +46,9 @@ class Explainer {
   std::string cause_of(const Setback& setback, std::optional<fabric::PortId> peer) const;
   std::string cause_of_missing_qp(fabric::PortId where, const wire::RoutingHeaders& packet) const;
   std::string cause_of_refusal(const Testimony& testimony) const;
-  std::string cause_of_silence(const Testimony& testimony) const;
+  /// Fills in the failure's cause, and whether a sound program may meet it.
+  void explain_silence(const Testimony& testimony, Failure& failure) const;
+  std::optional<std::string> silence_by_load(const Testimony& testimony) const;
   std::optional<std::string> silence_by_waiting(const Testimony& testimony) const;
   std::optional<std::string> silence_by_drops(const Testimony& testimony) const;
   std::optional<std::string> silence_by_state(const Testimony& testimony) const;

@@ -37,6 +37,7 @@ class Node final : private transport::Host {
   bool step(Instant now);
   Deadline deadline() const;
 
+  std::map<std::uint32_t, wire::OwedAck> owed_acks;
   transport::Adapter adapter;
   Weather weather;
   WeatherReport suffered;
@@ -56,6 +57,7 @@ class Node final : private transport::Host {
 
   MutableBytes reserve(const Flow& flow, transport::Traffic traffic) override;
   void publish(std::size_t size) override;
+  wire::OwedAck& owed_ack(std::uint32_t index) override { return owed_acks[index]; }
   QpnBlock claim_qpns() override;
   void count_drop(const IncidentReport& drop, Bytes /*packet*/) override { ++drops[drop.reason]; }
   void report(const IncidentReport& /*incident*/) override {}

@@ -66,7 +66,7 @@ Flow QueuePair::flow(const ibv_ah_attr& path, Qpn dest_qp) const {
           .dlid = Lid{path.dlid},
           .pkey = port().pkeys[attributes_.pkey_index],
           .port = attributes_.port_num,
-          .vl = vl_of(port(), path.sl),
+          .vl = port().data_vl_of(Sl{path.sl}),
           .sl = Sl{path.sl},
           .mtu = path_mtu()};
 }
@@ -87,6 +87,7 @@ wire::Headers QueuePair::headers(const ibv_ah_attr& path, wire::Operation operat
 void QueuePair::note_path_change() {
   if (adapter_.has_port(attributes_.port_num))
     flow_ = flow(attributes_.ah_attr, Qpn{attributes_.dest_qp_num});
+  if (responder_) responder_->refresh_headers();
 }
 
 /// Automatic path migration (17.2.8): each end shows its state in the MigReq bit. Returns false if

@@ -11,12 +11,6 @@ namespace ibemu::transport {
 
 inline Gid to_gid(const ibv_gid& gid) { return wire::load_gid(gid.raw, 0); }
 
-/// An SL that the port maps to VL15 is to be discarded (7.6.6). The port does that, and counts it,
-/// so such packets queue with those of the last data VL.
-inline Vl vl_of(const PortAttributes& port, std::uint8_t sl) {
-  return std::min(port.sl_to_vl[sl], Vl{kMaxDataVls - 1});
-}
-
 /// The LRH and GRH of a packet that leaves `port` by `path`.
 inline wire::Headers route_headers(const PortAttributes& port, const ibv_ah_attr& path) {
   const unsigned path_bits = path.src_path_bits & port.path_bits_mask();

@@ -99,6 +99,7 @@ void QueuePair::enter(ibv_qp_state previous) {
 void QueuePair::reset() {
   if (Audit* audit = adapter_.audit()) audit->check_buffers();
   requester_.reset();
+  if (responder_ && row_) responder_->retire();
   responder_.reset();
   if (send_queue_) send_queue_->clear();
   if (ReceiveQueue* queue = receive_queue()) config_.receive_cq->purge(queue->slots(), number_);

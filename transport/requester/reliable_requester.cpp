@@ -239,25 +239,27 @@ bool ReliableRequester::is_only_queued(Instant since) const {
   return awaited_ <= unacked_ && qp.adapter().scheduler().last_moved(egress_of(qp.flow())) > since;
 }
 
-/// An adapter goes on while its processes stand still, so their pauses must not count.
-bool ReliableRequester::is_timeout_unfair() const {
-  Adapter& adapter = qp.adapter();
-  const bool overslept =
-      adapter.now() - timer_started_ > 2 * adapter.timeouts().ack_timeout(qp.attributes().timeout);
-  return overslept || adapter.host().awaits_paused_process(ends_of(qp));
-}
-
 void ReliableRequester::on_expiry() {
   if (!has_work()) return;
   if (!std::exchange(in_rnr_wait_, false) && !is_only_queued(timer_started_)) {
     peer_not_ready_ = false;
-    if (is_timeout_unfair()) {
-      excused_ = true;
-    } else {
-      retry();
-    }
+    if (qp.adapter().host().may_still_be_queued(ends_of(qp), timer_started_))
+      return postpone_timeout();
+    retry();
   }
   wake();
+}
+
+/// Looks again after as long as the acknowledgement has been overdue, so that a real loss is found
+/// soon and a long wait takes few looks.
+void ReliableRequester::postpone_timeout() {
+  constexpr Duration kShortestPostponement = std::chrono::microseconds{250};
+  Adapter& adapter = qp.adapter();
+  const Duration timeout = adapter.timeouts().ack_timeout(qp.attributes().timeout);
+  const Duration overdue = adapter.now() - timer_started_ - timeout;
+  was_held_up_ |= overdue > timeout;
+  adapter.timers().start(
+      *this, adapter.now() + std::max(std::min(overdue, timeout), kShortestPostponement));
 }
 
 SendFault ReliableRequester::silence() const {
@@ -282,7 +284,7 @@ void ReliableRequester::handle_gap() {
 }
 
 void ReliableRequester::retry() {
-  if (!std::exchange(excused_, false) && retries_spent_++ >= qp.attributes().retry_cnt) {
+  if (retries_spent_++ >= qp.attributes().retry_cnt + (was_held_up_ ? 1U : 0U)) {
     if (!qp.migrate()) qp.fail_send(IBV_WC_RETRY_EXC_ERR, silence());
     return;
   }
@@ -296,7 +298,10 @@ void ReliableRequester::rewind() {
   next = awaited_ = unacked_;
 }
 
-void ReliableRequester::refill_retries() { retries_spent_ = rnr_retries_spent_ = 0; }
+void ReliableRequester::refill_retries() {
+  retries_spent_ = rnr_retries_spent_ = 0;
+  was_held_up_ = false;
+}
 
 /// What is in flight on the old path may never arrive, and the peer now ignores that path.
 void ReliableRequester::on_path_change() {

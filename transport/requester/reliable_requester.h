@@ -45,7 +45,7 @@ class ReliableRequester final : public Requester, private Timer {
   void restart_ack_timer();
   bool has_work() const;
   bool is_only_queued(Instant since) const;
-  bool is_timeout_unfair() const;
+  void postpone_timeout();
   SendFault silence() const;
   void handle_gap();
   void retry();
@@ -64,8 +64,9 @@ class ReliableRequester final : public Requester, private Timer {
   bool in_rnr_wait_ = false;
   /// Nothing has been acknowledged since the last rewind, so signs of a gap are old news.
   bool rewound_ = false;
-  /// A timeout has been excused. A paused process may have lost packets, so one retry is free.
-  bool excused_ = false;
+  /// A timeout has waited long for a process to run. The daemon may have had no room for that
+  /// process's packets, so the QP gets one more retry.
+  bool was_held_up_ = false;
   /// The last answer was an RNR NAK.
   bool peer_not_ready_ = false;
   /// From an answer that made no sense before any had: the PSN that the peer expects.

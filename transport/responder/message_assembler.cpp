@@ -103,6 +103,7 @@ Outcome MessageAssembler::accept_send(const wire::Packet& packet, PdId pd) {
   }
   const KeyTable& keys = qp_.adapter().keys();
   const PdId receives_pd = source_->pd().id();
+  responder_.before_placing(packet);
   if (!keys.scatter(receives_pd, receive_.sges(), offset_, packet.payload)) {
     return Rejection{Verdict::kReceiveUnwritable, explain_unwritable(keys, receives_pd, receive_)};
   }
@@ -124,15 +125,20 @@ Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
   if (opcode.has(wire::kHasImmediate) && !claim_receive(packet)) {
     return Rejection{Verdict::kNoReceiveWqe, explain_missing_receive(qp_)};
   }
-  if (write_.length == 0) return std::nullopt;  // With no check of the key (C9-88).
+  if (write_.length == 0) {  // Its key is not checked (C9-88).
+    responder_.before_placing(packet);
+    return std::nullopt;
+  }
 
   // Checked at every packet, since the key can be withdrawn in the middle of a message.
   const KeyTable& keys = qp_.adapter().keys();
   const KeyTable::RemoteAccess access{
       pd, qp_.number(), write_.rkey, write_.address, write_.length, IBV_ACCESS_REMOTE_WRITE};
   const auto target = keys.resolve(access);
-  if (target && target->memory->write(target->address + offset_, packet.payload))
-    return std::nullopt;
+  if (target) {
+    responder_.before_placing(packet);
+    if (target->memory->write(target->address + offset_, packet.payload)) return std::nullopt;
+  }
   return Rejection{Verdict::kAccessViolation, keys.explain(access)};
 }
 

@@ -30,7 +30,7 @@ Outcome check_right(const QueuePair& qp, ibv_access_flags right);
 /// Puts the packets of SENDs and RDMA WRITEs in memory, and completes the receives that they use.
 class MessageAssembler {
  public:
-  explicit MessageAssembler(QueuePair& qp) : qp_(qp) {}
+  MessageAssembler(QueuePair& qp, Responder& responder) : qp_(qp), responder_(responder) {}
   MessageAssembler(const MessageAssembler&) = delete;
   ~MessageAssembler();
 
@@ -59,6 +59,7 @@ class MessageAssembler {
   void complete_receive(const ibv_wc& wc, bool solicited);
 
   QueuePair& qp_;
+  Responder& responder_;
   std::optional<wire::Message> message_;  ///< The one that has begun and not ended.
   std::uint64_t offset_ = 0;
   wire::Reth write_;

@@ -41,12 +41,24 @@ constexpr bool is_fetch(Message message) {
   return message == Message::kRead || message == Message::kAtomic;
 }
 
+/// What an atomic request makes of the value that it finds.
+constexpr std::uint64_t result_of(const wire::Packet& packet, std::uint64_t original) {
+  const wire::AtomicEth& request = packet.atomic;
+  if (packet.bth.opcode.operation() == Operation::kFetchAdd) return original + request.swap_or_add;
+  return original == request.compare ? request.swap_or_add : original;
+}
+
 constexpr Operation read_response(bool first, bool last) {
   if (first) return last ? Operation::kReadResponseOnly : Operation::kReadResponseFirst;
   return last ? Operation::kReadResponseLast : Operation::kReadResponseMiddle;
 }
 
 }  // namespace
+
+RcResponder::RcResponder(QueuePair& owner)
+    : Responder(owner), assembler_(owner, *this), owed_(owner.adapter().owed_acks().lease()) {
+  refresh_headers();
+}
 
 // Requests.
 
@@ -63,7 +75,20 @@ void RcResponder::handle_request(const wire::Packet& packet) {
   qp.adapter().scheduler().wake(*this);
 }
 
+/// The program may end as soon as it sees this request's effect, and then nobody could read the
+/// memory for an earlier READ. Hardware would have sent a short answer by now, so this does too.
+void RcResponder::answer_fetches_before(const wire::Packet& packet) {
+  constexpr std::size_t kMostPackets = 64;
+  const wire::Opcode opcode = packet.bth.opcode;
+  if (opcode.has(wire::kFirst) && opcode.message() != Message::kRead)
+    qp.adapter().scheduler().serve_early(*this, qp.adapter().host(), kMostPackets);
+}
+
 void RcResponder::handle_expected(const wire::Packet& packet) {
+  if (fetches_to_send_ != 0) {
+    answer_fetches_before(packet);
+    if (qp.state() == IBV_QPS_ERR) return qp.count_drop(DropReason::kQpNotReady);
+  }
   const Outcome rejection =
       is_fetch(packet.bth.opcode.message()) ? accept_fetch(packet) : accept_message(packet);
   nak_sent_ = rejection.has_value();
@@ -81,6 +106,10 @@ Outcome RcResponder::accept_message(const wire::Packet& packet) {
   if (packet.bth.ack_request || acknowledgement_) acknowledgement_ = {Syndrome::kAck, expected};
   expected = expected + 1;
   return std::nullopt;
+}
+
+void RcResponder::before_placing(const wire::Packet& packet) {
+  if (packet.bth.opcode.has(wire::kLast)) owed_.record->owe(expected, {.msn = msn_ + 1});
 }
 
 Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
@@ -146,13 +175,12 @@ Outcome RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) co
   if (!word) return Rejection{Verdict::kAccessViolation, keys.explain(access)};
 
   // The CPU's own atomics, since other processes' adapters may share the memory.
+  // The answer is recorded before the result shows, so even an addition is a compare-and-swap.
   const std::atomic_ref atomic{*word};
-  if (packet.bth.opcode.operation() == Operation::kFetchAdd) {
-    fetch.original = atomic.fetch_add(request.swap_or_add);
-  } else {
-    fetch.original = request.compare;
-    atomic.compare_exchange_strong(fetch.original, request.swap_or_add);
-  }
+  fetch.original = atomic.load();
+  do {
+    owed_.record->owe_atomic(fetch.first, fetch.msn, fetch.original);
+  } while (!atomic.compare_exchange_weak(fetch.original, result_of(packet, fetch.original)));
   return std::nullopt;
 }
 
@@ -166,6 +194,7 @@ void RcResponder::refuse(const Rejection& rejection, Psn psn) {
   }
   const Consequences consequences = consequences_of(verdict);
   acknowledgement_ = {consequences.nak, psn};
+  owed_.record->owe(psn, {.syndrome = consequences.nak, .msn = msn_});
   if (!assembler_.fail_receive(consequences.receive_status, cause))
     qp.fail(consequences.event, cause);
 }
@@ -201,6 +230,12 @@ void RcResponder::on_path_change() {
   qp.adapter().scheduler().wake(*this);
 }
 
+void RcResponder::refresh_headers() {
+  const ibv_qp_attr& attributes = qp.attributes();
+  owed_.record->set_path(attributes.port_num,
+                         qp.headers(attributes.ah_attr, Operation::kAcknowledge, expected));
+}
+
 const Flow* RcResponder::next_flow() const {
   const bool silenced = qp.state() == IBV_QPS_ERR && !acknowledgement_;
   if (silenced || (fetches_to_send_ == 0 && !acknowledgement_)) return nullptr;
@@ -222,6 +257,10 @@ std::size_t RcResponder::transmit(MutableBytes slot) {
   wire::Headers headers = qp.headers(qp.attributes().ah_attr, Operation::kAcknowledge, sent.psn);
   headers.aeth = {.syndrome = sent.syndrome, .msn = msn_};
   return wire::PacketBuilder{slot, headers, 0}.finish();
+}
+
+void RcResponder::after_answer() {
+  if (fetches_to_send_ == 0 && !acknowledgement_) owed_.record->clear();
 }
 
 std::size_t RcResponder::build_read_response(MutableBytes slot, Fetch& fetch) {

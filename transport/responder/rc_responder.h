@@ -8,16 +8,20 @@ namespace ibemu::transport {
 /// RC and XRC (IBA vol. 1, 9.7): executes each request once, in order, and answers in order.
 class RcResponder final : public Responder, public PacketSource {
  public:
-  explicit RcResponder(QueuePair& owner) : Responder(owner), assembler_(owner) {}
+  explicit RcResponder(QueuePair& owner);
 
   void handle_request(const wire::Packet& packet) override;
   bool flush() override { return assembler_.flush(); }
   void on_path_change() override;
+  void refresh_headers() override;
+  void retire() override { qp.adapter().owed_acks().give_back(owed_, qp.flow()); }
+  void before_placing(const wire::Packet& packet) override;
   void forget(const ReceiveQueue& queue) override { assembler_.forget(queue); }
 
   const Flow* next_flow() const override;
   Traffic next_traffic() const override;
   std::size_t transmit(MutableBytes slot) override;
+  void after_answer() override;
 
  private:
   /// A READ or atomic. It is kept after its answer, which may be lost and asked for again.
@@ -42,6 +46,7 @@ class RcResponder final : public Responder, public PacketSource {
   };
 
   void handle_expected(const wire::Packet& packet);
+  void answer_fetches_before(const wire::Packet& packet);
   void handle_duplicate(const wire::Packet& packet);
   Outcome accept_message(const wire::Packet& packet);
   Outcome accept_fetch(const wire::Packet& packet);
@@ -59,6 +64,7 @@ class RcResponder final : public Responder, public PacketSource {
   Fetch& fetch_at(std::size_t age) { return fetches_[(fetch_count_ - 1 - age) % fetches_.size()]; }
 
   MessageAssembler assembler_;
+  OwedAcks::Lease owed_;
   std::uint32_t msn_ = 0;
   std::array<Fetch, kMaxReadsAndAtomics> fetches_;
   std::size_t fetch_count_ = 0;

@@ -14,6 +14,12 @@ class Responder {
   /// The QP has gone to Error: completes the receive that was being filled, if there is one.
   virtual bool flush() { return false; }
   virtual void on_path_change() {}
+  /// Something that the QP's headers are made of may have changed.
+  virtual void refresh_headers() {}
+  /// The QP is being reset or destroyed. It is not called for a forked child's copy of the QP.
+  virtual void retire() {}
+  /// The packet has passed its checks, and the program is about to be able to see its effect.
+  virtual void before_placing(const wire::Packet& /*packet*/) {}
   /// An XRC SRQ is being destroyed, perhaps in the middle of a message.
   virtual void forget(const ReceiveQueue& /*queue*/) {}
 

@@ -8,7 +8,7 @@ namespace ibemu::transport {
 /// Unreliable connections (IBA vol. 1, 9.8.2): a message with a gap or a fault is lost in silence.
 class UcResponder final : public Responder {
  public:
-  explicit UcResponder(QueuePair& owner) : Responder(owner), assembler_(owner) {}
+  explicit UcResponder(QueuePair& owner) : Responder(owner), assembler_(owner, *this) {}
 
   void handle_request(const wire::Packet& packet) override;
   bool flush() override { return assembler_.flush(); }

@@ -24,7 +24,7 @@ void add_to(std::atomic<std::uint64_t>& own_count, std::uint64_t more) {
 Outbound::Route& Outbound::route_of(Flow flow) {
   latest_flow_ = flow;
   // A block of numbers belongs to one process, so its QPs can share a lane.
-  flow.dest_qp.value -= flow.dest_qp.value % link::AdapterClient::kQpnBlockSize;
+  flow.dest_qp = link::AdapterClient::block_of(flow.dest_qp);
   if (routes_.size() > kMaxRoutes) {
     std::erase_if(routes_,
                   [](const auto& entry) { return !entry.second.lane && !entry.second.leaving; });
