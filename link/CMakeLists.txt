@@ -1,5 +1,6 @@
 ibemu_library(link
-  SOURCES adaptive_wait.cpp capture_file.cpp journal.cpp shared_memory.cpp wakeup.cpp
+  SOURCES adaptive_wait.cpp capture_file.cpp core_sharing.cpp journal.cpp poll_policy.cpp
+          shared_memory.cpp wakeup.cpp
   USES ibemu::wire)
 
 find_package(nlohmann_json REQUIRED)

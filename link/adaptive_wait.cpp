@@ -15,13 +15,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kSpinTime = 2us;
 constexpr Duration kYieldTime = 200us;
-constexpr Duration kSharedCoreYield = 1500ns;  ///< A longer yield has let someone else run.
-constexpr Duration kHoggedYield = 500us;
-constexpr Duration kMinHogPenalty = 4ms;
-constexpr Duration kMaxHogPenalty = 256ms;
-
-/// Any longer, and a hog's time slice would pass unnoticed.
-constexpr Duration kLongestFairYield = 2500us;
 
 int slowness() {
   constexpr Duration kUsualCall = 100ns;
@@ -47,20 +40,15 @@ Duration at_pace(Duration time) {
 bool AdaptiveWait::pause(Instant now) {
   if (!idle_since_) idle_since_ = now;
   const Duration idle = now - *idle_since_;
-  if (now < hogged_until_) return idle < at_pace(kSpinTime);
+  if (core_.is_hogged(now)) return idle < at_pace(kSpinTime);
   if (idle >= at_pace(kYieldTime)) return false;
-  if (idle >= at_pace(kSpinTime) || core_is_shared_) yield(now);
+  if (idle >= at_pace(kSpinTime) || core_.is_shared()) yield(now);
   return true;
 }
 
 void AdaptiveWait::yield(Instant now) {
   sched_yield();
-  resumed_ = link::now();
-  core_is_shared_ = resumed_ - now > at_pace(kSharedCoreYield);
-  if (resumed_ - now < std::min(at_pace(kHoggedYield), kLongestFairYield)) return;
-  const bool again = now - hogged_until_ < hog_penalty_;
-  hog_penalty_ = again ? std::min(4 * hog_penalty_, kMaxHogPenalty) : kMinHogPenalty;
-  hogged_until_ = resumed_ + hog_penalty_;
+  core_.note_yield(now, link::now());
 }
 
 void ask_for_short_turns() {

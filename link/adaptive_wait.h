@@ -1,5 +1,6 @@
 #pragma once
 
+#include "link/core_sharing.h"
 #include "wire/time.h"
 
 namespace ibemu::link {
@@ -22,19 +23,14 @@ class AdaptiveWait {
   [[nodiscard]] bool pause(Instant now);
   /// Yields once, unless that has lately cost a whole time slice.
   void make_way(Instant now) {
-    if (now >= hogged_until_) yield(now);
+    if (!core_.is_hogged(now)) yield(now);
   }
-  /// When the latest yield ended.
-  Instant last_resumed() const { return resumed_; }
 
  private:
   void yield(Instant now);
 
   Deadline idle_since_;
-  Instant resumed_;
-  bool core_is_shared_ = false;
-  Instant hogged_until_;
-  Duration hog_penalty_{};
+  CoreSharing core_;
 };
 
 /// From Linux 6.12 on, a thread that asks for short turns gets the core as soon as it wakes, and

@@ -11,15 +11,20 @@
 
 namespace ibemu::link {
 
-void SleepFlag::sleep(Duration limit) {
-  const timespec timeout = to_timespec(limit);
-  syscall(SYS_futex, &word_, FUTEX_WAIT, 1, &timeout);
+void SleepFlag::sleep(Sleepers own_bit, Instant limit) {
+  const timespec until = to_timespec(limit.time_since_epoch());
+  syscall(SYS_futex, &word_, FUTEX_WAIT_BITSET, 1, &until, nullptr, own_bit);
 }
 
 bool SleepFlag::wake() {
   if (!take()) return false;
-  syscall(SYS_futex, &word_, FUTEX_WAKE, INT_MAX);
+  syscall(SYS_futex, &word_, FUTEX_WAKE, 1);
   return true;
+}
+
+void SleepFlag::wake(Sleepers sleepers) {
+  lower();  // A thread that is just about to sleep must not miss this.
+  syscall(SYS_futex, &word_, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, sleepers);
 }
 
 void Doorbell::ring() const {

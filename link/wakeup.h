@@ -29,10 +29,14 @@ class SleepFlag {
   /// For a waker that has made the fence itself.
   bool is_up() const { return word_.load(std::memory_order_relaxed) != 0; }
 
-  /// For a sleeper with no descriptor to watch: waits, for at most `limit`, while the flag is up.
-  void sleep(Duration limit);
-  /// Ends sleep() in all threads. Returns false if the flag was not up.
+  /// Several threads can sleep on one flag. Each has a bit, which it may share with others.
+  using Sleepers = std::uint32_t;
+  /// For a sleeper with no descriptor to watch: waits while the flag is up, at most until `limit`.
+  void sleep(Sleepers own_bit, Instant limit);
+  /// Ends sleep() in one thread. Returns false if the flag was not up.
   bool wake();
+  /// Ends sleep() in the threads that have one of these bits.
+  void wake(Sleepers sleepers);
 
  private:
   std::atomic<std::uint32_t> word_;

@@ -14,6 +14,7 @@ add_library(ibemu_preload SHARED
   shim/privilege_hooks.cpp
   shim/rdma_cm.cpp
   shim/sanitizer.cpp
+  shim/signal_hooks.cpp
   shim/stat_hooks.cpp
   shim/syscall_hook.cpp
   shim/umad.cpp)

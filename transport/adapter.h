@@ -72,8 +72,8 @@ class Adapter {
   /// For the copy in a forked child. The QPs so far are the parent's: they fall silent for good.
   void disown_queue_pairs();
 
-  /// Whether any CQ holds a completion that has not been polled.
-  bool has_completions() const { return completions_ != 0; }
+  /// The tags of the CQs that have been given a completion since the last call, joined by OR.
+  std::uint32_t take_completed_tags() { return std::exchange(completed_tags_, 0); }
 
   /// RDMA WRITEs that have ended here and made no completion.
   std::uint64_t writes_taken() const { return writes_taken_; }
@@ -94,7 +94,7 @@ class Adapter {
   Host& host() const { return host_; }
   /// Of the packet that is being received, or else of a request from the far end of `ends`.
   void count_drop(Ends ends, DropReason reason, std::string_view cause = {});
-  void count_completions(int change) { completions_ += change; }
+  void note_completion(std::uint32_t tag) { completed_tags_ |= tag; }
   void count_write() { ++writes_taken_; }
   void note_cq_overrun() { cq_overran_ = true; }
 
@@ -120,7 +120,7 @@ class Adapter {
   std::unique_ptr<Audit> audit_;
   Bytes arriving_;
   bool is_dropped_ = false;  ///< Whether the QP has dropped the packet that deliver() gave it.
-  std::int64_t completions_ = 0;
+  std::uint32_t completed_tags_ = 0;
   std::uint64_t writes_taken_ = 0;
   bool cq_overran_ = false;
 };

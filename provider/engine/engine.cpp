@@ -16,8 +16,6 @@ using namespace std::chrono_literals;
 constexpr std::size_t kBatch = 32;
 /// A call that leaves more than this many to send hands the rest on, so that it returns promptly.
 constexpr std::size_t kMaxPacketsInCall = 256;
-/// A poller may be waiting for something that is not a packet, so it never sleeps for long.
-constexpr Duration kMaxSleepInPoll = 1ms;
 /// A thread that polled this recently is taken to be polling still.
 constexpr Duration kPollerPresence = 100us;
 /// About 17 ms. A healthy peer can be that long in getting a core.
@@ -32,6 +30,7 @@ void make_way(Instant now) {
 
 Engine::Lock::Lock(Engine& engine, Clock clock) : engine_(engine) {
   if (!engine.mutex_.try_lock()) {
+    if (engine.mutex_.is_held_by_caller()) engine.refuse_reentry();
     ++engine.contenders_;
     engine.mutex_.lock();
     --engine.contenders_;
@@ -86,6 +85,14 @@ void Engine::shut_down() {
 bool Engine::is_busy() {
   return adapter_.has_backlog() || !adapter_.completion_gate().is_open() || !link_ ||
          link_->faults().is_stale();
+}
+
+void Engine::refuse_reentry() {
+  constexpr const char* kCause =
+      "it was called in the handler of a signal, such as SIGSEGV, that another verb had caused";
+  report({{.kind = Incident::Kind::kRefusal}, "a verb failed with EDEADLK", kCause});
+  if (link_) link_->notify(adapter_.now());
+  transport::refuse(EDEADLK, kCause);
 }
 
 void Engine::connect() {
@@ -163,8 +170,7 @@ std::size_t Engine::transmit() {
     link_->notify(adapter_.now());
   } while (sent >= kBatch && total < kMaxPacketsInCall);
   link_->show_activity(adapter_, /*has_sent=*/total != 0);
-  // What one thread has completed, another may be asleep waiting for.
-  if (sleeping_pollers_ != 0 && adapter_.has_completions()) link_->presence().poller_asleep.wake();
+  wake_pollers_with_completions();
   return total;
 }
 
@@ -197,7 +203,10 @@ void Engine::linger() {
   while (armed_cqs_ == 0 && linger_.stays(adapter_.now(), adapter_.writes_taken())) poll();
 }
 
-void Engine::leave_poll() { set_polling(false); }
+void Engine::leave_poll(link::SleepFlag::Sleepers poller) {
+  pollers_with_completions_ &= ~poller;
+  set_polling(false);
+}
 
 void Engine::count_armed_cqs(int change) {
   armed_cqs_ += change;
@@ -233,18 +242,26 @@ void Engine::give_way() const {
 
 bool Engine::has_work() { return link_->has_input() || !link_->await_room(adapter_); }
 
-void Engine::sleep_in_poll() {
+/// What one thread has completed, another may be asleep waiting for.
+void Engine::wake_pollers_with_completions() {
+  const link::SleepFlag::Sleepers pollers = adapter_.take_completed_tags();
+  pollers_with_completions_ |= pollers;
+  if (pollers != 0 && sleeping_pollers_ != 0) link_->presence().poller_asleep.wake(pollers);
+}
+
+void Engine::sleep_in_poll(link::SleepFlag::Sleepers poller, Instant limit) {
   link::SleepFlag* flag = nullptr;
   {
     const Lock lock{*this};
-    if (!is_connected() || adapter_.has_completions()) return;
+    const bool has_completion = (pollers_with_completions_ & poller) != 0;
+    pollers_with_completions_ &= ~poller;
+    if (!is_connected() || has_completion) return;
     flag = &link_->presence().poller_asleep;
-    // The flag serves all sleepers, so one that finds work must wake the others.
     flag->raise();
+    if (has_work()) return flag->lower();
     ++sleeping_pollers_;
-    if (has_work()) flag->wake();
   }
-  flag->sleep(kMaxSleepInPoll);
+  flag->sleep(poller, limit);
   const Lock lock{*this};
   if (--sleeping_pollers_ == 0) flag->lower();
 }
@@ -328,6 +345,17 @@ void Engine::flush_after_failure() {
 
 // fork().
 
+/// A crash inside a verb may have a handler that forks, to start a debugger say.
+void Engine::before_fork() {
+  if (mutex_.is_held_by_caller()) return;
+  mutex_.lock();
+  is_locked_for_fork_ = true;
+}
+
+void Engine::after_fork_in_parent() {
+  if (std::exchange(is_locked_for_fork_, false)) mutex_.unlock();
+}
+
 /// The child has no thread and no rings. Its copies of our sockets must go at once, or the daemon
 /// would not see the parent die. All else can wait, since most children only call exec().
 void Engine::after_fork_in_child() {
@@ -338,7 +366,7 @@ void Engine::after_fork_in_child() {
   sleeping_pollers_ = 0;
   just_forked_ = true;
   ++generation_;
-  mutex_.unlock();
+  if (std::exchange(is_locked_for_fork_, false)) mutex_.unlock();
 }
 
 void Engine::adopt_after_fork() {

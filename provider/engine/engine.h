@@ -11,6 +11,7 @@
 #include "provider/engine/event_channel.h"
 #include "provider/engine/fabric_link.h"
 #include "provider/engine/linger.h"
+#include "provider/engine/owned_mutex.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
@@ -82,15 +83,16 @@ class Engine final : private transport::Host {
   void linger();
   /// A thread is posting sends.
   void note_post() { has_answered_ |= is_answering_ = linger_.note_post(adapter_.writes_taken()); }
-  /// It has its completions now, and is off to do something else.
-  void leave_poll();
-  /// Its polls have long been fruitless: waits a little for a packet. Takes the lock itself.
-  void sleep_in_poll();
+  /// The thread with this bit has taken its completions, and may not poll again soon.
+  void leave_poll(link::SleepFlag::Sleepers poller);
+  /// Waits for a packet, or for a completion on a CQ that has the thread's bit in its tag. Takes
+  /// the lock itself.
+  void sleep_in_poll(link::SleepFlag::Sleepers poller, Instant limit);
   void count_armed_cqs(int change);
 
   // For pthread_atfork(), without a Lock.
-  void before_fork() { mutex_.lock(); }
-  void after_fork_in_parent() { mutex_.unlock(); }
+  void before_fork();
+  void after_fork_in_parent();
   void after_fork_in_child();
 
  private:
@@ -118,10 +120,13 @@ class Engine final : private transport::Host {
   bool is_connected() const { return link_ && !failed_; }
   /// Whether more may happen under a lock than its holder asks for.
   bool is_busy();
+  /// For a signal handler that could not be delayed, and finds that its own thread has the lock.
+  [[noreturn]] void refuse_reentry();
   void connect();
   void adopt_after_fork();
   std::size_t step();
   std::size_t transmit();
+  void wake_pollers_with_completions();
   void refresh_faults();
   void refresh_ports();
   void set_port(std::uint8_t number, const link::PortStatus& status);
@@ -141,7 +146,7 @@ class Engine final : private transport::Host {
   void give_way() const;
 
   const std::string device_;
-  std::mutex mutex_;
+  OwnedMutex mutex_;
   std::atomic<unsigned> contenders_ = 0;  ///< Program threads that wait for the mutex.
   std::atomic<unsigned> handovers_ = 0;   ///< How often one of them has got it.
   std::unique_ptr<FabricLink> link_;      ///< Null in a forked child, until it needs the daemon.
@@ -155,11 +160,14 @@ class Engine final : private transport::Host {
   Instant last_poll_;
   int armed_cqs_ = 0;
   unsigned sleeping_pollers_ = 0;
+  /// The threads that have a completion to take, and so must not fall asleep.
+  link::SleepFlag::Sleepers pollers_with_completions_ = 0;
   unsigned generation_ = 0;
   /// The holder of the lock posts after an RDMA WRITE has come, and may spin for the next one.
   bool is_answering_ = false;
   bool has_answered_ = false;  ///< Ever.
   bool just_forked_ = false;
+  bool is_locked_for_fork_ = false;
   std::atomic<bool> failed_ = false;
   bool owes_flush_ = false;  ///< It has failed, and has had no memory to flush its QPs with.
   link::ShortText failure_{"the device has been closed"};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "link/fabric_directory.h"
+#include "provider/engine/signals.h"
 
 namespace ibemu::provider {
 namespace {
@@ -33,9 +34,11 @@ template <void (Engine::*Step)()>
 void after_fork() {
   for_each_engine<Step>();
   registry().mutex.unlock();
+  SignalDelay::end();
 }
 
 void before_fork() {
+  SignalDelay::begin();
   registry().mutex.lock();
   for_each_engine<&Engine::before_fork>();
 }
@@ -45,6 +48,7 @@ Registry& registry() {
   static Registry* const instance = [] {
     pthread_atfork(before_fork, after_fork<&Engine::after_fork_in_parent>,
                    after_fork<&Engine::after_fork_in_child>);
+    start_delaying_signals();
     return new Registry;
   }();
   return *instance;

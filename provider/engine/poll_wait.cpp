@@ -1,61 +1,56 @@
 #include "provider/engine/poll_wait.h"
 
+#include <atomic>
+#include <limits>
 #include <thread>
 
-#include "link/adaptive_wait.h"
 #include "link/clock.h"
-#include "link/fabric_directory.h"
+#include "link/poll_policy.h"
 #include "provider/engine/engines.h"
 
 namespace ibemu::provider {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// A thread that takes longer than this between polls has other work, and is not held up at all.
-constexpr Duration kMaxGapToYield = 10us;
-/// A sleep costs such work far more than a yield does, so it needs a long run of shorter gaps.
-constexpr Duration kMaxGapToSleep = 2us;
-constexpr unsigned kPollsBeforeSleep = 64;
-
 struct Poller {
   constexpr Poller() noexcept = default;
 
-  link::AdaptiveWait wait;
-  Instant last_returned;
-  unsigned tight_polls = 0;
+  link::PollPolicy policy;
+  std::uint64_t waits = 0;
+  link::SleepFlag::Sleepers bit = 0;
 };
-constinit thread_local Poller poller;
-
-bool may_sleep() {
-  // Asleep on one device, the thread would miss another's packets.
-  return engine_count() == 1 && link::environment("IBEMU_POLL_SLEEP") != "0";
-}
+[[gnu::tls_model("initial-exec")]] constinit thread_local Poller poller;
 
 }  // namespace
 
-void note_fruitful_poll() {
-  poller.wait.reset();
-  poller.tight_polls = 0;
+link::SleepFlag::Sleepers pollers_bit() {
+  static constinit std::atomic<unsigned> pollers = 0;
+  if (poller.bit == 0)
+    poller.bit = 1U << pollers++ % std::numeric_limits<link::SleepFlag::Sleepers>::digits;
+  return poller.bit;
 }
 
-bool pause_after_empty_poll(Engine& engine, Instant polled_at) {
-  const Duration gap = polled_at - poller.last_returned;
-  if (gap > link::at_pace(kMaxGapToYield)) poller.wait.reset();
-  poller.tight_polls = gap > link::at_pace(kMaxGapToSleep) ? 0 : poller.tight_polls + 1;
+bool EmptyPollMark::mark() {
+  const bool was_marked = thread_ == &poller && waits_ == poller.waits;
+  thread_ = &poller;
+  waits_ = poller.waits;
+  return was_marked;
+}
 
-  if (poller.wait.pause(polled_at)) {
-    poller.last_returned = std::max(polled_at, poller.wait.last_resumed());
-    return poller.last_returned != polled_at;
+void note_fruitful_poll() { poller.policy.note_traffic(); }
+
+bool pause_after_empty_poll(Engine& engine, Instant polled_at, bool is_repeat) {
+  using Wait = link::PollPolicy::Wait;
+  const Wait wait = poller.policy.after_empty_poll(polled_at, is_repeat);
+  if (wait == Wait::kNone) return false;
+  // Asleep on one device, the thread would miss another's packets.
+  if (wait == Wait::kSleep && engine_count() == 1) {
+    engine.sleep_in_poll(pollers_bit(), polled_at + poller.policy.sleep_limit());
+  } else {
+    std::this_thread::yield();
   }
-  poller.wait.reset();
-  const bool sleeps = poller.tight_polls >= kPollsBeforeSleep;
-  if (sleeps) {
-    poller.tight_polls = 0;
-    may_sleep() ? engine.sleep_in_poll() : std::this_thread::yield();
-  }
-  poller.last_returned = link::now();
-  return sleeps;
+  poller.policy.note_waited(wait, link::now());
+  ++poller.waits;
+  return true;
 }
 
 }  // namespace ibemu::provider

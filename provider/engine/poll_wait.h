@@ -1,14 +1,29 @@
-// A program may spin on ibv_poll_cq() for ever, on a machine with no spare core for whoever would
-// end its wait. So polls that follow hard on each other yield, and at last sleep a little.
+// Carries out link::PollPolicy for the program's threads.
 #pragma once
 
 #include "provider/engine/engine.h"
 
 namespace ibemu::provider {
 
-/// The calling thread's poll has found nothing. Called without the engine's lock. Returns whether
-/// the thread gave up its core.
-[[nodiscard]] bool pause_after_empty_poll(Engine& engine, Instant polled_at);
+/// The bit by which the calling thread is woken from a sleep in a poll.
+link::SleepFlag::Sleepers pollers_bit();
+
+/// Remembers whether a thread has found one CQ empty since that thread last waited.
+class EmptyPollMark {
+ public:
+  /// Marks the CQ for the calling thread. Returns whether it bore that mark already. The caller
+  /// holds the engine's lock.
+  bool mark();
+
+ private:
+  const void* thread_ = nullptr;
+  std::uint64_t waits_ = 0;
+};
+
+/// The calling thread's poll has found nothing. The caller must not hold the engine's lock. Returns
+/// whether the thread gave up its core.
+[[nodiscard]] bool pause_after_empty_poll(Engine& engine, Instant polled_at, bool is_repeat);
+/// The calling thread's poll has found a completion, or has moved packets.
 void note_fruitful_poll();
 
 }  // namespace ibemu::provider

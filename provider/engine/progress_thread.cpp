@@ -3,8 +3,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <csignal>
-
 #include "link/clock.h"
 #include "link/unix_socket.h"
 #include "provider/engine/engine.h"
@@ -17,29 +15,13 @@ constexpr Duration kNap = std::chrono::milliseconds{1};
 /// It does so for this long after a packet has come by a lane, whose writer then need not wake it.
 constexpr Duration kLaneMemory = std::chrono::milliseconds{20};
 
-/// A new thread starts with its creator's signal mask, and the program's signals are not for ours.
-class AllSignalsBlocked {
- public:
-  AllSignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved_);
-  }
-  ~AllSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
-
- private:
-  sigset_t saved_{};
-};
-
 }  // namespace
 
 ProgressThread::ProgressThread(Engine& engine) : engine_(engine) {
   auto [bell, button] = link::socket_pair(SOCK_STREAM);
   alarm_bell_ = PrivateSocket{std::move(bell)};
   alarm_button_ = PrivateSocket{std::move(button)};
-  const AllSignalsBlocked blocked;
-  thread_ = std::thread{&ProgressThread::run, this};
-  pthread_setname_np(thread_.native_handle(), "ibemu");
+  thread_.emplace([this] { run(); });
 }
 
 ProgressThread::~ProgressThread() {
@@ -48,7 +30,7 @@ ProgressThread::~ProgressThread() {
     stopping_ = true;
     alarm_button_ = {};  // Hanging up rings the bell, even if the program has closed it for us.
   }
-  thread_.join();
+  thread_.reset();
 }
 
 void ProgressThread::leave_to_parent() {

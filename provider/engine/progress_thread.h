@@ -1,8 +1,9 @@
 #pragma once
 
-#include <thread>
+#include <optional>
 
 #include "link/adaptive_wait.h"
+#include "provider/engine/background_thread.h"
 #include "provider/engine/private_socket.h"
 
 namespace ibemu::provider {
@@ -13,9 +14,9 @@ class Engine;
 /// raises events. It sleeps while there is nothing to do, and keeps out of a poller's way.
 class ProgressThread {
  public:
-  /// With the engine locked.
+  /// The caller holds the engine's lock.
   explicit ProgressThread(Engine& engine);
-  /// Without.
+  /// The caller must not hold the engine's lock.
   ~ProgressThread();
 
   /// With the engine locked: wakes the thread if it means to sleep past something that is due.
@@ -42,7 +43,7 @@ class ProgressThread {
   bool awaits_room_ = false;
   bool stopping_ = false;
 
-  std::thread thread_;
+  std::optional<BackgroundThread> thread_;
 };
 
 }  // namespace ibemu::provider

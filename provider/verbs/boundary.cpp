@@ -29,6 +29,17 @@ std::string errno_name(int error) {
   return name ? name : "errno " + std::to_string(error);
 }
 
+void report_misuse(const Subject& subject, std::string_view verb, std::string_view what,
+                   std::string_view cause) noexcept try {
+  const Context& context = Context::of(subject.context);
+  const auto locked = context.lock();
+  context.adapter().report({{.kind = Incident::Kind::kMisuse, .ends = {.qp = Qpn{subject.qp}}},
+                            std::string{verb}.append(what),
+                            cause});
+} catch (const std::exception&) {
+  return;
+}
+
 }  // namespace
 
 int set_errno(const std::exception& failure) { return errno = errno_of(failure); }
@@ -52,6 +63,22 @@ int report(const Subject& subject, VerbId verb, const std::exception& failure) n
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the errno matters more.
   }
   return set_errno(failure);
+}
+
+void report_deadlock_on_hardware(const Subject& subject, VerbId verb) noexcept {
+  report_misuse(subject, verb.name(), " was called in a signal handler, where it can deadlock",
+                "the signal interrupted a post or a poll, which on hardware holds a queue's lock "
+                "that this call needs; set a flag in the handler, and make the call outside it");
+}
+
+void lock_queue(const Subject& subject, const char* verb, OwnedMutex& mutex) {
+  if (mutex.is_held_by_caller()) {
+    const SignalDelay delay;
+    report_misuse(subject, verb, " has deadlocked",
+                  "its thread holds the queue's lock already, so either this is a signal handler, "
+                  "or the last ibv_wr_complete or ibv_end_poll is missing");
+  }
+  mutex.lock();
 }
 
 }  // namespace ibemu::provider

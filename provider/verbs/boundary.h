@@ -7,6 +7,8 @@
 
 #include "link/no_cancellation.h"
 #include "provider/abi/libibverbs.h"
+#include "provider/engine/owned_mutex.h"
+#include "provider/engine/signals.h"
 #include "wire/verb.h"
 
 namespace ibemu::provider {
@@ -30,6 +32,19 @@ void admit(const Subject& subject, VerbId verb);
 /// Takes the lock, and keeps a verb's failure for `ibemu why`. Then does as set_errno().
 int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept;
 
+/// Reports that a signal handler has called `verb` on a queue that the interrupted verb was using.
+/// The caller must not hold the lock.
+void report_deadlock_on_hardware(const Subject& subject, VerbId verb) noexcept;
+/// For a verb that takes the lock of `queue` on hardware. See SignalDelay::has_interrupted().
+inline void check_queue_is_free(const Subject& subject, VerbId verb, const void* queue) {
+  if (queue != nullptr && SignalDelay::has_interrupted(queue))
+    report_deadlock_on_hardware(subject, verb);
+}
+
+/// Takes the lock that the extended APIs hold from one call to the next. A thread that has it
+/// already waits for ever, as it would on hardware, but `ibemu why` hears of that first.
+void lock_queue(const Subject& subject, const char* verb, OwnedMutex& mutex);
+
 /// `Function` as C sees it. One that returns nothing gives 0 or an errno; one that returns an
 /// object gives it, or null.
 template <auto Function>
@@ -40,6 +55,7 @@ struct Verb<Function> {
   static_assert(std::is_void_v<Result> || std::is_pointer_v<Result>);
 
   static auto call(Arguments... arguments) {
+    const SignalDelay delay;
     const link::NoCancellation held_off;
     try {
       if constexpr (std::is_void_v<Result>) {

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "provider/engine/signals.h"
+
 namespace ibemu::provider {
 namespace {
 
@@ -68,7 +70,7 @@ void Context::destroy(Object& object) {
     require(!object.is_busy(), EBUSY, rule_for_destroying(object.kind()));
     object.retire();
   }
-  object.await_acknowledgements();
+  SignalDelay::suspend_during([&] { object.await_acknowledgements(); });
   const auto locked = lock();
   engine_->count_objects(object.kind(), -1);
   objects_.erase(key_of(object));

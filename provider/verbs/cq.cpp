@@ -1,7 +1,6 @@
 #include "provider/verbs/cq.h"
 
 #include "link/clock.h"
-#include "provider/engine/poll_wait.h"
 #include "provider/verbs/boundary.h"
 
 namespace ibemu::provider {
@@ -58,7 +57,7 @@ std::optional<int> Cq::look(std::span<Entry> out) {
   if (moved && queue_->size() != 0) engine.linger();
   const std::size_t count = std::min(out.size(), queue_->size());
   for (Entry& entry : out.first(count)) store(entry, *queue_->poll());
-  if (count != 0) engine.leave_poll();
+  if (count != 0) engine.leave_poll(pollers_bit());
   if (count == 0 && queue_->has_overrun()) return -EOVERFLOW;
   if (!moved && count == 0) return std::nullopt;
   note_fruitful_poll();
@@ -69,16 +68,20 @@ template <typename Entry>
 int Cq::poll(std::span<Entry> out) {
   Engine& engine = owner_.engine();
   Instant polled_at;
+  bool is_repeat = false;
   {
     const Engine::Lock lock{engine, Engine::Lock::Clock::kSkip};
     engine.admit("ibv_poll_cq");
     if (const auto result = look(out)) return *result;
     polled_at = engine.adapter().now();
+    is_repeat = empty_polls_.mark();
+    queue_->set_tag(pollers_bit());
   }
-  if (!pause_after_empty_poll(engine, polled_at)) return 0;
+  if (!pause_after_empty_poll(engine, polled_at, is_repeat)) return 0;
   // "Empty" must be fresh news. A caller that next finds its peer disconnected, as libfabric does,
   // takes the requests that have not completed for lost.
   const Engine::Lock lock{engine, Engine::Lock::Clock::kSkip};
+  empty_polls_.mark();
   return look(out).value_or(0);
 }
 
@@ -121,6 +124,9 @@ namespace {
 
 template <typename Entry>
 int poll_from_c(Cq& cq, std::span<Entry> out) {
+  const ibv_cq* handle = ibv_cq_ex_to_cq(&cq);
+  const SignalDelay delay{handle};
+  check_queue_is_free(cq.context, "ibv_poll_cq", handle);
   try {
     return cq.poll(out);
   } catch (const std::exception& failure) {
@@ -149,7 +155,7 @@ void end_poll(ibv_cq_ex* cq) { ours(cq).poll_mutex.unlock(); }
 
 int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
   if (attributes && attributes->comp_mask != 0) return EINVAL;
-  ours(cq).poll_mutex.lock();
+  lock_queue(cq, "ibv_start_poll", ours(cq).poll_mutex);
   const int error = next_poll(cq);
   if (error != 0) end_poll(cq);
   return error;
@@ -220,7 +226,12 @@ void req_notify_cq(ibv_cq* cq, int solicited_only) {
 }
 
 void cq_event(ibv_cq* cq) { Cq::of(cq).after_event(); }
-void resize_cq(ibv_cq* cq, int cqe) { Cq::of(cq).resize(cqe); }
+
+void resize_cq(ibv_cq* cq, int cqe) {
+  check_queue_is_free(cq, "ibv_resize_cq", cq);
+  Cq::of(cq).resize(cqe);
+}
+
 void destroy_cq(ibv_cq* cq) { Context::of(cq->context).destroy(Cq::of(cq)); }
 
 }  // namespace

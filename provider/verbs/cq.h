@@ -1,5 +1,6 @@
 #pragma once
 
+#include "provider/engine/poll_wait.h"
 #include "provider/verbs/domains.h"
 #include "provider/verbs/event_account.h"
 #include "transport/queues/completion_queue.h"
@@ -29,7 +30,7 @@ class Cq final : public ibv_cq_ex, public Object, private transport::Listener {
   void await_acknowledgements() override;
 
   /// From ibv_start_poll() to ibv_end_poll(), one thread has the CQ and reads `current`.
-  std::mutex poll_mutex;
+  OwnedMutex poll_mutex;
   transport::Completion current;
 
  private:
@@ -45,6 +46,7 @@ class Cq final : public ibv_cq_ex, public Object, private transport::Listener {
   EventAccount completion_events_;
   EventAccount async_events_;
   std::optional<transport::CompletionQueue> queue_;
+  EmptyPollMark empty_polls_;
 };
 
 }  // namespace ibemu::provider

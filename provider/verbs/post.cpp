@@ -20,10 +20,12 @@ SgeList sges_of(const Request& request) {
   return {request.sg_list, static_cast<std::size_t>(request.num_sge)};
 }
 
-/// Posts until one is refused. The rest of the list stays the caller's.
+/// Posts to `queue` until one is refused. The rest of the list stays the caller's.
 template <typename Request, typename Post>
-int post_list(const Subject& subject, VerbId verb, Request* request, Request** bad_request,
-              Post post) {
+int post_list(const Subject& subject, VerbId verb, const void* queue, Request* request,
+              Request** bad_request, Post post) {
+  const SignalDelay delay{queue};
+  check_queue_is_free(subject, verb, queue);
   try {
     using enum Engine::Lock::Clock;
     constexpr bool kSends = std::is_same_v<Request, ibv_send_wr>;
@@ -59,7 +61,7 @@ decltype(SendRequest::target) target_of(ibv_qp_type type, const ibv_send_wr& wr)
 
 int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
   transport::QueuePair& qp = Qp::of(handle).queue_pair();
-  return post_list(handle, "ibv_post_send", list, bad_wr, [&](const ibv_send_wr& wr) {
+  return post_list(handle, "ibv_post_send", &qp, list, bad_wr, [&](const ibv_send_wr& wr) {
     const bool local = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_BIND_MW;
     // This API counts the SGEs of inline data too.
     require(local || sges_of(wr).size() <= qp.config().capacity.max_send_sge, ENOMEM,
@@ -77,16 +79,17 @@ int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
 
 int post_recv(ibv_qp* handle, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
   transport::QueuePair& qp = Qp::of(handle).queue_pair();
-  return post_list(handle, "ibv_post_recv", list, bad_wr, [&](const ibv_recv_wr& wr) {
-    // The completion of a flush has a timestamp.
-    if (qp.state() == IBV_QPS_ERR) qp.adapter().set_time(link::now());
-    qp.post_receive(wr.wr_id, sges_of(wr));
-  });
+  return post_list(handle, "ibv_post_recv", qp.receive_queue(), list, bad_wr,
+                   [&](const ibv_recv_wr& wr) {
+                     // The completion of a flush has a timestamp.
+                     if (qp.state() == IBV_QPS_ERR) qp.adapter().set_time(link::now());
+                     qp.post_receive(wr.wr_id, sges_of(wr));
+                   });
 }
 
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
   transport::ReceiveQueue& queue = static_cast<Srq*>(srq)->queue();
-  return post_list(srq, "ibv_post_srq_recv", list, bad_wr,
+  return post_list(srq, "ibv_post_srq_recv", &queue, list, bad_wr,
                    [&](const ibv_recv_wr& wr) { queue.post(wr.wr_id, sges_of(wr)); });
 }
 

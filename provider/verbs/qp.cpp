@@ -159,10 +159,18 @@ ibv_qp* open_qp(ibv_context* verbs, ibv_qp_open_attr* attributes) {
   return &Context::of(verbs).create<Qp>(*attributes)->qp_base;
 }
 
+/// On hardware, resetting or destroying a QP locks its CQs to take its completions out.
+void check_cqs_are_free(ibv_qp* handle, VerbId verb) {
+  check_queue_is_free(handle, verb, handle->send_cq);
+  check_queue_is_free(handle, verb, handle->recv_cq);
+}
+
 void modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
   const Qp& qp = Qp::of(handle);
   require((mask & IBV_QP_QKEY) == 0 || !QKey{attributes->qkey}.is_controlled() || geteuid() == 0,
           EPERM, "a Q_Key with its top bit set needs privilege");
+  if ((mask & IBV_QP_STATE) != 0 && attributes->qp_state == IBV_QPS_RESET)
+    check_cqs_are_free(handle, "ibv_modify_qp");
   const auto locked = qp.owner().lock();
   // A QP that came to life now would wait for ever. Teardown can go on.
   const bool ends = mask == IBV_QP_STATE &&
@@ -193,7 +201,10 @@ void change_membership(ibv_qp* handle, const ibv_gid* mgid, std::uint16_t mlid) 
   (qp.*Change)({transport::to_gid(*mgid), Lid{mlid}});
 }
 
-void destroy_qp(ibv_qp* handle) { Context::of(handle->context).destroy(Qp::of(handle)); }
+void destroy_qp(ibv_qp* handle) {
+  check_cqs_are_free(handle, "ibv_destroy_qp");
+  Context::of(handle->context).destroy(Qp::of(handle));
+}
 
 }  // namespace
 

@@ -12,8 +12,8 @@ using transport::RemoteMemory;
 using transport::SendRequest;
 using transport::SgeList;
 
-void SendBatch::start() {
-  mutex_.lock();
+void SendBatch::start(ibv_qp* qp) {
+  lock_queue(qp, "ibv_wr_start", mutex_);
   entries_.clear();
   sges_.clear();
   inline_data_.clear();
@@ -99,7 +99,7 @@ void add(ibv_qp_ex* qp, ibv_wr_opcode opcode, const decltype(SendRequest::target
   });
 }
 
-void wr_start(ibv_qp_ex* qp) { batch_of(qp).start(); }
+void wr_start(ibv_qp_ex* qp) { batch_of(qp).start(&qp->qp_base); }
 void wr_abort(ibv_qp_ex* qp) { batch_of(qp).end(); }
 
 int post_batch(Qp& qp) {
@@ -115,6 +115,7 @@ int post_batch(Qp& qp) {
 }
 
 int wr_complete(ibv_qp_ex* qp) {
+  const SignalDelay delay{&Qp::of(qp).queue_pair()};
   const int error = post_batch(Qp::of(qp));
   batch_of(qp).end();
   return error;

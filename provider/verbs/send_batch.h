@@ -1,9 +1,9 @@
 // The ibv_wr_* way to post: a batch is built call by call, and then posted whole or not at all.
 #pragma once
 
-#include <mutex>
 #include <vector>
 
+#include "provider/engine/owned_mutex.h"
 #include "transport/qp/queue_pair.h"
 
 namespace ibemu::provider {
@@ -14,7 +14,7 @@ class SendBatch {
  public:
   explicit SendBatch(const ibv_qp_cap& capacity) : capacity_(capacity) {}
 
-  void start();
+  void start(ibv_qp* qp);
   /// Posts nothing if anything is refused, now or while the batch was built.
   void post_to(transport::QueuePair& qp);
   void end() { mutex_.unlock(); }
@@ -42,7 +42,7 @@ class SendBatch {
   void for_each_request(Visit visit) const;
 
   ibv_qp_cap capacity_;
-  std::mutex mutex_;
+  OwnedMutex mutex_;
   std::vector<Entry> entries_;
   std::vector<ibv_sge> sges_;
   std::vector<std::uint8_t> inline_data_;

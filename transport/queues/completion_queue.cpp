@@ -58,7 +58,7 @@ void CompletionQueue::add(Completion completion, bool solicited) {
   if (size() == capacity_ || has_overrun_) return overrun();
   completion.time = adapter_.now();
   entries_.push(completion);
-  adapter_.count_completions(1);
+  adapter_.note_completion(tag_);
 
   const bool urgent = solicited || completion.wc.status != IBV_WC_SUCCESS;
   if (arming_ == Arming::kAny || (arming_ == Arming::kSolicited && urgent)) {
@@ -83,7 +83,6 @@ std::optional<Completion> CompletionQueue::poll() {
   const Completion completion = entries_.front();
   entries_.pop();
   completion.queue->taken -= completion.slots;
-  adapter_.count_completions(-1);
   return completion;
 }
 

@@ -37,6 +37,9 @@ class CompletionQueue : public Resource {
   void push(const Completion& completion, bool solicited = false);
   std::optional<Completion> poll();
 
+  /// Sets bits of the owner's choice, which Adapter::take_completed_tags() shows.
+  void set_tag(std::uint32_t tag) { tag_ = tag; }
+
   /// Asks for one event, at the next completion of that kind. Those already here do not count.
   void arm(Arming arming) { arming_ = std::max(arming_, arming); }
   bool is_armed() const { return arming_ != Arming::kNone; }
@@ -58,6 +61,7 @@ class CompletionQueue : public Resource {
   std::uint32_t capacity_;
   EntryRing<Completion> entries_;
   OnOverrun on_overrun_;
+  std::uint32_t tag_ = 0;
   Arming arming_ = Arming::kNone;
   bool has_overrun_ = false;
 };

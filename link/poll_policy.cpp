@@ -1,0 +1,81 @@
+#include "link/poll_policy.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "link/adaptive_wait.h"
+
+namespace ibemu::link {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A thread that takes longer than these from one poll to the next has other work to do.
+constexpr Duration kLongestGapToYield = 10us;
+constexpr Duration kLongestGapToSleep = 2us;
+/// About this much of a gap is the poll's own, and the rest is the program's work.
+constexpr Duration kEmptyPoll = 100ns;
+
+constexpr Duration kSleepEarnedByTraffic = 20us;
+/// A peer that has lost its core to a hog is away for a time slice, which is about this long.
+constexpr Duration kMostEarnedSleep = 4ms;
+constexpr Duration kShortestSleep = 100us;
+constexpr Duration kLongestSleep = 1ms;
+
+}  // namespace
+
+void PollPolicy::note_traffic() {
+  has_had_traffic_ = true;
+  earned_sleep_ = std::min(earned_sleep_ + kSleepEarnedByTraffic, kMostEarnedSleep);
+}
+
+PollPolicy::Wait PollPolicy::after_empty_poll(Instant now, bool is_repeat) {
+  const Duration gap = now - std::exchange(last_returned_, now);
+  const bool is_hogged = core_.is_hogged(now);
+  if (std::exchange(has_had_traffic_, false)) {
+    quiet_since_ = spinning_since_ = now;
+  } else if (gap > at_pace(is_hogged ? kLongestGapToSleep : kLongestGapToYield)) {
+    spinning_since_ = now;
+  } else if (is_repeat) {
+    const Duration work = gap - at_pace(kEmptyPoll);
+    const Duration spin = is_hogged ? spin_before_sleep(now, work) : spin_before_yield(now, work);
+    if (now - spinning_since_ >= spin) return is_hogged ? Wait::kSleep : Wait::kYield;
+  }
+  return Wait::kNone;
+}
+
+Duration PollPolicy::spin_before_yield(Instant now, Duration work) const {
+  // Most answers come within the shortest spin. A yield that lets nobody run takes about a
+  // hundredth of the longest.
+  constexpr Duration kShortest = 2us;
+  constexpr Duration kLongest = 32us;
+  constexpr int kUnitsOfWork = 4;
+  if (core_.is_shared()) return kUnitsOfWork * work;
+  return std::max(kUnitsOfWork * work,
+                  std::clamp((now - quiet_since_) / 4, at_pace(kShortest), at_pace(kLongest)));
+}
+
+/// The spin grows slowly with the quiet time. If it grew fast, pollers that wait for each other
+/// would take each other for hogs, and never get back to yielding.
+Duration PollPolicy::spin_before_sleep(Instant now, Duration work) const {
+  // A peer that has a core answers within this time, and waking from a sleep takes longer.
+  constexpr Duration kShortest = 5us;
+  constexpr int kUnitsOfWork = 64;
+  const Duration for_quiet = earned_sleep_ > 0ns ? 0ns : (now - quiet_since_) / 32;
+  return std::max({at_pace(kShortest), kUnitsOfWork * work, for_quiet});
+}
+
+Duration PollPolicy::sleep_limit() const {
+  return std::clamp(earned_sleep_, kShortestSleep, kLongestSleep);
+}
+
+void PollPolicy::note_waited(Wait wait, Instant now) {
+  if (wait == Wait::kYield) {
+    core_.note_yield(last_returned_, now);
+  } else if (const Duration limit = sleep_limit(); now - last_returned_ >= limit) {
+    earned_sleep_ -= std::min(earned_sleep_, limit);
+  }
+  spinning_since_ = last_returned_ = now;
+}
+
+}  // namespace ibemu::link

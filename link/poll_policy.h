@@ -1,0 +1,46 @@
+#pragma once
+
+#include "link/core_sharing.h"
+
+namespace ibemu::link {
+
+/// Decides what one thread's ibv_poll_cq does when it has found nothing. It reads no clock.
+///
+/// A program may spin on a CQ on a machine that has no spare core for whoever would end its wait.
+/// But it may just as well be computing, or polling a socket or shared memory too, and the verb
+/// cannot tell. So a poll gives up its core only as far as that has been paying:
+///
+/// - A thread that does much between its polls is never held up.
+/// - Otherwise it yields. Where that lets nobody else run, it yields less and less often.
+/// - Beside a thread that never yields, each yield would cost a time slice. There it sleeps
+///   instead, until a packet comes. Traffic earns time to sleep, and a sleep that no packet ends
+///   uses it up. After that the sleeps are short, and rarer the longer the adapter stays quiet.
+class PollPolicy {
+ public:
+  enum class Wait : std::uint8_t { kNone, kYield, kSleep };
+
+  /// A poll has found a completion, or has moved packets.
+  void note_traffic();
+
+  /// `is_repeat` says that this CQ has been found empty before, since the last wait. So a sweep
+  /// over many CQs waits once, and not at each of them.
+  [[nodiscard]] Wait after_empty_poll(Instant now, bool is_repeat);
+  /// How long a kSleep may last.
+  Duration sleep_limit() const;
+  /// The wait that after_empty_poll() has asked for is over.
+  void note_waited(Wait wait, Instant now);
+
+ private:
+  /// Each says how long to spin first. `work` is what the thread does between two polls.
+  Duration spin_before_yield(Instant now, Duration work) const;
+  Duration spin_before_sleep(Instant now, Duration work) const;
+
+  CoreSharing core_;
+  Duration earned_sleep_{};
+  bool has_had_traffic_ = true;
+  Instant quiet_since_;
+  Instant spinning_since_;
+  Instant last_returned_;
+};
+
+}  // namespace ibemu::link

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <latch>
+#include <thread>
+
+namespace ibemu::provider {
+
+/// A thread of ours that the program should not notice, as it would not notice an adapter.
+///
+/// It gets none of the program's signals. And it does not keep the process alive: when the last of
+/// the program's own threads ends after main() has called pthread_exit(), the process exits.
+class BackgroundThread {
+ public:
+  explicit BackgroundThread(std::function<void()> body);
+  BackgroundThread(const BackgroundThread&) = delete;
+  /// Waits for `body` to return.
+  ~BackgroundThread();
+
+ private:
+  void change_thread_count(int change) const;
+
+  unsigned* const thread_count_;
+  std::latch may_end_{1};
+  std::thread thread_;
+};
+
+}  // namespace ibemu::provider
