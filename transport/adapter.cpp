@@ -96,13 +96,13 @@ void Adapter::receive_multicast(std::uint8_t port, const wire::Packet& packet) {
 std::size_t Adapter::transmit(std::size_t budget) {
   const std::size_t work = has_backlog() ? scheduler_.run(now_, host_, budget) : 0;
   // Flushing one QP can overrun another CQ.
-  while (std::exchange(cq_overran_, false)) fail_qps_of_overrun_cqs();
+  while (!qps_of_overrun_cqs_.empty()) fail_qps_of_overrun_cqs();
   return work;
 }
 
 void Adapter::fail_qps_of_overrun_cqs() {
-  for (const auto& [number, qp] : directory_.queue_pairs()) {
-    if (qp->has_overrun_cq()) qp->fail(IBV_EVENT_QP_FATAL, "its CQ has overrun");
+  for (const Qpn number : std::exchange(qps_of_overrun_cqs_, {})) {
+    if (QueuePair* qp = directory_.find(number)) qp->fail(IBV_EVENT_QP_FATAL, "its CQ has overrun");
   }
 }
 
@@ -115,6 +115,7 @@ void Adapter::disown_queue_pairs() {
   for (const auto& [number, qp] : directory_.queue_pairs()) qp->disown();
   directory_.clear();
   owed_acks_.disown();
+  qps_of_overrun_cqs_.clear();
 }
 
 }  // namespace ibemu::transport

@@ -96,7 +96,8 @@ class Adapter {
   void count_drop(Ends ends, DropReason reason, std::string_view cause = {});
   void note_completion(std::uint32_t tag) { completed_tags_ |= tag; }
   void count_write() { ++writes_taken_; }
-  void note_cq_overrun() { cq_overran_ = true; }
+  /// Has the next transmit() fail the QP, which may be at work just now.
+  void note_cq_overrun(Qpn qp) { qps_of_overrun_cqs_.push_back(qp); }
 
  private:
   bool is_addressed_to(std::uint8_t port_number, const wire::Packet& packet) const;
@@ -122,7 +123,7 @@ class Adapter {
   bool is_dropped_ = false;  ///< Whether the QP has dropped the packet that deliver() gave it.
   std::uint32_t completed_tags_ = 0;
   std::uint64_t writes_taken_ = 0;
-  bool cq_overran_ = false;
+  std::vector<Qpn> qps_of_overrun_cqs_;
 };
 
 }  // namespace ibemu::transport

@@ -51,10 +51,7 @@ class Scheduler {
   Deadline answers_wait_since(Egress egress) const;
 
  private:
-  struct Line {
-    boost::intrusive::list<PacketSource, boost::intrusive::constant_time_size<false>> sources;
-    std::size_t length = 0;  ///< At most: a source that is destroyed leaves without a word.
-  };
+  using Line = boost::intrusive::list<PacketSource, boost::intrusive::constant_time_size<false>>;
   struct Queue {
     std::array<Line, 3> lines;
     Traffic turn = Traffic::kResponse;

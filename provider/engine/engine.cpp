@@ -130,9 +130,13 @@ void Engine::give_back(const std::function<void(link::AdapterClient&)>& request)
 }
 
 std::shared_ptr<transport::XrcDomain> Engine::share_xrc_domain(link::AdapterClient::Inode inode) {
-  std::erase_if(xrc_domains_, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<transport::XrcDomain> domain = xrc_domains_[inode].lock();
-  if (!domain) xrc_domains_[inode] = domain = std::make_shared<transport::XrcDomain>();
+  if (domain) return domain;
+  domain = {new transport::XrcDomain, [this, inode](transport::XrcDomain* ended) {
+              xrc_domains_.erase(inode);
+              delete ended;
+            }};
+  xrc_domains_[inode] = domain;
   return domain;
 }
 
@@ -299,16 +303,19 @@ void Engine::set_port(std::uint8_t number, const link::PortStatus& status) {
 }
 
 void Engine::broadcast(ibv_event_type type, std::uint8_t port) {
-  for (EventChannel& channel : channels_) {
-    if (channel.kind() == EventChannel::Kind::kAsync) channel.post(port, type);
+  for (const auto& [address, channel] : channels_) {
+    if (channel->kind() == EventChannel::Kind::kAsync) channel->post(port, type);
   }
 }
 
-EventChannel& Engine::open_channel(EventChannel::Kind kind) { return channels_.emplace_back(kind); }
-
-void Engine::close_channel(EventChannel& channel) {
-  channels_.remove_if([&](const EventChannel& other) { return &other == &channel; });
+EventChannel& Engine::open_channel(EventChannel::Kind kind) {
+  auto channel = std::make_unique<EventChannel>(kind);
+  EventChannel& opened = *channel;
+  channels_.emplace(&opened, std::move(channel));
+  return opened;
 }
+
+void Engine::close_channel(EventChannel& channel) { channels_.erase(&channel); }
 
 // Failing.
 
@@ -361,7 +368,7 @@ void Engine::after_fork_in_parent() {
 void Engine::after_fork_in_child() {
   if (link_) link_.release()->leave_to_parent();
   if (thread_) thread_.release()->leave_to_parent();
-  for (EventChannel& channel : channels_) channel.leave_to_parent();
+  for (const auto& [address, channel] : channels_) channel->leave_to_parent();
   contenders_ = 0;
   sleeping_pollers_ = 0;
   just_forked_ = true;
@@ -370,7 +377,7 @@ void Engine::after_fork_in_child() {
 }
 
 void Engine::adopt_after_fork() {
-  for (EventChannel& channel : channels_) channel.reopen();
+  for (const auto& [address, channel] : channels_) channel->reopen();
   adapter_.completion_gate().set_policy(nullptr);
   adapter_.disown_queue_pairs();
   just_forked_ = false;

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -154,7 +153,7 @@ class Engine final : private transport::Host {
   transport::Adapter adapter_;
   std::array<link::PortStatus, link::kMaxPorts> ports_{};
   std::array<std::uint32_t, link::kMaxPorts> port_versions_{};
-  std::list<EventChannel> channels_;
+  std::map<const EventChannel*, std::unique_ptr<EventChannel>> channels_;
   std::map<link::AdapterClient::Inode, std::weak_ptr<transport::XrcDomain>> xrc_domains_;
   Linger linger_;
   Instant last_poll_;

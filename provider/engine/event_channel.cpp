@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include <limits>
+#include <vector>
+
 #include "link/unix_socket.h"
 
 namespace ibemu::provider {
@@ -32,27 +35,45 @@ MutableBytes EventChannel::record_of(Event& event) const {
 }
 
 void EventChannel::post(std::uint64_t element, std::uint32_t type) {
-  waiting_.push_back({.element = element, .type = type});
-  if (waiting_.size() == 1) flush();
+  Event event{.element = element, .type = type};
+  if (!waiting_.empty()) return keep(waiting_.rbegin()->first + 1, event);
+  if (!writer_.send(record_of(event))) keep(0, event);
+}
+
+void EventChannel::keep(Position position, const Event& event) {
+  waiting_by_element_.emplace(event.element, position);
+  waiting_.insert_or_assign(position, event);
 }
 
 void EventChannel::flush() {
-  while (!waiting_.empty() && writer_.send(record_of(waiting_.front()))) waiting_.pop_front();
+  while (!waiting_.empty()) {
+    auto& [position, event] = *waiting_.begin();
+    if (!writer_.send(record_of(event))) return;
+    waiting_by_element_.erase({event.element, position});
+    waiting_.erase(waiting_.begin());
+  }
 }
 
 unsigned EventChannel::withdraw(std::uint64_t element) {
-  std::deque<Event> unread;
+  std::vector<Event> unread;
   for (Event event; reader_.receive(record_of(event)) != 0;) unread.push_back(event);
-  waiting_.insert(waiting_.begin(), unread.begin(), unread.end());
-  const auto count =
-      std::erase_if(waiting_, [&](const Event& event) { return event.element == element; });
+  Position position = (waiting_.empty() ? 0 : waiting_.begin()->first) - std::ssize(unread);
+  for (const Event& event : unread) keep(position++, event);
+
+  unsigned count = 0;
+  auto entry = waiting_by_element_.lower_bound({element, std::numeric_limits<Position>::min()});
+  while (entry != waiting_by_element_.end() && entry->first == element) {
+    count += waiting_.erase(entry->second);
+    entry = waiting_by_element_.erase(entry);
+  }
   flush();
-  return static_cast<unsigned>(count);
+  return count;
 }
 
 /// The inherited socket holds the parent's events, so a new one takes over its number.
 void EventChannel::reopen() {
   waiting_.clear();
+  waiting_by_element_.clear();
   ++generation_;
   if (!reader_.is_current()) return;
   auto [reader, writer] = small_socket_pair();

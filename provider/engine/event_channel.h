@@ -1,6 +1,7 @@
 #pragma once
 
-#include <deque>
+#include <map>
+#include <set>
 
 #include "provider/engine/private_socket.h"
 #include "transport/resource.h"
@@ -43,12 +44,17 @@ class EventChannel : public transport::Resource {
     std::uint32_t reserved = 0;
   };
 
+  /// Orders the events that wait. One that is taken back from the socket gets a lower number.
+  using Position = std::int64_t;
+
   MutableBytes record_of(Event& event) const;
+  void keep(Position position, const Event& event);
 
   Kind kind_;
   SocketName reader_;
   PrivateSocket writer_;
-  std::deque<Event> waiting_;
+  std::map<Position, Event> waiting_;
+  std::set<std::pair<std::uint64_t, Position>> waiting_by_element_;
   unsigned generation_ = 0;
 };
 

@@ -77,22 +77,29 @@ void Context::destroy(Object& object) {
 }
 
 int Context::create_completion_channel() {
-  // libibverbs closes a channel without telling us. The sign is a low descriptor number being free.
+  // libibverbs closes a channel without telling us. The lowest free descriptor number is the first
+  // place to look for one, and a search that goes round a little each time finds the rest.
   const int lowest_free = link::FileDescriptor{fcntl(verbs_->cmd_fd, F_DUPFD_CLOEXEC, 0)}.get();
-  if (completion_channels_.lower_bound(lowest_free) != completion_channels_.end()) {
-    reap_completion_channels();
-  }
+  reap_completion_channels(lowest_free);
+  next_to_reap_ = reap_completion_channels(next_to_reap_);
   EventChannel& channel = engine_->open_channel(EventChannel::Kind::kCompletion);
   return completion_channels_.emplace(channel.fd(), &channel)->first;
 }
 
-void Context::reap_completion_channels() {
-  std::erase_if(completion_channels_, [this](const auto& entry) {
-    EventChannel& channel = *entry.second;
-    if (channel.is_open() || channel.in_use()) return false;
-    engine_->close_channel(channel);
-    return true;
-  });
+int Context::reap_completion_channels(int first_fd) {
+  constexpr unsigned kOpenOnesToPass = 2;
+  auto entry = completion_channels_.lower_bound(first_fd);
+  for (unsigned passed = 0; entry != completion_channels_.end() && passed < kOpenOnesToPass;) {
+    EventChannel& channel = *entry->second;
+    if (channel.in_use() || channel.is_open()) {
+      ++passed;
+      ++entry;
+    } else {
+      engine_->close_channel(channel);
+      entry = completion_channels_.erase(entry);
+    }
+  }
+  return entry != completion_channels_.end() ? entry->first : 0;
 }
 
 EventChannel& Context::completion_channel(const ibv_comp_channel& channel) const {

@@ -82,13 +82,16 @@ class Context {
   using Key = std::pair<Object::Kind, const Object*>;
   static Key key_of(const Object& object) { return {object.kind(), &object}; }
 
-  void reap_completion_channels();
+  /// Ends the channels that the program has closed, from this descriptor up, until it has met a few
+  /// that are open. Returns where to go on.
+  int reap_completion_channels(int first_fd);
 
   std::optional<EngineLease> lease_;
   std::shared_ptr<Engine> engine_;
   abi::OwnedContext verbs_;
   EventChannel* async_events_;
   std::multimap<int, EventChannel*> completion_channels_;  ///< By the program's descriptor.
+  int next_to_reap_ = 0;
   std::map<Key, std::unique_ptr<Object>> objects_;
   std::atomic<std::size_t> left_after_close_ = 0;
 };

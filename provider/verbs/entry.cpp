@@ -43,7 +43,9 @@ void close_device(ibv_context* verbs) {
   {
     OpenContexts& open = open_contexts();
     const std::scoped_lock lock{open.mutex};
-    std::erase_if(open.by_command_fd, [&](const auto& entry) { return entry.second == context; });
+    const auto entry = open.by_command_fd.find(verbs->cmd_fd);
+    if (entry != open.by_command_fd.end() && entry->second == context)
+      open.by_command_fd.erase(entry);
   }
   context->close();
 }

@@ -105,7 +105,7 @@ void Qp::detach(const Group& group) {
 }
 
 void Qp::retire() {
-  while (!queue_pair_->groups().empty()) detach(Group{queue_pair_->groups().back()});
+  while (!queue_pair_->groups().empty()) detach(Group{*queue_pair_->groups().begin()});
   std::erase(shared_->handles, this);
   shared_.reset();
   events_.close();

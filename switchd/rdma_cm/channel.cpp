@@ -59,13 +59,14 @@ std::uint32_t Channel::join(Endpoint& endpoint, std::uint64_t uid, const cm::Soc
                   .event = write_event(event, cm::QpType::kUd)});
   });
   joins_[handle] = {{handle, uid}, &endpoint, std::move(membership)};
+  endpoint.joins.insert(handle);
   return handle;
 }
 
 std::uint32_t Channel::destroy(std::uint32_t handle) {
-  const Endpoint* doomed = &endpoint(handle);
-  events_.remove_if([&](const Waiting& waiting) { return waiting.endpoint == doomed; });
-  std::erase_if(joins_, [&](const auto& join) { return join.second.endpoint == doomed; });
+  const Endpoint& doomed = endpoint(handle);
+  for (const std::uint64_t number : doomed.unread_events) events_.erase(number);
+  for (const std::uint32_t join : doomed.joins) joins_.erase(join);
   service_.offers.erase(handle);
   return endpoints_.extract(handle).mapped()->events_given;
 }
@@ -73,7 +74,11 @@ std::uint32_t Channel::destroy(std::uint32_t handle) {
 std::uint32_t Channel::leave(std::uint32_t handle) {
   const auto found = joins_.find(handle);
   cm::require(found != joins_.end(), ENOENT);
-  events_.remove_if([&](const Waiting& waiting) { return waiting.join == &found->second; });
+  Endpoint& member = *found->second.endpoint;
+  std::erase_if(member.unread_events, [&](std::uint64_t number) {
+    return events_.at(number).join == &found->second && events_.erase(number) != 0;
+  });
+  member.joins.erase(handle);
   return joins_.extract(found).mapped().events_given;
 }
 
@@ -83,24 +88,19 @@ std::uint32_t Channel::take_over(std::uint32_t handle) {
   Channel& old = *offer.mapped();
   if (&old == this) return endpoint(handle).events_given;
 
-  const Endpoint& moved = add(std::move(old.endpoints_.extract(handle).mapped()));
-  for (auto next = old.joins_.begin(); next != old.joins_.end();) {
-    const auto join = next++;
-    if (join->second.endpoint == &moved) joins_.insert(old.joins_.extract(join));
-  }
-  for (auto next = old.events_.begin(); next != old.events_.end();) {
-    const auto waiting = next++;
-    if (waiting->endpoint == &moved) events_.splice(events_.end(), old.events_, waiting);
-  }
-  post_tokens();
+  Endpoint& moved = add(std::move(old.endpoints_.extract(handle).mapped()));
+  for (const std::uint32_t join : moved.joins) joins_.insert(old.joins_.extract(join));
+  for (const std::uint64_t number : std::exchange(moved.unread_events, {}))
+    post(std::move(old.events_.extract(number).mapped()));
   return moved.events_given;
 }
 
 rdma_ucm_event_resp Channel::next_event() {
   cm::require(!events_.empty(), EAGAIN);
-  Waiting waiting = std::move(events_.front());
-  events_.pop_front();
+  auto oldest = events_.extract(events_.begin());
+  Waiting& waiting = oldest.mapped();
   Endpoint& endpoint = *waiting.endpoint;
+  endpoint.unread_events.erase(oldest.key());
   waiting.event.uid = endpoint.uid;
   waiting.event.id = endpoint.handle;
   ++endpoint.events_given;
@@ -133,7 +133,8 @@ void Channel::note_setback(const cm::RdmaId& id, const cm::Event& event) const {
 }
 
 void Channel::post(Waiting waiting) {
-  events_.push_back(std::move(waiting));
+  waiting.endpoint->unread_events.insert(++last_event_);
+  events_.emplace(last_event_, std::move(waiting));
   post_tokens();
 }
 

@@ -1,8 +1,8 @@
 // What librdmacm calls an event channel: the ids of one open of the device, and their events.
 #pragma once
 
-#include <list>
 #include <map>
+#include <set>
 
 #include "switchd/rdma_cm/abi.h"
 #include "switchd/rdma_cm/service.h"
@@ -28,6 +28,8 @@ struct Endpoint final : Subject, cm::RdmaId::Observer {
   Channel* channel;
   std::uint32_t backlog = 0;
   std::uint32_t requests_waiting = 0;
+  std::set<std::uint32_t> joins;          ///< The handles of its memberships.
+  std::set<std::uint64_t> unread_events;  ///< The numbers of its events in the channel.
   std::unique_ptr<cm::RdmaId> id;
 };
 
@@ -84,7 +86,8 @@ class Channel {
   std::shared_ptr<const Program> program_;
   std::map<std::uint32_t, std::unique_ptr<Endpoint>> endpoints_;
   std::map<std::uint32_t, Join> joins_;
-  std::list<Waiting> events_;
+  std::map<std::uint64_t, Waiting> events_;  ///< They are numbered in the order in which they came.
+  std::uint64_t last_event_ = 0;
   std::size_t tokens_ = 0;
 };
 

@@ -42,6 +42,7 @@ QueuePair::QueuePair(Adapter& adapter, Listener& listener, const QpConfig& confi
   const Directory::Listing listing = adapter.directory().add(*this);
   number_ = listing.number;
   row_ = listing.row;
+  for_each_cq(&CompletionQueue::add_user);
   show();
   if (Audit* audit = adapter_.audit()) audit->add_queues(*this, config.capacity);
 }
@@ -50,7 +51,15 @@ QueuePair::~QueuePair() {
   for (const Directory::Group& group : groups_) adapter_.directory().detach(group, *this);
   reset();
   if (Audit* audit = adapter_.audit()) audit->remove_queues(*this);
-  if (row_) adapter_.directory().remove({number_, *row_});
+  if (!row_) return;
+  for_each_cq(&CompletionQueue::remove_user);
+  adapter_.directory().remove({number_, *row_});
+}
+
+void QueuePair::for_each_cq(void (CompletionQueue::*change)(Qpn)) const {
+  for (CompletionQueue* cq : {config_.send_cq.get(), config_.receive_cq.get()}) {
+    if (cq != nullptr) (cq->*change)(number_);
+  }
 }
 
 // States.
@@ -102,7 +111,8 @@ void QueuePair::reset() {
   if (responder_ && row_) responder_->retire();
   responder_.reset();
   if (send_queue_) send_queue_->clear();
-  if (ReceiveQueue* queue = receive_queue()) config_.receive_cq->purge(queue->slots(), number_);
+  if (ReceiveQueue* queue = receive_queue())
+    config_.receive_cq->purge(queue->slots(), receive_completions_);
   if (receive_queue_) receive_queue_->clear();
   attributes_ = {};
   first_error_.clear();
@@ -144,20 +154,15 @@ bool QueuePair::attach(const Directory::Group& group) {
   require(config_.type == IBV_QPT_UD, EINVAL, "only a UD QP can join a multicast group");
   require(group.mgid.is_multicast(), EINVAL, "the GID is not a multicast GID");
   require(group.mlid.is_multicast(), EINVAL, "the LID is not a multicast LID");
-  if (std::ranges::count(groups_, group) != 0) return false;
+  if (groups_.contains(group)) return false;
   adapter_.directory().attach(group, *this);
-  groups_.push_back(group);
+  groups_.insert(group);
   return true;
 }
 
 void QueuePair::detach(const Directory::Group& group) {
-  require(std::erase(groups_, group) != 0, EINVAL, "the QP is not attached to that group");
+  require(groups_.erase(group) != 0, EINVAL, "the QP is not attached to that group");
   adapter_.directory().detach(group, *this);
-}
-
-bool QueuePair::has_overrun_cq() const {
-  return (config_.send_cq && config_.send_cq->has_overrun()) ||
-         (config_.receive_cq && config_.receive_cq->has_overrun());
 }
 
 void QueuePair::forget(const SharedReceiveQueue& srq) {
@@ -165,6 +170,7 @@ void QueuePair::forget(const SharedReceiveQueue& srq) {
 }
 
 void QueuePair::disown() {
+  for_each_cq(&CompletionQueue::remove_user);
   row_.reset();
   groups_.clear();
   reset();

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <memory>
-#include <vector>
+#include <set>
 
 #include "transport/adapter.h"
 #include "transport/qp/config.h"
@@ -44,11 +44,10 @@ class QueuePair {
   /// Attaching twice is harmless, and returns false.
   bool attach(const Directory::Group& group);
   void detach(const Directory::Group& group);
-  const std::vector<Directory::Group>& groups() const { return groups_; }
+  const std::set<Directory::Group>& groups() const { return groups_; }
 
   // For the adapter.
   void receive(std::uint8_t port_number, const wire::Packet& packet);
-  bool has_overrun_cq() const;
   void disown();
   void note_path_change();
   void forget(const SharedReceiveQueue& srq);
@@ -73,6 +72,9 @@ class QueuePair {
   SendQueue& send_queue() { return *send_queue_; }
   /// Its own or the shared one; none on XRC.
   ReceiveQueue* receive_queue();
+  CompletionChain& receive_completions() { return receive_completions_; }
+  /// Ends a request that has been taken from receive_queue().
+  void complete_receive(const ibv_wc& wc, bool solicited = false);
   /// `cause` is for the packet's sender to read.
   void count_drop(DropReason reason, std::string_view cause = {}) const;
   /// Ends the oldest send.
@@ -90,6 +92,7 @@ class QueuePair {
   // queue_pair.cpp
   void enter(ibv_qp_state previous);
   void reset();
+  void for_each_cq(void (CompletionQueue::*change)(Qpn)) const;
   bool can_fail() const { return state() != IBV_QPS_RESET && state() != IBV_QPS_ERR; }
   void enter_error(std::optional<ibv_event_type> event, std::string first_error);
   void show() const;
@@ -112,9 +115,10 @@ class QueuePair {
   Flow flow_;
   std::optional<SendQueue> send_queue_;
   std::optional<ReceiveQueue> receive_queue_;
+  CompletionChain receive_completions_;
   std::unique_ptr<Requester> requester_;
   std::unique_ptr<Responder> responder_;
-  std::vector<Directory::Group> groups_;
+  std::set<Directory::Group> groups_;
   std::string first_error_;  ///< Behind the flushes. Empty if the program asked for those.
   bool heard_from_peer_ = false;
   Qpn number_;

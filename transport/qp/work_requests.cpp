@@ -44,6 +44,11 @@ ReceiveQueue* QueuePair::receive_queue() {
 
 // Ending.
 
+void QueuePair::complete_receive(const ibv_wc& wc, bool solicited) {
+  config_.receive_cq->push(
+      {.wc = wc, .queue = &receive_queue()->slots(), .chain = &receive_completions_}, solicited);
+}
+
 void QueuePair::complete_send() {
   if (Audit* audit = adapter_.audit()) audit->note_ended(*this, send_queue_->front());
   send_queue_->complete(number_, IBV_WC_SUCCESS);
@@ -81,8 +86,7 @@ void QueuePair::flush() {
 std::size_t QueuePair::flush_receives() {
   const std::size_t count = receive_queue_->size();
   for (ReceiveWqe wqe; receive_queue_->take(wqe);) {
-    config_.receive_cq->push({.wc = failed_completion(wqe.wr_id, IBV_WC_WR_FLUSH_ERR, number_),
-                              .queue = &receive_queue_->slots()});
+    complete_receive(failed_completion(wqe.wr_id, IBV_WC_WR_FLUSH_ERR, number_));
   }
   return count;
 }

@@ -35,17 +35,29 @@ CompletionQueue::CompletionQueue(Adapter& adapter, Listener& listener, std::int6
     : adapter_(adapter),
       listener_(listener),
       capacity_(capacity_for(min_capacity)),
-      entries_(capacity_),
+      entries_(capacity_, /*extra_bytes=*/0, /*first=*/1),
       on_overrun_(on_overrun) {}
 
 void CompletionQueue::resize(std::int64_t min_capacity) {
   const std::uint32_t capacity = capacity_for(min_capacity);
   require_supported(std::cmp_greater_equal(min_capacity, size()),
                     "the CQ holds more completions than its new size");
-  EntryRing<Completion> entries{capacity};
-  for (; !entries_.empty(); entries_.pop()) entries.push(entries_.front());
+  rebuild(capacity);
+}
+
+void CompletionQueue::rebuild(std::uint32_t capacity) {
+  // The new indices follow the old ones, so each chain starts afresh.
+  EntryRing<Entry> entries{capacity, /*extra_bytes=*/0, entries_.tail()};
+  for (; !entries_.empty(); entries_.pop()) {
+    if (!entries_.front().is_purged()) append(entries, entries_.front());
+  }
   entries_ = std::move(entries);
   capacity_ = capacity;
+  purged_ = 0;
+}
+
+void CompletionQueue::append(EntryRing<Entry>& entries, const Completion& completion) {
+  entries.push({completion, std::exchange(completion.chain->newest, entries.tail())});
 }
 
 void CompletionQueue::push(const Completion& completion, bool solicited) {
@@ -55,9 +67,10 @@ void CompletionQueue::push(const Completion& completion, bool solicited) {
 
 void CompletionQueue::add(Completion completion, bool solicited) {
   if (size() == capacity_ && on_overrun_ == OnOverrun::kOverwrite) poll();
-  if (size() == capacity_ || has_overrun_) return overrun();
+  if (size() == capacity_ || has_overrun_) return overrun(Qpn{completion.wc.qp_num});
   completion.time = adapter_.now();
-  entries_.push(completion);
+  if (entries_.size() == capacity_) rebuild(capacity_);
+  append(entries_, completion);
   adapter_.note_completion(tag_);
 
   const bool urgent = solicited || completion.wc.status != IBV_WC_SUCCESS;
@@ -67,9 +80,13 @@ void CompletionQueue::add(Completion completion, bool solicited) {
   }
 }
 
-void CompletionQueue::overrun() {
-  adapter_.note_cq_overrun();
-  if (std::exchange(has_overrun_, true)) return;
+void CompletionQueue::overrun(Qpn qp) {
+  // After the first time, only a QP that has come to life since then is left to fail.
+  if (std::exchange(has_overrun_, true)) {
+    if (qps_.contains(qp)) adapter_.note_cq_overrun(qp);
+    return;
+  }
+  for (const Qpn user : qps_) adapter_.note_cq_overrun(user);
   adapter_.report({{.kind = Incident::Kind::kEvent},
                    "IBV_EVENT_CQ_ERR",
                    "a completion came for a full CQ of " + std::to_string(capacity_) +
@@ -82,22 +99,26 @@ std::optional<Completion> CompletionQueue::poll() {
   if (Audit* audit = adapter_.audit()) audit->check_buffers();
   const Completion completion = entries_.front();
   entries_.pop();
+  skip_purged();
   completion.queue->taken -= completion.slots;
   return completion;
 }
 
-void CompletionQueue::purge(const Slots& queue, std::optional<Qpn> qp) {
+void CompletionQueue::purge(const Slots& queue, CompletionChain& chain) {
   if (queue.taken == 0) return;
   adapter_.completion_gate().release_all();
-  for (std::size_t left = size(); left > 0; --left) {
-    const Completion entry = entries_.front();
-    if (entry.queue == &queue && (!qp || entry.wc.qp_num == qp->value)) {
-      poll();
-    } else {
-      entries_.pop();
-      entries_.push(entry);
-    }
+  for (auto index = std::exchange(chain.newest, 0); index >= entries_.head();) {
+    Entry& entry = entries_[index];
+    entry.queue->taken -= entry.slots;
+    entry.chain = nullptr;
+    ++purged_;
+    index = entry.older;
   }
+  skip_purged();
+}
+
+void CompletionQueue::skip_purged() {
+  for (; purged_ != 0 && entries_.front().is_purged(); --purged_) entries_.pop();
 }
 
 }  // namespace ibemu::transport

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "transport/queues/entry_ring.h"
 #include "transport/resource.h"
@@ -11,11 +12,18 @@ namespace ibemu::transport {
 
 class Adapter;
 
+/// Links the completions in one CQ that go together when their QP or SRQ is reset or destroyed.
+/// That then takes no search of the CQ.
+struct CompletionChain {
+  std::uint64_t newest = 0;  ///< An index in the CQ. One that the CQ has passed ends the chain.
+};
+
 struct Completion {
   ibv_wc wc{};
   Instant time;
-  Slots* queue = nullptr;   ///< The work queue that it came from,
-  std::uint32_t slots = 1;  ///< and how many of its slots polling frees.
+  Slots* queue = nullptr;   ///< This is the work queue that it came from.
+  std::uint32_t slots = 1;  ///< Polling it frees so many of that queue's slots.
+  CompletionChain* chain = nullptr;
 };
 
 /// A work completion with an error. Only wr_id, status, qp_num and vendor_err are defined in one
@@ -31,7 +39,7 @@ class CompletionQueue : public Resource {
                   OnOverrun on_overrun = OnOverrun::kFail);
 
   std::uint32_t capacity() const { return capacity_; }
-  std::size_t size() const { return entries_.size(); }
+  std::size_t size() const { return entries_.size() - purged_; }
   void resize(std::int64_t min_capacity);
 
   void push(const Completion& completion, bool solicited = false);
@@ -46,21 +54,35 @@ class CompletionQueue : public Resource {
 
   /// After an overrun the queue takes nothing more, and its QPs fail (IBA vol. 1, 11.6.3.2).
   bool has_overrun() const { return has_overrun_; }
+  void add_user(Qpn qp) { qps_.insert(qp); }
+  void remove_user(Qpn qp) { qps_.erase(qp); }
 
-  /// Removes what came from a work queue: all of it, or one QP's share.
-  void purge(const Slots& queue, std::optional<Qpn> qp = std::nullopt);
+  /// Removes the chain's completions, which all came from `queue`.
+  void purge(const Slots& queue, CompletionChain& chain);
 
  private:
   friend class CompletionGate;
 
+  struct Entry : Completion {
+    std::uint64_t older = 0;  ///< The index of the next one in its chain.
+
+    bool is_purged() const { return chain == nullptr; }
+  };
+
   void add(Completion completion, bool solicited);
-  void overrun();
+  static void append(EntryRing<Entry>& entries, const Completion& completion);
+  /// Moves the entries that have not been purged into a new ring of this capacity.
+  void rebuild(std::uint32_t capacity);
+  void skip_purged();
+  void overrun(Qpn qp);
 
   Adapter& adapter_;
   Listener& listener_;
   std::uint32_t capacity_;
-  EntryRing<Completion> entries_;
+  EntryRing<Entry> entries_;  ///< Its oldest is never a purged one.
+  std::size_t purged_ = 0;
   OnOverrun on_overrun_;
+  std::set<Qpn> qps_;
   std::uint32_t tag_ = 0;
   Arming arming_ = Arming::kNone;
   bool has_overrun_ = false;

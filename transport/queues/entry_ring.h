@@ -18,10 +18,12 @@ class EntryRing {
  public:
   using Index = std::uint64_t;
 
-  explicit EntryRing(std::uint32_t capacity, std::size_t extra_bytes = 0)
+  explicit EntryRing(std::uint32_t capacity, std::size_t extra_bytes = 0, Index first = 0)
       : mask_(std::bit_ceil(capacity) - 1),
         stride_(round_up(sizeof(Entry) + extra_bytes, alignof(Entry))),
-        storage_(std::make_unique_for_overwrite<Storage>((mask_ + 1) * stride_)) {}
+        storage_(std::make_unique_for_overwrite<Storage>((mask_ + 1) * stride_)),
+        head_(first),
+        tail_(first) {}
 
   Index head() const { return head_; }
   Index tail() const { return tail_; }
@@ -55,8 +57,8 @@ class EntryRing {
   Index mask_;
   std::size_t stride_;
   std::unique_ptr<Storage> storage_;
-  Index head_ = 0;
-  Index tail_ = 0;
+  Index head_;
+  Index tail_;
 };
 
 /// The room in a work queue. As on hardware, a request keeps its slot until its completion, or a

@@ -65,7 +65,7 @@ SharedReceiveQueue::SharedReceiveQueue(Adapter& adapter, Listener& listener, Pro
 
 SharedReceiveQueue::~SharedReceiveQueue() {
   if (!xrc_) return;
-  xrc_->cq->purge(slots());
+  xrc_->cq->purge(slots(), completions_);
   adapter_.directory().remove_srq(number_);
   if (slots().taken == size()) return;  // No target is filling one of its receives.
   for (const auto& [number, qp] : adapter_.directory().queue_pairs()) qp->forget(*this);

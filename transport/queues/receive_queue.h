@@ -75,11 +75,14 @@ class SharedReceiveQueue final : public ReceiveQueue {
   const std::optional<Xrc>& xrc() const { return xrc_; }
   /// Of an XRC SRQ.
   std::uint32_t number() const { return number_; }
+  /// The completions in an XRC SRQ's own CQ.
+  CompletionChain& completions() { return completions_; }
 
  private:
   Adapter& adapter_;
   Listener& listener_;
   std::optional<Xrc> xrc_;
+  CompletionChain completions_;
   std::uint32_t number_;
   std::uint32_t asked_capacity_;
   std::uint32_t limit_ = 0;

@@ -62,7 +62,10 @@ void SendQueue::complete(Qpn qp, ibv_wc_status status) {
                                  .opcode = wqe.kind.completion,
                                  .byte_len = static_cast<std::uint32_t>(wqe.length),
                                  .qp_num = qp.value};
-  cq_->push({.wc = wc, .queue = &slots_, .slots = std::exchange(unsignalled_, 0) + 1});
+  cq_->push({.wc = wc,
+             .queue = &slots_,
+             .slots = std::exchange(unsignalled_, 0) + 1,
+             .chain = &completions_});
 }
 
 std::size_t SendQueue::flush(Qpn qp) {
@@ -72,7 +75,7 @@ std::size_t SendQueue::flush(Qpn qp) {
 }
 
 void SendQueue::clear() {
-  cq_->purge(slots_);
+  cq_->purge(slots_, completions_);
   entries_.clear();
   slots_.taken = unsignalled_ = posted_since_signalled_ = 0;
 }

@@ -58,6 +58,7 @@ class SendQueue {
 
   Use<CompletionQueue> cq_;
   Slots slots_;
+  CompletionChain completions_;
   std::uint32_t max_sges_;
   std::uint32_t max_inline_data_;
   bool signal_all_;

@@ -149,11 +149,12 @@ bool MessageAssembler::claim_receive(const wire::Packet& packet) {
   if (!queue->take(receive_)) return false;
   source_ = queue;
   cq_ = xrc ? xrc->xrc()->cq.get() : qp_.config().receive_cq.get();
+  chain_ = xrc ? &xrc->completions() : &qp_.receive_completions();
   return true;
 }
 
 void MessageAssembler::complete_receive(const ibv_wc& wc, bool solicited) {
-  cq_->push({.wc = wc, .queue = &source_->slots()}, solicited);
+  cq_->push({.wc = wc, .queue = &source_->slots(), .chain = chain_}, solicited);
   source_ = nullptr;
 }
 

@@ -66,6 +66,7 @@ class MessageAssembler {
 
   ReceiveQueue* source_ = nullptr;  ///< Where receive_ came from; null if none is claimed.
   CompletionQueue* cq_ = nullptr;
+  CompletionChain* chain_ = nullptr;
   ReceiveWqe receive_;
 };
 

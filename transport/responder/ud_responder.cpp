@@ -29,18 +29,14 @@ void UdResponder::handle_request(const wire::Packet& packet) {
   if (!queue.take(wqe))
     return qp.count_drop(DropReason::kNoReceiveWqe, explain_missing_receive(qp));
   if (!place(wqe, packet)) return fail_receive(wqe);
-  qp.config().receive_cq->push(
-      {.wc = receive_completion(qp, packet, wqe.wr_id, length), .queue = &queue.slots()},
-      packet.bth.solicited);
+  qp.complete_receive(receive_completion(qp, packet, wqe.wr_id, length), packet.bth.solicited);
 }
 
 void UdResponder::fail_receive(const ReceiveWqe& wqe) {
   ReceiveQueue& queue = *qp.receive_queue();
   const std::string cause = explain_unwritable(qp.adapter().keys(), queue.pd().id(), wqe);
   qp.count_drop(DropReason::kAccessViolation, cause);
-  qp.config().receive_cq->push(
-      {.wc = failed_completion(wqe.wr_id, IBV_WC_LOC_PROT_ERR, qp.number()),
-       .queue = &queue.slots()});
+  qp.complete_receive(failed_completion(wqe.wr_id, IBV_WC_LOC_PROT_ERR, qp.number()));
   qp.fail(report_failed_receive(qp, wqe.wr_id, IBV_WC_LOC_PROT_ERR, cause));
 }
 
