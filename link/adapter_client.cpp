@@ -19,7 +19,8 @@ AdapterIdentity identity_of(const Json& reply) {
             .vendor_id = reply.at("vendor_id"),
             .part_id = reply.at("part_id"),
             .port_count = reply.at("port_count"),
-            .time_scale = reply.at("time_scale")};
+            .time_scale = reply.at("time_scale"),
+            .is_paced = reply.at("is_paced")};
   } catch (const std::exception& failure) {
     throw Error(EPROTO, std::string("the daemon's reply makes no sense: ") + failure.what());
   }

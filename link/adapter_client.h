@@ -15,6 +15,7 @@ struct AdapterIdentity {
   std::uint16_t part_id = 0;
   std::uint8_t port_count = 0;
   double time_scale = 1;  ///< Of the fabric's pacing.
+  bool is_paced = false;
 };
 
 /// A process's hold on one adapter of its node. The daemon frees all of it when the process dies.

@@ -18,19 +18,21 @@ bool Inbox::put(Bytes packet) {
     reader_ = Reader::kMoving;
     return true;
   }
-  return enqueue(packet, kMaxBacklog);
+  if (backlog_bytes_ >= kMaxBacklog) return false;
+  enqueue(packet);
+  return true;
 }
 
 bool Inbox::put(const link::LaneNotice& notice) {
-  return (backlog_.empty() && writer_.write(notice.bytes())) ||
-         enqueue(notice.bytes(), kMaxBacklog + kRoomForNotices);
+  if (backlog_.empty() && writer_.write(notice.bytes())) return true;
+  if (backlog_bytes_ + sizeof notice > kMaxBacklog + kRoomForNotices) return false;
+  enqueue(notice.bytes());
+  return true;
 }
 
-bool Inbox::enqueue(Bytes record, std::size_t limit) {
-  if (backlog_bytes_ >= limit) return false;
+void Inbox::enqueue(Bytes record) {
   backlog_.emplace_back(record.begin(), record.end());
   backlog_bytes_ += record.size();
-  return true;
 }
 
 Inbox::Serviced Inbox::service(Instant now) {

@@ -18,7 +18,8 @@ namespace ibemu::switchd {
 class Inbox {
  public:
   static constexpr Duration kPatience = link::Standstill::kPatience;
-  static constexpr Duration kStoppedAfter = std::chrono::seconds{1};
+  /// This is shorter than a packet's usual lifetime in a switch, or the neighbours' would expire.
+  static constexpr Duration kStoppedAfter = std::chrono::milliseconds{200};
   static constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
   static constexpr std::size_t kRoomForNotices = std::size_t{1} << 20;
 
@@ -66,7 +67,7 @@ class Inbox {
 
   bool can_admit();
   bool has_room() { return backlog_.empty() && !writer_.reserve().empty(); }
-  bool enqueue(Bytes record, std::size_t limit);
+  void enqueue(Bytes record);
 
   link::RingWriter writer_;
   link::Ring::Position mark_ = 0;

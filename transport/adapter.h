@@ -21,6 +21,9 @@ struct TimeoutPolicy {
   /// The specification lets an adapter have a least timeout (9.7.6.1.3).
   unsigned min_exponent = 0;
   double scale = 1;  ///< How many times slower than real ones the cables are.
+  /// Whether a response that waits for its turn on the link uses up its requester's timeout. If
+  /// not, the requester's Host::may_still_be_queued() covers that time.
+  bool counts_queueing = true;
 
   Duration ack_timeout(unsigned exponent) const {
     if (scale == 1) return exponential_time(std::max(exponent, min_exponent));
@@ -113,7 +116,7 @@ class Adapter {
   Instant now_;
   KeyTable keys_;
   Directory directory_;
-  Scheduler scheduler_;
+  Scheduler scheduler_{timeouts_.counts_queueing};
   OwedAcks owed_acks_{host_, scheduler_};
   TimerQueue timers_;
   CompletionGate completion_gate_{*this};

@@ -1,5 +1,6 @@
 #include "transport/scheduler.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace ibemu::transport {
@@ -7,6 +8,8 @@ namespace {
 
 /// Packets that a source may send before the next one has its turn.
 constexpr std::size_t kQuantum = 16;
+/// A short round of responses has about this many packets, or one for each QP.
+constexpr std::size_t kShortRound = 1024;
 
 constexpr Traffic other(Traffic traffic) {
   return traffic == Traffic::kResponse ? Traffic::kRequest : Traffic::kResponse;
@@ -35,7 +38,7 @@ Turn take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t
 
 std::optional<Traffic> Scheduler::Queue::next() {
   for (const Traffic traffic : {Traffic::kAcknowledgement, turn, other(turn)}) {
-    if (!line(traffic).empty()) return traffic;
+    if (!line(traffic).sources.empty()) return traffic;
   }
   return std::nullopt;
 }
@@ -45,7 +48,9 @@ void Scheduler::wake(PacketSource& source) {
   const Flow* flow = source.next_flow();
   if (!flow) return;
   const std::size_t index = index_of(egress_of(*flow));
-  queues_[index].line(source.next_traffic()).push_back(source);
+  Line& line = queues_[index].line(source.next_traffic());
+  line.length = line.sources.empty() ? 1 : line.length + 1;
+  line.sources.push_back(source);
   source.queued_at_ = last_run_;
   waiting_ |= 1U << index;
 }
@@ -74,10 +79,15 @@ void Scheduler::serve_early(PacketSource& source, Host& host, std::size_t limit)
 Deadline Scheduler::answers_wait_since(Egress egress) const {
   Deadline since;
   for (const Traffic traffic : {Traffic::kAcknowledgement, Traffic::kResponse}) {
-    const Line& sources = queues_[index_of(egress)].line(traffic);
+    const auto& sources = queues_[index_of(egress)].line(traffic).sources;
     if (!sources.empty()) since = earliest(since, sources.front().queued_at_);
   }
   return since;
+}
+
+std::size_t Scheduler::quantum_for(Traffic traffic, const Line& line) const {
+  if (traffic != Traffic::kResponse || !keeps_rounds_short_) return kQuantum;
+  return std::clamp<std::size_t>(kShortRound / line.length, 1, kQuantum);
 }
 
 std::size_t Scheduler::serve(Egress egress, Host& host, std::size_t budget) {
@@ -86,10 +96,12 @@ std::size_t Scheduler::serve(Egress egress, Host& host, std::size_t budget) {
   while (used < budget) {
     const std::optional<Traffic> traffic = queue.next();
     if (!traffic) break;
-    PacketSource& source = queue.line(*traffic).front();
-    const Turn turn = take_turn(source, egress, *traffic, kQuantum, host);
+    Line& line = queue.line(*traffic);
+    PacketSource& source = line.sources.front();
+    const Turn turn = take_turn(source, egress, *traffic, quantum_for(*traffic, line), host);
     if (turn.is_refused) break;
     used += turn.used;
+    --line.length;
     source.unlink();
     wake(source);
     if (traffic == queue.turn) queue.turn = other(queue.turn);

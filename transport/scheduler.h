@@ -34,6 +34,10 @@ class PacketSource : public boost::intrusive::list_base_hook<
 /// Acknowledgements go first. Responses with data take turns with requests.
 class Scheduler {
  public:
+  /// Where a requester's timer runs while its response waits here, many responders must take short
+  /// turns. Elsewhere they should not, since long turns are several times faster.
+  explicit Scheduler(bool keeps_rounds_short) : keeps_rounds_short_(keeps_rounds_short) {}
+
   /// The source may have work now. Calling again is harmless.
   void wake(PacketSource& source);
 
@@ -51,7 +55,11 @@ class Scheduler {
   Deadline answers_wait_since(Egress egress) const;
 
  private:
-  using Line = boost::intrusive::list<PacketSource, boost::intrusive::constant_time_size<false>>;
+  struct Line {
+    boost::intrusive::list<PacketSource, boost::intrusive::constant_time_size<false>> sources;
+    std::size_t length =
+        0;  ///< This may be too high, since a destroyed source just unlinks itself.
+  };
   struct Queue {
     std::array<Line, 3> lines;
     Traffic turn = Traffic::kResponse;
@@ -66,8 +74,10 @@ class Scheduler {
   static std::size_t index_of(Egress egress) {
     return (egress.port - 1) * kMaxDataVls + egress.vl.value;
   }
+  std::size_t quantum_for(Traffic traffic, const Line& line) const;
   std::size_t serve(Egress egress, Host& host, std::size_t budget);
 
+  bool keeps_rounds_short_;
   std::array<Queue, kMaxPorts * kMaxDataVls> queues_;
   std::uint32_t waiting_ = 0;  ///< A bit for each queue that may hold a source.
   Instant last_run_;

@@ -280,17 +280,15 @@ std::optional<std::string> Causes::of_stall(PortId from, Lid dlid, Sl sl) const 
 }
 
 bool Causes::is_hindered(PortId from, Lid dlid, Sl sl) const {
-  const auto slows = [](const FaultSpec& spec) {
-    using enum FaultKind;
-    return spec.kind == kDelay || spec.kind == kReorder || spec.kind == kCreditLoss;
-  };
+  // A few delays shorter than this add up to less than the shortest ACK timeout.
+  constexpr Duration kLongDelay = std::chrono::milliseconds{4};
   const auto is_jammed = [&](LaneId lane) {
     const auto starvation = stuck(lane);
     if (!starvation) return false;
     const Jam jam = follow(lane, *starvation);
     return jam.lanes.size() > 1 || jam.starvation.is_withheld || !jam.starvation.host_is_full;
   };
-  return fabric_.topology().time_scale || blame_on_route(from, dlid, sl, "", slows) ||
+  return fabric_.topology().time_scale || of_delay(from, dlid, sl, kLongDelay) ||
          std::ranges::any_of(fabric_.route(from, dlid, sl), is_jammed);
 }
 

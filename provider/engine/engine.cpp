@@ -63,7 +63,9 @@ Engine::Engine(std::string device)
       link_(std::make_unique<FabricLink>(device_)),
       identity_(link_->client().identity()),
       adapter_(*this, std::min<std::uint8_t>(identity_.port_count, link::kMaxPorts),
-               {.min_exponent = kMinAckTimeout, .scale = std::max(identity_.time_scale, 1.0)}) {
+               {.min_exponent = kMinAckTimeout,
+                .scale = std::max(identity_.time_scale, 1.0),
+                .counts_queueing = identity_.is_paced}) {
   if (link::is_switched_on(link::kCheckVariable)) adapter_.start_audit();
   const Lock lock{*this};
   connect();

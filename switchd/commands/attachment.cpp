@@ -89,7 +89,8 @@ void attach(Request& request) {
                  {"vendor_id", adapter.vendor_id},
                  {"part_id", adapter.part_id},
                  {"port_count", usable_ports(adapter)},
-                 {"time_scale", request.daemon().fabric().topology().time_scale.value_or(1)}},
+                 {"time_scale", topology.time_scale.value_or(1)},
+                 {"is_paced", topology.time_scale.has_value()}},
                 connection.process->take_descriptors());
 }
 

@@ -157,6 +157,21 @@ def test_losing_a_spine_reroutes_with_no_error_and_it_rejoins(host, end):
             sites.wait_until_whole()
 
 
+def test_a_pause_at_another_site_costs_no_retries(pair):
+    # The retry budget is 8 x 17 ms.
+    ends = pair.start_pair("ib_read_bw", "-F", "--run_infinitely", "-D", 1, "-u", 12)
+    pair.wait_for_traffic("node2")
+    pid = pair.processes("node1")[0]["pid"]
+
+    os.kill(pid, signal.SIGSTOP)
+    ends[1].wait_for_output("has been stuck")
+    os.kill(pid, signal.SIGCONT)
+
+    pair.wait_for_traffic("node2", 20_000)
+    assert all(end.is_running() for end in ends)
+    assert {failure["kind"] for failure in pair.why()["failures"]} == {"stall"}
+
+
 def test_the_managers_site_can_restart(host):
     sites = square(host)
     before = lid(sites, "node2")

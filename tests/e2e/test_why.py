@@ -128,6 +128,21 @@ def test_a_pause_costs_no_retries(fabric, program, who):
     assert fabric.why()["stuck"] == []
 
 
+def test_a_busy_peer_is_not_said_to_have_stopped(fabric):
+    # 16 GiB of answers wait at once, so most QPs go a second or more without one.
+    many = ("-q", 8000, "-s", 131072, "-t", 16, "-o", 16, "-u", 12, "--run_infinitely")
+    ends = fabric.start_pair("ib_read_bw", "-F", *many)
+    fabric.wait_for_traffic("node2", 1_000_000)
+
+    assert all(end.is_running() for end in ends)
+    assert "ibemu:" not in ends[1].stderr
+    assert not fabric.ports()["node1:1"]["drops"]
+    why = fabric.why()
+    for failure in why["failures"] + why["stuck"]:
+        assert failure["intended"]
+        assert "busy with other traffic" in failure["cause"]
+
+
 def test_a_paused_peer_is_no_excuse_for_a_broken_route(fabric):
     fabric.add_fault("drop", "node2:1", "--rate", "1%")
     _, client = fabric.start_pair("ib_write_bw", "-F", "--run_infinitely")

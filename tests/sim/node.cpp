@@ -17,7 +17,7 @@ Node::Node(fabric::Fabric& fabric, fabric::DeviceId device, Random& random)
 MutableBytes Node::reserve(const Flow& flow, transport::Traffic traffic) {
   const std::size_t room = (traffic == transport::Traffic::kAcknowledgement ? 2 : 1) * kQueueLength;
   reserved_ = {flow.port, flow.vl};
-  if (outgoing_[reserved_].size() >= room) return {};
+  if (is_blocked || outgoing_[reserved_].size() >= room) return {};
   return slot_;
 }
 

@@ -46,6 +46,10 @@ class Node final : private transport::Host {
   std::size_t appetite = 8;
   /// Sees each packet that arrives, before the weather does. Returns false to lose it.
   std::function<bool(const wire::Packet&)> filter;
+  /// Whether the adapter is told that its overdue packets are still in some queue.
+  bool is_held_up = false;
+  /// Whether its rings have no room for any packet.
+  bool is_blocked = false;
 
  private:
   using Buffer = std::vector<std::uint8_t>;
@@ -58,6 +62,9 @@ class Node final : private transport::Host {
   MutableBytes reserve(const Flow& flow, transport::Traffic traffic) override;
   void publish(std::size_t size) override;
   wire::OwedAck& owed_ack(std::uint32_t index) override { return owed_acks[index]; }
+  bool may_still_be_queued(const Ends& /*connection*/, Instant /*sent*/) override {
+    return is_held_up;
+  }
   QpnBlock claim_qpns() override;
   void count_drop(const IncidentReport& drop, Bytes /*packet*/) override { ++drops[drop.reason]; }
   void report(const IncidentReport& /*incident*/) override {}

@@ -68,12 +68,24 @@ TEST_F(InboxTest, APausedReadersPacketsWaitUpToTheBoundAndKeepTheirOrder) {
   const std::uint32_t in_ring = written;
   while (inbox.admits() && put_next()) continue;
   EXPECT_EQ(written - in_ring, Inbox::kMaxBacklog / kSize);
-  EXPECT_TRUE(inbox.admits());
-  EXPECT_EQ(inbox.deadline(), std::nullopt);
+  EXPECT_FALSE(inbox.admits());
 
   while (read_next()) inbox.service(now);
   EXPECT_EQ(read, written);
   EXPECT_FALSE(inbox.is_congested());
+}
+
+TEST_F(InboxTest, PacketsAreDroppedOnlyForAReaderThatHasLongStoodStill) {
+  const Instant stopped = now;
+  pause();
+  fill();
+  EXPECT_FALSE(inbox.service(stopped + Inbox::kStoppedAfter - 1ns).resume);
+  EXPECT_EQ(inbox.deadline(), stopped + Inbox::kStoppedAfter);
+
+  EXPECT_TRUE(inbox.service(stopped + Inbox::kStoppedAfter).resume);
+  EXPECT_TRUE(inbox.admits());
+  EXPECT_FALSE(put_next());
+  EXPECT_EQ(inbox.deadline(), std::nullopt);
 }
 
 TEST_F(InboxTest, NoticesHaveRoomOfTheirOwnButNotWithoutEnd) {

@@ -8,9 +8,9 @@ set(fabric "${CMAKE_CURRENT_SOURCE_DIR}/fabric.yaml")
 
 ibemu_test(verbs
   SOURCES
-    completions_test.cpp datagrams_test.cpp memory_test.cpp migration_test.cpp multicast.cpp
+    completions_test.cpp datagrams_test.cpp exits_test.cpp memory_test.cpp migration_test.cpp multicast.cpp
     operations_test.cpp processes_test.cpp qp_rules_test.cpp rc_errors_test.cpp relay.cpp
-    scale_test.cpp shared_queues_test.cpp windows_test.cpp
+    scale_test.cpp shared_queues_test.cpp signals_test.cpp windows_test.cpp
   USES ibemu::peer ibemu::control "${IBUMAD_LIBRARY}"
   TOPOLOGY "${fabric}")
 ibemu_test(threads SOURCES threads_test.cpp USES ibemu::peer TOPOLOGY "${fabric}")

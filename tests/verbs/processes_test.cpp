@@ -9,29 +9,11 @@
 #include <filesystem>
 
 #include "link/unix_socket.h"
+#include "tests/verbs/children.h"
 #include "tests/verbs/peer.h"
 
 namespace ibemu::test {
 namespace {
-
-pid_t spawn(const std::function<bool()>& body) {
-  const pid_t pid = link::checked(fork(), "fork");
-  if (pid != 0) return pid;
-  try {
-    _exit(body() ? 0 : 1);
-  } catch (const std::exception& failure) {
-    std::fprintf(stderr, "In the child: %s\n", failure.what());
-    _exit(2);
-  }
-}
-
-int status_of(pid_t child) {
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status;
-}
-
-bool succeeds_in_child(const std::function<bool()>& body) { return status_of(spawn(body)) == 0; }
 
 bool a_new_pair_works() {
   Pair pair;

@@ -19,21 +19,34 @@ std::size_t heap_in_use() {
 #endif
 }
 
+/// Many QPs of one peer, each connected to its twin at the other.
+std::vector<std::pair<Owned<ibv_qp>, Owned<ibv_qp>>> connect_many(
+    const Pair& pair, std::size_t count, const PeerOptions& options,
+    const Tweak& tweak = [](auto&) {}) {
+  const auto [lid_a, lid_b] = std::pair{pair.a.lid(), pair.b.lid()};
+  const auto bring_up_towards = [&](ibv_qp* qp, Address peer) {
+    ibv_qp_attr attributes = attributes_towards(peer);
+    tweak(attributes);
+    bring_up(qp, attributes);
+  };
+  std::vector<std::pair<Owned<ibv_qp>, Owned<ibv_qp>>> connections(count);
+  for (auto& [ours, theirs] : connections) {
+    ours = pair.a.create_qp(options);
+    theirs = pair.b.create_qp(options);
+    bring_up_towards(ours.get(), {lid_b, theirs->qp_num});
+    bring_up_towards(theirs.get(), {lid_a, ours->qp_num});
+  }
+  return connections;
+}
+
 TEST(Scale, TenThousandConnectedQpsCarryTrafficAndCostLittle) {
   constexpr std::size_t kConnections = 10000;
   constexpr PeerOptions kSmall{.capacity = {1, 1, 1, 1, 0}, .cqe = kConnections};
   Pair pair{kSmall};
   auto& [a, b] = pair;
-  const auto [lid_a, lid_b] = std::pair{a.lid(), b.lid()};
-  std::vector<std::pair<Owned<ibv_qp>, Owned<ibv_qp>>> connections(kConnections);
 
   const std::size_t heap_before = heap_in_use();
-  for (auto& [ours, theirs] : connections) {
-    ours = a.create_qp(kSmall);
-    theirs = b.create_qp(kSmall);
-    bring_up(ours.get(), attributes_towards({lid_b, theirs->qp_num}));
-    bring_up(theirs.get(), attributes_towards({lid_a, ours->qp_num}));
-  }
+  const auto connections = connect_many(pair, kConnections, kSmall);
   const std::size_t bytes_each = (heap_in_use() - heap_before) / (2 * kConnections);
   RecordProperty("bytes_per_qp", static_cast<int>(bytes_each));
   EXPECT_GT(bytes_each, sizeof(ibv_qp));
@@ -57,6 +70,53 @@ TEST(Scale, TenThousandConnectedQpsCarryTrafficAndCostLittle) {
     ASSERT_EQ(wc.qp_num, connections[wc.wr_id].second->qp_num);
   }
   EXPECT_TRUE(std::equal(a.memory.begin(), a.memory.begin() + 4 * kConnections, b.memory.begin()));
+}
+
+TEST(Scale, ABacklogOfManyTimeoutsCostsNoRetry) {
+  constexpr std::size_t kConnections = 5000;
+  constexpr PeerOptions kSmall{.capacity = {1, 1, 1, 1, 0}, .cqe = kConnections};
+  Pair pair{kSmall};
+  const auto connections = connect_many(pair, kConnections, kSmall, [](ibv_qp_attr& qp) {
+    qp.timeout = 12;
+    qp.retry_cnt = 0;
+  });
+  for (const auto& [ours, theirs] : connections) {
+    ibv_sge into = pair.a.sge(0, Peer::kMemory);
+    ibv_send_wr read = pair.a.request(IBV_WR_RDMA_READ, &into, pair.b.remote());
+    ibv_send_wr* bad = nullptr;
+    must(ibv_post_send(ours.get(), &read, &bad));
+  }
+  for (std::size_t i = 0; i < kConnections; ++i) ASSERT_EQ(pair.a.status(), IBV_WC_SUCCESS);
+  EXPECT_EQ(pair.a.memory, pair.b.memory);
+}
+
+TEST(Scale, DestroyedQpsTakeAlongTheirOwnEventsAndCompletionsAndNoOthers) {
+  constexpr std::size_t kQps = 1000;
+  constexpr PeerOptions kShared{.capacity = {1, 1, 1, 1, 0}, .cqe = kQps, .srq = true};
+  Pair pair{kShared};
+  Peer& peer = pair.a;
+  auto connections = connect_many(pair, 3 * kQps / 2, kShared);
+  // Each QP makes one flushed completion and one event.
+  const auto fail = [&](ibv_qp* qp) {
+    ibv_qp_attr error{.qp_state = IBV_QPS_ERR};
+    must(ibv_modify_qp(qp, &error, IBV_QP_STATE));
+    ibv_sge from = peer.sge(0, 8);
+    ibv_send_wr send = peer.request(IBV_WR_SEND, &from);
+    ibv_send_wr* bad = nullptr;
+    must(ibv_post_send(qp, &send, &bad));
+  };
+  for (std::size_t i = 0; i < kQps; ++i) fail(connections[i].first.get());
+  for (std::size_t i = 1; i < kQps; i += 2) connections[i].first.reset();
+  // The CQ has room for these only because of what has been taken out of its middle.
+  for (std::size_t i = kQps; i < connections.size(); ++i) fail(connections[i].first.get());
+  for (std::size_t i = 0; i < connections.size(); i += 10) connections[i].first.reset();
+
+  for (const auto& [qp, theirs] : connections) {
+    if (!qp) continue;
+    ASSERT_EQ(peer.completion().qp_num, qp->qp_num);
+    ASSERT_EQ(peer.event().element.qp, qp.get());
+  }
+  EXPECT_TRUE(peer.is_quiet());
 }
 
 }  // namespace

@@ -77,10 +77,20 @@ void RcResponder::handle_request(const wire::Packet& packet) {
 
 /// The program may end as soon as it sees this request's effect, and then nobody could read the
 /// memory for an earlier READ. Hardware would have sent a short answer by now, so this does too.
+/// A request for the READ's own bytes still overtakes it, which exposes a missing fence.
 void RcResponder::answer_fetches_before(const wire::Packet& packet) {
   constexpr std::size_t kMostPackets = 64;
   const wire::Opcode opcode = packet.bth.opcode;
-  if (opcode.has(wire::kFirst) && opcode.message() != Message::kRead)
+  if (!opcode.has(wire::kFirst) || opcode.message() == Message::kRead) return;
+  const bool is_atomic = opcode.message() == Message::kAtomic;
+  const std::uint64_t address = is_atomic ? packet.atomic.address : packet.reth.address;
+  const std::uint64_t length = is_atomic ? sizeof(std::uint64_t) : packet.reth.length;
+  const auto is_overtaken = [&](const Fetch& fetch) {
+    return fetch.message == Message::kRead && fetch.unsent != 0 &&
+           address < fetch.unread.address + fetch.unread.length &&
+           fetch.unread.address < address + length;
+  };
+  if (std::ranges::none_of(fetches_, is_overtaken))
     qp.adapter().scheduler().serve_early(*this, qp.adapter().host(), kMostPackets);
 }
 

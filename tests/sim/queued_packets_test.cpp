@@ -1,0 +1,57 @@
+// A requester whose host says that its packets may only be waiting in a queue.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "tests/sim/endpoint.h"
+#include "tests/sim/simulation.h"
+
+namespace ibemu::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+class QueuedPacketsTest : public testing::Test {
+ protected:
+  QueuedPacketsTest() {
+    connect(writer, target, {.retry_count = 0});
+    target.node.filter = [this](const wire::Packet&) { return ++arrivals > losses; };
+    writer.node.is_held_up = true;
+    writer.post(IBV_WR_RDMA_WRITE, writer.sge(0, 8), target.remote(0));
+  }
+
+  Simulation simulation{"star:2"};
+  Endpoint writer{simulation.node(0), 64};
+  Endpoint target{simulation.node(1), 64};
+  unsigned arrivals = 0;
+  unsigned losses = 0;
+};
+
+TEST_F(QueuedPacketsTest, NothingIsSentAgainHoweverLongTheWait) {
+  target.node.appetite = 0;
+  simulation.settle(10s);
+  target.node.appetite = 1;
+  simulation.settle(1s);
+  EXPECT_THAT(writer.statuses(), testing::ElementsAre(IBV_WC_SUCCESS));
+  EXPECT_EQ(arrivals, 1U);
+}
+
+TEST_F(QueuedPacketsTest, ALossCountsAsSoonAsTheQueuesHaveDrained) {
+  losses = 1;
+  simulation.settle(68ms);
+  ASSERT_EQ(writer.cq.size(), 0U);
+  writer.node.is_held_up = false;
+  simulation.settle(2ms);
+  EXPECT_THAT(writer.statuses(), testing::ElementsAre(IBV_WC_RETRY_EXC_ERR));
+}
+
+TEST_F(QueuedPacketsTest, ALongWaitEarnsOneRetryAndNoMore) {
+  losses = 100;
+  simulation.settle(1s);
+  writer.node.is_held_up = false;
+  simulation.settle(1s);
+  EXPECT_THAT(writer.statuses(), testing::ElementsAre(IBV_WC_RETRY_EXC_ERR));
+  EXPECT_EQ(arrivals, 2U);
+}
+
+}  // namespace
+}  // namespace ibemu::sim
