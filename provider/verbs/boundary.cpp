@@ -17,6 +17,8 @@ int errno_of(const std::exception& failure) {
 
 /// Whether sound programs provoke this failure, and carry on.
 bool is_routine(VerbId verb, const std::exception& failure) {
+  // Programs that are about to exit free a PD before its regions, which harms nothing.
+  if (verb == "ibv_dealloc_pd" && errno_of(failure) == EBUSY) return true;
   if (const auto* refusal = dynamic_cast<const transport::Refusal*>(&failure))
     return refusal->is_routine();
   // The processes of a node race to create an XRC domain, and the daemon refuses the losers.

@@ -66,9 +66,9 @@ class Dm final : public ibv_dm, public Object {
 };
 
 ibv_dm* alloc_dm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
-  require(attributes->comp_mask == 0, EINVAL, "comp_mask has an unknown bit");
-  require(attributes->length >= 1 && attributes->length <= kMaxDeviceMemory, EINVAL,
-          "length must be from 1 to max_dm_size");
+  require_supported(attributes->comp_mask == 0, "comp_mask has an unknown bit");
+  require_supported(attributes->length >= 1 && attributes->length <= kMaxDeviceMemory,
+                    "length must be from 1 to max_dm_size");
   return Context::of(verbs).create<Dm>(attributes->length);
 }
 
@@ -82,7 +82,7 @@ struct Backing {
 
 void check_access(unsigned access) {
   constexpr unsigned kKnown = (IBV_ACCESS_HUGETLB << 1) - 1;
-  require((access & ~kKnown & ~IBV_ACCESS_OPTIONAL_RANGE) == 0, EINVAL, "an unknown access flag");
+  require_supported((access & ~kKnown & ~IBV_ACCESS_OPTIONAL_RANGE) == 0, "an unknown access flag");
 }
 
 /// A window could open a region for writing.
@@ -218,7 +218,7 @@ Extent paged_extent(const Context& context, Pd& pd, const ibv_sge& sge, bool for
 void advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, std::uint32_t flags, ibv_sge* list,
                std::uint32_t count) {
   require(advice <= IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, EOPNOTSUPP, "the advice is unknown");
-  require((flags & ~IBV_ADVISE_MR_FLAG_FLUSH) == 0, EINVAL, "an unknown flag");
+  require_supported((flags & ~IBV_ADVISE_MR_FLAG_FLUSH) == 0, "an unknown flag");
   const Context& context = Context::of(pd->context);
   const bool for_writing = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
   for (const ibv_sge& sge : std::span{list, count}) {

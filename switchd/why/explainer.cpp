@@ -85,7 +85,10 @@ Failure Explainer::explain_loss(const Clue& clue, wire::Opcode opcode) const {
           .local = party_at(clue.flow.from, clue.sender),
           .peer = party_at(clue.flow.to, clue.flow.qp),
           .what = "an unreliable packet (" + wire::to_string(opcode) + ") was lost",
-          .cause = "it was " + text_of(clue)};
+          .cause = "it was " + text_of(clue),
+          // Protocols on datagrams send to peers that have just left, or are short of receives.
+          .is_intended =
+              clue.reason == DropReason::kNoSuchQp || clue.reason == DropReason::kNoReceiveWqe};
 }
 
 std::vector<Failure> Explainer::credit_stalls() const {

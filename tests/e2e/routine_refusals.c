@@ -41,6 +41,7 @@ static void try_limits(void) {
   EXPECT(!create_qp((struct ibv_qp_cap){.max_recv_sge = kTooMany}));
   EXPECT(!ibv_create_cq(context, kTooMany, NULL, NULL, 0));
   EXPECT(!ibv_create_srq(pd, &(struct ibv_srq_init_attr){.attr.max_wr = kTooMany}));
+  EXPECT(!ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){.length = kTooMany}));
   EXPECT(ibv_query_port(context, 9, &(struct ibv_port_attr){0}) == EINVAL);
 }
 
@@ -49,6 +50,7 @@ static void try_registrations(void) {
   void* memory = mmap(NULL, kPastMemlock, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   EXPECT(!ibv_reg_mr(pd, memory, 4096, IBV_ACCESS_LOCAL_WRITE) && errno == EFAULT);
   EXPECT(!ibv_reg_mr(pd, memory, kPastMemlock, 0) && errno == ENOMEM);
+  EXPECT(!ibv_reg_mr(pd, memory, 4096, 1 << 19) && errno == EINVAL);
 }
 
 static void fill_queues(void) {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LOOPBACK
+from harness import LOOPBACK, free_port, is_listening
 from messages import messages_of
 
 RUN = ("ibemu", "run", "--memlock", "1MiB")
@@ -24,7 +24,7 @@ def program(fabric):
 def test_a_passing_run_is_silent_and_why_lists_them(fabric, program):
     assert messages_of(fabric.host.run(*RUN, program)) == []
     failures = fabric.why()["failures"]
-    assert len(failures) == 13
+    assert len(failures) == 15
     assert all(failure["intended"] for failure in failures)
 
 
@@ -71,6 +71,16 @@ def test_a_client_may_call_before_its_server_listens(fabric):
     result = fabric.run("node2", "sh", "-c", f"! rping -c -a {LOOPBACK}")
     assert messages_of(result) == []
     assert fabric.why()["failures"][0]["cause"] == "nobody listens there"
+
+
+def test_datagrams_for_a_peer_that_has_left_and_an_early_dealloc_pd(fabric):
+    port = free_port()
+    qperf = ("qperf", "--listen_port", port)
+    server = fabric.start("node1", *qperf)
+    server.wait_until(lambda: is_listening(port), "it listened")
+    client = fabric.run("node2", *qperf, LOOPBACK, "-t", 1, "ud_bw", "quit")
+    assert messages_of(client) + messages_of(server.wait()) == []
+    assert any("EBUSY" in failure["what"] for failure in fabric.why()["failures"])
 
 
 def test_an_injected_error_is_printed_at_once(fabric):
