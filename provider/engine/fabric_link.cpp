@@ -61,7 +61,7 @@ void FabricLink::report(const IncidentReport& incident) {
 }
 
 bool FabricLink::may_still_be_queued(Instant now, const Ends& connection, Instant sent) {
-  if (queue_checks_.has_checked(now, connection, sent)) return false;
+  if (!is_intact() || queue_checks_.has_checked(now, connection, sent)) return false;
   daemon_has_work_ = true;
   return true;
 }

@@ -129,18 +129,19 @@ def test_a_pause_costs_no_retries(fabric, program, who):
 
 
 def test_a_busy_peer_is_not_said_to_have_stopped(fabric):
-    # 16 GiB of answers wait at once, so most QPs go a second or more without one.
-    many = ("-q", 8000, "-s", 131072, "-t", 16, "-o", 16, "-u", 12, "--run_infinitely")
-    ends = fabric.start_pair("ib_read_bw", "-F", *many)
-    fabric.wait_for_traffic("node2", 1_000_000)
+    # The server owes each QP 64 KiB at a turn, and the delay makes a round take seconds. The retry
+    # budget is 8 x 17 ms.
+    delay = fabric.add_fault("delay", "node1:1", "--delay", "3ms")
+    ends = fabric.start_pair("ib_read_bw", "-F", "--run_infinitely", "-q", 1000, "-u", 12)
 
+    stalls = wait_for(lambda: fabric.why()["failures"], "a QP to go a second without an answer")
+    assert all(stall["intended"] and "are busy" in stall["cause"] for stall in stalls)
+
+    fabric.ibemu("fault", "remove", delay)
+    fabric.wait_for_traffic("node2", 50_000)
     assert all(end.is_running() for end in ends)
-    assert "ibemu:" not in ends[1].stderr
+    assert "stuck" not in ends[1].stderr
     assert not fabric.ports()["node1:1"]["drops"]
-    why = fabric.why()
-    for failure in why["failures"] + why["stuck"]:
-        assert failure["intended"]
-        assert "busy with other traffic" in failure["cause"]
 
 
 def test_a_paused_peer_is_no_excuse_for_a_broken_route(fabric):
