@@ -53,7 +53,7 @@ class Memory {
 };
 
 /// The first call comes as the library loads, unless another library's constructor is earlier.
-Memory& memory() {
+Memory& memory() noexcept {
   static Memory instance;
   return instance;
 }

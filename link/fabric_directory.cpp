@@ -13,7 +13,7 @@ namespace ibemu::link {
 namespace {
 
 /// A fabric's name must go on meaning the same directory after the process has changed its user.
-uid_t first_user() {
+uid_t first_user() noexcept {
   static const uid_t user = geteuid();
   return user;
 }

@@ -59,7 +59,7 @@ void Pass::obtain() {
   pass_number = high >= 0 ? high : checked(fcntl(pass.get(), F_DUPFD, STDERR_FILENO + 1), "fcntl");
 }
 
-void Pass::accept_inherited() {
+void Pass::accept_inherited() noexcept {
   int none = -1;
   pass_number.compare_exchange_strong(none, kUsualNumber);
 }

@@ -20,7 +20,7 @@ class Pass {
   /// if the process cannot reach the fabric now.
   static void obtain();
   /// Has the process use a pass that was left to it by the program that it ran before exec().
-  static void accept_inherited();
+  static void accept_inherited() noexcept;
 
   /// The process's pass, if it is for this fabric and the daemon that gave it still runs.
   static std::optional<Pass> find(const FabricDirectory& fabric);

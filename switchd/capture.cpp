@@ -15,8 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The backlog of a reader that keeps reading.
-constexpr std::size_t kBufferSize = std::size_t{256} * 1024;
 /// Wireshark takes seconds to start, and reads nothing meanwhile. So the fabric does not wait for a
 /// reader that has made a pause of kPause, until the backlog is this long.
 constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
@@ -41,7 +39,6 @@ Capture::Capture(link::FileDescriptor file, Patience patience, const fabric::Top
       warnings_(warnings),
       epoch_offset_(std::chrono::system_clock::now().time_since_epoch() -
                     link::now().time_since_epoch()),
-      allowed_backlog_(kBufferSize),
       last_progress_(link::now()) {
   for (const fabric::CableSpec& cable : topology.cables) {
     if (!ports.empty() && !ports.contains(cable.a.port) && !ports.contains(cable.b.port)) continue;

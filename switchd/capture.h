@@ -67,6 +67,9 @@ class Capture final : public fabric::Tap {
   void on_drop(Instant now, fabric::PortId where, Bytes packet, std::string_view comment);
 
  private:
+  /// The backlog of a reader that keeps reading.
+  static constexpr std::size_t kBufferSize = std::size_t{256} * 1024;
+
   using Sighting = wire::PcapngEncoder::Sighting;
 
   struct End {
@@ -90,7 +93,8 @@ class Capture final : public fabric::Tap {
   Duration epoch_offset_;
   std::map<fabric::PortId, End> ends_;
   bool is_stopped_ = false;
-  std::size_t allowed_backlog_;  ///< The fabric is held back while the backlog is longer.
+  /// The fabric is held back while the backlog is longer than this.
+  std::size_t allowed_backlog_ = kBufferSize;
   Instant last_progress_;
   bool is_left_behind_ = false;
   std::uint64_t missed_ = 0;

@@ -41,8 +41,8 @@ void warn_of_loose_devices(const fabric::Topology& topology, Warnings& warnings)
 
 }  // namespace
 
-Daemon::Daemon(const link::FabricDirectory& directory, Settings settings, Provisions provisions)
-    : directory_(directory),
+Daemon::Daemon(link::FabricDirectory directory, Settings settings, Provisions provisions)
+    : directory_(std::move(directory)),
       settings_(std::move(settings)),
       loop_([this] { stop(); }),
       sysfs_(files_, fabric_),

@@ -37,7 +37,7 @@ struct Provisions {
 class Daemon {
  public:
   /// The caller holds the directory's lock.
-  Daemon(const link::FabricDirectory& directory, Settings settings, Provisions provisions);
+  Daemon(link::FabricDirectory directory, Settings settings, Provisions provisions);
   ~Daemon();
 
   /// Returns after stop(), SIGINT or SIGTERM, when a transient fabric has no user left, or when

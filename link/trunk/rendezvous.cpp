@@ -14,7 +14,7 @@ namespace {
 
 FileDescriptor lock_side(const SharedMemorySettings& settings) {
   const std::string path = settings.path + (settings.side == Side::kFirst ? ".1.lock" : ".2.lock");
-  const int flags = O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
+  const int flags = O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
   FileDescriptor lock{checked(open(path.c_str(), flags, S_IRUSR | S_IWUSR), path.c_str())};
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
   throw Error(EADDRINUSE, "another daemon holds this end of " + settings.path +

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <climits>
 #include <initializer_list>
+#include <utility>
 
 #include "link/network.h"
 #include "link/pass.h"
@@ -80,7 +81,7 @@ IBEMU_HOOK(int, close_range, (unsigned first, unsigned last, int flags)) {
 
 IBEMU_HOOK(void, closefrom, (int first)) {
   if (const auto pass = link::Pass::number_within(std::max(first, 0), INT_MAX)) {
-    for (; first <= static_cast<int>(*pass); ++first) hook_close(first);
+    for (; std::cmp_less_equal(first, *pass); ++first) hook_close(first);
   }
   IBEMU_NEXT(closefrom)(first);
 }
