@@ -20,7 +20,6 @@ namespace ibemu::provider {
 namespace {
 
 using pinning::populate;
-using transport::AtomicOperation;
 using transport::MemoryAccess;
 using transport::require;
 
@@ -115,15 +114,16 @@ class ProtectedMemory final : public MemoryAccess {
     return guarded_memory().word_at(address);
   }
 
-  std::optional<std::uint64_t> update(std::uint64_t address,
-                                      const AtomicOperation& operation) override {
-    if (const auto original = guarded_memory().update(address, operation)) return original;
+  std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
+                                                std::uint64_t desired) override {
+    if (const auto original = guarded_memory().compare_and_swap(address, expected, desired))
+      return original;
     // No CPU can write to a private page that is protected, so this need not be one instruction.
     std::uint64_t word = 0;
     if (!pinning::read_by_force(address, &word, sizeof word)) return std::nullopt;
-    const std::uint64_t original = operation.apply(word);
+    const std::uint64_t original = transport::compare_and_swap(word, expected, desired);
     if (pinning::write_by_force(address, &word, sizeof word)) return original;
-    return guarded_memory().update(PageAlias{address}.address(), operation);
+    return guarded_memory().compare_and_swap(PageAlias{address}.address(), expected, desired);
   }
 };
 
@@ -228,12 +228,13 @@ std::uint64_t* PinnedMemory::word_at(std::uint64_t address) {
   return word;
 }
 
-std::optional<std::uint64_t> PinnedMemory::update(std::uint64_t address,
-                                                  const AtomicOperation& operation) {
+std::optional<std::uint64_t> PinnedMemory::compare_and_swap(std::uint64_t address,
+                                                            std::uint64_t expected,
+                                                            std::uint64_t desired) {
   std::optional<std::uint64_t> original;
   access("write", address, sizeof(std::uint64_t),
          [&](MemoryAccess& memory, std::uint64_t at, std::size_t /*offset*/, std::size_t /*size*/) {
-           original = memory.update(at, operation);
+           original = memory.compare_and_swap(at, expected, desired);
            return original.has_value();
          });
   return original;

@@ -44,8 +44,8 @@ class PinnedMemory final : public transport::MemoryAccess {
   bool read(std::uint64_t address, MutableBytes into) override;
   bool write(std::uint64_t address, Bytes from) override;
   std::uint64_t* word_at(std::uint64_t address) override;
-  std::optional<std::uint64_t> update(std::uint64_t address,
-                                      const transport::AtomicOperation& operation) override;
+  std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
+                                                std::uint64_t desired) override;
 
  private:
   template <typename Copy>

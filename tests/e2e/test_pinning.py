@@ -41,7 +41,9 @@ def dropping_call(host, *command, **options):
     """Runs freed_memory.c. Returns the call that is reported, or None if the pages were kept."""
     result = host.run("ibemu", "run", "--expect-traffic", "--", *command, **options)
     calls = REPORT.findall(result.stderr)
-    assert len(calls) == len(result.stderr.splitlines()), result.stderr
+    *reports, traffic = result.stderr.splitlines()
+    assert "crossed the fabric" in traffic
+    assert len(calls) == len(reports), result.stderr
     assert (result.stdout, len(calls)) in (("dropped\n", 1), ("kept\n", 0))
     return calls[0] if calls else None
 

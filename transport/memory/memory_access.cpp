@@ -57,14 +57,6 @@ class DirectMemory final : public MemoryAccess {
 
 }  // namespace
 
-std::uint64_t AtomicOperation::apply(std::uint64_t& word) const {
-  const std::atomic_ref atomic{word};
-  if (is_fetch_add) return atomic.fetch_add(swap_or_add);
-  std::uint64_t original = compare;
-  atomic.compare_exchange_strong(original, swap_or_add);
-  return original;
-}
-
 MemoryAccess& direct_memory() {
   // Never destroyed: packets still arrive while the program runs its exit handlers.
   static auto* const memory = new DirectMemory;

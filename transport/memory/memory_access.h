@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstring>
 #include <optional>
 
@@ -13,16 +14,13 @@ inline void copy_unsanitized(void* to, const void* from, std::size_t size) {
   __mempcpy(to, from, size);
 }
 
-/// A fetch-and-add or a compare-and-swap.
-struct AtomicOperation {
-  bool is_fetch_add = false;
-  std::uint64_t swap_or_add = 0;
-  std::uint64_t compare = 0;
-
-  /// Returns the word's old value. It uses the CPU's own atomics, since other processes' adapters
-  /// may share the memory.
-  std::uint64_t apply(std::uint64_t& word) const;
-};
+/// Returns the word's old value. It uses the CPU's own atomics, since other processes' adapters may
+/// share the memory.
+inline std::uint64_t compare_and_swap(std::uint64_t& word, std::uint64_t expected,
+                                      std::uint64_t desired) {
+  std::atomic_ref{word}.compare_exchange_strong(expected, desired);
+  return expected;
+}
 
 /// The way to the application's memory. Any access can fail, as one to an on-demand region does.
 class MemoryAccess {
@@ -34,11 +32,13 @@ class MemoryAccess {
   [[nodiscard]] virtual bool write(std::uint64_t address, Bytes from) = 0;
   /// The aligned word at `address`, for an atomic operation, or null.
   virtual std::uint64_t* word_at(std::uint64_t address) = 0;
-  /// Applies the operation to the aligned word at `address`, and returns the word's old value.
-  virtual std::optional<std::uint64_t> update(std::uint64_t address,
-                                              const AtomicOperation& operation) {
+  /// Works on the aligned word at `address`, and returns the word's old value.
+  virtual std::optional<std::uint64_t> compare_and_swap(std::uint64_t address,
+                                                        std::uint64_t expected,
+                                                        std::uint64_t desired) {
     std::uint64_t* word = word_at(address);
-    return word ? std::optional{operation.apply(*word)} : std::nullopt;
+    if (!word) return std::nullopt;
+    return transport::compare_and_swap(*word, expected, desired);
   }
 };
 
