@@ -81,6 +81,13 @@ def cases(topology: str, effort: float) -> Iterator[Case]:
         partial(objects, "qps"),
     )
     yield tenfold_case(
+        "failed QPs",
+        "A process takes twice so many QPs to Error, reads none of their events and completions, "
+        f"and destroys every other one. {gain}",
+        scaled(2000, min(effort, 1), least=200),
+        partial(objects, "failed-qps"),
+    )
+    yield tenfold_case(
         "regions",
         f"A process registers so many regions of 64 KiB. {gain}",
         scaled(20_000, min(effort, 1), least=5000),

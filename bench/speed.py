@@ -1,5 +1,6 @@
 """The cases that set ibemu beside UCX, TCP and memcpy, and their targets."""
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -73,6 +74,23 @@ def latency_case(test: Perftest, topology: str) -> Case:
     return Case(test.name, method, test.units, contenders, comparisons)
 
 
+def beside_hogs(contender: Contender, host: Host) -> Sample:
+    """The host ends the hogs along with its other processes."""
+    for _ in os.sched_getaffinity(0):
+        host.start("sh", "-c", "while :; do :; done")
+    return contender(host)
+
+
+def crowded_latency_case(test: Perftest, topology: str) -> Case:
+    method = f"{method_of(test)} A process that never yields runs for each core."
+    alone: dict[str, Contender] = {**both_paths(topology, test.run), "tcp": tcp_like(test)}
+    contenders: dict[str, Contender] = {
+        name: partial(beside_hogs, contender) for name, contender in alone.items()
+    }
+    comparisons = [Comparison("lanes", "tcp"), Comparison("daemon", "tcp")]
+    return Case(f"{test.name}, beside CPU hogs", method, test.units, contenders, comparisons)
+
+
 def bandwidth_case(test: Perftest, topology: str) -> Case:
     method = f"{method_of(test)} UCX is tag_bw, TCP is qperf's tcp_bw, and memcpy has warm caches."
     contenders: dict[str, Contender] = {
@@ -126,6 +144,7 @@ def cases(topology: str, effort: float) -> Iterator[Case]:
         (rate_case, RATES),
     ):
         yield from (make(test.with_effort(effort), topology) for test in tests)
+    yield crowded_latency_case(LATENCIES[0].with_effort(effort / 5), topology)
     yield ring_case(scaled(RING_LAPS, effort))
     yield Case(
         "ibemu run -- true",

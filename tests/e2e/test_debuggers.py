@@ -29,7 +29,8 @@ def build(host, *options):
 
 
 def run_over_the_fabric(host, *command, **options):
-    return host.run("ibemu", "run", "--expect-traffic", "--", *command, **options)
+    """The result's standard error is the command's alone."""
+    return host.run("ibemu", "run", "--quiet", "--expect-traffic", "--", *command, **options)
 
 
 @pytest.mark.parametrize("flags", [[], ["-static-libasan"], ["-DOWN_ASAN_DEFAULTS"]], ids=str)
