@@ -23,7 +23,7 @@ install(FILES completion.bash DESTINATION share/bash-completion/completions RENA
 add_subdirectory(man)
 
 # As in the source tree, so that a copy of the folder serves the labs, and links between pages work.
-install(FILES ../LICENSE ../README.md DESTINATION ${documents})
+install(FILES ../CHANGELOG.md ../LICENSE ../README.md DESTINATION ${documents})
 install(DIRECTORY ../docs ../examples DESTINATION ${documents}
   PATTERN bin EXCLUDE
   PATTERN build EXCLUDE

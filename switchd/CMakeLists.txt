@@ -19,6 +19,7 @@ ibemu_library(switchd PER_PACKET
     lanes.cpp
     launch.cpp
     process.cpp
+    program.cpp
     queue_checks.cpp
     quotas.cpp
     rdma_cm/abi.cpp

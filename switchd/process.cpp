@@ -13,8 +13,8 @@ using link::for_each_channel;
 constexpr unsigned kBatch = 32;
 /// A running process gets through a full ring in less.
 constexpr Duration kLongestTurn = std::chrono::milliseconds{2};
-/// A process that is only short of CPU time gets a turn sooner than this.
-constexpr Duration kStoppedAfter = std::chrono::milliseconds{500};
+/// A process that is only short of CPU time usually gets a turn sooner than this.
+constexpr Duration kIdleAfter = std::chrono::milliseconds{500};
 
 link::Descriptors new_attachment() {
   link::Descriptors descriptors(link::kAttachmentDescriptors);
@@ -99,14 +99,14 @@ void Process::publish(link::NodeFaults faults) {
 }
 
 bool Process::is_active(Instant now) const {
-  return shared_.activity.last_active.load() >= now - kStoppedAfter;
+  return shared_.activity.last_active.load() >= now - kIdleAfter;
 }
 
-bool Process::is_stopped(Instant now) const {
+bool Process::is_idle_despite_work(Instant now) const {
   if (is_active(now)) return false;
   const link::ProcessActivity& activity = shared_.activity;
   const auto is_set = [](const std::atomic<Instant>& since) { return since.load() != Instant{}; };
-  return has_unread_before(now - kStoppedAfter) || is_set(activity.receiving_since) ||
+  return has_unread_before(now - kIdleAfter) || is_set(activity.receiving_since) ||
          (std::ranges::any_of(activity.answers_wait_since, is_set) && !has_packets_to_send());
 }
 

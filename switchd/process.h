@@ -61,7 +61,11 @@ class Process {
   void publish(std::uint8_t port, const link::PortStatus& status);
   void publish(link::NodeFaults faults);
   /// Whether it has had work for a long time, and has done none.
-  bool is_stopped(Instant now) const;
+  bool is_idle_despite_work(Instant now) const;
+  /// Whether that is because it is stopped, as far as the daemon can tell.
+  bool is_stopped(Instant now) const {
+    return is_idle_despite_work(now) && may_be_stopped(*program_);
+  }
   /// Whether it has taken in or sent a packet lately.
   bool is_active(Instant now) const;
   /// Whether packets have waited for it for longer than they would if it had a core to itself.

@@ -19,6 +19,10 @@ struct Program {
   bool is_directly_under(std::string_view run) const { return runs.ends_with(run); }
 };
 
+/// False if the kernel says that the program is running or merely asleep. For one in a PID
+/// namespace that the daemon cannot see, there is no telling.
+bool may_be_stopped(const Program& program);
+
 /// Such as "ib_write_bw, pid 4711".
 inline std::string name_of(const Program& program) {
   if (program.pid == 0) return program.name;

@@ -29,8 +29,8 @@ constexpr std::size_t kLastBytes = 8;
 std::atomic<std::uint64_t> pinned_bytes;
 
 std::uint64_t memlock_limit() {
-  const char* text = std::getenv(link::kMemlockVariable);
-  return text && *text != '\0' ? std::strtoull(text, nullptr, 10) : UINT64_MAX;
+  const std::string text{link::environment(link::kMemlockVariable)};
+  return text.empty() ? UINT64_MAX : std::strtoull(text.c_str(), nullptr, 10);
 }
 
 iovec to_iovec(std::uint64_t address, std::size_t size) {
@@ -63,8 +63,10 @@ class GuardedMemory final : public MemoryAccess {
     return populate(address, from.size(), true) && transport::direct_memory().write(address, from);
   }
 
-  std::uint64_t* word_at(std::uint64_t address) override {
-    return populate(address, 8, true) ? reinterpret_cast<std::uint64_t*>(address) : nullptr;
+  std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
+                                                std::uint64_t desired) override {
+    if (!populate(address, sizeof expected, true)) return std::nullopt;
+    return transport::direct_memory().compare_and_swap(address, expected, desired);
   }
 };
 
@@ -108,10 +110,6 @@ class ProtectedMemory final : public MemoryAccess {
       from = from.subspan(part.size());
     }
     return true;
-  }
-
-  std::uint64_t* word_at(std::uint64_t address) override {
-    return guarded_memory().word_at(address);
   }
 
   std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
@@ -216,16 +214,6 @@ bool PinnedMemory::write(std::uint64_t address, Bytes from) {
                 [=](MemoryAccess& memory, std::uint64_t at, std::size_t offset, std::size_t size) {
                   return memory.write(at, from.subspan(offset, size));
                 });
-}
-
-std::uint64_t* PinnedMemory::word_at(std::uint64_t address) {
-  std::uint64_t* word = nullptr;
-  access("write", address, sizeof *word,
-         [&](MemoryAccess& memory, std::uint64_t at, std::size_t /*offset*/, std::size_t /*size*/) {
-           word = memory.word_at(at);
-           return word != nullptr;
-         });
-  return word;
 }
 
 std::optional<std::uint64_t> PinnedMemory::compare_and_swap(std::uint64_t address,

@@ -43,7 +43,6 @@ class PinnedMemory final : public transport::MemoryAccess {
 
   bool read(std::uint64_t address, MutableBytes into) override;
   bool write(std::uint64_t address, Bytes from) override;
-  std::uint64_t* word_at(std::uint64_t address) override;
   std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
                                                 std::uint64_t desired) override;
 

@@ -156,16 +156,17 @@ void Explainer::explain_silence(const Testimony& testimony, Failure& failure) co
 }
 
 std::optional<std::string> Explainer::silence_by_load(const Testimony& testimony) const {
-  const auto is_active = [&](Lid lid, Qpn qp) {
+  const auto is_busy = [&](Lid lid, Qpn qp) {
     const Process* process = hosts_.owner_of(lid, qp).process;
-    return process != nullptr && process->is_active(now_);
+    return process != nullptr && (process->is_active(now_) || process->is_idle_despite_work(now_));
   };
   const Ends& ends = testimony.ends;
   if (testimony.kind != Incident::Kind::kStall ||
-      !(is_active(ends.lid, ends.qp) || is_active(ends.peer_lid, ends.peer_qp))) {
+      !(is_busy(ends.lid, ends.qp) || is_busy(ends.peer_lid, ends.peer_qp))) {
     return std::nullopt;
   }
-  return "no packet is known to have been dropped, and the processes are busy with other traffic; "
+  return "no packet is known to have been dropped, and the processes are busy or short of CPU "
+         "time; "
          "ibemu moves packets on the CPU, and so more slowly than an adapter";
 }
 

@@ -280,7 +280,9 @@ TEST_P(PinnedRegions, IgnoreMprotect) {
       must(mprotect(memory, size, protection));
       EXPECT_THAT(peer_reads(mr), Each(kOld));
       peer_writes(mr, kPageSize - 100);
+      transfer(IBV_WR_ATOMIC_FETCH_AND_ADD, {address_of(memory), mr->rkey}, 8);
       must(mprotect(memory, size, kReadWrite));
+      EXPECT_EQ(memory[0], kOld + 1);
       EXPECT_THAT(std::string(memory + kPageSize - 100, kAccessSize), Each(kWritten));
 
       std::memset(memory, kOld, size);

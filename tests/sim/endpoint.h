@@ -32,7 +32,9 @@ class Endpoint final : private transport::Listener, private transport::MemoryAcc
                                  std::uint64_t swap = 0) const {
     return {offset, region.key(), compare_or_add, swap};
   }
-  std::uint64_t& word(std::uint64_t offset) { return *word_at(offset); }
+  std::uint64_t& word(std::uint64_t offset) {
+    return *reinterpret_cast<std::uint64_t*>(&memory.at(offset));
+  }
 
   /// A signalled request of one SGE.
   void post(ibv_wr_opcode opcode, const ibv_sge& local, const transport::RemoteMemory& target = {},
@@ -55,8 +57,9 @@ class Endpoint final : private transport::Listener, private transport::MemoryAcc
   void on_async_event(ibv_event_type type) override { events.push_back(type); }
   bool read(std::uint64_t address, MutableBytes into) override;
   bool write(std::uint64_t address, Bytes from) override;
-  std::uint64_t* word_at(std::uint64_t address) override {
-    return reinterpret_cast<std::uint64_t*>(&memory.at(address));
+  std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
+                                                std::uint64_t desired) override {
+    return transport::compare_and_swap(word(address), expected, desired);
   }
 };
 

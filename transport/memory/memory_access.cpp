@@ -50,8 +50,10 @@ class DirectMemory final : public MemoryAccess {
     return true;
   }
 
-  std::uint64_t* word_at(std::uint64_t address) override {
-    return reinterpret_cast<std::uint64_t*>(address);
+  std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
+                                                std::uint64_t desired) override {
+    return transport::compare_and_swap(*reinterpret_cast<std::uint64_t*>(address), expected,
+                                       desired);
   }
 };
 

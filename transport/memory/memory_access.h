@@ -30,16 +30,10 @@ class MemoryAccess {
   [[nodiscard]] virtual bool read(std::uint64_t address, MutableBytes into) = 0;
   /// The last bytes become visible last, since programs spin on them.
   [[nodiscard]] virtual bool write(std::uint64_t address, Bytes from) = 0;
-  /// The aligned word at `address`, for an atomic operation, or null.
-  virtual std::uint64_t* word_at(std::uint64_t address) = 0;
   /// Works on the aligned word at `address`, and returns the word's old value.
   virtual std::optional<std::uint64_t> compare_and_swap(std::uint64_t address,
                                                         std::uint64_t expected,
-                                                        std::uint64_t desired) {
-    std::uint64_t* word = word_at(address);
-    if (!word) return std::nullopt;
-    return transport::compare_and_swap(*word, expected, desired);
-  }
+                                                        std::uint64_t desired) = 0;
 };
 
 /// Plain copies, for memory that was there when it was registered.

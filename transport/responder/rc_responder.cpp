@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "transport/reports/qp_reports.h"
 
@@ -181,17 +180,16 @@ Outcome RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) co
         Verdict::kInvalidFetch,
         fmt::format("the atomic's address {:#x} is not aligned to 8 bytes", request.address)};
   }
-  std::uint64_t* word = target ? target->memory->word_at(target->address) : nullptr;
-  if (!word) return Rejection{Verdict::kAccessViolation, keys.explain(access)};
-
-  // The CPU's own atomics, since other processes' adapters may share the memory.
   // The answer is recorded before the result shows, so even an addition is a compare-and-swap.
-  const std::atomic_ref atomic{*word};
-  fetch.original = atomic.load();
-  do {
+  // Swapping 0 for 0 only reads the word.
+  auto found = target ? target->memory->compare_and_swap(target->address, 0, 0) : std::nullopt;
+  while (found) {
+    fetch.original = *found;
     owed_.record->owe_atomic(fetch.first, fetch.msn, fetch.original);
-  } while (!atomic.compare_exchange_weak(fetch.original, result_of(packet, fetch.original)));
-  return std::nullopt;
+    found = target->memory->compare_and_swap(target->address, *found, result_of(packet, *found));
+    if (found == fetch.original) return std::nullopt;
+  }
+  return Rejection{Verdict::kAccessViolation, keys.explain(access)};
 }
 
 void RcResponder::refuse(const Rejection& rejection, Psn psn) {

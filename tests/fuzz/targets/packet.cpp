@@ -70,9 +70,11 @@ class GuardedMemory final : public transport::MemoryAccess {
     std::copy_n(from.data(), from.size(), reach(address, from.size()));
     return true;
   }
-  std::uint64_t* word_at(std::uint64_t address) override {
+  std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
+                                                std::uint64_t desired) override {
     check(address % 8 == 0, "an atomic operation is aligned");
-    return reinterpret_cast<std::uint64_t*>(reach(address, 8));
+    return transport::compare_and_swap(*reinterpret_cast<std::uint64_t*>(reach(address, 8)),
+                                       expected, desired);
   }
 
   std::uint8_t* reach(std::uint64_t address, std::size_t size) {

@@ -1,0 +1,17 @@
+#include "switchd/program.h"
+
+#include <fstream>
+
+namespace ibemu::switchd {
+
+bool may_be_stopped(const Program& program) {
+  std::string status;
+  std::getline(std::ifstream{"/proc/" + std::to_string(program.pid) + "/stat"}, status, '\0');
+  // The state follows the program's name, which is in parentheses and may hold any character.
+  const std::size_t name_end = status.rfind(") ");
+  if (name_end == std::string::npos) return true;
+  const char state = status[name_end + 2];
+  return state != 'R' && state != 'S';
+}
+
+}  // namespace ibemu::switchd
