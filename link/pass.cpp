@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 
+#include <array>
 #include <atomic>
 #include <climits>
 #include <nlohmann/json.hpp>
@@ -25,9 +27,10 @@ constinit std::atomic<int> pass_number = -1;
 
 bool is_pass(int fd) { return fd >= 0 && DeviceFileName{fd}.starts_with(kPassName); }
 
-bool has_hung_up(int socket) {
-  pollfd state{.fd = socket};
-  return poll(&state, 1, 0) > 0;
+/// A pass ends with its daemon.
+bool is_valid_pass(int fd) {
+  pollfd hangup{.fd = fd};
+  return is_pass(fd) && poll(&hangup, 1, 0) <= 0;
 }
 
 FileDescriptor request_pass(const FabricDirectory& fabric) {
@@ -59,6 +62,16 @@ void Pass::obtain() {
   pass_number = high >= 0 ? high : checked(fcntl(pass.get(), F_DUPFD, STDERR_FILENO + 1), "fcntl");
 }
 
+bool Pass::is_held() {
+  const NoCancellation uncancellable;
+  const int socket = pass_number;
+  if (!is_valid_pass(socket)) return false;
+  // A signal handler's stack may be too small for PATH_MAX bytes.
+  std::array<char, 512> path{};
+  const ssize_t size = recv(socket, path.data(), path.size(), MSG_PEEK | MSG_DONTWAIT);
+  return size > 0 && size < std::ssize(path) && path.data() == environment(kFabricVariable);
+}
+
 void Pass::accept_inherited() noexcept {
   int none = -1;
   pass_number.compare_exchange_strong(none, kUsualNumber);
@@ -67,7 +80,7 @@ void Pass::accept_inherited() noexcept {
 std::optional<Pass> Pass::find(const FabricDirectory& fabric) {
   const NoCancellation uncancellable;
   const int socket = pass_number;
-  if (!is_pass(socket) || has_hung_up(socket)) return std::nullopt;
+  if (!is_valid_pass(socket)) return std::nullopt;
   std::vector<std::uint8_t> path(PATH_MAX);
   Descriptors nodes;
   const ssize_t size = receive_with(socket, path, nodes, MSG_PEEK | MSG_DONTWAIT);

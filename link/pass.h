@@ -19,6 +19,9 @@ class Pass {
   /// Gets the process a pass for the fabric that its environment names, unless it has one. Throws
   /// if the process cannot reach the fabric now.
   static void obtain();
+  /// Whether the process has a valid pass for the very path that its environment names. Unlike the
+  /// other functions that can tell, this one allocates nothing.
+  static bool is_held();
   /// Has the process use a pass that was left to it by the program that it ran before exec().
   static void accept_inherited() noexcept;
 

@@ -2,7 +2,8 @@
 // hardware that program has the adapter too. So ibemu's variables are added for it, and its copy of
 // the library takes them out again, which leaves the environment that its parent meant it to have.
 //
-// These hooks may run between vfork() and exec(), and so use no memory but the stack.
+// These hooks may run between vfork() and exec(), and so use no memory but the stack. In a signal
+// handler that stack may be small.
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -10,8 +11,8 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdarg>
+#include <cstring>
 #include <ranges>
 #include <span>
 
@@ -69,9 +70,11 @@ const char* hide_added_variables() noexcept {
 
 const char* const library_path = hide_added_variables();
 
-/// A string on the stack. What does not fit is left out.
+/// Builds a string in the caller's memory. What does not fit is left out.
 class Text {
  public:
+  explicit Text(std::span<char> room) : text_(room) { std::ranges::fill(text_, '\0'); }
+
   Text& operator<<(std::string_view part) {
     size_ += part.copy(&text_[size_], text_.size() - 1 - size_);
     return *this;
@@ -79,14 +82,22 @@ class Text {
   const char* get() const { return text_.data(); }
 
  private:
-  std::array<char, PATH_MAX> text_{};
+  std::span<char> text_;
   std::size_t size_ = 0;
 };
 
 /// The entries that an emptied environment lacks.
 class Additions {
  public:
-  explicit Additions(std::span<const char* const> given) : given_(given) {
+  /// How much room the new LD_PRELOAD needs. The program's own list may be of any length.
+  static std::size_t preload_size(std::span<const char* const> given) {
+    const Strings theirs = find_variable(given, kPreloadVariable);
+    const std::string_view start = theirs == nullptr ? kPreloadVariable : *theirs;
+    return start.size() + std::strlen(library_path) + sizeof ":";
+  }
+
+  Additions(std::span<const char* const> given, std::span<char> preload_room)
+      : given_(given), preload_(preload_room) {
     names_ << kAddedVariable << "=";
     for (const char* entry : until_null(environ)) offer(entry);
     for (const auto* entry = link::remembered_variables(); entry != nullptr; entry = entry->earlier)
@@ -99,6 +110,7 @@ class Additions {
 
  private:
   static constexpr std::size_t kMaxVariables = 32;
+  static constexpr std::size_t kMaxNamesSize = 1024;
 
   void offer(const char* entry) {
     const std::string_view name = name_in(entry);
@@ -125,7 +137,8 @@ class Additions {
   std::array<const char*, kMaxVariables + 2> entries_{};
   std::size_t count_ = 0;
   Text preload_;
-  Text names_;
+  std::array<char, kMaxNamesSize> names_room_{};
+  Text names_{names_room_};
 };
 
 /// An environment that still names a fabric has been kept on purpose, with or without the library.
@@ -138,7 +151,9 @@ bool needs_additions(std::span<const char* const> given) {
 /// It is not inlined, so that other starts do without its large stack frame.
 template <typename Start>
 [[gnu::noinline]] int start_with_additions(std::span<const char* const> given, Start start) {
-  const Additions additions{given};
+  const std::size_t preload_size = Additions::preload_size(given);
+  auto* preload_room = static_cast<char*>(alloca(preload_size));
+  const Additions additions{given, {preload_room, preload_size}};
   const std::size_t count = given.size() + additions.entries().size();
   auto* all = static_cast<const char**>(alloca((count + 1) * sizeof(char*)));
   *std::ranges::copy(additions.entries(), std::ranges::copy(given, all).out).out = nullptr;
@@ -150,6 +165,12 @@ template <typename Start>
 int with_environment(Strings environment, Start start) {
   const std::span given = until_null(environment);
   return needs_additions(given) ? start_with_additions(given, start) : start(environment);
+}
+
+/// `function` is execve() or execvpe().
+template <typename Function>
+int execute(Function* function, const char* path, Strings words, Strings environment) {
+  return with_environment(environment, [&](Strings all) { return function(path, words, all); });
 }
 
 /// Returns `start` of the arguments of a call of the execl() family, and leaves `rest` behind them.
@@ -195,16 +216,19 @@ IBEMU_EXEC_HOOK(posix_spawn, (pid_t* child, const char* path, void* actions, voi
 IBEMU_EXEC_HOOK(posix_spawnp, (pid_t* child, const char* path, void* actions, void* options, Strings words, Strings environment), (child, path, actions, options, words, all))
 // clang-format on
 
+// No hook calls another, since the call would reach any function of that name in the program. A
+// portable program may well have an execvpe() of its own that calls execvp().
+
 IBEMU_HOOK(int, execv, (const char* path, Strings words)) {
-  return hook_execve(path, words, environ);
+  return execute(IBEMU_NEXT(execve), path, words, environ);
 }
 
 IBEMU_HOOK(int, execvp, (const char* path, Strings words)) {
-  return hook_execvpe(path, words, environ);
+  return execute(IBEMU_NEXT(execvpe), path, words, environ);
 }
 
-IBEMU_EXECL_HOOK(execl, hook_execv(path, words))
-IBEMU_EXECL_HOOK(execlp, hook_execvp(path, words))
-IBEMU_EXECL_HOOK(execle, hook_execve(path, words, va_arg(rest, Strings)))
+IBEMU_EXECL_HOOK(execl, execute(IBEMU_NEXT(execve), path, words, environ))
+IBEMU_EXECL_HOOK(execlp, execute(IBEMU_NEXT(execvpe), path, words, environ))
+IBEMU_EXECL_HOOK(execle, execute(IBEMU_NEXT(execve), path, words, va_arg(rest, Strings)))
 
 }  // namespace ibemu::shim

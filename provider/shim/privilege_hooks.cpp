@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 #include <initializer_list>
 #include <utility>
@@ -18,18 +19,23 @@ namespace {
 [[maybe_unused]] const bool accepts_inherited_pass = (link::Pass::accept_inherited(), true);
 
 /// A failure is not reported, since the program may never use RDMA. If it does, it is told then.
-void obtain_pass() try {
+void try_to_obtain_pass() try {
   link::Pass::obtain();
   link::Network::current();  // This remembers the network namespace, in case /proc goes.
 } catch (const std::exception&) {
   return;
 }
 
-/// Shells and make set their user to what it is already, which must cost nothing.
+/// Shells and make set their user to what it is already, which must cost nothing. Servers switch to
+/// and fro, also in signal handlers, so only the first change may allocate. Root needs no pass.
 void before_becoming(std::initializer_list<uid_t> users) {
   constexpr auto kUnchanged = static_cast<uid_t>(-1);
-  const auto is_another = [](uid_t user) { return user != kUnchanged && user != geteuid(); };
-  if (std::ranges::any_of(users, is_another)) obtain_pass();
+  const auto needs_pass = [](uid_t user) {
+    return user != kUnchanged && user != 0 && user != geteuid();
+  };
+  const int saved_errno = errno;
+  if (std::ranges::any_of(users, needs_pass) && !link::Pass::is_held()) try_to_obtain_pass();
+  errno = saved_errno;
 }
 
 }  // namespace
@@ -60,7 +66,7 @@ IBEMU_HOOK(int, setresuid, (uid_t real, uid_t effective, uid_t saved)) {
 }
 
 IBEMU_HOOK(int, chroot, (const char* path)) {
-  obtain_pass();
+  try_to_obtain_pass();
   return IBEMU_NEXT(chroot)(path);
 }
 

@@ -81,6 +81,51 @@ def test_such_a_program_sees_only_the_environment_that_it_was_given(fabric):
     assert fabric.run("node2", "env", "-i", *given, "bash", "-c", script).stdout == "node3\n"
 
 
+@pytest.mark.unsanitized("an empty environment does not preload the sanitizer's runtime")
+def test_a_long_list_of_preloads_stays_whole(fabric):
+    preloads = "LD_PRELOAD=" + ":".join(["libm.so.6"] * 1000)
+    result = fabric.run("node2", "env", "-i", preloads, "./server", "node")
+    assert (result.stdout, result.stderr) == ("node2\n", "")
+
+
+@pytest.mark.unsanitized("an empty environment does not preload the sanitizer's runtime")
+def test_a_handler_on_a_small_stack_can_start_a_program(host, fabric):
+    source = """
+        #include <signal.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        static void start(int number) {
+          if (number == SIGUSR1) execve("./server", (char*[]){"server", "node", NULL}, NULL);
+        }
+        int main(void) {
+          const size_t guard = 1 << 16, size = 8192;
+          char* memory = mmap(NULL, 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+          mprotect(memory + guard, size, PROT_READ | PROT_WRITE);
+          sigaltstack(&(stack_t){.ss_sp = memory + guard, .ss_size = size}, NULL);
+          const struct sigaction action = {.sa_handler = start, .sa_flags = SA_ONSTACK};
+          sigaction(SIGUSR1, &action, NULL);
+          raise(SIGUSR1);
+          return 1;
+        }
+    """
+    compile_c(host, "handler", source, "-Wl,-z,now")
+    assert fabric.run("node2", "./handler").stdout == "node2\n"
+
+
+def test_a_program_may_have_an_execvpe_of_its_own(host, fabric):
+    source = """
+        #include <unistd.h>
+        extern char** environ;
+        int execvpe(const char* file, char* const words[], char* const environment[]) {
+          environ = (char**)environment;
+          return execvp(file, words);
+        }
+        int main(void) { return execvpe("./server", (char*[]){"server", "node", NULL}, environ); }
+    """
+    compile_c(host, "portable", source)
+    assert fabric.run("node2", "./portable").stdout == "node2\n"
+
+
 def test_removing_only_the_library_still_leaves_the_fabric(fabric):
     maps = fabric.run("node2", "env", "-u", "LD_PRELOAD", "cat", "/proc/self/maps").stdout
     assert "libibemu" not in maps
@@ -103,6 +148,26 @@ def test_removing_only_the_library_still_leaves_the_fabric(fabric):
 )
 def test_the_user_may_change(host, steps):
     assert as_root(host, "./server", *steps.split(), *EVERYTHING).stdout == "node2\n"
+
+
+@needs_root
+@pytest.mark.unsanitized("the program replaces malloc")
+def test_only_the_first_change_of_user_allocates(host):
+    source = """
+        #include <stdio.h>
+        #include <unistd.h>
+        void* __libc_malloc(size_t size);
+        static volatile int allocations;
+        void* malloc(size_t size) { return ++allocations, __libc_malloc(size); }
+        int main(void) {
+          if (seteuid(4321)) return 1;
+          allocations = 0;
+          if (seteuid(0) || seteuid(4322)) return 1;
+          printf("%d", allocations);
+        }
+    """
+    compile_c(host, "switcher", source)
+    assert as_root(host, "./switcher").stdout == "0"
 
 
 @needs_root
