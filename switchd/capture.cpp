@@ -23,6 +23,8 @@ constexpr Duration kPause = 250ms;
 constexpr std::size_t kReserve = std::size_t{4} << 20;
 /// A reader that has taken nothing for this long stands still.
 constexpr Duration kStandstill = 3s;
+/// The same for Patience::kEnding. It leaves Wireshark the time to start.
+constexpr Duration kLastStandstill = 10s;
 
 }  // namespace
 
@@ -58,6 +60,7 @@ Capture::~Capture() {
     pollfd room{.fd = fd(), .events = POLLOUT};
     poll(&room, 1, std::chrono::duration_cast<std::chrono::milliseconds>(kPause).count());
   }
+  if (!is_flushed()) warnings_.add("a capture has been cut short, since its reader stood still");
 }
 
 void Capture::flush() {
@@ -84,7 +87,8 @@ void Capture::flush() {
 }
 
 bool Capture::has_lost_patience(Instant now) const {
-  return patience_ == Patience::kLimited && now - last_progress_ >= kStandstill;
+  if (patience_ == Patience::kEndless) return false;
+  return now - last_progress_ >= (patience_ == Patience::kLimited ? kStandstill : kLastStandstill);
 }
 
 Hold Capture::hold(Instant now) {

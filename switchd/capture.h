@@ -38,6 +38,7 @@ class Capture final : public fabric::Tap {
   enum class Patience : std::uint8_t {
     kLimited,  ///< It misses packets until it reads again.
     kEndless,  ///< The fabric waits for it.
+    kEnding,   ///< The fabric has been told to stop, and waits for it only a while longer.
   };
 
   /// Takes the cables of `ports`, or all if there are none.
@@ -52,6 +53,9 @@ class Capture final : public fabric::Tap {
   Hold hold(Instant now);
   /// For a reader that reports its own progress.
   void note_progress(Instant now) { last_progress_ = now; }
+  void limit_patience() {
+    if (patience_ == Patience::kEndless) patience_ = Patience::kEnding;
+  }
   bool is_flushed() const { return backlog() == 0; }
   /// Takes no more packets.
   void stop() {

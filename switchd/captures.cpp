@@ -78,6 +78,10 @@ bool Captures::flush() {
   return flushed;
 }
 
+void Captures::limit_patience() {
+  for (Entry& entry : entries_) entry.capture->limit_patience();
+}
+
 void Captures::on_packet(Instant now, fabric::PortId from, Bytes packet) {
   for (const Entry& entry : entries_) entry.capture->on_packet(now, from, packet);
 }

@@ -27,6 +27,8 @@ class Captures final : private fabric::Tap {
   const Holdup& holdup() const { return holdup_; }
   /// Returns false if some reader has left packets waiting.
   bool flush();
+  /// From now on, no reader that stands still keeps the daemon from ending.
+  void limit_patience();
   /// What the slowest reader asks of the daemon. The event loop wakes when that one has room again.
   Hold hold(Instant now) { return empty() ? Hold::kNothing : ask_readers(now); }
   void on_drop(Instant now, fabric::PortId where, Bytes packet, std::string_view comment);

@@ -44,7 +44,7 @@ void warn_of_loose_devices(const fabric::Topology& topology, Warnings& warnings)
 Daemon::Daemon(link::FabricDirectory directory, Settings settings, Provisions provisions)
     : directory_(std::move(directory)),
       settings_(std::move(settings)),
-      loop_([this] { stop(); }),
+      loop_([this] { shut_down(); }),
       sysfs_(files_, fabric_),
       hosts_(loop_, fabric_, sysfs_, warnings_, inquest_, settings_.lanes),
       site_(make_site(provisions)),
@@ -156,7 +156,7 @@ void Daemon::serve() {
   if (site_) site_->serve();
   if (socket_file_.is_lost()) {
     warnings_.add("the fabric has stopped, since " + directory_.socket() + " has gone");
-    return stop();
+    return shut_down();
   }
   control_.serve(*this);
   write_files(link::now());

@@ -44,6 +44,11 @@ class Daemon {
   /// the control socket's file has gone.
   void run();
   void stop() { stopping_ = true; }
+  /// Stops even if the reader of a capture stands still.
+  void shut_down() {
+    stop();
+    captures_.limit_patience();
+  }
 
   /// Sends on what departed processes have left, as far as it will go, explains what has failed,
   /// and writes out the captures.

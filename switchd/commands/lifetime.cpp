@@ -26,9 +26,8 @@ bool is_being_activated(Daemon& daemon, const fabric::NodeSpec& node) {
 
 /// Leaves the socket for the kernel to close, so that its hang-up says that the daemon has tidied
 /// up and let go of its lock.
-void stop_and_hang_up_last(Request& request) {
+void hang_up_last(Request& request) {
   fcntl(request.connection().socket().fd(), F_DUPFD_CLOEXEC, 0);
-  request.daemon().stop();
 }
 
 }  // namespace
@@ -54,12 +53,16 @@ void leave(Request& request) {
   Daemon& daemon = request.daemon();
   if (!daemon.has_explained_all() && request.waited() < kPatienceWithSites) return;
   const bool stopping = daemon.would_end_without(1);
-  if (stopping) stop_and_hang_up_last(request);
+  if (stopping) {
+    hang_up_last(request);
+    daemon.stop();
+  }
   request.reply({{"stopping", stopping}, {"warnings", daemon.warnings().latest()}});
 }
 
 void down(Request& request) {
-  stop_and_hang_up_last(request);
+  hang_up_last(request);
+  request.daemon().shut_down();
   request.reply();
 }
 

@@ -91,3 +91,15 @@ def test_the_reader_gets_the_rest_after_the_end(host, end):
     assert capture.is_running()
     assert hurry_and_count(host, reader) == sent
     capture.wait()
+
+
+def test_a_reader_that_stands_still_does_not_keep_the_fabric_from_ending(host):
+    reader = start_reader(host)
+    fabric = host.up("star:2", "--capture", "pipe")
+    os.kill(reader.pid, signal.SIGSTOP)
+    fabric.run_pair("ib_write_bw", "-F", "-n", 20, "-u", 0, packets=20 * PACKETS_PER_WRITE)
+
+    fabric.down()
+
+    os.kill(reader.pid, signal.SIGCONT)
+    assert "cut short" in (host.runtime / "default" / "ibemu.log").read_text()
