@@ -169,7 +169,7 @@ void PinnedMemory::unpin() {
 /// Calls `copy(memory, address, offset, size)` for each part of the bytes that lies in one place.
 template <typename Copy>
 bool PinnedMemory::access(const char* verb, std::uint64_t address, std::size_t size, Copy copy) {
-  if (!pin_) return false;
+  if (is_retired_) return false;
   if (const pinning::Pin::Access pages{*pin_};
       pages.is_as_pinned() && copy(unprotected_, address, 0, size)) {
     return true;

@@ -29,7 +29,7 @@ class MemlockCharge {
 
 /// The pages that a region had when it was registered, whatever the program has done to its
 /// mappings since. The first access to pages that the program has given up is reported as a misuse.
-/// All but the constructor need the engine's lock.
+/// Accesses, set_key() and retire() need the engine's lock.
 class PinnedMemory final : public transport::MemoryAccess {
  public:
   /// Refuses pages that cannot be pinned. `replaced`, which may be null, is about to be unpinned.
@@ -39,6 +39,8 @@ class PinnedMemory final : public transport::MemoryAccess {
   /// The key names the region in reports.
   void set_key(MemoryKey key) { key_ = key; }
   /// Every access fails from then on.
+  void retire() { is_retired_ = true; }
+  /// Must follow retire(). It unmaps the pages that the program has dropped, which can take long.
   void unpin();
 
   bool read(std::uint64_t address, MutableBytes into) override;
@@ -60,6 +62,7 @@ class PinnedMemory final : public transport::MemoryAccess {
   std::optional<pinning::Pin> pin_;
   std::optional<MemlockCharge> charge_;
   MemoryKey key_;
+  bool is_retired_ = false;
   bool has_reported_ = false;
 };
 

@@ -49,6 +49,7 @@ void Context::close() {
     for (const auto& [fd, channel] : completion_channels_) engine_->close_channel(*channel);
     engine_->close_channel(*async_events_);
   }
+  for (const auto& [key, object] : objects_) object->release_memory();
   lease_.reset();
   ::close(std::exchange(verbs_->cmd_fd, -1));
   ::close(std::exchange(verbs_->async_fd, -1));
@@ -70,6 +71,7 @@ void Context::destroy(Object& object) {
     require(!object.is_busy(), EBUSY, rule_for_destroying(object.kind()));
     object.retire();
   }
+  object.release_memory();
   SignalDelay::suspend_during([&] { object.await_acknowledgements(); });
   const auto locked = lock();
   engine_->count_objects(object.kind(), -1);

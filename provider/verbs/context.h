@@ -24,9 +24,10 @@ class Object : public transport::Resource {
   Kind kind() const { return kind_; }
   virtual bool is_busy() const { return in_use(); }
 
-  /// Destruction has three steps: retire() ends the object's work, under the engine's lock;
-  /// await_acknowledgements() waits without the lock; the destructor runs under it again.
+  /// These are the steps of destruction. retire() ends the object's work, under the engine's lock.
+  /// The other two may take long, and run without it. The destructor runs under it again.
   virtual void retire() {}
+  virtual void release_memory() {}
   virtual void await_acknowledgements() {}
 
  private:

@@ -116,11 +116,14 @@ class Mr final : public abi::Mr, public Object {
     length = backing.extent.length;
     lkey = rkey = region_.key().value;
     access = static_cast<int>(rights);
-    adopt(std::move(backing.pinned));
+    exchange_pages(backing);
   }
 
   bool is_busy() const override { return region_.in_use(); }
   void retire() override {
+    if (pinned_) pinned_->retire();
+  }
+  void release_memory() override {
     if (pinned_) pinned_->unpin();
   }
 
@@ -142,13 +145,14 @@ class Mr final : public abi::Mr, public Object {
     const auto locked = owner.lock();
     region_.reregister(domain.domain(), backing.extent, rights);
     pd_ = &domain;
-    if (!keeps_pages) adopt(std::move(backing.pinned));
+    // The old pages are unpinned with `backing`, after the lock has been released.
+    if (!keeps_pages) exchange_pages(backing);
     access = static_cast<int>(rights);
   }
 
  private:
-  void adopt(std::unique_ptr<PinnedMemory> pinned) {
-    pinned_ = std::move(pinned);
+  void exchange_pages(Backing& backing) {
+    pinned_.swap(backing.pinned);
     if (pinned_) pinned_->set_key(region_.key());
   }
 
