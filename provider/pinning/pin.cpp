@@ -25,7 +25,7 @@ Pin::~Pin() {
 }
 
 void Pin::await_change() {
-  accessing_thread_.store(nullptr, std::memory_order_release);
+  accessing_thread_.store(kNoThread, std::memory_order_release);
   const PinLock lock;
   while (state_ == State::kChanging && generation_ == pin_table.generation()) lock.give_way();
 }

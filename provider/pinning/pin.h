@@ -5,6 +5,8 @@
 // each pin that covers them records their new place (pin_table.h).
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <boost/intrusive/set.hpp>
 
@@ -26,7 +28,7 @@ class Pin {
       while (!try_to_begin()) pin.await_change();
     }
     Access(const Access&) = delete;
-    ~Access() { pin_.accessing_thread_.store(nullptr, std::memory_order_release); }
+    ~Access() { pin_.accessing_thread_.store(kNoThread, std::memory_order_release); }
 
     /// Whether all pages are still at their addresses, with their rights.
     bool is_as_pinned() const { return state_ == State::kAsPinned; }
@@ -40,7 +42,7 @@ class Pin {
     enum class State : std::uint8_t { kAsPinned, kChanged, kChanging, kForgotten };
 
     bool try_to_begin() {
-      pin_.accessing_thread_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+      pin_.accessing_thread_.store(pthread_self(), std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);
       state_ = pin_.state_.load(std::memory_order_acquire);
       if (pin_.generation_ != pin_table.generation()) state_ = State::kForgotten;
@@ -61,6 +63,8 @@ class Pin {
 
   using State = Access::State;
 
+  static constexpr pthread_t kNoThread = 0;
+
   struct PinnedAt {
     using type = std::uint64_t;
     type operator()(const Run& run) const { return run.pinned_at; }
@@ -68,7 +72,7 @@ class Pin {
 
   void await_change();
 
-  std::atomic<void*> accessing_thread_ = nullptr;
+  std::atomic<pthread_t> accessing_thread_ = kNoThread;
   std::atomic<State> state_ = State::kAsPinned;
   unsigned generation_ = 0;
   std::size_t changed_runs_ = 0;

@@ -1,7 +1,10 @@
 #include "provider/pinning/pin_table.h"
 
 #include <linux/membarrier.h>
+#include <pthread.h>
 
+#include <cerrno>
+#include <ctime>
 #include <utility>
 
 #include "provider/pinning/pin.h"
@@ -17,6 +20,15 @@ constexpr int kMaxSleepsForAccess = 100;
 void issue_barrier_on_all_threads() {
   system_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0);
   system_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0);
+}
+
+/// A child of _Fork() or clone() has the records of its parent's threads, but cannot read their
+/// clocks. The caller's PinLock keeps the record of a thread that ends from being unmapped.
+bool is_in_this_process(pthread_t thread) {
+  clockid_t clock = 0;
+  timespec time{};
+  return pthread_getcpuclockid(thread, &clock) == 0 &&
+         system_call(SYS_clock_gettime, clock, &time) != -EINVAL;
 }
 
 }  // namespace
@@ -69,7 +81,7 @@ PinTable::Change::~Change() { pin_table.end_change(); }
 
 bool PinTable::Change::interrupts_access() const {
   for (const Pin* pin = pin_table.changing_; pin; pin = pin->next_changing_) {
-    if (pin->accessing_thread_ == __builtin_thread_pointer()) return true;
+    if (pin->accessing_thread_ == pthread_self()) return true;
   }
   return false;
 }
@@ -89,15 +101,21 @@ void PinTable::begin_change(long process, const std::array<Range, 2>& ranges) {
   }
 }
 
-/// Returns false if an access takes too long.
+/// Returns false if an access takes too long. One that was going on in the parent at a fork will
+/// never end, and is struck out.
 bool PinTable::await_accesses() const {
   issue_barrier_on_all_threads();
   int sleeps = 0;
-  for (const Pin* pin = changing_; pin; pin = pin->next_changing_) {
-    while (const void* thread = pin->accessing_thread_) {
-      if (thread == __builtin_thread_pointer()) break;
-      if (++sleeps > kMaxSleepsForAccess) return false;
-      sleep_briefly();
+  for (Pin* pin = changing_; pin; pin = pin->next_changing_) {
+    while (pthread_t thread = pin->accessing_thread_) {
+      if (thread == pthread_self()) break;
+      if (++sleeps <= kMaxSleepsForAccess) {
+        sleep_briefly();
+      } else if (is_in_this_process(thread)) {
+        return false;
+      } else {
+        pin->accessing_thread_.compare_exchange_strong(thread, Pin::kNoThread);
+      }
     }
   }
   return true;

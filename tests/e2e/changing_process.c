@@ -37,6 +37,12 @@ static bool use_context(void) {
          ibv_query_pkey(context, 1, 0, &pkey) == 0;
 }
 
+static bool register_byte(void) {
+  static char byte;
+  struct ibv_pd* pd = ibv_alloc_pd(context);
+  return pd && ibv_reg_mr(pd, &byte, 1, 0);
+}
+
 /// The first call listens on a port of loopback. Each call then finds the way to that listener.
 static bool use_rdma_cm(void) {
   static struct rdma_event_channel* channel;
@@ -108,6 +114,7 @@ static bool take(char* step, char* program) {
   if (strchr(step, '=')) return putenv(step) == 0;
   if (!strcmp(step, "open")) return open_device();
   if (!strcmp(step, "use")) return use_context();
+  if (!strcmp(step, "register")) return register_byte();
   if (!strcmp(step, "cm")) return use_rdma_cm();
   if (!strcmp(step, "umad")) return umad_open_port(NULL, 0) >= 0;
   if (!strcmp(step, "node")) return print_node();

@@ -51,6 +51,15 @@ def test_a_node_that_the_program_has_chosen_stays_too(fabric):
     assert fabric.run("node2", "./server", *steps).stdout.split() == ["node2", "node3", "node3"]
 
 
+@pytest.mark.parametrize("loss", ["clearenv", "title"])
+def test_the_memlock_limit_stays_too(host, loss):
+    one_page = ("ibemu", "run", "--memlock", str(os.sysconf("SC_PAGESIZE")), "--")
+    steps = ("./server", loss, "open", "register", "node", "register")
+    result = host.run(*one_page, *steps, check=False)
+    assert result.stdout == "node1\n", "the first region must fit"
+    assert "register: Cannot allocate memory" in result.stderr, result
+
+
 def test_the_run_still_checks_its_program(host):
     steps = ("./server", "clearenv", "open", "use")
     result = host.run("ibemu", "run", "--check", "--", *steps, check=False)

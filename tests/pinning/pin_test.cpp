@@ -164,6 +164,22 @@ TEST(Pins, OfSeveralThreadsAreNotMixedUpWhenAddressesAreReused) {
   }
 }
 
+// fork() waits until no adapter is accessing a region, but _Fork() and clone() do not.
+TEST(Pins, WorkInAChildThatWasForkedWhileAnotherThreadAccessedThem) {
+  char* page = map_filled(kPageSize, kOld);
+  Pin pin{range_of(page, 1)};
+  std::atomic<bool> has_begun = false;
+  const std::jthread adapter{[&](const std::stop_token& stop) {
+    const Pin::Access access{pin};
+    has_begun = true;
+    while (!stop.stop_requested()) std::this_thread::yield();
+  }};
+  while (!has_begun) std::this_thread::yield();
+  const pid_t child = _Fork();
+  if (child == 0) _exit(munmap(page, kPageSize) == 0 && byte_of(pin, page) == kOld ? 0 : 1);
+  EXPECT_EQ(exit_status_of(child), 0);
+}
+
 TEST(Pins, WorkInAChildThatWasForkedWhileAnotherThreadChangedThem) {
   ASSERT_TRUE(keeps_an_unmapped_page());
   const std::jthread worker{[](const std::stop_token& stop) {
