@@ -82,13 +82,13 @@ def beside_hogs(contender: Contender, host: Host) -> Sample:
 
 
 def crowded_latency_case(test: Perftest, topology: str) -> Case:
-    method = f"{method_of(test)} A process that never yields runs for each core."
+    method = f"{test.name}. {method_of(test)} A process that never yields runs for each core."
     alone: dict[str, Contender] = {**both_paths(topology, test.run), "tcp": tcp_like(test)}
     contenders: dict[str, Contender] = {
         name: partial(beside_hogs, contender) for name, contender in alone.items()
     }
     comparisons = [Comparison("lanes", "tcp"), Comparison("daemon", "tcp")]
-    return Case(f"{test.name}, beside CPU hogs", method, test.units, contenders, comparisons)
+    return Case("ping-pong beside CPU hogs", method, test.units, contenders, comparisons)
 
 
 def bandwidth_case(test: Perftest, topology: str) -> Case:

@@ -45,6 +45,7 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
         power_switch(timers, [this](Instant when) { power_up(when); }) {
     const std::optional<PortId>& chosen = topology.subnet_manager.port;
     const auto port = chosen ? chosen : default_manager_port(plane.devices());
+    if (options.excuses_full_hosts) plane.excuse_full_hosts();
     if (options.trunks != nullptr) plane.keep_to_site(options.site, *options.trunks);
     if (port) managers_device = port->device;
     if (options.subnet_manager && port && !plane.port(*port).device.is_remote)

@@ -19,6 +19,9 @@ struct FabricOptions {
   bool subnet_manager = true;  ///< Without the built-in one, ports wait in Init.
   Tap* tap = nullptr;          ///< Sees the subnet from its first SMP on.
   std::uint64_t seed = 0;      ///< Of the faults that have none of their own.
+  /// Stops packets' lifetimes while they wait for a host that has no room. An adapter never makes
+  /// them wait for long, but a process that stands in for one may.
+  bool excuses_full_hosts = false;
   /// With trunks, the fabric runs only the devices of one site.
   Trunks* trunks = nullptr;
   std::size_t site = 0;

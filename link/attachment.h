@@ -88,6 +88,8 @@ struct ProcessActivity {
   std::atomic<Instant> receiving_since;
   /// For each channel, since when a responder has been waiting for its turn to send.
   std::array<std::atomic<Instant>, kChannelCount> answers_wait_since;
+  /// Its adapter has failed, so it will neither take packets nor answer them.
+  std::atomic<std::uint32_t> has_failed;
 };
 
 struct Attachment {

@@ -51,6 +51,7 @@ Daemon::Daemon(link::FabricDirectory directory, Settings settings, Provisions pr
       fabric_(std::move(provisions.topology),
               {.subnet_manager = settings_.subnet_manager,
                .seed = settings_.seed.value_or(provisions.scenario.seed.value_or(0)),
+               .excuses_full_hosts = true,
                .trunks = site_.get(),
                .site = provisions.site.value_or(0)},
               hosts_, link::now()),

@@ -18,8 +18,7 @@ namespace ibemu::switchd {
 class Inbox {
  public:
   static constexpr Duration kPatience = link::Standstill::kPatience;
-  /// This is shorter than a packet's usual lifetime in a switch, or the neighbours' would expire.
-  static constexpr Duration kStoppedAfter = std::chrono::milliseconds{200};
+  static constexpr Duration kStoppedAfter = std::chrono::seconds{1};
   static constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
   static constexpr std::size_t kRoomForNotices = std::size_t{1} << 20;
 

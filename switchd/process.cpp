@@ -120,11 +120,13 @@ bool Process::has_unread_before(Instant time) const {
 }
 
 bool Process::has_read_until(Instant time) const {
+  if (shared_.activity.has_failed != 0) return true;
   const auto has_read = [&](const Channel& channel) { return channel.inbox.has_read_until(time); };
   return std::ranges::all_of(channels_, has_read) && lanes_.has_read_until(*this, time);
 }
 
 bool Process::has_answered_until(std::size_t channel, Instant time) const {
+  if (shared_.activity.has_failed != 0) return true;
   const auto is_past = [&](Instant since) { return since == Instant{} || since > time; };
   return is_past(shared_.activity.receiving_since) &&
          is_past(shared_.activity.answers_wait_since[channel]);

@@ -62,7 +62,7 @@ class Process {
   void publish(link::NodeFaults faults);
   /// Whether it has had work for a long time, and has done none.
   bool is_idle_despite_work(Instant now) const;
-  /// Whether that is because it is stopped, as far as the daemon can tell.
+  /// Whether it is idle despite work because it is stopped, as far as the daemon can tell.
   bool is_stopped(Instant now) const {
     return is_idle_despite_work(now) && may_be_stopped(*program_);
   }

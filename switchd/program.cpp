@@ -11,7 +11,8 @@ bool may_be_stopped(const Program& program) {
   const std::size_t name_end = status.rfind(") ");
   if (name_end == std::string::npos) return true;
   const char state = status[name_end + 2];
-  return state != 'R' && state != 'S';
+  // A zombie that is still attached has lost only its main thread, so that says nothing.
+  return state == 'T' || state == 't' || state == 'Z';
 }
 
 }  // namespace ibemu::switchd

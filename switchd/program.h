@@ -19,8 +19,8 @@ struct Program {
   bool is_directly_under(std::string_view run) const { return runs.ends_with(run); }
 };
 
-/// False if the kernel says that the program is running or merely asleep. For one in a PID
-/// namespace that the daemon cannot see, there is no telling.
+/// Whether the program is stopped by a signal or a debugger, or else the daemon cannot tell, as for
+/// one in another PID namespace.
 bool may_be_stopped(const Program& program);
 
 /// Such as "ib_write_bw, pid 4711".

@@ -106,6 +106,10 @@ void Adapter::fail_qps_of_overrun_cqs() {
   }
 }
 
+void Adapter::review_timeout(Qpn qp) {
+  if (QueuePair* found = directory_.find(qp)) found->review_timeout();
+}
+
 void Adapter::fail(std::string_view cause) {
   completion_gate_.set_policy(nullptr);
   for (const auto& [number, qp] : directory_.queue_pairs()) qp->fail(cause);

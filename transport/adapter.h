@@ -23,7 +23,7 @@ struct TimeoutPolicy {
   double scale = 1;  ///< How many times slower than real ones the cables are.
   /// Whether a response that waits for its turn on the link uses up its requester's timeout. If
   /// not, the requester's Host::may_still_be_queued() covers that time.
-  bool counts_queueing = true;
+  bool queueing_counts = true;
 
   Duration ack_timeout(unsigned exponent) const {
     if (scale == 1) return exponential_time(std::max(exponent, min_exponent));
@@ -65,8 +65,10 @@ class Adapter {
   bool has_backlog(Egress egress) const { return scheduler_.has_work(egress); }
   Deadline answers_wait_since(Egress egress) const { return scheduler_.answers_wait_since(egress); }
 
-  /// Does nothing before the deadline.
+  /// Does a bounded share of what is due, so that a mass of timers cannot keep packets out.
   void handle_timeouts() { timers_.expire(now_); }
+  /// Has the QP ask Host::may_still_be_queued() again, if its timeout is waiting for that.
+  void review_timeout(Qpn qp);
   Deadline deadline() const { return timers_.deadline(); }
   bool has_deadline_before(Instant time) const { return timers_.has_deadline_before(time); }
 
@@ -116,7 +118,7 @@ class Adapter {
   Instant now_;
   KeyTable keys_;
   Directory directory_;
-  Scheduler scheduler_{timeouts_.counts_queueing};
+  Scheduler scheduler_{timeouts_.queueing_counts};
   OwedAcks owed_acks_{host_, scheduler_};
   TimerQueue timers_;
   CompletionGate completion_gate_{*this};

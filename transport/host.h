@@ -58,7 +58,7 @@ class Host {
 
   /// Whether a packet that was sent by `sent`, or the answer to it, may still be in a queue that
   /// hardware would not have: one that waits for a busy or stopped process to run. The host may say
-  /// yes while it finds out, and will soon be asked again.
+  /// yes while it finds out, and then calls Adapter::review_timeout().
   virtual bool may_still_be_queued(const Ends& /*connection*/, Instant /*sent*/) { return false; }
 };
 

@@ -86,7 +86,7 @@ Deadline Scheduler::answers_wait_since(Egress egress) const {
 }
 
 std::size_t Scheduler::quantum_for(Traffic traffic, const Line& line) const {
-  if (traffic != Traffic::kResponse || !keeps_rounds_short_) return kQuantum;
+  if (traffic != Traffic::kResponse || !queueing_counts_) return kQuantum;
   return std::clamp<std::size_t>(kShortRound / line.length, 1, kQuantum);
 }
 

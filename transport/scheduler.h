@@ -34,9 +34,9 @@ class PacketSource : public boost::intrusive::list_base_hook<
 /// Acknowledgements go first. Responses with data take turns with requests.
 class Scheduler {
  public:
-  /// Where a requester's timer runs while its response waits here, many responders must take short
-  /// turns. Elsewhere they should not, since long turns are several times faster.
-  explicit Scheduler(bool keeps_rounds_short) : keeps_rounds_short_(keeps_rounds_short) {}
+  /// Where a response's wait here counts against its requester's timeout, many responders must take
+  /// short turns. Elsewhere they should not, since long turns are several times faster.
+  explicit Scheduler(bool queueing_counts) : queueing_counts_(queueing_counts) {}
 
   /// The source may have work now. Calling again is harmless.
   void wake(PacketSource& source);
@@ -77,7 +77,7 @@ class Scheduler {
   std::size_t quantum_for(Traffic traffic, const Line& line) const;
   std::size_t serve(Egress egress, Host& host, std::size_t budget);
 
-  bool keeps_rounds_short_;
+  bool queueing_counts_;
   std::array<Queue, kMaxPorts * kMaxDataVls> queues_;
   std::uint32_t waiting_ = 0;  ///< A bit for each queue that may hold a source.
   Instant last_run_;

@@ -44,7 +44,8 @@ class TimerQueue {
   }
 
   void expire(Instant now) {
-    while (!timers_.empty() && timers_.begin()->filed_under_ <= now) {
+    for (unsigned budget = kMostInOneCall;
+         budget > 0 && !timers_.empty() && timers_.begin()->filed_under_ <= now; --budget) {
       Timer& timer = *timers_.begin();
       timer.unlink();
       if (timer.deadline_ > now) {
@@ -57,6 +58,8 @@ class TimerQueue {
   }
 
  private:
+  static constexpr unsigned kMostInOneCall = 32;
+
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
 };
 

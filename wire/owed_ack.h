@@ -11,7 +11,7 @@ namespace ibemu::wire {
 /// that is needed to send it once the QP, or its whole process, has gone.
 ///
 /// An adapter acknowledges a request whatever the program does next. So a responder fills this in
-/// before the program can see the request's effect, and clears it after the packet has left. It may
+/// as it makes the request's effect visible, and clears it after the packet has left. It may
 /// lie in shared memory: all zeros owes nothing, and its writer may be killed between any two
 /// stores.
 class OwedAck {

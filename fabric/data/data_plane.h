@@ -59,6 +59,9 @@ class DataPlane {
   void add_interference(Instant now, Port& port, Fault& fault);
   void remove_interference(Instant now, Port& port, Fault& fault);
 
+  /// See FabricOptions::excuses_full_hosts.
+  void excuse_full_hosts() { excuses_full_hosts_ = true; }
+
   /// Leaves the devices of all other sites to them. Call it before anything else.
   void keep_to_site(std::size_t site, Trunks& trunks);
   /// As Fabric's functions of the same names.
@@ -172,6 +175,7 @@ class DataPlane {
   Trunks* trunks_ = nullptr;
   std::optional<double> time_scale_;
   bool reports_every_packet_;
+  bool excuses_full_hosts_ = false;
 
   // These two come first, since every packet that waits points into them.
   std::pmr::unsynchronized_pool_resource pool_;

@@ -48,6 +48,8 @@ struct Lane {
 
   ReceiveBuffer buffer;
   PacketQueue undelivered;  ///< In an adapter: what its host has had no room for.
+  /// When packets in this buffer were last held up by a full host, however far downstream.
+  Instant last_host_delay;
 
   bool listed_as_stale = false;
   /// Of flow control on a trunk, whose far end cannot be looked at.

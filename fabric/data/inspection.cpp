@@ -34,6 +34,17 @@ LaneReading read_lane(const Port& port, Vl vl) {
 
 }  // namespace
 
+bool waits_for_host(const Lane& lane) {
+  const Lane* next = &lane;
+  // A credit loop has no end.
+  for (unsigned hops = 0; next != nullptr && next->starved_since && hops <= kMaxHops; ++hops) {
+    if (next->port.withheld_vls[next->vl.value]) return false;
+    if (!next->peer->undelivered.empty()) return true;
+    next = slowest_exit(*next->peer);
+  }
+  return false;
+}
+
 std::vector<LaneId> route(Port& from, Lid dlid, Sl sl) {
   std::vector<LaneId> hops;
   std::uint8_t input = 0;

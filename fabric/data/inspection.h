@@ -6,6 +6,9 @@
 
 namespace ibemu::fabric {
 
+/// Whether the lane has no credit because packets pile up in front of some full host.
+bool waits_for_host(const Lane& lane);
+
 /// As Fabric's functions of the same names.
 std::vector<LaneId> route(Port& from, Lid dlid, Sl sl);
 std::optional<Starvation> starvation(const Port& port, Vl vl);

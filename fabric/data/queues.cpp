@@ -1,5 +1,6 @@
 // Packets that cannot leave a port yet: how they wait, take turns, and grow too old.
 #include "fabric/data/data_plane.h"
+#include "fabric/data/inspection.h"
 
 namespace ibemu::fabric {
 namespace {
@@ -73,6 +74,8 @@ Transit DataPlane::dequeue(Lane& lane) {
   lane.head_since = now_;
   --waiting_packets_;
   end_stall(lane);
+  if (Lane* source = packet.source; source != nullptr && lane.peer != nullptr)
+    source->last_host_delay = std::max(source->last_host_delay, lane.peer->last_host_delay);
   vacate(packet);
   return packet;
 }
@@ -131,13 +134,16 @@ Deadline DataPlane::lifetime(std::uint8_t exponent, Instant from) const {
 Deadline DataPlane::expiry(const Lane& lane) const {
   const Port& port = lane.port;
   if (lane.queue.empty() || !port.device.is_switch()) return std::nullopt;
-  return earliest(lifetime(port.info.hoq_life, lane.head_since),
-                  lifetime(port.device.tables->info.lifetime, lane.queue.front().arrival));
+  const Instant excused_until = lane.peer->last_host_delay;
+  return earliest(lifetime(port.info.hoq_life, std::max(lane.head_since, excused_until)),
+                  lifetime(port.device.tables->info.lifetime,
+                           std::max(lane.queue.front().arrival, excused_until)));
 }
 
 void DataPlane::expire_packets() {
   next_expiry_.reset();
   std::erase_if(mortal_, [&](Lane* lane) {
+    if (excuses_full_hosts_ && waits_for_host(*lane)) lane->peer->last_host_delay = now_;
     Deadline end = expiry(*lane);
     for (; end && *end <= now_; end = expiry(*lane)) expire_head(*lane);
     next_expiry_ = earliest(next_expiry_, end);

@@ -65,7 +65,7 @@ Engine::Engine(std::string device)
       adapter_(*this, std::min<std::uint8_t>(identity_.port_count, link::kMaxPorts),
                {.min_exponent = kMinAckTimeout,
                 .scale = std::max(identity_.time_scale, 1.0),
-                .counts_queueing = identity_.is_paced}) {
+                .queueing_counts = identity_.is_paced}) {
   if (link::is_switched_on(link::kCheckVariable)) adapter_.start_audit();
   const Lock lock{*this};
   connect();
@@ -340,6 +340,7 @@ void Engine::announce_failure(std::string_view cause) {
   failed_ = true;
   owes_flush_ = true;
   failure_ = link::ShortText{cause};
+  if (link_) link_->shared().activity.has_failed = 1;
   report({{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", cause});
   if (link_) link_->notify(adapter_.now());
   broadcast(IBV_EVENT_DEVICE_FATAL);

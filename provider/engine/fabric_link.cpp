@@ -101,7 +101,7 @@ std::size_t FabricLink::take_input(transport::Adapter& adapter, std::size_t budg
   std::size_t total = 0;
   for_each_channel(shared_.to_process.in_use.load(std::memory_order_acquire), [&](auto channel) {
     const std::size_t count = readers_[channel].drain(budget, [&](Bytes record) {
-      if (const auto notice = link::LaneNotice::parse(record)) return take_notice(*notice);
+      if (const auto notice = link::LaneNotice::parse(record)) return take_notice(adapter, *notice);
       adapter.receive(link::port_of_channel(channel), record);
       return true;
     });
@@ -112,12 +112,14 @@ std::size_t FabricLink::take_input(transport::Adapter& adapter, std::size_t budg
 }
 
 /// Returns false if it has to wait.
-bool FabricLink::take_notice(const link::LaneNotice& notice) {
+bool FabricLink::take_notice(transport::Adapter& adapter, const link::LaneNotice& notice) {
   using enum link::LaneNotice::Kind;
   if (notice.kind == kLeft) return inbound_.close(notice.lane);
   if (notice.kind == kEntered) inbound_.open(notice.lane);
   if (notice.kind == kRevoked) outbound_.revoke(notice);
-  if (notice.kind == kQueuesChecked) queue_checks_.finish(notice.flow);
+  if (notice.kind == kQueuesChecked) {
+    for (const Qpn qp : queue_checks_.finish(notice.flow)) adapter.review_timeout(qp);
+  }
   if (notice.kind != kOffered) return true;
   while (std::optional<LaneEnd> end = offers_.take()) {
     if (end->offer.role == link::LaneOffer::Role::kReader) {

@@ -64,7 +64,7 @@ class FabricLink {
 
  private:
   std::size_t take_input(transport::Adapter& adapter, std::size_t budget);
-  bool take_notice(const link::LaneNotice& notice);
+  bool take_notice(transport::Adapter& adapter, const link::LaneNotice& notice);
 
   std::unique_ptr<link::AdapterClient> client_;
   link::Attachment& shared_;

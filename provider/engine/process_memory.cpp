@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "link/fabric_directory.h"
+#include "provider/pinning/mappings.h"
 #include "provider/pinning/page_access.h"
 #include "provider/pinning/scratch_memory.h"
 #include "transport/refusal.h"
@@ -45,6 +46,8 @@ bool is_forbidden(ssize_t copied) { return copied < 0 && (errno == EPERM || errn
 /// by this thread's id, because its main thread may have ended.
 class GuardedMemory final : public MemoryAccess {
  public:
+  bool may_be_shared() override { return true; }
+
   bool read(std::uint64_t address, MutableBytes into) override {
     const iovec local{into.data(), into.size()};
     const iovec remote = to_iovec(address, into.size());
@@ -152,13 +155,18 @@ MemlockCharge::~MemlockCharge() { pinned_bytes -= bytes_; }
 PinnedMemory::PinnedMemory(transport::Adapter& adapter, std::uint64_t address, std::uint64_t length,
                            bool for_writing, const PinnedMemory* replaced)
     : adapter_(adapter),
-      unprotected_(adapter.audit() ? guarded_memory() : transport::direct_memory()) {
-  const pinning::Range pages = pinning::pages_of(address, length);
-  charge_.emplace(pages.size(), replaced && replaced->charge_ ? replaced->charge_->bytes() : 0);
+      unprotected_(adapter.audit() ? guarded_memory() : transport::direct_memory()),
+      pages_(pinning::pages_of(address, length)) {
+  charge_.emplace(pages_.size(), replaced && replaced->charge_ ? replaced->charge_->bytes() : 0);
   require(populate(address, length, for_writing), EFAULT,
           for_writing ? "the memory is not all mapped and writable"
                       : "the memory is not all mapped and readable");
-  pin_.emplace(pages);
+  pin_.emplace(pages_);
+}
+
+bool PinnedMemory::may_be_shared() {
+  if (!may_be_shared_) may_be_shared_ = !pinning::is_private(pages_);
+  return *may_be_shared_;
 }
 
 void PinnedMemory::unpin() {

@@ -47,6 +47,7 @@ class PinnedMemory final : public transport::MemoryAccess {
   bool write(std::uint64_t address, Bytes from) override;
   std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,
                                                 std::uint64_t desired) override;
+  bool may_be_shared() override;
 
  private:
   template <typename Copy>
@@ -61,6 +62,9 @@ class PinnedMemory final : public transport::MemoryAccess {
   transport::MemoryAccess& unprotected_;
   std::optional<pinning::Pin> pin_;
   std::optional<MemlockCharge> charge_;
+  const pinning::Range pages_;
+  /// It is looked up on first use, since that takes system calls and most regions never need it.
+  std::optional<bool> may_be_shared_;
   MemoryKey key_;
   bool is_retired_ = false;
   bool has_reported_ = false;

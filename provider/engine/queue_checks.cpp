@@ -18,13 +18,16 @@ bool QueueChecks::has_checked(Instant now, const Ends& connection, Instant sent)
       journal_.write({{.kind = Incident::Kind::kQueueCheck, .ends = connection}})) {
     checks.running_since = now;
   }
+  checks.waiting.insert(connection.qp);
   return false;
 }
 
-void QueueChecks::finish(const Flow& flow) {
+std::set<Qpn> QueueChecks::finish(const Flow& flow) {
   const auto found = by_flow_.find(flow);
-  if (found == by_flow_.end() || !found->second.running_since) return;
-  found->second.last_began = *std::exchange(found->second.running_since, std::nullopt);
+  if (found == by_flow_.end() || !found->second.running_since) return {};
+  Checks& checks = found->second;
+  checks.last_began = *std::exchange(checks.running_since, std::nullopt);
+  return std::exchange(checks.waiting, {});
 }
 
 }  // namespace ibemu::provider

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "link/journal.h"
 #include "wire/flow.h"
@@ -12,15 +13,16 @@ class QueueChecks {
  public:
   explicit QueueChecks(link::JournalWriter& journal) : journal_(journal) {}
 
-  /// Whether a check that began after `sent` has ended. If not, it sees to it that one will.
+  /// Whether a check that began after `sent` has ended. If not, it sees to it that one runs.
   bool has_checked(Instant now, const Ends& connection, Instant sent);
-  /// The daemon has ended the check of this flow.
-  void finish(const Flow& flow);
+  /// The daemon has ended the check of this flow. Returns the QPs that have been waiting for that.
+  std::set<Qpn> finish(const Flow& flow);
 
  private:
   struct Checks {
     Instant last_began;  ///< When the latest check that has ended began.
     Deadline running_since;
+    std::set<Qpn> waiting;
   };
 
   link::JournalWriter& journal_;

@@ -1,35 +1,37 @@
 #include "provider/engine/signals.h"
 
-#include <sys/syscall.h>
+#include <pthread.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
+#include <algorithm>
+#include <span>
 #include <utility>
 
 namespace ibemu::provider {
 namespace {
 
-constinit std::atomic<bool> is_delaying = false;
+using InfoHandler = decltype(SignalHandler::with_info);
+
+/// The process whose handlers are in the tables, or 0 before signals are delayed. A child of
+/// vfork() shares the tables, and must leave them alone.
+constinit std::atomic<pid_t> owner = 0;
 
 // The program's handlers, by signal. Which stand-in the kernel has says which of the two counts.
 constinit std::array<std::atomic<sighandler_t>, NSIG> plain_handlers{};
 constinit std::array<std::atomic<InfoHandler>, NSIG> info_handlers{};
 
 void stand_in_for_plain(int signal, siginfo_t* info, void* context) {
-  if (!SignalDelay::delay(signal, info, context, stand_in_for_plain))
-    plain_handlers[signal].load()(signal);
+  SignalDelay::handle({.plain = plain_handlers[signal]}, info, context);
 }
 
 void stand_in_for_info(int signal, siginfo_t* info, void* context) {
-  if (!SignalDelay::delay(signal, info, context, stand_in_for_info))
-    info_handlers[signal].load()(signal, info, context);
+  SignalDelay::handle({.with_info = info_handlers[signal]}, info, context);
 }
 
 /// A fault would only come again, and abort() would not wait for its handler.
 bool can_be_delayed(int signal) {
-  return is_delaying && signal > 0 && signal < NSIG && signal != SIGSEGV && signal != SIGBUS &&
+  return owner != 0 && signal > 0 && signal < NSIG && signal != SIGSEGV && signal != SIGBUS &&
          signal != SIGFPE && signal != SIGILL && signal != SIGTRAP && signal != SIGSYS &&
          signal != SIGABRT;
 }
@@ -76,16 +78,23 @@ void adopt_handler(int signal) {
   if (replaced.sa_handler != seen.sa_handler) sigaction(signal, &replaced, nullptr);
 }
 
-/// The kernel has reset such an action on delivery, though the program's handler has yet to run.
-void undo_reset(int signal, InfoHandler stand_in) {
-  struct sigaction action{};
-  if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL ||
-      (action.sa_flags & SA_RESETHAND) == 0) {
-    return;
+std::uint64_t bit_of(int signal) { return std::uint64_t{1} << (signal - 1); }
+
+std::uint64_t current_mask() {
+  sigset_t signals;
+  pthread_sigmask(SIG_BLOCK, nullptr, &signals);
+  std::uint64_t bits = 0;
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (sigismember(&signals, signal) == 1) bits |= bit_of(signal);
   }
-  action.sa_sigaction = stand_in;
-  action.sa_flags |= SA_SIGINFO;
-  sigaction(signal, &action, nullptr);
+  return bits;
+}
+
+/// getcontext() can return twice, which keeps the compiler from optimising its caller.
+[[gnu::noinline]] ucontext_t current_context() {
+  ucontext_t context{};
+  getcontext(&context);
+  return context;
 }
 
 sigset_t set_of(std::uint64_t bits) {
@@ -99,36 +108,40 @@ sigset_t set_of(std::uint64_t bits) {
 
 }  // namespace
 
-/// The signal is sent again, to a thread that now blocks it. So the kernel later delivers it with
-/// the mask, the stack and the information that the program expects.
-bool SignalDelay::delay(int signal, siginfo_t* info, void* context, InfoHandler stand_in) {
-  if (depth() == 0) return false;
-  const int saved_errno = errno;
-  const std::uint64_t bit = std::uint64_t{1} << (signal - 1);
-  const sigset_t only_this = set_of(bit);
-  pthread_sigmask(SIG_BLOCK, &only_this, nullptr);
-  const bool is_pending = syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, info) == 0;
-  if (is_pending) {
-    undo_reset(signal, stand_in);
-    sigaddset(&static_cast<ucontext_t*>(context)->uc_sigmask, signal);
-    thread_.delayed |= bit;
-  }
-  errno = saved_errno;
-  return is_pending;
+void SignalDelay::handle(SignalHandler handler, siginfo_t* info, void* context) {
+  if (depth() == 0) return handler(info, context);
+  const unsigned index = thread_.delayed_count++;
+  if (index >= thread_.delayed.size()) return handler(info, context);
+  thread_.delayed[index] = {handler, *info, current_mask()};
+  // More signals of this kind wait in the kernel, in their order, until this one has been handled.
+  sigaddset(&static_cast<ucontext_t*>(context)->uc_sigmask, info->si_signo);
 }
 
 void SignalDelay::run_handlers(const void* locked_queue) {
   if (depth() != 0) return;
-  const sigset_t signals = set_of(thread_.delayed.exchange(0));
+  // A handler may call verbs, which delay signals in their turn.
+  auto all = thread_.delayed;
+  const auto delayed =
+      std::span{all}.first(std::min<std::size_t>(thread_.delayed_count.exchange(0), all.size()));
+  std::uint64_t waiting = 0;
+  for (const Delayed& signal : delayed) waiting |= bit_of(signal.info.si_signo);
+  ucontext_t context = current_context();
+  context.uc_sigmask = set_of(current_mask() & ~waiting);
+
   const void* outer_queue = std::exchange(thread_.interrupted_queue, locked_queue);
-  // The library declares that the function does not throw, but a handler may unwind through it.
-  int (*const volatile set_mask)(int, const sigset_t*, sigset_t*) = pthread_sigmask;
-  set_mask(SIG_UNBLOCK, &signals, nullptr);
+  for (Delayed& signal : delayed) {
+    waiting &= ~bit_of(signal.info.si_signo);
+    const sigset_t mask = set_of(signal.mask | waiting);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    signal.handler(&signal.info, &context);
+  }
   thread_.interrupted_queue = outer_queue;
+  pthread_sigmask(SIG_SETMASK, &context.uc_sigmask, nullptr);
 }
 
 void start_delaying_signals() {
-  if (is_delaying.exchange(true)) return;
+  if (owner.exchange(getpid()) != 0) return;
+  pthread_atfork(nullptr, nullptr, [] { owner = getpid(); });
   for (int signal = 1; signal < NSIG; ++signal) {
     if (can_be_delayed(signal)) adopt_handler(signal);
   }
@@ -139,7 +152,7 @@ int set_action(SetAction* real, int signal, const struct sigaction* action,
   if (!can_be_delayed(signal)) return real(signal, action, previous);
   const Handlers before{signal};
   struct sigaction ours{};
-  if (action != nullptr && has_programs_handler(*action)) {
+  if (action != nullptr && has_programs_handler(*action) && owner == getpid()) {
     hide_handler(signal, ours = *action);
     action = &ours;
   }

@@ -7,30 +7,45 @@
 // kernel itself does during a system call, and this costs a verb no system call of its own.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdint>
 
 namespace ibemu::provider {
 
-using InfoHandler = void (*)(int signal, siginfo_t* info, void* context);
+/// One of the program's handlers, of either kind.
+struct SignalHandler {
+  void operator()(siginfo_t* info, void* context) const {
+    with_info != nullptr ? with_info(info->si_signo, info, context) : plain(info->si_signo);
+  }
 
-/// While one of these lives, the thread's handlers wait. They run as the outermost one ends.
+  sighandler_t plain = nullptr;
+  void (*with_info)(int signal, siginfo_t* info, void* context) = nullptr;
+};
+
+/// Holds up the calling thread's handlers. One that has been held up runs with the signal mask and
+/// the information that the kernel gave it, but on the thread's own stack.
 class SignalDelay {
  public:
+  /// Returns the result of `verb`, which must not throw, after any handlers that it has held up.
   /// `locked_queue` stands for the queue whose lock the verb would hold on hardware, if any.
-  explicit SignalDelay(const void* locked_queue = nullptr) : locked_queue_(locked_queue) {
+  ///
+  /// A handler may leave by pthread_exit(), which unwinds the stack. That ends the program if it
+  /// interrupts a function that has a destructor or a try block, so the caller should have neither.
+  template <typename Verb>
+  static auto during(const void* locked_queue, Verb verb) {
     begin();
+    const auto result = call_in_own_frame(verb);
+    end(locked_queue);
+    return result;
   }
-  SignalDelay(const SignalDelay&) = delete;
-  /// A handler may leave by pthread_exit(), which unwinds the stack through here.
-  ~SignalDelay() noexcept(false) { end(locked_queue_); }
 
-  /// These do the same for a delay that is not one scope.
+  /// These do the same for a delay that is not one call. Delays can be nested.
   static void begin() { set_depth(depth() + 1); }
   static void end(const void* locked_queue = nullptr) {
     set_depth(depth() - 1);
-    if (thread_.delayed.load(std::memory_order_relaxed) != 0) run_handlers(locked_queue);
+    if (thread_.delayed_count.load(std::memory_order_relaxed) != 0) run_handlers(locked_queue);
   }
 
   /// Lets the handlers run during `wait`, for a verb that may wait without end and holds no lock.
@@ -51,17 +66,27 @@ class SignalDelay {
     return true;
   }
 
-  /// For our stand-ins for the handlers. Returns false if the handler should run now.
-  static bool delay(int signal, siginfo_t* info, void* context, InfoHandler stand_in);
+  /// Our stand-ins for the program's handlers call this, which runs the handler now or later.
+  static void handle(SignalHandler handler, siginfo_t* info, void* context);
 
  private:
+  struct Delayed {
+    SignalHandler handler;
+    siginfo_t info;
+    std::uint64_t mask;  ///< Bit N - 1 is set if the handler runs with signal N blocked.
+  };
   struct Thread {
     std::atomic<unsigned> depth;
-    /// Bit N - 1 is set if signal N has been blocked, and is pending.
-    std::atomic<std::uint64_t> delayed;
+    std::atomic<unsigned> delayed_count;
+    /// A delayed signal stays blocked, so this is full only if so many kinds come in one verb.
+    std::array<Delayed, 4> delayed;
     const void* interrupted_queue;
   };
 
+  template <typename Verb>
+  [[gnu::noinline]] static auto call_in_own_frame(Verb& verb) {
+    return verb();
+  }
   static unsigned depth() { return thread_.depth.load(std::memory_order_relaxed); }
   static void set_depth(unsigned depth) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -71,10 +96,10 @@ class SignalDelay {
   static void run_handlers(const void* locked_queue);
 
   /// Only this model of thread-local storage is safe to use in a handler.
-  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Thread thread_{};
-
-  const void* locked_queue_;
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local Thread thread_;
 };
+
+inline constinit thread_local SignalDelay::Thread SignalDelay::thread_{};
 
 /// Puts our stand-ins in place of the program's handlers, from now on.
 void start_delaying_signals();

@@ -83,4 +83,15 @@ char Mappings::read_character() {
   return text_size_ > 0 ? text_[text_position_++] : '\0';
 }
 
+bool is_private(Range pages) {
+  Mappings mappings;
+  for (std::uint64_t address = pages.start; address < pages.end;) {
+    const std::optional<Mapping> mapping = mappings.find(address);
+    if (!mapping || mapping->pages.start >= pages.end) break;
+    if (mapping->sharing != Mapping::Sharing::kPrivate) return false;
+    address = mapping->pages.end;
+  }
+  return true;
+}
+
 }  // namespace ibemu::pinning

@@ -40,4 +40,7 @@ class Mappings {
   long text_position_ = 0;
 };
 
+/// Whether all that is mapped in the range is known to be this process's alone.
+bool is_private(Range pages);
+
 }  // namespace ibemu::pinning

@@ -75,7 +75,6 @@ void report_deadlock_on_hardware(const Subject& subject, VerbId verb) noexcept {
 
 void lock_queue(const Subject& subject, const char* verb, OwnedMutex& mutex) {
   if (mutex.is_held_by_caller()) {
-    const SignalDelay delay;
     report_misuse(subject, verb, " has deadlocked",
                   "its thread holds the queue's lock already, so either this is a signal handler, "
                   "or the last ibv_wr_complete or ibv_end_poll is missing");

@@ -55,7 +55,12 @@ struct Verb<Function> {
   static_assert(std::is_void_v<Result> || std::is_pointer_v<Result>);
 
   static auto call(Arguments... arguments) {
-    const SignalDelay delay;
+    return SignalDelay::during(nullptr, [&] { return call_and_catch(arguments...); });
+  }
+
+ private:
+  static std::conditional_t<std::is_void_v<Result>, int, Result> call_and_catch(
+      Arguments... arguments) {
     const link::NoCancellation held_off;
     try {
       if constexpr (std::is_void_v<Result>) {

@@ -79,8 +79,8 @@ void Context::destroy(Object& object) {
 }
 
 int Context::create_completion_channel() {
-  // libibverbs closes a channel without telling us. The lowest free descriptor number is the first
-  // place to look for one, and a search that goes round a little each time finds the rest.
+  // libibverbs closes a channel without telling us. Such a channel is most likely at the lowest
+  // free descriptor number. Each call also checks the next few of the others, in rotation.
   const int lowest_free = link::FileDescriptor{fcntl(verbs_->cmd_fd, F_DUPFD_CLOEXEC, 0)}.get();
   reap_completion_channels(lowest_free);
   next_to_reap_ = reap_completion_channels(next_to_reap_);

@@ -125,13 +125,14 @@ namespace {
 template <typename Entry>
 int poll_from_c(Cq& cq, std::span<Entry> out) {
   const ibv_cq* handle = ibv_cq_ex_to_cq(&cq);
-  const SignalDelay delay{handle};
-  check_queue_is_free(cq.context, "ibv_poll_cq", handle);
-  try {
-    return cq.poll(out);
-  } catch (const std::exception& failure) {
-    return -report(cq.context, "ibv_poll_cq", failure);
-  }
+  return SignalDelay::during(handle, [&] {
+    check_queue_is_free(cq.context, "ibv_poll_cq", handle);
+    try {
+      return cq.poll(out);
+    } catch (const std::exception& failure) {
+      return -report(cq.context, "ibv_poll_cq", failure);
+    }
+  });
 }
 
 int poll_cq(ibv_cq* cq, int count, ibv_wc* out) {

@@ -24,21 +24,22 @@ SgeList sges_of(const Request& request) {
 template <typename Request, typename Post>
 int post_list(const Subject& subject, VerbId verb, const void* queue, Request* request,
               Request** bad_request, Post post) {
-  const SignalDelay delay{queue};
-  check_queue_is_free(subject, verb, queue);
-  try {
-    using enum Engine::Lock::Clock;
-    constexpr bool kSends = std::is_same_v<Request, ibv_send_wr>;
-    Engine& engine = Context::of(subject.context).engine();
-    const Engine::Lock lock{engine, kSends ? kRead : kSkip};
-    engine.admit(verb);
-    if (kSends) engine.note_post();
-    for (; request; request = request->next) post(*request);
-    return 0;
-  } catch (const std::exception& failure) {
-    *bad_request = request;
-    return report(subject, verb, failure);
-  }
+  return SignalDelay::during(queue, [&] {
+    check_queue_is_free(subject, verb, queue);
+    try {
+      using enum Engine::Lock::Clock;
+      constexpr bool kSends = std::is_same_v<Request, ibv_send_wr>;
+      Engine& engine = Context::of(subject.context).engine();
+      const Engine::Lock lock{engine, kSends ? kRead : kSkip};
+      engine.admit(verb);
+      if (kSends) engine.note_post();
+      for (; request; request = request->next) post(*request);
+      return 0;
+    } catch (const std::exception& failure) {
+      *bad_request = request;
+      return report(subject, verb, failure);
+    }
+  });
 }
 
 decltype(SendRequest::target) target_of(ibv_qp_type type, const ibv_send_wr& wr) {

@@ -115,10 +115,11 @@ int post_batch(Qp& qp) {
 }
 
 int wr_complete(ibv_qp_ex* qp) {
-  const SignalDelay delay{&Qp::of(qp).queue_pair()};
-  const int error = post_batch(Qp::of(qp));
-  batch_of(qp).end();
-  return error;
+  return SignalDelay::during(&Qp::of(qp).queue_pair(), [qp] {
+    const int error = post_batch(Qp::of(qp));
+    batch_of(qp).end();
+    return error;
+  });
 }
 
 void wr_send(ibv_qp_ex* qp) { add(qp, IBV_WR_SEND); }

@@ -39,6 +39,7 @@ def summaries_of(folder, *words):
         ("ib_send_lat, 8 B", "ucx,lanes,tcp"),
         ("ib_read_bw, 64 KiB", "ucx,daemon,memcpy"),
         ("ib_send_bw, 8 B, lists of 16", "lanes"),
+        ("ping-pong beside CPU hogs", "lanes"),
         ("token ring, 8 processes", "lanes,daemon"),
     ],
 )
@@ -52,7 +53,7 @@ def test_command_gives_figures_for_each_contender(tmp_path, case, contenders):
 
 def test_ten_times_the_objects_show_in_memory(tmp_path):
     summaries = summaries_of(tmp_path, "--scale", "--only", "set-up")
-    assert len(summaries) == 3
+    assert len(summaries) == 4
     for summary in summaries.values():
         few, many = summary["figures"].values()
         assert 0 < few["memory"] < many["memory"]

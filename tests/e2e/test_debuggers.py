@@ -83,6 +83,26 @@ def test_memcheck_is_silent_on_pingpong(fabric):
     assert [result.stderr for result in results] == ["", ""]
 
 
+def test_a_signal_that_comes_in_a_verb_is_handled_under_valgrind(host, pair):
+    source = """
+        #include <signal.h>
+        #include <sys/time.h>
+        #include <infiniband/verbs.h>
+        static volatile sig_atomic_t handled;
+        static void count(int signal) { handled += signal == SIGALRM; }
+        int main(void) {
+          struct ibv_context* context = ibv_open_device(*ibv_get_device_list(NULL));
+          struct ibv_cq* cq = ibv_create_cq(context, 1, NULL, NULL, 0);
+          signal(SIGALRM, count);
+          setitimer(ITIMER_REAL, &(struct itimerval){{0, 20000}, {0, 20000}}, NULL);
+          for (struct ibv_wc wc; handled < 10;) ibv_poll_cq(cq, 1, &wc);
+          return 0;
+        }
+    """
+    program = compile_c(host, "alarmed", source, "-libverbs")
+    assert host.run("ibemu", "run", "--", "valgrind", "--quiet", program).stderr == ""
+
+
 def test_memcheck_is_silent_on_rping(fabric):
     rping = (*MEMCHECK, "rping", "-V", "-C", 5, "-a", LOOPBACK)
     for result in run_pair(fabric, (*rping, "-s"), (*rping, "-c"), packets=5):

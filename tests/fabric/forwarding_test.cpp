@@ -177,6 +177,17 @@ TEST(Lifetimes, PacketsThatWaitTooLongAreDiscarded) {
             40U - 1024 / 33);
 }
 
+TEST(Lifetimes, CanStandStillWhilePacketsWaitForAHostAtAnyDistance) {
+  Rig rig{generate_topology("fat-tree:2,1,1"), {.excuses_full_hosts = true}};
+  rig.block("node2");
+  rig.run({{rig.port("node1"), {rig.lid("node2")}, 120}}, 10s);
+  EXPECT_GT(rig.counters("leaf1:2").credit_stalls, 0U);
+  rig.unblock("node2");
+  EXPECT_TRUE(rig.settle());
+  EXPECT_EQ(rig.drops(), 0U);
+  EXPECT_EQ(rig.counters("node2").rcv_data_packets, 120U);
+}
+
 TEST(Lifetimes, SevenExpiriesInARowStallTheVlForEightLifetimes) {
   Rig rig{"star:2"};
   const Stream one{rig.port("node1"), {rig.lid("node2")}, 1};

@@ -50,11 +50,13 @@ class Endpoint final : private transport::Listener, private transport::MemoryAcc
   transport::CompletionQueue cq;
   transport::QueuePair qp;
   std::vector<ibv_event_type> events;
+  bool is_shared = false;  ///< What it says of its memory.
   /// Sees each write by the adapter: its offset and size.
   std::function<void(std::uint64_t, std::size_t)> on_write;
 
  private:
   void on_async_event(ibv_event_type type) override { events.push_back(type); }
+  bool may_be_shared() override { return is_shared; }
   bool read(std::uint64_t address, MutableBytes into) override;
   bool write(std::uint64_t address, Bytes from) override;
   std::optional<std::uint64_t> compare_and_swap(std::uint64_t address, std::uint64_t expected,

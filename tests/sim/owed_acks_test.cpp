@@ -53,6 +53,15 @@ TEST_F(OwedAcksTest, OneIsOwedFromBeforeTheLastPacketIsPlacedUntilItHasBeenSent)
   EXPECT_FALSE(record().is_owed());
 }
 
+TEST_F(OwedAcksTest, NoneIsOwedForSharedMemoryUntilTheDataIsInPlace) {
+  target->is_shared = true;
+  target->on_write = [&](auto, auto) { EXPECT_FALSE(record().is_owed()); };
+  writer.post(IBV_WR_RDMA_WRITE, writer.sge(0, 3000), target->remote(0));
+  deliver_without_answer();
+  send_what_is_owed();
+  EXPECT_THAT(outcome(), ElementsAre(IBV_WC_SUCCESS));
+}
+
 TEST_F(OwedAcksTest, TheRecordAcknowledgesAllMessagesSoFar) {
   target->post_receive(target->sge(4096, 64));
   writer.post(IBV_WR_RDMA_WRITE, writer.sge(0, 3000), target->remote(0));

@@ -19,6 +19,11 @@ class QueuedPacketsTest : public testing::Test {
     writer.post(IBV_WR_RDMA_WRITE, writer.sge(0, 8), target.remote(0));
   }
 
+  void end_the_wait() {
+    writer.node.is_held_up = false;
+    writer.node.adapter.review_timeout(writer.qp.number());
+  }
+
   Simulation simulation{"star:2"};
   Endpoint writer{simulation.node(0), 64};
   Endpoint target{simulation.node(1), 64};
@@ -39,7 +44,7 @@ TEST_F(QueuedPacketsTest, ALossCountsAsSoonAsTheQueuesHaveDrained) {
   losses = 1;
   simulation.settle(68ms);
   ASSERT_EQ(writer.cq.size(), 0U);
-  writer.node.is_held_up = false;
+  end_the_wait();
   simulation.settle(2ms);
   EXPECT_THAT(writer.statuses(), testing::ElementsAre(IBV_WC_RETRY_EXC_ERR));
 }
@@ -47,7 +52,7 @@ TEST_F(QueuedPacketsTest, ALossCountsAsSoonAsTheQueuesHaveDrained) {
 TEST_F(QueuedPacketsTest, ALongWaitEarnsOneRetryAndNoMore) {
   losses = 100;
   simulation.settle(1s);
-  writer.node.is_held_up = false;
+  end_the_wait();
   simulation.settle(1s);
   EXPECT_THAT(writer.statuses(), testing::ElementsAre(IBV_WC_RETRY_EXC_ERR));
   EXPECT_EQ(arrivals, 2U);

@@ -39,6 +39,15 @@ std::vector<std::pair<Owned<ibv_qp>, Owned<ibv_qp>>> connect_many(
   return connections;
 }
 
+void post_on_each(Pair& pair, const auto& connections, ibv_wr_opcode opcode, std::uint32_t length) {
+  for (const auto& [ours, theirs] : connections) {
+    ibv_sge buffer = pair.a.sge(0, length);
+    ibv_send_wr request = pair.a.request(opcode, &buffer, pair.b.remote());
+    ibv_send_wr* bad = nullptr;
+    must(ibv_post_send(ours.get(), &request, &bad));
+  }
+}
+
 TEST(Scale, TenThousandConnectedQpsCarryTrafficAndCostLittle) {
   constexpr std::size_t kConnections = 10000;
   constexpr PeerOptions kSmall{.capacity = {1, 1, 1, 1, 0}, .cqe = kConnections};
@@ -80,14 +89,21 @@ TEST(Scale, ABacklogOfManyTimeoutsCostsNoRetry) {
     qp.timeout = 12;
     qp.retry_cnt = 0;
   });
-  for (const auto& [ours, theirs] : connections) {
-    ibv_sge into = pair.a.sge(0, Peer::kMemory);
-    ibv_send_wr read = pair.a.request(IBV_WR_RDMA_READ, &into, pair.b.remote());
-    ibv_send_wr* bad = nullptr;
-    must(ibv_post_send(ours.get(), &read, &bad));
-  }
+  post_on_each(pair, connections, IBV_WR_RDMA_READ, Peer::kMemory);
   for (std::size_t i = 0; i < kConnections; ++i) ASSERT_EQ(pair.a.status(), IBV_WC_SUCCESS);
   EXPECT_EQ(pair.a.memory, pair.b.memory);
+}
+
+TEST(Scale, TensOfThousandsOfOverdueQpsDoNotKeepTheirAnswersOut) {
+  constexpr std::size_t kConnections = 40000;
+  constexpr PeerOptions kSmall{.capacity = {1, 1, 1, 1, 0}, .cqe = kConnections};
+  Pair pair{kSmall};
+  const auto connections = connect_many(pair, kConnections, kSmall, [](ibv_qp_attr& qp) {
+    qp.timeout = 12;
+    qp.retry_cnt = 0;
+  });
+  post_on_each(pair, connections, IBV_WR_RDMA_WRITE, 8);
+  for (std::size_t i = 0; i < kConnections; ++i) ASSERT_EQ(pair.a.status(), IBV_WC_SUCCESS);
 }
 
 TEST(Scale, DestroyedQpsTakeAlongTheirOwnEventsAndCompletionsAndNoOthers) {

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "link/control.h"
 #include "tests/verbs/children.h"
@@ -118,6 +119,44 @@ TEST(SignalHandler, ThatIsResetOnDeliveryRunsOnce) {
       return has_run && std::signal(SIGUSR1, SIG_IGN) == SIG_DFL;
     }));
   }
+}
+
+TEST(SignalHandler, CanEndItsThread) {
+  for (int round = 0; round < 10; ++round) {
+    ASSERT_TRUE(succeeds_in_child([] {
+      std::signal(SIGUSR1, [](int) { pthread_exit(nullptr); });
+      Peer peer{"ibemu0"};
+      std::atomic<bool> is_polling = false;
+      std::thread poller{[&, cq = peer.cq.get()] {
+        for (ibv_wc wc{};; is_polling = true) ibv_poll_cq(cq, 1, &wc);
+      }};
+      await([&] { return is_polling.load(); });
+      pthread_kill(poller.native_handle(), SIGUSR1);
+      poller.join();
+      return peer.is_quiet();
+    }));
+  }
+}
+
+TEST(SignalHandler, GetsRealTimeSignalsInTheirOrder) {
+  EXPECT_TRUE(succeeds_in_child([] {
+    constexpr int kSignals = 1000;
+    struct sigaction action{};
+    action.sa_flags = SA_SIGINFO;
+    action.sa_sigaction = [](int, siginfo_t* info, void*) {
+      if (info->si_value.sival_int != handled++) _exit(1);
+    };
+    sigaction(SIGRTMIN, &action, nullptr);
+    std::jthread sender;
+    return write_until_handled(kSignals, [&] {
+      sender = std::jthread{[writer = pthread_self()] {
+        for (int number = 0; number < kSignals; ++number) {
+          while (pthread_sigqueue(writer, SIGRTMIN, {.sival_int = number}) != 0) continue;
+          if (number % 10 == 0) await([&] { return handled > number; });
+        }
+      }};
+    });
+  }));
 }
 
 TEST(SignalHandler, IsWhatTheProgramSeesWhenItAsks) {

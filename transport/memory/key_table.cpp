@@ -73,6 +73,13 @@ bool KeyTable::covers(PdId pd, SgeList list, unsigned rights) const {
       list, [&](const ibv_sge& sge) { return sge.length == 0 || resolve(pd, sge, rights); });
 }
 
+bool KeyTable::may_be_shared(PdId pd, SgeList list) const {
+  return std::ranges::any_of(list, [&](const ibv_sge& sge) {
+    const Grant* grant = find(pd, MemoryKey{sge.lkey}, 0);
+    return grant != nullptr && grant->extent.memory->may_be_shared();
+  });
+}
+
 template <typename Span, typename Copy>
 bool KeyTable::transfer(PdId pd, SgeList list, unsigned rights, std::uint64_t offset, Span bytes,
                         Copy copy) const {

@@ -68,6 +68,8 @@ class KeyTable {
 
   /// Whether every element lies in a region of the domain that has the rights.
   bool covers(PdId pd, SgeList list, unsigned rights) const;
+  /// Whether MemoryAccess::may_be_shared() holds for any element.
+  bool may_be_shared(PdId pd, SgeList list) const;
   /// Copy from or to the list, from `offset` bytes into it. The list must be long enough.
   [[nodiscard]] bool gather(PdId pd, SgeList list, std::uint64_t offset, MutableBytes into) const;
   [[nodiscard]] bool scatter(PdId pd, SgeList list, std::uint64_t offset, Bytes from) const;

@@ -34,6 +34,8 @@ class MemoryAccess {
   virtual std::optional<std::uint64_t> compare_and_swap(std::uint64_t address,
                                                         std::uint64_t expected,
                                                         std::uint64_t desired) = 0;
+  /// Whether other processes may see this memory, and so see a write that this one left half done.
+  virtual bool may_be_shared() { return false; }
 };
 
 /// Plain copies, for memory that was there when it was registered.

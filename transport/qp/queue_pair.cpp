@@ -165,6 +165,10 @@ void QueuePair::detach(const Directory::Group& group) {
   adapter_.directory().detach(group, *this);
 }
 
+void QueuePair::review_timeout() {
+  if (requester_) requester_->review_timeout();
+}
+
 void QueuePair::forget(const SharedReceiveQueue& srq) {
   if (responder_) responder_->forget(srq);
 }

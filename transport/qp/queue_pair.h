@@ -48,6 +48,7 @@ class QueuePair {
 
   // For the adapter.
   void receive(std::uint8_t port_number, const wire::Packet& packet);
+  void review_timeout();
   void disown();
   void note_path_change();
   void forget(const SharedReceiveQueue& srq);

@@ -216,6 +216,7 @@ void ReliableRequester::handle_rnr_nak(Syndrome syndrome) {
   retries_spent_ = 0;  // The path works.
   rewind();
   in_rnr_wait_ = peer_not_ready_ = true;
+  is_timeout_postponed_ = false;
   qp.adapter().timers().start(*this, qp.adapter().now() + wire::rnr_delay(syndrome));
 }
 
@@ -223,6 +224,7 @@ void ReliableRequester::handle_rnr_nak(Syndrome syndrome) {
 
 /// The timer runs from the moment that there is work, so a QP that gets no credit times out too.
 void ReliableRequester::restart_ack_timer() {
+  is_timeout_postponed_ = false;
   const unsigned exponent = qp.attributes().timeout;
   if (exponent == 0 || !has_work()) return stop();
   timer_started_ = qp.adapter().now();
@@ -240,26 +242,28 @@ bool ReliableRequester::is_only_queued(Instant since) const {
 }
 
 void ReliableRequester::on_expiry() {
+  is_timeout_postponed_ = false;
   if (!has_work()) return;
-  if (!std::exchange(in_rnr_wait_, false) && !is_only_queued(timer_started_)) {
-    peer_not_ready_ = false;
-    if (qp.adapter().host().may_still_be_queued(ends_of(qp), timer_started_))
-      return postpone_timeout();
-    retry();
-  }
+  if (!std::exchange(in_rnr_wait_, false) && !is_only_queued(timer_started_)) handle_timeout();
   wake();
 }
 
-/// Looks again after as long as the acknowledgement has been overdue, so that a real loss is found
-/// soon and a long wait takes few looks.
-void ReliableRequester::postpone_timeout() {
-  constexpr Duration kShortestPostponement = std::chrono::microseconds{250};
+void ReliableRequester::handle_timeout() {
+  // This is only for a host that fails to call review_timeout().
+  constexpr Duration kLongestPostponement = std::chrono::seconds{1};
   Adapter& adapter = qp.adapter();
-  const Duration timeout = adapter.timeouts().ack_timeout(qp.attributes().timeout);
-  const Duration overdue = adapter.now() - timer_started_ - timeout;
-  was_held_up_ |= overdue > timeout;
-  adapter.timers().start(
-      *this, adapter.now() + std::max(std::min(overdue, timeout), kShortestPostponement));
+  peer_not_ready_ = false;
+  if (adapter.host().may_still_be_queued(ends_of(qp), timer_started_)) {
+    is_timeout_postponed_ = true;
+    return adapter.timers().start(*this, adapter.now() + kLongestPostponement);
+  }
+  has_extra_retry_ |=
+      adapter.now() - timer_started_ > 2 * adapter.timeouts().ack_timeout(qp.attributes().timeout);
+  retry();
+}
+
+void ReliableRequester::review_timeout() {
+  if (is_timeout_postponed_) qp.adapter().timers().start(*this, qp.adapter().now());
 }
 
 SendFault ReliableRequester::silence() const {
@@ -284,7 +288,7 @@ void ReliableRequester::handle_gap() {
 }
 
 void ReliableRequester::retry() {
-  if (retries_spent_++ >= qp.attributes().retry_cnt + (was_held_up_ ? 1U : 0U)) {
+  if (retries_spent_++ >= qp.attributes().retry_cnt + (has_extra_retry_ ? 1U : 0U)) {
     if (!qp.migrate()) qp.fail_send(IBV_WC_RETRY_EXC_ERR, silence());
     return;
   }
@@ -300,7 +304,7 @@ void ReliableRequester::rewind() {
 
 void ReliableRequester::refill_retries() {
   retries_spent_ = rnr_retries_spent_ = 0;
-  was_held_up_ = false;
+  has_extra_retry_ = false;
 }
 
 /// What is in flight on the old path may never arrive, and the peer now ignores that path.

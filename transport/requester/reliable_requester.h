@@ -22,6 +22,7 @@ class ReliableRequester final : public Requester, private Timer {
   void handle_response(const wire::Packet& packet) override;
   void on_path_change() override;
   void on_flush() override { stall_watch_.note_progress(); }
+  void review_timeout() override;
   bool is_drained() const override { return queue.head() == started_; }
 
   /// Why there is no progress. Nothing if the QP only waits for its turn.
@@ -45,7 +46,7 @@ class ReliableRequester final : public Requester, private Timer {
   void restart_ack_timer();
   bool has_work() const;
   bool is_only_queued(Instant since) const;
-  void postpone_timeout();
+  void handle_timeout();
   SendFault silence() const;
   void handle_gap();
   void retry();
@@ -64,9 +65,11 @@ class ReliableRequester final : public Requester, private Timer {
   bool in_rnr_wait_ = false;
   /// Nothing has been acknowledged since the last rewind, so signs of a gap are old news.
   bool rewound_ = false;
-  /// A timeout has waited long for a process to run. The daemon may have had no room for that
-  /// process's packets, so the QP gets one more retry.
-  bool was_held_up_ = false;
+  /// The timer has expired, and waits for the host to find out whether anything was lost.
+  bool is_timeout_postponed_ = false;
+  /// A timeout has been postponed for long. The peer may then have been stopped, and have lost
+  /// packets that hardware would have taken, so one retry does not count.
+  bool has_extra_retry_ = false;
   /// The last answer was an RNR NAK.
   bool peer_not_ready_ = false;
   /// From an answer that made no sense before any had: the PSN that the peer expects.

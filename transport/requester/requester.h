@@ -14,6 +14,8 @@ class Requester : public PacketSource {
   virtual void handle_response(const wire::Packet& packet);
   virtual void on_path_change();
   virtual void on_flush() {}
+  /// See Adapter::review_timeout().
+  virtual void review_timeout() {}
 
   /// Whether every request that it has started has ended.
   virtual bool is_drained() const = 0;

@@ -103,7 +103,8 @@ Outcome MessageAssembler::accept_send(const wire::Packet& packet, PdId pd) {
   }
   const KeyTable& keys = qp_.adapter().keys();
   const PdId receives_pd = source_->pd().id();
-  responder_.before_placing(packet);
+  if (packet.bth.opcode.has(wire::kLast) && !keys.may_be_shared(receives_pd, receive_.sges()))
+    responder_.before_private_placement();
   if (!keys.scatter(receives_pd, receive_.sges(), offset_, packet.payload)) {
     return Rejection{Verdict::kReceiveUnwritable, explain_unwritable(keys, receives_pd, receive_)};
   }
@@ -125,10 +126,7 @@ Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
   if (opcode.has(wire::kHasImmediate) && !claim_receive(packet)) {
     return Rejection{Verdict::kNoReceiveWqe, explain_missing_receive(qp_)};
   }
-  if (write_.length == 0) {  // Its key is not checked (C9-88).
-    responder_.before_placing(packet);
-    return std::nullopt;
-  }
+  if (write_.length == 0) return std::nullopt;  // With no check of the key (C9-88).
 
   // Checked at every packet, since the key can be withdrawn in the middle of a message.
   const KeyTable& keys = qp_.adapter().keys();
@@ -136,7 +134,8 @@ Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
       pd, qp_.number(), write_.rkey, write_.address, write_.length, IBV_ACCESS_REMOTE_WRITE};
   const auto target = keys.resolve(access);
   if (target) {
-    responder_.before_placing(packet);
+    if (opcode.has(wire::kLast) && !target->memory->may_be_shared())
+      responder_.before_private_placement();
     if (target->memory->write(target->address + offset_, packet.payload)) return std::nullopt;
   }
   return Rejection{Verdict::kAccessViolation, keys.explain(access)};

@@ -111,15 +111,16 @@ void RcResponder::handle_expected(const wire::Packet& packet) {
 
 Outcome RcResponder::accept_message(const wire::Packet& packet) {
   if (Outcome rejection = assembler_.accept(packet)) return rejection;
-  if (packet.bth.opcode.has(wire::kLast)) ++msn_;
+  if (packet.bth.opcode.has(wire::kLast)) owed_.record->owe(expected, {.msn = ++msn_});
   if (packet.bth.ack_request || acknowledgement_) acknowledgement_ = {Syndrome::kAck, expected};
   expected = expected + 1;
   return std::nullopt;
 }
 
-void RcResponder::before_placing(const wire::Packet& packet) {
-  if (packet.bth.opcode.has(wire::kLast)) owed_.record->owe(expected, {.msn = msn_ + 1});
-}
+/// The program may see the data, and die, before the copy returns. If it dies sooner, the memory
+/// goes with it, so nobody can tell that the acknowledgement was early. Shared memory would show
+/// that, so there the acknowledgement is recorded only after the copy.
+void RcResponder::before_private_placement() { owed_.record->owe(expected, {.msn = msn_ + 1}); }
 
 Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
   const Message message = packet.bth.opcode.message();
@@ -180,14 +181,17 @@ Outcome RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) co
         Verdict::kInvalidFetch,
         fmt::format("the atomic's address {:#x} is not aligned to 8 bytes", request.address)};
   }
-  // The answer is recorded before the result shows, so even an addition is a compare-and-swap.
-  // Swapping 0 for 0 only reads the word.
+  // The answer is recorded as in before_private_placement(). That may be before the result shows,
+  // so even an addition is a compare-and-swap. Swapping 0 for 0 only reads the word.
+  const auto owe = [&] { owed_.record->owe_atomic(fetch.first, fetch.msn, fetch.original); };
   auto found = target ? target->memory->compare_and_swap(target->address, 0, 0) : std::nullopt;
   while (found) {
     fetch.original = *found;
-    owed_.record->owe_atomic(fetch.first, fetch.msn, fetch.original);
+    if (!target->memory->may_be_shared()) owe();
     found = target->memory->compare_and_swap(target->address, *found, result_of(packet, *found));
-    if (found == fetch.original) return std::nullopt;
+    if (found != fetch.original) continue;
+    owe();
+    return std::nullopt;
   }
   return Rejection{Verdict::kAccessViolation, keys.explain(access)};
 }

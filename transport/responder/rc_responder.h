@@ -15,7 +15,7 @@ class RcResponder final : public Responder, public PacketSource {
   void on_path_change() override;
   void refresh_headers() override;
   void retire() override { qp.adapter().owed_acks().give_back(owed_, qp.flow()); }
-  void before_placing(const wire::Packet& packet) override;
+  void before_private_placement() override;
   void forget(const ReceiveQueue& queue) override { assembler_.forget(queue); }
 
   const Flow* next_flow() const override;

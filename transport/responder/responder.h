@@ -18,8 +18,9 @@ class Responder {
   virtual void refresh_headers() {}
   /// The QP is being reset or destroyed. It is not called for a forked child's copy of the QP.
   virtual void retire() {}
-  /// The packet has passed its checks, and the program is about to be able to see its effect.
-  virtual void before_placing(const wire::Packet& /*packet*/) {}
+  /// A message's last packet has passed its checks, and is about to be copied into memory that only
+  /// this process can see.
+  virtual void before_private_placement() {}
   /// An XRC SRQ is being destroyed, perhaps in the middle of a message.
   virtual void forget(const ReceiveQueue& /*queue*/) {}
 
