@@ -16,9 +16,9 @@ constexpr Duration kLongestGapToSleep = 2us;
 /// About this much of a gap is the poll's own, and the rest is the program's work.
 constexpr Duration kEmptyPoll = 100ns;
 
-constexpr Duration kSleepEarnedByTraffic = 20us;
-/// A peer that has lost its core to a hog is away for a time slice, which is about this long.
-constexpr Duration kMostEarnedSleep = 4ms;
+constexpr Duration kSleepEarnedByTraffic = 500us;
+/// A peer that has lost its core to a hog is away for a time slice or two, which take about this.
+constexpr Duration kMostEarnedSleep = 8ms;
 constexpr Duration kShortestSleep = 100us;
 constexpr Duration kLongestSleep = 1ms;
 
@@ -49,6 +49,7 @@ Duration PollPolicy::spin_before_yield(Instant now, Duration work) const {
   // hundredth of the longest.
   constexpr Duration kShortest = 2us;
   constexpr Duration kLongest = 32us;
+  // The thread does its work between polls this often first, so that a yield costs no more than it.
   constexpr int kUnitsOfWork = 4;
   if (core_.is_shared()) return kUnitsOfWork * work;
   return std::max(kUnitsOfWork * work,
@@ -61,8 +62,8 @@ Duration PollPolicy::spin_before_sleep(Instant now, Duration work) const {
   // A peer that has a core answers within this time, and waking from a sleep takes longer.
   constexpr Duration kShortest = 5us;
   constexpr int kUnitsOfWork = 64;
-  const Duration for_quiet = earned_sleep_ > 0ns ? 0ns : (now - quiet_since_) / 32;
-  return std::max({at_pace(kShortest), kUnitsOfWork * work, for_quiet});
+  const Duration share_of_quiet = earned_sleep_ > 0ns ? 0ns : (now - quiet_since_) / 32;
+  return std::max({at_pace(kShortest), kUnitsOfWork * work, share_of_quiet});
 }
 
 Duration PollPolicy::sleep_limit() const {

@@ -8,7 +8,7 @@ namespace ibemu::link {
 ///
 /// A program may spin on a CQ on a machine that has no spare core for whoever would end its wait.
 /// But it may just as well be computing, or polling a socket or shared memory too, and the verb
-/// cannot tell. So a poll gives up its core only as far as that has been paying:
+/// cannot tell. So a poll gives up its core only where that has helped:
 ///
 /// - A thread that does much between its polls is never held up.
 /// - Otherwise it yields. Where that lets nobody else run, it yields less and less often.
@@ -36,7 +36,7 @@ class PollPolicy {
   Duration spin_before_sleep(Instant now, Duration work) const;
 
   CoreSharing core_;
-  Duration earned_sleep_{};
+  Duration earned_sleep_{};  ///< How long the thread may still sleep with no packet coming.
   bool has_had_traffic_ = true;
   Instant quiet_since_;
   Instant spinning_since_;

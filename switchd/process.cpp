@@ -212,7 +212,7 @@ void Process::put(std::size_t channel, const link::LaneNotice& notice) {
   if (is_out_of_service()) return;
   // There is no telling what waits in the lane.
   has_one_sided_request_ = true;
-  if (!inbox_for_news(channel).put(notice)) offence_ = "it left the news of its lanes unread";
+  if (!inbox_for_news(channel).put(notice)) offence_ = "it left the daemon's notices unread";
 }
 
 bool Process::put(std::size_t channel, wire::Opcode opcode, Bytes packet) {

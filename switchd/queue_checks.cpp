@@ -24,19 +24,19 @@ void end_check(Process& asker, const Ends& connection) {
       {.kind = link::LaneNotice::Kind::kQueuesChecked, .flow = link::checked_flow(connection)});
 }
 
-/// Sets `end` to `value` the first time, and returns it.
-std::uint64_t set_once(std::optional<std::uint64_t>& end, std::uint64_t value) {
+/// Returns where a queue ended when the check first looked at it. `value` is where it ends now.
+std::uint64_t first_seen_end(std::optional<std::uint64_t>& end, std::uint64_t value) {
   return end ? *end : end.emplace(value);
 }
 
-Instant set_once(std::optional<std::uint64_t>& end, Instant time) {
-  return Instant{Duration{set_once(end, time.time_since_epoch().count())}};
+Instant first_seen_end(std::optional<std::uint64_t>& end, Instant time) {
+  return Instant{Duration{first_seen_end(end, time.time_since_epoch().count())}};
 }
 
 /// A ring holds no more than its capacity, so what it held has left after one lap at the latest.
 bool has_sent_ring(const Process& sender, std::size_t channel, std::optional<std::uint64_t>& end) {
   const auto position = sender.sending_position(channel);
-  return !position || *position >= set_once(end, *position + link::Ring::kCapacity);
+  return !position || *position >= first_seen_end(end, *position + link::Ring::kCapacity);
 }
 
 }  // namespace
@@ -102,14 +102,15 @@ bool QueueChecks::has_passed(Instant now, const Side& asker, const Side& peer, S
   const Side& receiver = is_request ? peer : asker;
   std::optional<std::uint64_t>& end = progress.end;
   if (progress.queue == Queue::kPeersInbox || progress.queue == Queue::kAskersInbox)
-    return receiver.process == nullptr || receiver.process->has_read_until(set_once(end, now));
+    return receiver.process == nullptr ||
+           receiver.process->has_read_until(first_seen_end(end, now));
 
   // The other queues wait for the fabric. If that is slow or stuck by design, as it could be on
   // hardware, then the time in them counts.
   if (fabric::Causes{fabric_, lid_owners_, now}.is_hindered(sender.port, receiver.lid, sl))
     return true;
   if (progress.queue == Queue::kWayOut || progress.queue == Queue::kWayBack) {
-    const fabric::Serial serial{set_once(end, static_cast<std::uint64_t>(fabric_.serial()))};
+    const fabric::Serial serial{first_seen_end(end, static_cast<std::uint64_t>(fabric_.serial()))};
     fabric::Shortcut way{.flow = {.dlid = receiver.lid, .sl = sl}};
     for (const fabric::LaneId hop : fabric_.route(sender.port, receiver.lid, sl))
       way.exits.push_back(hop.port);
@@ -118,7 +119,7 @@ bool QueueChecks::has_passed(Instant now, const Side& asker, const Side& peer, S
   if (sender.process == nullptr) return true;
   const std::size_t channel = channel_of(sender, sl);
   return progress.queue == Queue::kPeersResponders
-             ? sender.process->has_answered_until(channel, set_once(end, now))
+             ? sender.process->has_answered_until(channel, first_seen_end(end, now))
              : has_sent_ring(*sender.process, channel, end);
 }
 

@@ -58,7 +58,8 @@ class QueueChecks {
   /// How far a check has come.
   struct Progress {
     Queue queue = Queue::kAskersRing;
-    /// Where that queue ended when the check reached it: a position, a serial number or a time.
+    /// Where that queue ended when the check reached it, in the queue's own terms: a position in a
+    /// ring, the fabric's serial number, or a time. It is one number so that it can cross a trunk.
     std::optional<std::uint64_t> end;
   };
 

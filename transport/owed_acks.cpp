@@ -32,7 +32,7 @@ bool OwedAcks::send_later(const Lease& lease, const Flow& flow) try {
 }
 
 void OwedAcks::reclaim_sent() {
-  for (; !last_acks_.empty() && last_acks_.front().has_left(); last_acks_.pop_front())
+  for (; !last_acks_.empty() && last_acks_.front().has_been_sent(); last_acks_.pop_front())
     free_indices_.push_back(last_acks_.front().index());
 }
 

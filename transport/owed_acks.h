@@ -32,9 +32,9 @@ class OwedAcks {
     LastAck(const Lease& lease, const Flow& flow) : lease_(lease), flow_(flow) {}
 
     std::uint32_t index() const { return lease_.index; }
-    bool has_left() const { return !lease_.record->is_owed(); }
+    bool has_been_sent() const { return !lease_.record->is_owed(); }
 
-    const Flow* next_flow() const override { return has_left() ? nullptr : &flow_; }
+    const Flow* next_flow() const override { return has_been_sent() ? nullptr : &flow_; }
     Traffic next_traffic() const override { return Traffic::kAcknowledgement; }
     std::size_t transmit(MutableBytes slot) override { return lease_.record->build(slot); }
     void after_answer() override { lease_.record->clear(); }

@@ -54,7 +54,7 @@ class OwedAck {
            static_cast<std::uint32_t>(aeth.syndrome) << 24 | (aeth.msn & 0xFFFFFF);
   }
 
-  Word summary_;   ///< The two flags, the PSN and the AETH.
+  Word summary_;   ///< This packs the two flags, the PSN and the AETH into one store.
   Word original_;  ///< The value that an atomic found.
   /// A whole acknowledgement of the QP's, from which the other headers are taken.
   std::array<std::uint8_t, kMinPacketSize + Grh::kSize + Aeth::kSize> sample_{};

@@ -5,7 +5,8 @@
 
 namespace ibemu::provider {
 
-/// The bit by which the calling thread is woken from a sleep in a poll.
+/// The bit by which the calling thread is woken from a sleep in a poll. A CQ that the thread has
+/// found empty is given this bit as its tag.
 link::SleepFlag::Sleepers pollers_bit();
 
 /// Remembers whether a thread has found one CQ empty since that thread last waited.
