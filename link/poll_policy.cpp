@@ -30,11 +30,14 @@ void PollPolicy::note_traffic() {
 }
 
 PollPolicy::Wait PollPolicy::after_empty_poll(Instant now, bool is_repeat) {
-  const Duration gap = now - std::exchange(last_returned_, now);
-  const bool is_hogged = core_.is_hogged(now);
+  Duration gap = now - std::exchange(last_returned_, now);
   if (std::exchange(has_had_traffic_, false)) {
+    // What the thread has done with its completions is not work that it does while it waits.
+    gap = {};
     quiet_since_ = spinning_since_ = now;
-  } else if (gap > at_pace(is_hogged ? kLongestGapToSleep : kLongestGapToYield)) {
+  }
+  const bool is_hogged = core_.is_hogged(now);
+  if (gap > at_pace(is_hogged ? kLongestGapToSleep : kLongestGapToYield)) {
     spinning_since_ = now;
   } else if (is_repeat) {
     const Duration work = gap - at_pace(kEmptyPoll);
@@ -45,15 +48,15 @@ PollPolicy::Wait PollPolicy::after_empty_poll(Instant now, bool is_repeat) {
 }
 
 Duration PollPolicy::spin_before_yield(Instant now, Duration work) const {
-  // Most answers come within the shortest spin. A yield that lets nobody run takes about a
-  // hundredth of the longest.
-  constexpr Duration kShortest = 2us;
+  constexpr Duration kUsualAnswer = 2us;
+  // A yield that lets nobody run takes about a hundredth of this.
   constexpr Duration kLongest = 32us;
   // The thread does its work between polls this often first, so that a yield costs no more than it.
   constexpr int kUnitsOfWork = 4;
   if (core_.is_shared()) return kUnitsOfWork * work;
-  return std::max(kUnitsOfWork * work,
-                  std::clamp((now - quiet_since_) / 4, at_pace(kShortest), at_pace(kLongest)));
+  const Duration quiet = now - quiet_since_;
+  if (quiet < at_pace(kUsualAnswer)) return Duration::max();
+  return std::max(kUnitsOfWork * work, std::min(quiet / 8, at_pace(kLongest)));
 }
 
 /// The spin grows slowly with the quiet time. If it grew fast, pollers that wait for each other
