@@ -66,6 +66,8 @@ Duration PollPolicy::spin_before_sleep(Instant now, Duration work) const {
   constexpr Duration kShortest = 5us;
   constexpr int kUnitsOfWork = 64;
   const Duration share_of_quiet = earned_sleep_ > 0ns ? 0ns : (now - quiet_since_) / 32;
+  // Two peers that always answer within the spin never sleep, and are hogs to the other pollers.
+  if (is_one_of_many_) return std::max(kUnitsOfWork * work, share_of_quiet);
   return std::max({at_pace(kShortest), kUnitsOfWork * work, share_of_quiet});
 }
 
@@ -73,7 +75,8 @@ Duration PollPolicy::sleep_limit() const {
   return std::clamp(earned_sleep_, kShortestSleep, kLongestSleep);
 }
 
-void PollPolicy::note_waited(Wait wait, Instant now) {
+void PollPolicy::note_waited(Wait wait, Instant now, bool have_others_waited) {
+  is_one_of_many_ = have_others_waited;
   if (wait == Wait::kYield) {
     core_.note_yield(last_returned_, now);
   } else if (const Duration limit = sleep_limit(); now - last_returned_ >= limit) {

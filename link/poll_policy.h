@@ -27,8 +27,9 @@ class PollPolicy {
   [[nodiscard]] Wait after_empty_poll(Instant now, bool is_repeat);
   /// How long a kSleep may last.
   Duration sleep_limit() const;
-  /// The wait that after_empty_poll() has asked for is over.
-  void note_waited(Wait wait, Instant now);
+  /// The wait that after_empty_poll() has asked for is over. `have_others_waited` says that other
+  /// threads of the process have waited in a poll since this one last did.
+  void note_waited(Wait wait, Instant now, bool have_others_waited = false);
 
  private:
   /// Each says how long to spin first. `work` is what the thread does between two polls.
@@ -38,6 +39,7 @@ class PollPolicy {
   CoreSharing core_;
   Duration earned_sleep_{};  ///< How long the thread may still sleep with no packet coming.
   bool has_had_traffic_ = true;
+  bool is_one_of_many_ = false;  ///< Other threads of the process poll too.
   Instant quiet_since_;
   Instant spinning_since_;
   Instant last_returned_;

@@ -19,6 +19,7 @@ struct Poller {
   link::SleepFlag::Sleepers bit = 0;
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Poller poller;
+constinit std::atomic<const Poller*> last_to_wait = nullptr;
 
 }  // namespace
 
@@ -48,7 +49,8 @@ bool pause_after_empty_poll(Engine& engine, Instant polled_at, bool is_repeat) {
   } else {
     std::this_thread::yield();
   }
-  poller.policy.note_waited(wait, link::now());
+  const Poller* const last = last_to_wait.exchange(&poller, std::memory_order_relaxed);
+  poller.policy.note_waited(wait, link::now(), last != nullptr && last != &poller);
   ++poller.waits;
   return true;
 }

@@ -87,6 +87,15 @@ TEST_F(PollPolicyTest, BesideAHogAThreadWithTrafficSleepsInsteadOfYielding) {
   EXPECT_LE(totals.longest_sleep, 1ms);
 }
 
+TEST_F(PollPolicyTest, BesideAHogOneOfManyPollersSleepsWithoutSpinning) {
+  ASSERT_EQ(poll_for(1ms, 50ns, kBesideAHog).yields, 1U);
+  have_steady_traffic();
+  EXPECT_EQ(policy.after_empty_poll(now, /*is_repeat=*/true), Wait::kNone);
+  policy.note_waited(Wait::kSleep, now, /*have_others_waited=*/true);
+  have_steady_traffic();
+  EXPECT_EQ(policy.after_empty_poll(now, /*is_repeat=*/true), Wait::kSleep);
+}
+
 TEST_F(PollPolicyTest, BesideAHogWaitingStopsOnceItNoLongerPays) {
   have_steady_traffic();
   poll_for(200ms, 50ns, kBesideAHog);
