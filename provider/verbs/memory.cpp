@@ -98,9 +98,11 @@ Backing host_memory(const Context& owner, std::uint64_t address, std::uint64_t l
   require(address % page_size() == iova % page_size(), EINVAL,
           "addr and iova lie at different offsets in their pages");
   if ((access & IBV_ACCESS_ON_DEMAND) != 0) return {{&guarded_memory(), address, length, iova}};
-  auto pinned = std::make_unique<PinnedMemory>(owner.adapter(), address, length,
-                                               may_be_written(access), replaced);
-  return {{pinned.get(), address, length, iova}, std::move(pinned)};
+  Backing backing;
+  backing.pinned = std::make_unique<PinnedMemory>(owner.adapter(), address, length,
+                                                  may_be_written(access), replaced);
+  backing.extent = {backing.pinned.get(), address, length, iova};
+  return backing;
 }
 
 class Mr final : public abi::Mr, public Object {
