@@ -13,10 +13,16 @@ namespace {
 
 const std::size_t kPage = getpagesize();
 
+/// The kernel places mappings next to the others, so none of them fills a hole at this address.
+void* far_from_other_mappings() {
+  constexpr std::uintptr_t kDistance = 64ULL << 30;
+  return reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(&getpid) - kDistance);
+}
+
 class Pages {
  public:
-  explicit Pages(std::size_t size, int protection = PROT_READ | PROT_WRITE)
-      : size_(size), data_(mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {}
+  explicit Pages(std::size_t size, int protection = PROT_READ | PROT_WRITE, void* near = nullptr)
+      : size_(size), data_(mmap(near, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {}
   Pages(const Pages&) = delete;
   ~Pages() { munmap(data_, size_); }
 
@@ -42,7 +48,7 @@ class Memory : public testing::Test, protected Pair {
 };
 
 TEST_F(Memory, MemoryThatIsUnmappedOrLacksTheRightGivesEfault) {
-  const Pages pages{3 * kPage};
+  const Pages pages{3 * kPage, PROT_READ | PROT_WRITE, far_from_other_mappings()};
   must(mprotect(pages.data() + kPage, kPage, PROT_READ));
   must(munmap(pages.data() + 2 * kPage, kPage));
   EXPECT_EQ(registration_error(pages.data() + 1, kPage - 1, kAllAccess), 0);

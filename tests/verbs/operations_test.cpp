@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 #include <fstream>
+#include <numeric>
 
 #include "tests/verbs/peer.h"
 
@@ -34,9 +35,15 @@ void expect_operation_works(Pair& pair, ibv_wr_opcode opcode, std::uint32_t leng
 constexpr std::array kPushes{IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_WRITE,
                              IBV_WR_RDMA_WRITE_WITH_IMM};
 
+/// Wireshark guesses at a payload's protocol, and takes some random ones for malformed IP packets.
+void fill_with_known_bytes(Peer& sender) {
+  std::iota(sender.memory.begin(), sender.memory.end(), 'A');
+}
+
 /// The capture test decodes these packets, and expects this order.
 TEST(Operations, EveryOneOfRcAndUd) {
   Pair rc;
+  fill_with_known_bytes(rc.a);
   rc.connect();
   for (const ibv_wr_opcode opcode : kPushes) {
     for (const std::uint32_t length : {16U, kLong}) expect_operation_works(rc, opcode, length);
@@ -52,6 +59,7 @@ TEST(Operations, EveryOneOfRcAndUd) {
   }
 
   Pair ud{{.type = IBV_QPT_UD}};
+  fill_with_known_bytes(ud.a);
   ud.connect();
   ibv_ah_attr path{.dlid = ud.b.lid(), .port_num = 1};
   const auto ah = own(ibv_create_ah(ud.a.pd.get(), &path));
