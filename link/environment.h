@@ -12,7 +12,7 @@ inline constexpr std::string_view kVariablePrefix = "IBEMU_";
 /// What `ibemu run` and `ibemu env` tell programs.
 inline constexpr const char* kFabricVariable = "IBEMU_FABRIC";
 inline constexpr const char* kNodeVariable = "IBEMU_NODE";
-inline constexpr const char* kMemlockVariable = "IBEMU_MEMLOCK";  ///< In bytes.
+inline constexpr const char* kMemlockVariable = "IBEMU_MEMLOCK";  ///< Its value is in bytes.
 inline constexpr const char* kCheckVariable = "IBEMU_CHECK";
 inline constexpr const char* kQuietVariable = "IBEMU_QUIET";
 /// A word for each `ibemu run` that the program is under, the innermost last.

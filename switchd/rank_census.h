@@ -43,7 +43,7 @@ class RankCensus {
 
   struct Job {
     Instant expiry;
-    std::map<std::uint64_t, Place> places;  ///< By rank.
+    std::map<std::uint64_t, Place> places;  ///< The key is the rank in the job.
   };
 
   /// The jobs of which some ranks have yet to come, by their number of ranks.

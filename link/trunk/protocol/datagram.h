@@ -128,7 +128,7 @@ struct Greeting {
   Capacity capacity;
 
   static std::optional<Greeting> parse(Bytes body);
-  /// Returns the size.
+  /// Returns how many bytes of `body` it has written.
   std::size_t write(MutableBytes body) const;
 };
 
