@@ -57,8 +57,8 @@ class Scheduler {
  private:
   struct Line {
     boost::intrusive::list<PacketSource, boost::intrusive::constant_time_size<false>> sources;
-    std::size_t length =
-        0;  ///< This may be too high, since a destroyed source just unlinks itself.
+    /// This may be too high, since a destroyed source just unlinks itself.
+    std::size_t length = 0;
   };
   struct Queue {
     std::array<Line, 3> lines;

@@ -166,8 +166,7 @@ std::optional<std::string> Explainer::silence_by_load(const Testimony& testimony
     return std::nullopt;
   }
   return "no packet is known to have been dropped, and the processes are busy or short of CPU "
-         "time; "
-         "ibemu moves packets on the CPU, and so more slowly than an adapter";
+         "time; ibemu moves packets on the CPU, and so more slowly than an adapter";
 }
 
 std::optional<std::string> Explainer::silence_by_drops(const Testimony& testimony) const {

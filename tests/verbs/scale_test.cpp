@@ -39,6 +39,11 @@ std::vector<std::pair<Owned<ibv_qp>, Owned<ibv_qp>>> connect_many(
   return connections;
 }
 
+void fail_at_first_timeout(ibv_qp_attr& qp) {
+  qp.timeout = 12;
+  qp.retry_cnt = 0;
+}
+
 void post_on_each(Pair& pair, const auto& connections, ibv_wr_opcode opcode, std::uint32_t length) {
   for (const auto& [ours, theirs] : connections) {
     ibv_sge buffer = pair.a.sge(0, length);
@@ -85,10 +90,7 @@ TEST(Scale, ABacklogOfManyTimeoutsCostsNoRetry) {
   constexpr std::size_t kConnections = 5000;
   constexpr PeerOptions kSmall{.capacity = {1, 1, 1, 1, 0}, .cqe = kConnections};
   Pair pair{kSmall};
-  const auto connections = connect_many(pair, kConnections, kSmall, [](ibv_qp_attr& qp) {
-    qp.timeout = 12;
-    qp.retry_cnt = 0;
-  });
+  const auto connections = connect_many(pair, kConnections, kSmall, fail_at_first_timeout);
   post_on_each(pair, connections, IBV_WR_RDMA_READ, Peer::kMemory);
   for (std::size_t i = 0; i < kConnections; ++i) ASSERT_EQ(pair.a.status(), IBV_WC_SUCCESS);
   EXPECT_EQ(pair.a.memory, pair.b.memory);
@@ -98,10 +100,7 @@ TEST(Scale, TensOfThousandsOfOverdueQpsDoNotKeepTheirAnswersOut) {
   constexpr std::size_t kConnections = 40000;
   constexpr PeerOptions kSmall{.capacity = {1, 1, 1, 1, 0}, .cqe = kConnections};
   Pair pair{kSmall};
-  const auto connections = connect_many(pair, kConnections, kSmall, [](ibv_qp_attr& qp) {
-    qp.timeout = 12;
-    qp.retry_cnt = 0;
-  });
+  const auto connections = connect_many(pair, kConnections, kSmall, fail_at_first_timeout);
   post_on_each(pair, connections, IBV_WR_RDMA_WRITE, 8);
   for (std::size_t i = 0; i < kConnections; ++i) ASSERT_EQ(pair.a.status(), IBV_WC_SUCCESS);
 }
