@@ -7,7 +7,7 @@ if(NOT TARGET ibemu::peer)
   find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
   ibemu_library(peer SOURCES "${PROJECT_SOURCE_DIR}/tests/verbs/peer.cpp" USES "${IBVERBS_LIBRARY}")
 endif()
-ibemu_library(team SOURCES team.cpp USES ibemu::link ibemu::peer)
+ibemu_library(team SOURCES team.cpp USES ibemu::ipc ibemu::peer)
 
 # ibemu_benchmark(NAME target...) builds build/bench/NAME from NAME.cpp.
 function(ibemu_benchmark name)
@@ -18,7 +18,7 @@ endfunction()
 ibemu_benchmark(all_to_all ibemu::team)
 ibemu_benchmark(idle_qps ibemu::peer)
 ibemu_benchmark(set_up ibemu::peer)
-ibemu_benchmark(steps ibemu::fabric ibemu::link benchmark::benchmark)
+ibemu_benchmark(steps ibemu::fabric ibemu::ipc benchmark::benchmark)
 ibemu_benchmark(token_ring ibemu::team)
 
 if(IBEMU_TESTS)

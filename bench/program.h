@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "link/file_descriptor.h"
+#include "os/file_descriptor.h"
 
 namespace ibemu::bench {
 
@@ -41,8 +41,8 @@ inline double median(std::vector<double> values) {
 /// them measure this process's memory before it changes.
 inline void pass_gate(const char* file) {
   std::fflush(stdout);
-  const link::FileDescriptor gate{link::checked(open(file, O_RDONLY | O_CREAT, 0600), file)};
-  link::checked(flock(gate.get(), LOCK_SH), file);
+  const os::FileDescriptor gate{os::checked(open(file, O_RDONLY | O_CREAT, 0600), file)};
+  os::checked(flock(gate.get(), LOCK_SH), file);
 }
 
 }  // namespace ibemu::bench

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "fabric/fabric.h"
-#include "fabric/topology/load.h"
-#include "link/ring.h"
+#include "ipc/rings/ring.h"
+#include "topology/load.h"
 #include "wire/crc.h"
 
 namespace ibemu::bench {
@@ -83,9 +83,9 @@ void parse(benchmark::State& state) {
 /// A packet is copied in, found, and given back.
 void ring(benchmark::State& state) {
   const Buffer packet = packet_for(state);
-  const auto memory = std::make_unique<link::Ring>();
-  link::RingWriter writer{*memory};
-  link::RingReader reader{*memory};
+  const auto memory = std::make_unique<ipc::Ring>();
+  ipc::RingWriter writer{*memory};
+  ipc::RingReader reader{*memory};
   repeat(state, [&] {
     if (!writer.write(packet)) return false;
     const Bytes found = reader.peek();
@@ -99,30 +99,30 @@ void ring(benchmark::State& state) {
 class Subnet : public fabric::Hosts {
  public:
   explicit Subnet(std::string_view topology)
-      : fabric_(fabric::generate_topology(topology), {}, *this, now_) {
+      : fabric_(generate_topology(topology), {}, *this, now_) {
     settle();
   }
 
-  fabric::PortId port(std::string_view node) const {
+  PortId port(std::string_view node) const {
     const auto& devices = fabric_.topology().devices;
-    const auto device = std::ranges::find(devices, node, &fabric::DeviceSpec::name);
-    return {static_cast<fabric::DeviceId>(device - devices.begin()), 1};
+    const auto device = std::ranges::find(devices, node, &DeviceSpec::name);
+    return {static_cast<DeviceId>(device - devices.begin()), 1};
   }
   Lid lid(std::string_view node) const { return fabric_.attributes(port(node)).lid; }
 
   /// Includes whatever work the packet leaves for later. Returns whether it arrived.
-  bool carry(fabric::PortId from, Bytes packet) {
+  bool carry(PortId from, Bytes packet) {
     arrived_ = false;
     if (!fabric_.send(now_, from, packet)) return false;
     settle();
     return arrived_;
   }
 
-  bool deliver(fabric::PortId, const wire::RoutingHeaders&, Bytes) override {
+  bool deliver(PortId, const wire::RoutingHeaders&, Bytes) override {
     arrived_ = true;
     return true;
   }
-  void port_changed(fabric::PortId) override {}
+  void port_changed(PortId) override {}
 
  private:
   void settle() {
@@ -140,7 +140,7 @@ class Subnet : public fabric::Hosts {
 void forward(benchmark::State& state, std::string_view topology) {
   Subnet subnet{topology};
   const Buffer packet = packet_for(state, send_headers(subnet.lid("node1"), subnet.lid("node2")));
-  const fabric::PortId from = subnet.port("node1");
+  const PortId from = subnet.port("node1");
   repeat(state, [&] { return subnet.carry(from, packet); });
 }
 

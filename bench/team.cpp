@@ -8,7 +8,7 @@
 #include <atomic>
 
 #include "bench/program.h"
-#include "link/file_descriptor.h"
+#include "os/file_descriptor.h"
 
 namespace ibemu::bench {
 namespace {
@@ -24,9 +24,9 @@ struct Team::Board {
   std::array<std::array<test::Address, kMaxSize>, kMaxSize> addresses;
 };
 
-link::Mapping Team::map_board(const char* file) {
-  const link::FileDescriptor fd{link::checked(open(file, O_RDWR | O_CREAT, 0600), file)};
-  link::checked(ftruncate(fd.get(), sizeof(Board)), file);
+os::Mapping Team::map_board(const char* file) {
+  const os::FileDescriptor fd{os::checked(open(file, O_RDWR | O_CREAT, 0600), file)};
+  os::checked(ftruncate(fd.get(), sizeof(Board)), file);
   return {fd, sizeof(Board)};
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "link/shared_memory.h"
+#include "os/shared_memory.h"
 #include "tests/verbs/peer.h"
 
 namespace ibemu::bench {
@@ -33,13 +33,13 @@ class Team {
  private:
   struct Board;
 
-  static link::Mapping map_board(const char* file);
+  static os::Mapping map_board(const char* file);
   Board& board() const { return memory_.as<Board>(); }
 
   unsigned rank_;
   unsigned size_;
   std::uint32_t barriers_ = 0;
-  link::Mapping memory_;
+  os::Mapping memory_;
 };
 
 void post_receive(ibv_qp* qp, ibv_sge buffer, std::uint64_t id);

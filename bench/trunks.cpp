@@ -13,15 +13,15 @@
 #include <future>
 
 #include "bench/program.h"
-#include "link/clock.h"
-#include "link/file_descriptor.h"
-#include "link/trunk/udp/address.h"
+#include "os/clock.h"
+#include "os/file_descriptor.h"
 #include "tests/trunk/drive.h"
 #include "tests/trunk/far_end.h"
 #include "tests/trunk/recorder.h"
 #include "tests/trunk/wiring.h"
+#include "trunk/udp/address.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 using bench::median;
@@ -42,9 +42,9 @@ struct Path {
 };
 
 double nanoseconds_for(const std::function<void()>& work) {
-  const Instant start = now();
+  const Instant start = os::now();
   work();
-  return static_cast<double>((now() - start).count());
+  return static_cast<double>((os::now() - start).count());
 }
 
 void record(Path& path, const std::function<void()>& ping, const std::function<void()>& stream) {
@@ -101,12 +101,13 @@ class TrunkRun {
 /// One end of a connection, which blocks.
 class TcpEnd {
  public:
-  explicit TcpEnd(FileDescriptor socket) : socket_(std::move(socket)) {
+  explicit TcpEnd(os::FileDescriptor socket) : socket_(std::move(socket)) {
     const int on = 1;
-    checked(setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "TCP_NODELAY");
+    os::checked(setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "TCP_NODELAY");
     const timeval limit{.tv_sec = 30};
     for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-      checked(setsockopt(socket_.get(), SOL_SOCKET, option, &limit, sizeof limit), "setsockopt");
+      os::checked(setsockopt(socket_.get(), SOL_SOCKET, option, &limit, sizeof limit),
+                  "setsockopt");
     }
   }
 
@@ -118,27 +119,27 @@ class TcpEnd {
     while (size > 0) {
       const ssize_t done = call(socket_.get(), buffer_.data(), std::min(size, kWriteSize), flags);
       if (done < 0 && errno == EINTR) continue;
-      require(checked(done, "TCP") > 0, "TCP's other end hung up");
+      require(os::checked(done, "TCP") > 0, "TCP's other end hung up");
       size -= done;
     }
   }
 
-  FileDescriptor socket_;
+  os::FileDescriptor socket_;
   Packet buffer_ = Packet(kWriteSize);
 };
 
 std::pair<TcpEnd, TcpEnd> connect_tcp() {
   const SocketAddress address = parse_numeric({"127.0.0.1", 0})->front();
-  const auto open = [] { return checked(socket(AF_INET, SOCK_STREAM, 0), "socket"); };
-  const FileDescriptor listener{open()};
+  const auto open = [] { return os::checked(socket(AF_INET, SOCK_STREAM, 0), "socket"); };
+  const os::FileDescriptor listener{open()};
   SocketAddress bound{};
   socklen_t size = sizeof bound;
-  checked(bind(listener.get(), &address.any, address.size()), "bind");
-  checked(listen(listener.get(), 1), "listen");
-  checked(getsockname(listener.get(), &bound.any, &size), "getsockname");
-  FileDescriptor client{open()};
-  checked(connect(client.get(), &bound.any, size), "connect");
-  FileDescriptor server{checked(accept(listener.get(), nullptr, nullptr), "accept")};
+  os::checked(bind(listener.get(), &address.any, address.size()), "bind");
+  os::checked(listen(listener.get(), 1), "listen");
+  os::checked(getsockname(listener.get(), &bound.any, &size), "getsockname");
+  os::FileDescriptor client{open()};
+  os::checked(connect(client.get(), &bound.any, size), "connect");
+  os::FileDescriptor server{os::checked(accept(listener.get(), nullptr, nullptr), "accept")};
   return {TcpEnd{std::move(client)}, TcpEnd{std::move(server)}};
 }
 
@@ -195,10 +196,10 @@ void report(const std::vector<Path>& paths) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk
 
 int main(int argc, char** argv) try {
-  using namespace ibemu::link::trunk;
+  using namespace ibemu::trunk;
   const unsigned rounds = argc > 1 ? ibemu::bench::number(argv[1]) : 7;
   require(rounds > 0, "usage: trunks [ROUNDS]");
   std::vector<Path> paths = possible_paths();

@@ -3,12 +3,12 @@
 #include <CLI/CLI.hpp>
 #include <span>
 
-#include "cli/commands.h"
-#include "cli/completion.h"
-#include "cli/manual.h"
-#include "cli/output.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/completion.h"
+#include "cli/commands/manual.h"
+#include "cli/render/output.h"
 #include "fabric/faults/catalogue.h"
-#include "fabric/topology/text.h"
+#include "topology/text.h"
 
 namespace ibemu::cli {
 namespace {
@@ -47,16 +47,16 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, const char* name, con
 std::optional<std::uint64_t> parse_size(const std::string& size) try {
   // A negative size would wrap round to one that is never reached.
   if (size.find('-') != std::string::npos) return std::nullopt;
-  std::string bytes = fabric::without_leading_zeros(size);
+  std::string bytes = without_leading_zeros(size);
   CLI::AsSizeValue(/*kb_is_1000=*/false)(bytes);
-  return fabric::parse_number(bytes);
+  return parse_number(bytes);
 } catch (const CLI::ValidationError&) {
   return std::nullopt;
 }
 
 std::string in_bytes(const std::string& size) {
   if (const auto bytes = parse_size(size)) return std::to_string(*bytes);
-  throw CLI::ValidationError(fabric::quote(size) +
+  throw CLI::ValidationError(quote(size) +
                              " is not a size, such as 4096 or 64MiB; it must be whole, below "
                              "16EiB, and cannot be negative");
 }
@@ -79,16 +79,16 @@ void add_fabric_options(CLI::App& command, FabricChoice& fabric) {
   add("--capture", "FILE", "Write all packets to a pcapng file");
   add("--faults", "FILE", "Run a scenario of faults");
   add("--seed", "N", "Decides the faults' random choices [0]")->check([](const std::string& text) {
-    return fabric::parse_number(text) ? "" : fabric::quote(text) + " is not a whole number";
+    return parse_number(text) ? "" : quote(text) + " is not a whole number";
   });
   add("--allow-user", "UIDS", "Let other users in, such as 1000,1001")
       ->check([](const std::string& text) {
         const auto is_id = [](std::string_view id) {
-          return fabric::parse_number(id).value_or(UINT32_MAX) < UINT32_MAX;
+          return parse_number(id).value_or(UINT32_MAX) < UINT32_MAX;
         };
-        return std::ranges::all_of(fabric::split(text, ','), is_id)
+        return std::ranges::all_of(split(text, ','), is_id)
                    ? ""
-                   : fabric::quote(text) + " is not a list of user IDs, such as 1000,1001";
+                   : quote(text) + " is not a list of user IDs, such as 1000,1001";
       });
   add("--sm", "SM", "With 'none', ports wait in Init for a subnet manager of yours")
       ->transform(CLI::IsMember({"builtin", "none"}, CLI::ignore_case));
@@ -114,7 +114,7 @@ void add_program_options(CLI::App& command, ProgramOptions& program) {
 void add_expect_traffic(CLI::App& command, ProgramOptions& program) {
   const auto take = [&program](const CLI::results_t& sizes) {
     program.expect_traffic = true;
-    if (!sizes.back().empty()) program.expected_bytes = fabric::parse_number(sizes.back());
+    if (!sizes.back().empty()) program.expected_bytes = parse_number(sizes.back());
     return true;
   };
   command
@@ -194,7 +194,7 @@ void add_showing_commands(CLI::App& app, Arguments& given) {
   add_command(app, given, "view", "Serve a live page of the fabric, and print its address",
               [&] { return view(given.fabric, given.http_port); })
       .add_option("--port", given.http_port, "The TCP port on loopback [any free one]")
-      ->transform(fabric::without_leading_zeros)
+      ->transform(without_leading_zeros)
       ->check(CLI::Range(0, UINT16_MAX).description(""))
       ->type_name("N");
 
@@ -237,7 +237,7 @@ void add_compose_command(CLI::App& app, Arguments& given) {
   command.add_option("--node-image", options.node_image, "Yours, with /opt/ibemu in it")
       ->type_name("IMAGE");
   command.add_option("--node-user", options.node_user, "The user ID that nodes run as [10001]")
-      ->transform(fabric::without_leading_zeros)
+      ->transform(without_leading_zeros)
       ->type_name("UID");
   command.callback([&given] { given.action = [&given] { return compose(given.compose); }; });
 }
@@ -279,14 +279,13 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
   if (unknown.empty()) return error.what() + help;
   if (unknown.front().starts_with('-')) {
-    return "unknown option " + fabric::quote(unknown.front()) + help;
+    return "unknown option " + quote(unknown.front()) + help;
   }
 
   std::vector<std::string_view> names;
   for (const CLI::App* each : command->get_subcommands({})) names.emplace_back(each->get_name());
-  if (names.empty()) return "unexpected argument " + fabric::quote(unknown.front()) + help;
-  return "unknown command " + fabric::quote(unknown.front()) + "; " +
-         fabric::suggest(unknown.front(), names);
+  if (names.empty()) return "unexpected argument " + quote(unknown.front()) + help;
+  return "unknown command " + quote(unknown.front()) + "; " + suggest(unknown.front(), names);
 }
 
 /// The size of --expect-traffic is optional, so one that is empty or stands apart would go

@@ -1,4 +1,3 @@
-add_subdirectory(topology)
 add_subdirectory(routing)
 
 ibemu_library(fault_text
@@ -9,7 +8,7 @@ ibemu_library(fabric PER_PACKET
   SOURCES
     fabric.cpp
     data/cables.cpp data/data_plane.cpp data/device.cpp data/forwarding.cpp data/inspection.cpp
-    data/interference.cpp data/negotiation.cpp data/queues.cpp data/shortcuts.cpp
+    data/interference.cpp data/negotiation.cpp data/queues.cpp data/bypass_routes.cpp
     data/table_audit.cpp data/trunks.cpp data/vl_arbiter.cpp
     faults/effects.cpp faults/fault.cpp faults/faults.cpp
     mgmt/directed_route.cpp mgmt/mad_agent.cpp mgmt/mad_layer.cpp mgmt/management_qps.cpp
@@ -19,7 +18,7 @@ ibemu_library(fabric PER_PACKET
     mgmt/sa/paths.cpp mgmt/sa/query.cpp
     mgmt/sm/discovery.cpp mgmt/sm/lid_registry.cpp mgmt/sm/port_setup.cpp mgmt/sm/smp_queue.cpp
     mgmt/sm/subnet.cpp mgmt/sm/subnet_manager.cpp mgmt/sm/sweeper.cpp mgmt/sm/switch_setup.cpp
-    why/causes.cpp
+    diagnosis/causes.cpp
   USES ibemu::fault_text ibemu::mad ibemu::routing ibemu::topology)
 
 add_subdirectory(mgmt/cm)

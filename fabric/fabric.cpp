@@ -142,25 +142,27 @@ Deadline Fabric::deadline() const {
 
 bool Fabric::is_due(Instant now) const { return state_->next_work() <= now; }
 
-std::string_view Fabric::obstacle_to_shortcuts() {
+std::string_view Fabric::obstacle_to_bypass() {
   if (state_->faults.has_live()) return "a fault is waiting or in force";
-  return state_->plane.obstacle_to_shortcuts();
+  return state_->plane.obstacle_to_bypass();
 }
 
-std::optional<Shortcut> Fabric::find_shortcut(DeviceId adapter, const Flow& flow) {
+std::optional<BypassRoute> Fabric::find_bypass_route(DeviceId adapter, const Flow& flow) {
   // In the middle of a sweep, the tables would be audited again and again for nothing.
-  if (state_->qps.has_mail() || !obstacle_to_shortcuts().empty()) return std::nullopt;
+  if (state_->qps.has_mail() || !obstacle_to_bypass().empty()) return std::nullopt;
   Port* from = state_->plane.devices()[adapter].port(flow.port);
-  return from != nullptr ? state_->plane.find_shortcut(*from, flow) : std::nullopt;
+  return from != nullptr ? state_->plane.find_bypass_route(*from, flow) : std::nullopt;
 }
 
 Serial Fabric::serial() const { return state_->plane.serial(); }
 
-bool Fabric::holds_packets_before(Serial serial, const Shortcut& shortcut) const {
+bool Fabric::holds_packets_before(Serial serial, const BypassRoute& shortcut) const {
   return state_->plane.holds_packets_before(serial, shortcut);
 }
 
-void Fabric::count(const Shortcut& shortcut, Tally tally) { state_->plane.count(shortcut, tally); }
+void Fabric::count(const BypassRoute& shortcut, Tally tally) {
+  state_->plane.count(shortcut, tally);
+}
 
 void Fabric::count_violations(PortId port, unsigned pkey, unsigned qkey) {
   Port& counted = state_->plane.port(port);
@@ -242,19 +244,19 @@ wire::PerformanceCounters Fabric::performance(PortId port) const {
   return state_->pma.read(state_->plane.port(port));
 }
 
-std::vector<LaneId> Fabric::route(PortId from, Lid dlid, Sl sl) const {
+std::vector<VirtualLaneId> Fabric::route(PortId from, Lid dlid, Sl sl) const {
   return fabric::route(state_->plane.port(from), dlid, sl);
 }
 
-std::optional<Starvation> Fabric::starvation(LaneId lane) const {
+std::optional<Starvation> Fabric::starvation(VirtualLaneId lane) const {
   return fabric::starvation(state_->plane.port(lane.port), lane.vl);
 }
 
-std::optional<CreditAccount> Fabric::credit(LaneId lane) const {
+std::optional<CreditAccount> Fabric::credit(VirtualLaneId lane) const {
   return fabric::credit(state_->plane.port(lane.port), lane.vl);
 }
 
-std::vector<LaneReading> Fabric::read_lanes(PortId port) const {
+std::vector<VirtualLaneReading> Fabric::read_lanes(PortId port) const {
   return fabric::read_lanes(state_->plane.port(port));
 }
 

@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "fabric/bypass_route.h"
 #include "fabric/counters.h"
 #include "fabric/observers.h"
-#include "fabric/shortcut.h"
 #include "fabric/starvation.h"
 #include "fabric/trunks.h"
 #include "wire/mad/performance.h"
@@ -56,15 +56,15 @@ class Fabric {
 
   /// Why every packet has to come through send(), or nothing. Whoever disturbs or watches a fabric
   /// wants its congestion to be real.
-  std::string_view obstacle_to_shortcuts();
+  std::string_view obstacle_to_bypass();
   /// Nothing if there is an obstacle, or unless the flow gets to an adapter of this site unharmed.
-  std::optional<Shortcut> find_shortcut(DeviceId adapter, const Flow& flow);
+  std::optional<BypassRoute> find_bypass_route(DeviceId adapter, const Flow& flow);
   /// For holds_packets_before(), which says whether a shortcut would overtake some packet that was
   /// sent before this call.
   Serial serial() const;
-  bool holds_packets_before(Serial serial, const Shortcut& shortcut) const;
+  bool holds_packets_before(Serial serial, const BypassRoute& shortcut) const;
   /// Adds to the counters of every port on the way.
-  void count(const Shortcut& shortcut, Tally tally);
+  void count(const BypassRoute& shortcut, Tally tally);
 
   /// Adds to PortInfo's counters what a host's own key checks have found.
   void count_violations(PortId port, unsigned pkey, unsigned qkey);
@@ -107,12 +107,12 @@ class Fabric {
   wire::PerformanceCounters performance(PortId port) const;
 
   /// The lanes by which the tables take a packet from an adapter port, as far as they go.
-  std::vector<LaneId> route(PortId from, Lid dlid, Sl sl) const;
-  std::optional<Starvation> starvation(LaneId lane) const;
+  std::vector<VirtualLaneId> route(PortId from, Lid dlid, Sl sl) const;
+  std::optional<Starvation> starvation(VirtualLaneId lane) const;
   /// Nothing if the lane has never been used.
-  std::optional<CreditAccount> credit(LaneId lane) const;
+  std::optional<CreditAccount> credit(VirtualLaneId lane) const;
   /// The data VLs in operation. None if the link is down.
-  std::vector<LaneReading> read_lanes(PortId port) const;
+  std::vector<VirtualLaneReading> read_lanes(PortId port) const;
   /// By LID. Empty unless the device is a switch of this site.
   std::vector<ForwardingEntry> forwarding_table(DeviceId device) const;
 

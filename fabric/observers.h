@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "fabric/readings.h"
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 #include "wire/flow_control.h"
 #include "wire/packet.h"
 
@@ -41,7 +41,7 @@ class Hosts {
   virtual void swept(const SweepReport& /*report*/) {}
 
   /// No shortcut that has been found so far may be taken any more.
-  virtual void shortcuts_ended() {}
+  virtual void bypass_routes_ended() {}
   /// A manager is about to read counters. Here alone a call back is allowed, to Fabric::count().
   virtual void counters_wanted() {}
 

@@ -16,7 +16,7 @@ struct ForwardingEntry {
 };
 
 /// One data VL of one port, as a sender. Sizes are in blocks of 64 bytes.
-struct LaneReading {
+struct VirtualLaneReading {
   Vl vl;
   bool is_used = false;  ///< Whether a packet has ever taken it, in either direction.
   unsigned credit = 0;

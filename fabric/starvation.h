@@ -1,15 +1,15 @@
 #pragma once
 
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 
 namespace ibemu::fabric {
 
 /// One data VL of one port, as a sender.
-struct LaneId {
+struct VirtualLaneId {
   PortId port;
   Vl vl;
 
-  constexpr auto operator<=>(const LaneId&) const = default;
+  constexpr auto operator<=>(const VirtualLaneId&) const = default;
 };
 
 /// A lane that has packets to send, or had until they expired, and no credit for them.
@@ -18,7 +18,7 @@ struct Starvation {
   bool has_packets = false;
   bool is_withheld = false;  ///< By a fault.
   /// The lane of the next switch at which the packets wait that fill its buffer.
-  std::optional<LaneId> waits_for;
+  std::optional<VirtualLaneId> waits_for;
   bool host_is_full = false;  ///< The adapter at the other end has packets that nobody takes.
 };
 

@@ -1,7 +1,7 @@
 // Cables whose other end is in another Fabric.
 #pragma once
 
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 #include "wire/flow_control.h"
 
 namespace ibemu::fabric {

@@ -1,6 +1,8 @@
 add_subdirectory(abi)
 add_subdirectory(pinning)
 add_subdirectory(engine)
+add_subdirectory(process)
+add_subdirectory(bypass)
 add_subdirectory(verbs)
 target_link_libraries(ibemu_engine PUBLIC ibemu::pinning)
 

@@ -1,8 +1,8 @@
 #include "switchd/daemon.h"
 
-#include "link/adaptive_wait.h"
-#include "link/clock.h"
-#include "switchd/commands/commands.h"
+#include "os/clock.h"
+#include "os/waiting/adaptive_wait.h"
+#include "switchd/control/commands/commands.h"
 #include "switchd/sites/site.h"
 
 namespace ibemu::switchd {
@@ -22,16 +22,15 @@ constexpr Duration kFlushLimit = 20ms;
 constexpr unsigned kLeastFlushSteps = 3;
 
 /// A mistyped name in a file that has a `base` adds such a device, and changes none.
-void warn_of_loose_devices(const fabric::Topology& topology, Warnings& warnings) {
+void warn_of_loose_devices(const Topology& topology, Warnings& warnings) {
   if (topology.cables.empty()) return;
   std::vector<bool> is_cabled(topology.devices.size());
-  for (const fabric::CableSpec& cable : topology.cables) {
+  for (const CableSpec& cable : topology.cables) {
     is_cabled[cable.a.port.device] = is_cabled[cable.b.port.device] = true;
   }
-  for (const fabric::NodeSpec& node : topology.nodes) {
-    if (std::ranges::none_of(node.adapters, [&](fabric::DeviceId id) { return is_cabled[id]; }))
-      continue;
-    for (const fabric::DeviceId spare : node.adapters) is_cabled[spare] = true;
+  for (const NodeSpec& node : topology.nodes) {
+    if (std::ranges::none_of(node.adapters, [&](DeviceId id) { return is_cabled[id]; })) continue;
+    for (const DeviceId spare : node.adapters) is_cabled[spare] = true;
   }
   const auto loose = std::ranges::find(is_cabled, false);
   if (loose == is_cabled.end()) return;
@@ -41,12 +40,12 @@ void warn_of_loose_devices(const fabric::Topology& topology, Warnings& warnings)
 
 }  // namespace
 
-Daemon::Daemon(link::FabricDirectory directory, Settings settings, Provisions provisions)
+Daemon::Daemon(ipc::FabricDirectory directory, Settings settings, Provisions provisions)
     : directory_(std::move(directory)),
       settings_(std::move(settings)),
       loop_([this] { shut_down(); }),
       sysfs_(files_, fabric_),
-      hosts_(loop_, fabric_, sysfs_, warnings_, inquest_, settings_.lanes),
+      hosts_(loop_, fabric_, sysfs_, warnings_, correlator_, settings_.lanes),
       site_(make_site(provisions)),
       fabric_(std::move(provisions.topology),
               {.subnet_manager = settings_.subnet_manager,
@@ -54,23 +53,25 @@ Daemon::Daemon(link::FabricDirectory directory, Settings settings, Provisions pr
                .excuses_full_hosts = true,
                .trunks = site_.get(),
                .site = provisions.site.value_or(0)},
-              hosts_, link::now()),
+              hosts_, os::now()),
       device_files_(loop_),
       // A file's mode cannot name users, so with guests the server does the choosing.
       socket_file_(loop_, files_, settings_.guests.empty() ? 0600 : 0666),
       control_(loop_, quotas_, socket_file_.listener(), settings_.guests) {
   warn_of_loose_devices(fabric_.topology(), warnings_);
-  hosts_.on_port_change([this](fabric::PortId port) {
+  hosts_.on_port_change([this](PortId port) {
     if (!fabric_.is_local(port.device)) return;
     rdma_cm_.manager.port_changed(port);
     rdma_cm_.on_change();
   });
-  rdma_cm_.on_setback = [this](why::Setback setback) { inquest_.on_setback(std::move(setback)); };
+  rdma_cm_.on_cm_error = [this](diagnosis::CmError setback) {
+    correlator_.on_cm_error(std::move(setback));
+  };
   if (site_) {
     site_->open_trunks(loop_);
     rdma_cm_.on_change = [site = site_.get()] { site->note_change(); };
-    inquest_.consult(site_->polls());
-    hosts_.queue_checks().consult(site_->polls());
+    correlator_.consult(site_->queries());
+    hosts_.queue_checks().consult(site_->queries());
   }
   std::erase_if(provisions.scenario.faults, [&](const fabric::FaultSpec& fault) {
     return !fabric_.is_local(fabric_.victim_of(fault));
@@ -89,28 +90,28 @@ std::unique_ptr<sites::Site> Daemon::make_site(const Provisions& provisions) {
   if (!provisions.site) return nullptr;
   return std::make_unique<sites::Site>(
       provisions.topology, *provisions.site, fabric_, rdma_cm_.manager, warnings_,
-      [this](const link::Json& question) { return commands::answer(*this, question); });
+      [this](const ipc::Json& question) { return commands::answer(*this, question); });
 }
 
 void Daemon::run() {
-  link::AdaptiveWait wait;
+  os::AdaptiveWait wait;
   Instant next_control{};
-  Duration interval = link::at_pace(kMinControlInterval);
+  Duration interval = os::at_pace(kMinControlInterval);
   while (!stopping_) {
-    const Instant now = link::now();
+    const Instant now = os::now();
     // Handlers read the clock for themselves, so `now` is stale once any has run.
     if (now >= next_control) {
-      interval = loop_.poll() ? link::at_pace(kMinControlInterval)
-                              : std::min(2 * interval, link::at_pace(kMaxControlInterval));
+      interval = loop_.poll() ? os::at_pace(kMinControlInterval)
+                              : std::min(2 * interval, os::at_pace(kMaxControlInterval));
       serve();
-      next_control = link::now() + interval;
+      next_control = os::now() + interval;
     } else if (step(now, captures_.hold(now))) {
       wait.reset();
     } else if (!wait.pause(now)) {
       sleep(now);
       wait.reset();
       next_control = {};
-      interval = link::at_pace(kMinControlInterval);
+      interval = os::at_pace(kMinControlInterval);
     }
   }
   flush();
@@ -128,7 +129,7 @@ bool Daemon::step(Instant now, Hold hold) {
   }
   if (site_) site_->flush(now);
   hosts_.notify(now);
-  return inquest_.review(now) || worked;
+  return correlator_.review(now) || worked;
 }
 
 Deadline Daemon::next_work(Hold hold) {
@@ -147,7 +148,7 @@ void Daemon::sleep(Instant now) {
     if (hold != Hold::kNothing || !captures_.flush() || control_.is_waiting())
       deadline = earliest(deadline, now + kRetryInterval);
     if (site_ && hold != Hold::kEverything)
-      deadline = earliest(deadline, site_->prepare_to_sleep(link::now()));
+      deadline = earliest(deadline, site_->prepare_to_sleep(os::now()));
     loop_.sleep(deadline);
   }
   hosts_.announce_waking();
@@ -160,7 +161,7 @@ void Daemon::serve() {
     return shut_down();
   }
   control_.serve(*this);
-  write_files(link::now());
+  write_files(os::now());
   if (would_end_without(0)) stop();
 }
 
@@ -177,10 +178,10 @@ Deadline Daemon::write_files(Instant now) {
 }
 
 void Daemon::flush() {
-  const Instant limit = link::now() + kFlushLimit;
-  for (unsigned steps = 0; steps < kLeastFlushSteps || link::now() < limit; ++steps) {
+  const Instant limit = os::now() + kFlushLimit;
+  for (unsigned steps = 0; steps < kLeastFlushSteps || os::now() < limit; ++steps) {
     // A slow reader of a capture must not keep the journals unread, or the last packets unsent.
-    const Instant now = link::now();
+    const Instant now = os::now();
     const Hold hold = captures_.hold(now);
     const bool is_forced = hold == Hold::kPrograms && (steps < kLeastFlushSteps || stopping_);
     if (!step(now, is_forced ? Hold::kNothing : hold)) break;
@@ -190,12 +191,12 @@ void Daemon::flush() {
 
 bool Daemon::has_explained_all() {
   flush();
-  return !inquest_.awaits_evidence();
+  return !correlator_.awaits_evidence();
 }
 
 void Daemon::start_scenario() {
   if (std::exchange(scenario_runs_, true)) return;
-  fabric_.faults().start_scenario(link::now());
+  fabric_.faults().start_scenario(os::now());
   flush();
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "fabric/faults/scenario.h"
-#include "switchd/control_server.h"
-#include "switchd/device_files.h"
-#include "switchd/hosts.h"
-#include "switchd/rank_census.h"
-#include "switchd/rdma_cm/service.h"
-#include "switchd/socket_file.h"
-#include "switchd/why/inquest.h"
+#include "switchd/attach/hosts.h"
+#include "switchd/control/control_server.h"
+#include "switchd/control/rank_census.h"
+#include "switchd/control/socket_file.h"
+#include "switchd/diagnosis/failure_correlator.h"
+#include "switchd/kernel/device_files.h"
+#include "switchd/kernel/rdma_cm/service.h"
 
 namespace ibemu::switchd {
 
@@ -18,7 +18,7 @@ class Site;
 struct Settings {
   std::string topology = "star:8";  ///< As the user wrote it.
   bool subnet_manager = true;
-  LaneSettings lanes;
+  BypassSettings lanes;
   bool transient = false;  ///< The fabric ends with its last user.
   std::optional<std::uint64_t> seed;
   std::string failures_file;
@@ -27,17 +27,17 @@ struct Settings {
 
 /// What the daemon's files have given.
 struct Provisions {
-  fabric::Topology topology;
+  Topology topology;
   std::optional<std::size_t> site;  ///< If the daemon runs only that one.
   fabric::Scenario scenario;
-  link::FileDescriptor capture;  ///< May be no descriptor.
+  os::FileDescriptor capture;  ///< May be no descriptor.
 };
 
 /// A fabric and its users, on one thread. It polls while packets move, and otherwise sleeps.
 class Daemon {
  public:
   /// The caller holds the directory's lock.
-  Daemon(link::FabricDirectory directory, Settings settings, Provisions provisions);
+  Daemon(ipc::FabricDirectory directory, Settings settings, Provisions provisions);
   ~Daemon();
 
   /// Returns after stop(), SIGINT or SIGTERM, when a transient fabric has no user left, or when
@@ -63,16 +63,16 @@ class Daemon {
   bool would_end_without(std::size_t clients) const;
 
   const Settings& settings() const { return settings_; }
-  const link::FabricDirectory& directory() const { return directory_; }
+  const ipc::FabricDirectory& directory() const { return directory_; }
   fabric::Fabric& fabric() { return fabric_; }
   Hosts& hosts() { return hosts_; }
   /// Null if the daemon runs the whole fabric.
   sites::Site* site() const { return site_.get(); }
   Captures& captures() { return captures_; }
-  const why::History& history() const { return history_; }
-  why::Watchers& watchers() { return watchers_; }
+  const diagnosis::History& history() const { return history_; }
+  diagnosis::Watchers& watchers() { return watchers_; }
   RankCensus& rank_census() { return rank_census_; }
-  const why::Inquest& inquest() const { return inquest_; }
+  const diagnosis::FailureCorrelator& correlator() const { return correlator_; }
   Sysfs& sysfs() { return sysfs_; }
   Quotas& quotas() { return quotas_; }
   const Warnings& warnings() const { return warnings_; }
@@ -91,17 +91,17 @@ class Daemon {
   /// Writes the files that are due. Returns when to call again.
   Deadline write_files(Instant now);
 
-  link::FabricDirectory directory_;
-  link::Directory files_{directory_.path()};
+  ipc::FabricDirectory directory_;
+  os::Directory files_{directory_.path()};
   Settings settings_;
   Warnings warnings_;
   Quotas quotas_{warnings_};
   EventLoop loop_;
   Captures captures_{loop_, fabric_, hosts_, warnings_};
-  why::History history_{settings_.failures_file, directory_.label(), warnings_};
+  diagnosis::History history_{settings_.failures_file, directory_.label(), warnings_};
   RankCensus rank_census_;
-  why::Watchers watchers_{loop_};
-  why::Inquest inquest_{fabric_, hosts_, captures_, history_, watchers_};
+  diagnosis::Watchers watchers_{loop_};
+  diagnosis::FailureCorrelator correlator_{fabric_, hosts_, captures_, history_, watchers_};
   Sysfs sysfs_;
   Hosts hosts_;
   std::unique_ptr<sites::Site> site_;

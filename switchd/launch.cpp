@@ -10,43 +10,43 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "fabric/topology/load.h"
-#include "link/capture_file.h"
-#include "link/control.h"
-#include "link/directory.h"
-#include "link/input_files.h"
+#include "ipc/control/control.h"
+#include "os/capture_file.h"
+#include "os/directory.h"
+#include "os/input_files.h"
+#include "topology/load.h"
 
 namespace ibemu::switchd {
 namespace {
 
-using link::checked;
-using link::FileDescriptor;
+using os::checked;
+using os::FileDescriptor;
 
-constexpr const char* kLock = link::FabricDirectory::kLock;
-constexpr const char* kLog = link::FabricDirectory::kLog;
+constexpr const char* kLock = ipc::FabricDirectory::kLock;
+constexpr const char* kLog = ipc::FabricDirectory::kLog;
 
-void require_reachable(const link::FabricDirectory& directory) {
+void require_reachable(const ipc::FabricDirectory& directory) {
   if (directory.label() == directory.path()) return;
-  throw link::Error(
+  throw os::Error(
       EINVAL, "--allow-user needs a directory that others can reach; give its path as --fabric");
 }
 
 /// Guests have to reach the socket and read their nodes' files.
-void open_to_guests(const link::Directory& files) {
+void open_to_guests(const os::Directory& files) {
   struct stat status{};
   checked(fstat(files.fd(), &status), "fstat");
   checked(fchmodat(files.fd(), ".", status.st_mode | S_IXGRP | S_IXOTH, 0), files.path().c_str());
 }
 
 /// The kernel lets go of the lock however the daemon ends, so nothing stale blocks the next one.
-FileDescriptor take_lock(const link::FabricDirectory& directory, const link::Directory& files) {
+FileDescriptor take_lock(const ipc::FabricDirectory& directory, const os::Directory& files) {
   if (const mode_t type = files.type_of(kLock); type != 0 && type != S_IFREG) files.remove(kLock);
   FileDescriptor lock = files.open(kLock, O_WRONLY | O_CREAT);
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
-  throw link::Error(EADDRINUSE,
-                    fmt::format("fabric '{}' is already running; stop it with 'ibemu down', or "
-                                "name another with --fabric",
-                                directory.label()));
+  throw os::Error(EADDRINUSE,
+                  fmt::format("fabric '{}' is already running; stop it with 'ibemu down', or "
+                              "name another with --fabric",
+                              directory.label()));
 }
 
 /// Each attached process takes five descriptors.
@@ -66,7 +66,7 @@ void occupy_standard_streams() {
 
 /// Lets go of all that was inherited, which someone may be reading to its end. This comes after
 /// the topology and the capture are opened, since either may be named as /dev/fd/N.
-void detach(const link::Directory& files) {
+void detach(const os::Directory& files) {
   const FileDescriptor log = files.create(kLog, 0600, O_APPEND);
   const FileDescriptor nothing{checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null")};
   dup2(nothing.get(), STDIN_FILENO);
@@ -80,7 +80,7 @@ void detach(const link::Directory& files) {
 }
 
 /// Leaves the directory alone if a new daemon has taken it.
-void remove_directory(const link::Directory& files, const FileDescriptor& lock) {
+void remove_directory(const os::Directory& files, const FileDescriptor& lock) {
   if (struct stat ours{}; fstat(lock.get(), &ours) != 0 || !files.holds(kLock, ours)) return;
   files.remove(kLog);
   files.remove(kLock);
@@ -88,20 +88,20 @@ void remove_directory(const link::Directory& files, const FileDescriptor& lock) 
 }
 
 void serve(const LaunchOptions& options, FileDescriptor& starter) {
-  const link::FabricDirectory directory{options.fabric};
-  Provisions provisions{.topology = link::load_topology(options.settings.topology)};
+  const ipc::FabricDirectory directory{options.fabric};
+  Provisions provisions{.topology = os::load_topology(options.settings.topology)};
   if (!options.site.empty()) provisions.site = find_site(provisions.topology, options.site);
-  provisions.scenario = link::load_scenario(provisions.topology, options.faults);
+  provisions.scenario = os::load_scenario(provisions.topology, options.faults);
   Settings settings = options.settings;
   settings.failures_file =
-      options.remove_directory ? link::unnamed_fabrics_failures() : directory.failures();
+      options.remove_directory ? ipc::unnamed_fabrics_failures() : directory.failures();
   directory.create();
-  if (options.remove_directory) link::make_private_directory(link::runtime_directory());
-  const link::Directory files{directory.path()};
+  if (options.remove_directory) ipc::make_private_directory(ipc::runtime_directory());
+  const os::Directory files{directory.path()};
   const FileDescriptor lock = take_lock(directory, files);
   if (!settings.guests.empty()) require_reachable(directory);
   // Only now, so that a start that is refused leaves an earlier capture alone.
-  if (!options.capture.empty()) provisions.capture = link::create_capture_file(options.capture);
+  if (!options.capture.empty()) provisions.capture = os::create_capture_file(options.capture);
   // Guests, and programs that have changed their user, read the nodes' files. What is private gets
   // a narrower mode of its own.
   umask(S_IWGRP | S_IWOTH);
@@ -112,7 +112,7 @@ void serve(const LaunchOptions& options, FileDescriptor& starter) {
     Daemon daemon{directory, std::move(settings), std::move(provisions)};
     if (starter) {
       Connection& first = daemon.control().adopt(std::move(starter));
-      first.socket().send(bytes_of(link::success_line(link::Json::object())));
+      first.socket().send(bytes_of(ipc::success_line(ipc::Json::object())));
     }
     daemon.run();
   }
@@ -133,7 +133,7 @@ int launch(const LaunchOptions& options) {
     return EXIT_SUCCESS;
   } catch (const std::exception& failure) {
     if (starter) {
-      link::send_with(starter.get(), bytes_of(link::failure_line(failure)), {}, 0);
+      os::send_with(starter.get(), bytes_of(ipc::failure_line(failure)), {}, 0);
     } else {
       fmt::print(stderr, "ibemu: {}\n", failure.what());
     }

@@ -2,9 +2,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "fabric/topology/text.h"
-#include "link/fabric_directory.h"
+#include "ipc/control/fabric_directory.h"
 #include "switchd/launch.h"
+#include "topology/text.h"
 
 int main(int argc, char** argv) try {
   // Left to itself, glibc raises this whenever a large block is freed, and then keeps the memory of
@@ -12,7 +12,7 @@ int main(int argc, char** argv) try {
   mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 
   ibemu::switchd::LaunchOptions options;
-  options.settings.lanes.enabled = !ibemu::link::is_switched_on("IBEMU_NO_CUT_THROUGH");
+  options.settings.lanes.enabled = !ibemu::ipc::is_switched_on("IBEMU_NO_CUT_THROUGH");
   std::string sm = "builtin";
 
   CLI::App app{"The daemon of an ibemu fabric. 'ibemu up' and 'ibemu run' start it."};
@@ -24,18 +24,18 @@ int main(int argc, char** argv) try {
   app.add_option_function<std::string>(
       "--seed",
       [&](const std::string& text) {
-        options.settings.seed = ibemu::fabric::parse_number(text);
+        options.settings.seed = ibemu::parse_number(text);
         if (!options.settings.seed) throw CLI::ValidationError("--seed", "not a whole number");
       },
       "Decides the faults' random choices");
   app.add_option("--site", options.site, "Run only this site of the topology");
   app.add_option("--allow-user", options.settings.guests, "Let these user IDs in")
       ->delimiter(',')
-      ->transform(ibemu::fabric::without_leading_zeros);
+      ->transform(ibemu::without_leading_zeros);
   app.add_option("--sm", sm, "The subnet manager")->check(CLI::IsMember({"builtin", "none"}));
   app.add_flag("!--no-cut-through", options.settings.lanes.enabled, "Forward every packet");
   app.add_option("--lane-memory", options.settings.lanes.memory_cap, "The most for lanes, in bytes")
-      ->transform(ibemu::fabric::without_leading_zeros);
+      ->transform(ibemu::without_leading_zeros);
   app.add_flag("--transient", options.settings.transient, "End with the last user");
   app.add_flag("--remove-directory", options.remove_directory, "Leave nothing behind");
   app.add_option("--starter", options.starter, "Report to this socket, and detach");

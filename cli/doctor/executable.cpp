@@ -11,9 +11,9 @@
 #include <fstream>
 
 #include "cli/doctor/isolation.h"
-#include "fabric/topology/text.h"
-#include "link/error.h"
-#include "link/fabric_directory.h"
+#include "ipc/control/fabric_directory.h"
+#include "os/error.h"
+#include "topology/text.h"
 
 namespace ibemu::cli {
 namespace {
@@ -32,20 +32,20 @@ bool can_run(const fs::path& path) {
 /// As execvp() does.
 std::string search_path(const std::string& command) {
   if (command.find('/') != std::string::npos) return command;
-  const std::string_view path = link::environment("PATH");
-  for (const std::string_view folder : fabric::split(path.empty() ? "/bin:/usr/bin" : path, ':')) {
+  const std::string_view path = ipc::environment("PATH");
+  for (const std::string_view folder : split(path.empty() ? "/bin:/usr/bin" : path, ':')) {
     const fs::path candidate = fs::path{folder.empty() ? "." : folder} / command;
     if (can_run(candidate)) return candidate;
   }
-  throw link::Error(ENOENT, fmt::format("'{}' is not on the PATH", command));
+  throw os::Error(ENOENT, fmt::format("'{}' is not on the PATH", command));
 }
 
 std::ifstream open_to_run(const std::string& path) {
   if (access(path.c_str(), F_OK) != 0 && errno != EACCES)
-    throw link::Error(ENOENT, fmt::format("there is no file '{}'", path));
-  if (!can_run(path)) throw link::Error(EACCES, path + " is not a file that you may run");
+    throw os::Error(ENOENT, fmt::format("there is no file '{}'", path));
+  if (!can_run(path)) throw os::Error(EACCES, path + " is not a file that you may run");
   std::ifstream file{path, std::ios::binary};
-  if (!file) throw link::Error(EPERM, path + " may be run, but not read");
+  if (!file) throw os::Error(EPERM, path + " may be run, but not read");
   return file;
 }
 
@@ -68,10 +68,10 @@ std::string text_at(std::ifstream& file, std::uint64_t offset) {
 /// Of a #! line. `env NAME` stands for NAME.
 std::string interpreter_in(std::string_view line, const std::string& path) {
   if (line.ends_with('\r'))
-    throw link::Error(ENOEXEC, path + " has Windows line ends, which spoil its #! line");
-  line = fabric::trim(line);
+    throw os::Error(ENOEXEC, path + " has Windows line ends, which spoil its #! line");
+  line = trim(line);
   const std::string_view program = line.substr(0, line.find_first_of(" \t"));
-  const std::string argument{fabric::trim(line.substr(program.size()))};
+  const std::string argument{trim(line.substr(program.size()))};
   const bool is_name = !argument.empty() && argument.find_first_of(" \t=") == std::string::npos &&
                        !argument.starts_with('-');
   return program.ends_with("/env") && is_name ? search_path(argument) : std::string{program};
@@ -89,14 +89,14 @@ std::optional<std::string> script_interpreter(std::ifstream& file, const std::st
 Executable read_elf(std::ifstream& file, const std::string& path) {
   const auto header = read_at<Elf64_Ehdr>(file, 0);
   const bool is_elf = file && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
-  if (!is_elf) throw link::Error(ENOEXEC, path + " is neither a program in ELF nor a #! script");
+  if (!is_elf) throw os::Error(ENOEXEC, path + " is neither a program in ELF nor a #! script");
   Executable found{.path = path,
                    .is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64,
                    .machine = header.e_machine};
   if (!found.is_64_bit || header.e_ident[EI_DATA] != ELFDATA2LSB) return found;
   for (unsigned index = 0; index < header.e_phnum; ++index) {
     const auto segment = read_at<Elf64_Phdr>(file, header.e_phoff + index * sizeof(Elf64_Phdr));
-    if (!file) throw link::Error(ENOEXEC, path + " is cut short");
+    if (!file) throw os::Error(ENOEXEC, path + " is cut short");
     if (segment.p_type == PT_INTERP) found.loader = text_at<PATH_MAX>(file, segment.p_offset);
   }
   return found;
@@ -119,7 +119,7 @@ Executable Executable::find(const std::string& command) {
     if (!interpreter) return read_elf(file, path);
     path = *interpreter;
   }
-  throw link::Error(ENOEXEC, fmt::format("the #! lines of '{}' lead to no program", command));
+  throw os::Error(ENOEXEC, fmt::format("the #! lines of '{}' lead to no program", command));
 }
 
 bool Executable::is_native() const { return is_64_bit && machine == ourselves().machine; }
@@ -146,11 +146,11 @@ std::map<std::string, std::string> Executable::libraries() const {
   // Its lines are "SONAME => FILE (ADDRESS)", or "SONAME => not found".
   constexpr std::string_view kArrow = " => ";
   std::map<std::string, std::string> files;
-  for (const std::string_view line : fabric::split(listing, '\n')) {
+  for (const std::string_view line : split(listing, '\n')) {
     const std::size_t arrow = line.find(kArrow);
     if (arrow == std::string_view::npos) continue;
     const std::string_view place = line.substr(arrow + kArrow.size());
-    files.emplace(fabric::trim(line.substr(0, arrow)),
+    files.emplace(trim(line.substr(0, arrow)),
                   place.ends_with(')') ? place.substr(0, place.rfind(" (")) : "");
   }
   return files;

@@ -8,17 +8,17 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/doctor/checks.h"
-#include "link/control.h"
+#include "ipc/control/control.h"
 
 namespace ibemu::cli {
 namespace {
 
-using link::FabricDirectory;
+using ipc::FabricDirectory;
 
 constexpr timeval kAnswerTimeout{.tv_sec = 5};
 
 bool is_locked(const FabricDirectory& fabric) {
-  const link::FileDescriptor lock{
+  const os::FileDescriptor lock{
       open(fabric.lock().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
   return lock && flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
 }
@@ -27,10 +27,10 @@ bool is_locked(const FabricDirectory& fabric) {
 std::optional<std::string> fault_of_directory(const FabricDirectory& fabric) try {
   const std::filesystem::path path = fabric.path();
   if (std::filesystem::exists(path)) {
-    link::make_private_directory(path);
+    ipc::make_private_directory(path);
   } else if (fabric.label() == fabric.path()) {
     const std::string failure = "cannot make the directory " + fabric.path();
-    link::checked(access(path.parent_path().c_str(), W_OK), failure.c_str());
+    os::checked(access(path.parent_path().c_str(), W_OK), failure.c_str());
   }
   return std::nullopt;
 } catch (const std::system_error& refusal) {
@@ -70,12 +70,12 @@ bool is_stopped(pid_t pid) {
 }
 
 /// After a call has failed: whether the daemon has neither answered nor hung up.
-bool is_silent(const link::ControlClient& daemon) {
+bool is_silent(const ipc::ControlClient& daemon) {
   char byte = 0;
   return recv(daemon.fd(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
 
-Finding describe(const FabricDirectory& fabric, const link::Json& about) {
+Finding describe(const FabricDirectory& fabric, const ipc::Json& about) {
   const std::string release = about.at("release");
   if (release != IBEMU_VERSION) {
     return Finding::note(
@@ -88,21 +88,21 @@ Finding describe(const FabricDirectory& fabric, const link::Json& about) {
                                  about.at("topology").get<std::string>(), about.at("pid").dump()));
 }
 
-Finding question(const FabricDirectory& fabric, link::ControlClient daemon) {
+Finding question(const FabricDirectory& fabric, ipc::ControlClient daemon) {
   // A daemon in another PID namespace has no number here.
-  const pid_t pid = link::peer_of(daemon.fd()).pid;
+  const pid_t pid = os::peer_of(daemon.fd()).pid;
   const std::string who = fmt::format("the daemon of '{}'{}", fabric.label(),
                                       pid == 0 ? "" : fmt::format(" (process {})", pid));
   if (is_stopped(pid)) {
     return Finding::problem("stopped", who + " is stopped, and every program on it waits",
                             fmt::format("Let it go on with 'kill -CONT {}'.", pid));
   }
-  link::checked(
+  os::checked(
       setsockopt(daemon.fd(), SOL_SOCKET, SO_RCVTIMEO, &kAnswerTimeout, sizeof kAnswerTimeout),
       "setsockopt");
   try {
     return describe(fabric, daemon.call("status", {{"brief", true}}).at("fabric"));
-  } catch (const link::Error& failure) {
+  } catch (const os::Error& failure) {
     if (failure.code() != std::errc::no_such_device || !is_silent(daemon)) throw;
     return Finding::problem(
         "no-answer", fmt::format("{} has not answered in {} s", who, kAnswerTimeout.tv_sec),
@@ -111,7 +111,7 @@ Finding question(const FabricDirectory& fabric, link::ControlClient daemon) {
   }
 }
 
-Finding explain_refusal(const link::Error& refusal) {
+Finding explain_refusal(const os::Error& refusal) {
   switch (refusal.code().value()) {
     case EACCES:
       return Finding::problem(
@@ -134,23 +134,23 @@ Finding check_fabric(const std::string& name) {
   try {
     const FabricDirectory fabric{name};
     try {
-      return question(fabric, link::ControlClient{fabric});
-    } catch (const link::Error& failure) {
+      return question(fabric, ipc::ControlClient{fabric});
+    } catch (const os::Error& failure) {
       if (failure.code() != std::errc::no_such_device) throw;
       return explain_absence(fabric);
     }
-  } catch (const link::Error& refusal) {
+  } catch (const os::Error& refusal) {
     return explain_refusal(refusal);
   }
 }
 
 Finding check_environment() {
-  if (link::environment("LD_PRELOAD").find("libibemu.so") == std::string_view::npos) {
+  if (ipc::environment("LD_PRELOAD").find("libibemu.so") == std::string_view::npos) {
     return Finding::note("not-preloaded", "programs that this shell starts are on no node",
                          "Start them with 'ibemu run', or first do: eval \"$(ibemu env)\"");
   }
   try {
-    link::request_node_root();
+    ipc::request_node_root();
     return Finding::ok("programs that this shell starts are on a node");
   } catch (const std::system_error& refusal) {
     return Finding::problem("no-node", refusal.what(),

@@ -1,12 +1,12 @@
 // Whether ibemu's own parts are there, with the libraries that they need.
-#include "cli/installation.h"
+#include "cli/launch/installation.h"
 
 #include <dlfcn.h>
 
 #include <system_error>
 
 #include "cli/doctor/checks.h"
-#include "link/trunk/dpdk/module.h"
+#include "trunk/dpdk/module.h"
 
 namespace ibemu::cli {
 
@@ -24,7 +24,7 @@ Finding check_installation() {
 
 Finding check_dpdk() {
   try {
-    link::trunk::load_dpdk_module();
+    trunk::load_dpdk_module();
     return Finding::ok("the module for DPDK trunks loads");
   } catch (const std::system_error& failure) {
     return Finding::note("unavailable", failure.what(), "Only DPDK trunks need it.");

@@ -10,8 +10,8 @@
 #include <cstring>
 #include <optional>
 
-#include "link/error.h"
-#include "link/unix_socket.h"
+#include "os/error.h"
+#include "os/unix_socket.h"
 
 namespace ibemu::cli {
 namespace {
@@ -41,20 +41,20 @@ std::optional<std::string> read_to_end(int fd, Clock::time_point limit) {
 }  // namespace
 
 std::string run_apart(const std::function<void(int)>& work, std::chrono::seconds patience) {
-  auto [ours, theirs] = link::socket_pair(SOCK_STREAM);
-  const pid_t child = link::checked(fork(), "fork");
+  auto [ours, theirs] = os::socket_pair(SOCK_STREAM);
+  const pid_t child = os::checked(fork(), "fork");
   if (child == 0) act_as_child(work, theirs.get());
   theirs = {};
 
   const std::optional<std::string> output = read_to_end(ours.get(), Clock::now() + patience);
   if (!output) {
     kill(child, SIGKILL);  // It is not waited for: on a dead file system, even this may not end it.
-    throw link::Error(ETIMEDOUT, fmt::format("it did not end in {} s", patience.count()));
+    throw os::Error(ETIMEDOUT, fmt::format("it did not end in {} s", patience.count()));
   }
   int status = 0;
   waitpid(child, &status, 0);
   if (WIFSIGNALED(status))
-    throw link::Error(ECHILD, fmt::format("it died: {}", strsignal(WTERMSIG(status))));
+    throw os::Error(ECHILD, fmt::format("it died: {}", strsignal(WTERMSIG(status))));
   return *output;
 }
 

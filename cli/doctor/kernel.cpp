@@ -4,8 +4,8 @@
 #include <sys/utsname.h>
 
 #include "cli/doctor/checks.h"
-#include "link/file_descriptor.h"
-#include "link/trunk/udp/socket_io.h"
+#include "os/file_descriptor.h"
+#include "trunk/udp/socket_io.h"
 
 namespace ibemu::cli {
 
@@ -22,10 +22,10 @@ Finding check_kernel() {
 }
 
 Finding check_io_uring() {
-  const link::FileDescriptor unbound{
-      link::checked(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
+  const os::FileDescriptor unbound{
+      os::checked(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
   try {
-    link::trunk::make_uring_io(unbound.get());
+    trunk::make_uring_io(unbound.get());
     return Finding::ok("UDP trunks can use it");
   } catch (const std::system_error& refusal) {
     return Finding::note(

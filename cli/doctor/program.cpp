@@ -12,7 +12,7 @@
 
 #include "cli/doctor/checks.h"
 #include "cli/doctor/executable.h"
-#include "link/file_descriptor.h"
+#include "os/file_descriptor.h"
 
 namespace ibemu::cli {
 namespace {
@@ -21,8 +21,8 @@ namespace {
 std::optional<Finding> find_privilege(const std::string& path) {
   struct stat file{};
   struct statvfs mount{};
-  link::checked(stat(path.c_str(), &file), path.c_str());
-  link::checked(statvfs(path.c_str(), &mount), path.c_str());
+  os::checked(stat(path.c_str(), &file), path.c_str());
+  os::checked(statvfs(path.c_str(), &mount), path.c_str());
   if ((mount.f_flag & ST_NOSUID) != 0) return std::nullopt;
 
   const auto found = [&](const char* cause, const char* property) {

@@ -4,8 +4,8 @@
 
 #include "cli/doctor/checks.h"
 #include "cli/doctor/executable.h"
-#include "link/error.h"
-#include "link/fabric_directory.h"
+#include "ipc/control/fabric_directory.h"
+#include "os/error.h"
 #include "provider/abi/library.h"
 
 namespace ibemu::cli {
@@ -40,12 +40,12 @@ Finding check_rdma_core(const std::optional<std::string>& command) {
   }
   try {
     abi::recognise(handle);
-  } catch (const link::Error& refusal) {
+  } catch (const os::Error& refusal) {
     return Finding::problem("unknown-abi", refusal.what(),
                             "Put one of those releases on LD_LIBRARY_PATH, or for a later one get "
                             "a later ibemu.");
   }
-  if (const std::string_view root = link::environment("SYSFS_PATH");
+  if (const std::string_view root = ipc::environment("SYSFS_PATH");
       !root.empty() && root != "/sys" && root != "/sys/") {
     return Finding::problem(
         "sysfs-path", fmt::format("SYSFS_PATH makes libibverbs look for adapters in '{}'", root),

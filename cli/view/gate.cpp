@@ -5,15 +5,15 @@
 
 #include <array>
 
-#include "fabric/topology/text.h"
-#include "link/file_descriptor.h"
+#include "os/file_descriptor.h"
+#include "topology/text.h"
 
 namespace ibemu::cli::web {
 namespace {
 
 std::string random_token() {
   std::array<std::uint8_t, 16> bytes;
-  link::checked(getentropy(bytes.data(), bytes.size()), "cannot make up a token");
+  os::checked(getentropy(bytes.data(), bytes.size()), "cannot make up a token");
   return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
@@ -29,7 +29,7 @@ bool starts_with_secret(std::string_view text, std::string_view secret) {
 /// tunnels.
 bool names_loopback(std::string_view host) {
   const std::size_t colon = host.rfind(':');
-  if (colon != std::string_view::npos && fabric::parse_number(host.substr(colon + 1)))
+  if (colon != std::string_view::npos && parse_number(host.substr(colon + 1)))
     host = host.substr(0, colon);
   return host == "127.0.0.1" || host == "localhost" || host == "[::1]";
 }

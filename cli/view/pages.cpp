@@ -5,13 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/view/assets.h"
-#include "link/clock.h"
-#include "link/control.h"
+#include "ipc/control/control.h"
+#include "os/clock.h"
 
 namespace ibemu::cli::web {
 namespace {
 
-using link::Json;
+using ipc::Json;
 
 constexpr std::string_view kApi = "api/";
 /// The page needs no more, so its token gives no more.
@@ -24,20 +24,20 @@ constexpr std::chrono::seconds kPatience{8};
 
 /// Each call has a connection of its own. So the page keeps no fabric alive, and finds the next
 /// one of that name.
-Json call(const link::FabricDirectory& fabric, std::string_view command, Json arguments) {
-  link::ControlClient daemon{fabric};
+Json call(const ipc::FabricDirectory& fabric, std::string_view command, Json arguments) {
+  ipc::ControlClient daemon{fabric};
   const timeval limit{.tv_sec = kPatience.count()};
   setsockopt(daemon.fd(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-  const Instant start = link::now();
+  const Instant start = os::now();
   try {
     return daemon.call(command, std::move(arguments));
-  } catch (const link::Error&) {
-    if (link::now() - start < kPatience) throw;
-    throw link::Error(ETIMEDOUT, "fabric '" + fabric.label() + "' does not answer");
+  } catch (const os::Error&) {
+    if (os::now() - start < kPatience) throw;
+    throw os::Error(ETIMEDOUT, "fabric '" + fabric.label() + "' does not answer");
   }
 }
 
-Response pass_on(const link::FabricDirectory& fabric, std::string_view command,
+Response pass_on(const ipc::FabricDirectory& fabric, std::string_view command,
                  const Request& request) {
   if (std::ranges::count(kCommands, command) == 0)
     return {Status::kNotFound, "The page has no such command.\n"};
@@ -47,9 +47,9 @@ Response pass_on(const link::FabricDirectory& fabric, std::string_view command,
 
   Response response{.type = "application/json"};
   try {
-    response.body = link::success_line(call(fabric, command, std::move(arguments)));
+    response.body = ipc::success_line(call(fabric, command, std::move(arguments)));
   } catch (const std::exception& failure) {
-    response.body = link::failure_line(failure);
+    response.body = ipc::failure_line(failure);
   }
   return response;
 }
@@ -62,8 +62,7 @@ const char* type_of(std::string_view file) {
 
 }  // namespace
 
-Response answer(const link::FabricDirectory& fabric, std::string_view path,
-                const Request& request) {
+Response answer(const ipc::FabricDirectory& fabric, std::string_view path, const Request& request) {
   if (path.starts_with(kApi)) return pass_on(fabric, path.substr(kApi.size()), request);
   const auto asset = std::ranges::find(assets(), path.empty() ? "index.html" : path, &Asset::name);
   if (asset == assets().end()) return {Status::kNotFound, "The page has no such file.\n"};

@@ -7,7 +7,7 @@
 #include <boost/beast/http.hpp>
 #include <utility>
 
-#include "link/error.h"
+#include "os/error.h"
 
 namespace ibemu::cli::web {
 namespace {
@@ -95,9 +95,9 @@ class Session : public std::enable_shared_from_this<Session> {
 tcp::acceptor listen_on_loopback(asio::io_context& context, std::uint16_t port) try {
   return tcp::acceptor{context, {asio::ip::address_v4::loopback(), port}};
 } catch (const boost::system::system_error& failure) {
-  throw link::Error(failure.code().value(), "cannot listen on port " + std::to_string(port) + ": " +
-                                                failure.code().message() +
-                                                "; without --port, any free one is taken");
+  throw os::Error(failure.code().value(), "cannot listen on port " + std::to_string(port) + ": " +
+                                              failure.code().message() +
+                                              "; without --port, any free one is taken");
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ Duration sending_time(const Port& port, std::size_t size) {
   return Duration{divide_rounding_up(bits * 1000, data_rate_mbps(port.info.width, port.speed()))};
 }
 
-bool peer_is_up_to_date(const Lane& lane) {
+bool peer_is_up_to_date(const VirtualLane& lane) {
   if (lane.port.trunk) return lane.repeats_left == 0;
   return lane.peer->credit.fccl() == lane.buffer.fccl() &&
          lane.peer->buffer.abr() == lane.credit.fctbs();
@@ -35,7 +35,7 @@ bool DataPlane::transmit(Port& out, Transit& packet) {
 
   counters.xmit_data_packets += packet.headers.bth.dest_qp.is_management() ? 0 : 1;
   counters.xmit_multicast_packets += packet.is_multicast() ? 1 : 0;
-  Lane& lane = *out.lanes[packet.vl().value];
+  VirtualLane& lane = *out.lanes[packet.vl().value];
   lane.credit.spend(packet.blocks());
   lane.starved_since.reset();
   if (!time_scale_) return true;
@@ -89,9 +89,10 @@ void DataPlane::run(Event& event) {
   }
 }
 
-Lane& DataPlane::open_lane(Port& port, Vl vl) {
-  Lane& near = *(port.lanes[vl.value] = std::make_unique<Lane>(port, vl, pool_));
-  Lane& far = *(port.peer->lanes[vl.value] = std::make_unique<Lane>(*port.peer, vl, pool_));
+VirtualLane& DataPlane::open_lane(Port& port, Vl vl) {
+  VirtualLane& near = *(port.lanes[vl.value] = std::make_unique<VirtualLane>(port, vl, pool_));
+  VirtualLane& far =
+      *(port.peer->lanes[vl.value] = std::make_unique<VirtualLane>(*port.peer, vl, pool_));
   near.peer = &far;
   far.peer = &near;
   if (port.trunk) return near;
@@ -102,7 +103,7 @@ Lane& DataPlane::open_lane(Port& port, Vl vl) {
 }
 
 /// The lane's buffer has changed. Its peer hears at once if that matters, and otherwise soon.
-void DataPlane::report_credit(Lane& lane) {
+void DataPlane::report_credit(VirtualLane& lane) {
   if (!lane.port.is_up()) return;
   if (reports_every_packet_ ? lane.buffer.has_news() : lane.buffer.has_urgent_news()) {
     send_flow_control(lane);
@@ -110,7 +111,7 @@ void DataPlane::report_credit(Lane& lane) {
   list_as_stale(lane);
 }
 
-wire::FlowControl DataPlane::announce_credit(Lane& lane) {
+wire::FlowControl DataPlane::announce_credit(VirtualLane& lane) {
   using Op = wire::FlowControl::Op;
   // What a fault holds up on its way to another site has not reached that site's buffer.
   const unsigned held = lane.port.trunk ? lane.peer->buffer.occupied() : 0;
@@ -124,7 +125,7 @@ wire::FlowControl DataPlane::announce_credit(Lane& lane) {
 }
 
 /// Every flow-control packet of a working link leaves a port here.
-void DataPlane::send_flow_control(Lane& lane) {
+void DataPlane::send_flow_control(VirtualLane& lane) {
   Port& out = lane.port;
   const wire::FlowControl packet = announce_credit(lane);
   if (out.peer->interference && loses_flow_control(*out.peer, lane.vl)) {
@@ -140,7 +141,7 @@ void DataPlane::send_flow_control(Lane& lane) {
 
 void DataPlane::receive_flow_control(Port& in, const wire::FlowControl& packet) {
   if (in.device.is_remote) return trunks_->send(in.peer->id, packet);
-  Lane& lane = *in.lanes[packet.vl.value];
+  VirtualLane& lane = *in.lanes[packet.vl.value];
   lane.credit.set_limit(packet.fccl);
   if (lane.buffer.abr() != packet.fctbs) {
     lane.buffer.synchronise(packet.fctbs);
@@ -153,7 +154,7 @@ void DataPlane::receive_flow_control(Port& in, const wire::FlowControl& packet) 
   if (!lane.queue.empty()) wake(in);
 }
 
-void DataPlane::list_as_stale(Lane& lane) {
+void DataPlane::list_as_stale(VirtualLane& lane) {
   lane.repeats_left = kRepeatsOnTrunk;
   if (lane.listed_as_stale) return;
   lane.listed_as_stale = true;
@@ -163,24 +164,24 @@ void DataPlane::list_as_stale(Lane& lane) {
 
 /// Hardware repeats its flow-control packets for ever. We stop once they would tell nothing new.
 void DataPlane::refresh_stale_lanes() {
-  const auto settled = [](const Lane& lane) {
+  const auto settled = [](const VirtualLane& lane) {
     return !lane.port.is_up() || peer_is_up_to_date(lane);
   };
   // NOLINTNEXTLINE(modernize-loop-convert): a packet can add its receiver to the list.
   for (std::size_t i = 0, count = stale_.size(); i < count; ++i) {
-    Lane& lane = *stale_[i];
+    VirtualLane& lane = *stale_[i];
     if (settled(lane)) continue;
     if (lane.port.trunk) --lane.repeats_left;
     send_flow_control(lane);
   }
-  std::erase_if(stale_, [&](Lane* lane) {
+  std::erase_if(stale_, [&](VirtualLane* lane) {
     lane->listed_as_stale = !settled(*lane);
     return !lane->listed_as_stale;
   });
   next_refresh_ = now_ + std::max(kRefreshPeriod, scaled(kRefreshPeriod));
 }
 
-void DataPlane::begin_stall(Lane& lane, unsigned blocks) {
+void DataPlane::begin_stall(VirtualLane& lane, unsigned blocks) {
   if (std::exchange(lane.wanted_blocks, blocks) > 0) return;
   lane.stalled_since = now_;
   if (!lane.starved_since) lane.starved_since = now_;
@@ -188,7 +189,7 @@ void DataPlane::begin_stall(Lane& lane, unsigned blocks) {
   if (lane.port.interference) count_injected_stall(lane);
 }
 
-void DataPlane::end_stall(Lane& lane) {
+void DataPlane::end_stall(VirtualLane& lane) {
   if (std::exchange(lane.wanted_blocks, 0) == 0) return;
   lane.port.counters.credit_wait += now_ - lane.stalled_since;
 }

@@ -56,7 +56,7 @@ bool DataPlane::send(Instant now, Port& adapter, Bytes bytes) {
   if (adapter.owns(packet.headers.lrh.dlid)) return loop_back(adapter, packet);
 
   // With pacing, packets queue for the cable, but never more of them than there is credit for.
-  Lane& lane = lane_of(adapter, packet.vl());
+  VirtualLane& lane = lane_of(adapter, packet.vl());
   if (lane.available_credit() < lane.queued_blocks + packet.blocks()) {
     if (lane.queue.empty()) begin_stall(lane, packet.blocks());
     return false;

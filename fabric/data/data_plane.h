@@ -33,7 +33,7 @@ class DataPlane {
   std::deque<Device>& devices() { return devices_; }
   void set_tap(Tap* tap) {
     tap_ = tap;
-    if (tap != nullptr) hosts_.shortcuts_ended();
+    if (tap != nullptr) hosts_.bypass_routes_ended();
   }
 
   /// As Fabric's functions of the same names.
@@ -72,11 +72,11 @@ class DataPlane {
   void repeat_credit(Instant now, Port& port);
 
   /// As Fabric's functions of the same names, but blind to faults.
-  std::string_view obstacle_to_shortcuts();
-  std::optional<Shortcut> find_shortcut(Port& from, const Flow& flow);
+  std::string_view obstacle_to_bypass();
+  std::optional<BypassRoute> find_bypass_route(Port& from, const Flow& flow);
   Serial serial() const { return Serial{packets_taken_}; }
-  bool holds_packets_before(Serial serial, const Shortcut& shortcut);
-  void count(const Shortcut& shortcut, Tally tally);
+  bool holds_packets_before(Serial serial, const BypassRoute& shortcut);
+  void count(const BypassRoute& shortcut, Tally tally);
   /// Something that forwarding depends on may have changed.
   void note_new_tables();
 
@@ -93,55 +93,55 @@ class DataPlane {
   // Packets from port to port: forwarding.cpp.
   void carry(Port* out, Transit& packet);
   Port* receive(Port& in, Transit& packet);
-  static Lane* count_arrival(Port& in, const Transit& packet);
+  static VirtualLane* count_arrival(Port& in, const Transit& packet);
   static std::optional<DropReason> screen(const Port& in, const Transit& packet);
-  Port* admit(Port& in, Lane* lane, Transit& packet);
-  Port* take_in(Port& in, Lane* lane, Transit& packet);
-  Port* relay(Port& in, Lane* lane, Transit& packet);
+  Port* admit(Port& in, VirtualLane* lane, Transit& packet);
+  Port* take_in(Port& in, VirtualLane* lane, Transit& packet);
+  Port* relay(Port& in, VirtualLane* lane, Transit& packet);
   Port* route(Port& in, Transit& packet);
   Port& choose_adaptively(Port& in, Port& fixed, Transit& packet);
-  void replicate(Port& in, Lane* lane, const Transit& packet);
+  void replicate(Port& in, VirtualLane* lane, const Transit& packet);
   std::optional<DropReason> prepare_exit(const Port& out, std::uint8_t input,
                                          Transit& packet) const;
-  void deliver(Port& arrival, Lane* lane, Transit& packet);
+  void deliver(Port& arrival, VirtualLane* lane, Transit& packet);
   bool hand_over(Port& arrival, const Transit& packet);
   bool loop_back(Port& port, Transit& packet);
   void discard(Port& out, DropReason reason, Bytes bytes);
 
   // Waiting, arbitration and lifetimes: queues.cpp.
-  Port* leave_or_wait(Port& out, Lane* source, Transit& packet);
-  bool can_leave(const Lane& lane, const Transit& packet) const;
-  void enqueue(Lane& lane, Lane* source, Transit& packet);
-  void store(PacketQueue& queue, Lane* source, Transit& packet);
+  Port* leave_or_wait(Port& out, VirtualLane* source, Transit& packet);
+  bool can_leave(const VirtualLane& lane, const Transit& packet) const;
+  void enqueue(VirtualLane& lane, VirtualLane* source, Transit& packet);
+  void store(PacketQueue& queue, VirtualLane* source, Transit& packet);
   void vacate(Transit& packet);
-  Transit dequeue(Lane& lane);
+  Transit dequeue(VirtualLane& lane);
   void wake(Port& port);
   void serve(Port& port);
   void serve_ready_ports();
   Deadline lifetime(std::uint8_t exponent, Instant from) const;
-  Deadline expiry(const Lane& lane) const;
+  Deadline expiry(const VirtualLane& lane) const;
   void expire_packets();
-  void expire_head(Lane& lane);
+  void expire_head(VirtualLane& lane);
 
   // Cables and their flow control: cables.cpp.
-  Lane& lane_of(Port& port, Vl vl) {
-    Lane* lane = port.lanes[vl.value].get();
+  VirtualLane& lane_of(Port& port, Vl vl) {
+    VirtualLane* lane = port.lanes[vl.value].get();
     return lane != nullptr ? *lane : open_lane(port, vl);
   }
-  Lane& open_lane(Port& port, Vl vl);
+  VirtualLane& open_lane(Port& port, Vl vl);
   bool transmit(Port& out, Transit& packet);
   void show_to_tap(const Port& out, const Transit& packet);
   void fly(Port& out, Transit& packet);
   bool run_events();
   void run(Event& event);
-  void report_credit(Lane& lane);
-  wire::FlowControl announce_credit(Lane& lane);
-  void send_flow_control(Lane& lane);
+  void report_credit(VirtualLane& lane);
+  wire::FlowControl announce_credit(VirtualLane& lane);
+  void send_flow_control(VirtualLane& lane);
   void receive_flow_control(Port& in, const wire::FlowControl& packet);
-  void list_as_stale(Lane& lane);
+  void list_as_stale(VirtualLane& lane);
   void refresh_stale_lanes();
-  void begin_stall(Lane& lane, unsigned blocks);
-  void end_stall(Lane& lane);
+  void begin_stall(VirtualLane& lane, unsigned blocks);
+  void end_stall(VirtualLane& lane);
   static void bring_up(Port& port);
   void take_down(Port& port);
 
@@ -165,7 +165,7 @@ class DataPlane {
   void release(Port& out, Instant until);
   static bool loses_flow_control(Port& in, Vl vl);
   void update_withheld_credit(Port& port);
-  static void count_injected_stall(const Lane& lane);
+  static void count_injected_stall(const VirtualLane& lane);
 
   Duration scaled(Duration duration) const;
 
@@ -187,10 +187,10 @@ class DataPlane {
   Instant cable_time_;
   std::pmr::multimap<Instant, Event> events_;
 
-  std::pmr::list<Port*> ready_;  ///< Ports that may be able to send.
-  std::vector<Lane*> stale_;     ///< Lanes whose peer may have an old view of their counters.
+  std::pmr::list<Port*> ready_;      ///< Ports that may be able to send.
+  std::vector<VirtualLane*> stale_;  ///< Lanes whose peer may have an old view of their counters.
   Instant next_refresh_;
-  std::vector<Lane*> mortal_;  ///< Lanes that may hold packets with a lifetime.
+  std::vector<VirtualLane*> mortal_;  ///< Lanes that may hold packets with a lifetime.
   Deadline next_expiry_;
   std::size_t waiting_packets_ = 0;
 

@@ -43,7 +43,7 @@ unsigned buffer_blocks(const DeviceSpec& spec) {
                             wire::credit_cost(size_of(spec.mtu) + wire::kMaxOverhead));
 }
 
-Lane::Lane(Port& owner, Vl number, std::pmr::memory_resource& pool)
+VirtualLane::VirtualLane(Port& owner, Vl number, std::pmr::memory_resource& pool)
     : port(owner),
       vl(number),
       queue(&pool),

@@ -24,12 +24,12 @@ struct Port;
 unsigned buffer_blocks(const DeviceSpec& spec);
 
 /// One data VL of one port. Except on a trunk, it exists only once a packet has used it.
-struct Lane {
-  Lane(Port& owner, Vl number, std::pmr::memory_resource& pool);
+struct VirtualLane {
+  VirtualLane(Port& owner, Vl number, std::pmr::memory_resource& pool);
 
   Port& port;
   Vl vl;
-  Lane* peer = nullptr;
+  VirtualLane* peer = nullptr;
 
   SendCredit credit;
   /// Packets that wait to leave. Each still occupies the buffer of the lane that it came in by,
@@ -111,7 +111,7 @@ struct Port {
   std::map<std::uint8_t, wire::SlToVlTable> sl_to_vl_by_input;  ///< Exceptions, in a switch.
   VlArbiter arbiter;
 
-  std::array<std::unique_ptr<Lane>, kMaxDataVls> lanes;
+  std::array<std::unique_ptr<VirtualLane>, kMaxDataVls> lanes;
   Instant busy_until = Instant::min();  ///< With pacing: when its latest packet will have left.
   bool listed_as_ready = false;
   PortCounters counters;
@@ -143,7 +143,7 @@ struct Port {
   void lose_power();
 };
 
-inline unsigned Lane::available_credit() const {
+inline unsigned VirtualLane::available_credit() const {
   return port.withheld_vls[vl.value] ? 0 : credit.available();
 }
 

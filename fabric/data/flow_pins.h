@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 #include "wire/packet.h"
 
 namespace ibemu::fabric {

@@ -25,7 +25,7 @@ bool may_leave(const Port& port, PKey pkey) { return may_enter(port, PKey{pkey.p
 
 int free_credit(Port& port, Vl vl) {
   if (vl.value >= kMaxDataVls) return 0;
-  const Lane* lane = port.lanes[vl.value].get();
+  const VirtualLane* lane = port.lanes[vl.value].get();
   if (lane == nullptr) return wire::kMaxCreditBlocks;
   // Ports are compared by how much they have tied up, since their peers' buffers may differ.
   const unsigned most = lane->peer->buffer.full_credit();
@@ -45,7 +45,7 @@ Port* DataPlane::receive(Port& in, Transit& packet) {
 }
 
 /// Returns the packet's lane, which an SMP does not have.
-Lane* DataPlane::count_arrival(Port& in, const Transit& packet) {
+VirtualLane* DataPlane::count_arrival(Port& in, const Transit& packet) {
   PortCounters& counters = in.counters;
   ++counters.rcv_packets;
   counters.rcv_bytes += packet.bytes().size();
@@ -53,7 +53,7 @@ Lane* DataPlane::count_arrival(Port& in, const Transit& packet) {
 
   counters.rcv_data_packets += packet.headers.bth.dest_qp.is_management() ? 0 : 1;
   counters.rcv_multicast_packets += packet.is_multicast() ? 1 : 0;
-  Lane* lane = in.lanes[packet.vl().value].get();
+  VirtualLane* lane = in.lanes[packet.vl().value].get();
   lane->buffer.count_arrival(packet.blocks());
   return lane;
 }
@@ -68,7 +68,7 @@ std::optional<DropReason> DataPlane::screen(const Port& in, const Transit& packe
   return std::nullopt;
 }
 
-Port* DataPlane::admit(Port& in, Lane* lane, Transit& packet) {
+Port* DataPlane::admit(Port& in, VirtualLane* lane, Transit& packet) {
   if (in.device.is_remote) {
     send_on_trunk(*in.peer, packet);
     return nullptr;
@@ -89,7 +89,7 @@ Port* DataPlane::admit(Port& in, Lane* lane, Transit& packet) {
   return out;
 }
 
-Port* DataPlane::take_in(Port& in, Lane* lane, Transit& packet) {
+Port* DataPlane::take_in(Port& in, VirtualLane* lane, Transit& packet) {
   const Lid dlid = packet.headers.lrh.dlid;
   const bool for_this_hop = dlid == kPermissiveLid && is_smp(packet);
   if (in.device.is_switch() && !for_this_hop) return relay(in, lane, packet);
@@ -102,7 +102,7 @@ Port* DataPlane::take_in(Port& in, Lane* lane, Transit& packet) {
   return nullptr;
 }
 
-Port* DataPlane::relay(Port& in, Lane* lane, Transit& packet) {
+Port* DataPlane::relay(Port& in, VirtualLane* lane, Transit& packet) {
   if (packet.hops++ == kHopsOfALoop) {
     drop(in, DropReason::kLifetimeExpired, packet.bytes());
   } else if (packet.is_multicast() && !is_smp(packet)) {
@@ -150,7 +150,7 @@ Port& DataPlane::choose_adaptively(Port& in, Port& fixed, Transit& packet) {
   return *best;
 }
 
-void DataPlane::replicate(Port& in, Lane* lane, const Transit& packet) {
+void DataPlane::replicate(Port& in, VirtualLane* lane, const Transit& packet) {
   const auto& table = in.device.tables->ports_of_multicast_lid;
   const std::size_t index = packet.headers.lrh.dlid.value - kFirstMulticastLid.value;
   if (index >= table.size() || table[index].none()) {
@@ -186,7 +186,7 @@ std::optional<DropReason> DataPlane::prepare_exit(const Port& out, std::uint8_t 
   return std::nullopt;
 }
 
-void DataPlane::deliver(Port& arrival, Lane* lane, Transit& packet) {
+void DataPlane::deliver(Port& arrival, VirtualLane* lane, Transit& packet) {
   // Only a host can refuse a packet, and what it gets has always come in by a lane.
   if (lane == nullptr || packet.headers.bth.dest_qp.is_management()) {
     hand_over(arrival, packet);

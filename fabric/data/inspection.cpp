@@ -1,13 +1,13 @@
 #include "fabric/data/inspection.h"
 
-#include "fabric/topology/limits.h"
+#include "topology/limits.h"
 
 namespace ibemu::fabric {
 namespace {
 
 /// Of the lanes at which packets that came in by `in` wait, the one that has not moved for longest.
-const Lane* slowest_exit(const Lane& in) {
-  const Lane* slowest = nullptr;
+const VirtualLane* slowest_exit(const VirtualLane& in) {
+  const VirtualLane* slowest = nullptr;
   const auto came_in = [&](const Transit& packet) { return packet.source == &in; };
   for (const Port& port : in.port.device.ports) {
     for (const auto& lane : port.lanes) {
@@ -18,8 +18,8 @@ const Lane* slowest_exit(const Lane& in) {
   return slowest;
 }
 
-LaneReading read_lane(const Port& port, Vl vl) {
-  LaneReading reading{.vl = vl, .starvation = starvation(port, vl)};
+VirtualLaneReading read_lane(const Port& port, Vl vl) {
+  VirtualLaneReading reading{.vl = vl, .starvation = starvation(port, vl)};
   if (const auto account = credit(port, vl)) {
     reading.is_used = true;
     reading.credit = account->usable;
@@ -34,8 +34,8 @@ LaneReading read_lane(const Port& port, Vl vl) {
 
 }  // namespace
 
-bool waits_for_host(const Lane& lane) {
-  const Lane* next = &lane;
+bool waits_for_host(const VirtualLane& lane) {
+  const VirtualLane* next = &lane;
   // A credit loop has no end.
   for (unsigned hops = 0; next != nullptr && next->starved_since && hops <= kMaxHops; ++hops) {
     if (next->port.withheld_vls[next->vl.value]) return false;
@@ -45,8 +45,8 @@ bool waits_for_host(const Lane& lane) {
   return false;
 }
 
-std::vector<LaneId> route(Port& from, Lid dlid, Sl sl) {
-  std::vector<LaneId> hops;
+std::vector<VirtualLaneId> route(Port& from, Lid dlid, Sl sl) {
+  std::vector<VirtualLaneId> hops;
   std::uint8_t input = 0;
   for (Port* out = &from; out != nullptr && out->peer != nullptr && hops.size() <= kMaxHops;) {
     hops.push_back({out->id, out->vl_for(sl, input)});
@@ -58,19 +58,19 @@ std::vector<LaneId> route(Port& from, Lid dlid, Sl sl) {
 }
 
 std::optional<Starvation> starvation(const Port& port, Vl vl) {
-  const Lane* lane = vl.value < kMaxDataVls ? port.lanes[vl.value].get() : nullptr;
+  const VirtualLane* lane = vl.value < kMaxDataVls ? port.lanes[vl.value].get() : nullptr;
   if (lane == nullptr || !lane->starved_since) return std::nullopt;
   Starvation found{.since = *lane->starved_since,
                    .has_packets = lane->wanted_blocks > 0,
                    .is_withheld = port.withheld_vls[vl.value],
                    .host_is_full = !lane->peer->undelivered.empty()};
-  if (const Lane* next = slowest_exit(*lane->peer))
-    found.waits_for = LaneId{next->port.id, next->vl};
+  if (const VirtualLane* next = slowest_exit(*lane->peer))
+    found.waits_for = VirtualLaneId{next->port.id, next->vl};
   return found;
 }
 
 std::optional<CreditAccount> credit(const Port& port, Vl vl) {
-  const Lane* lane = port.lanes.at(vl.value).get();
+  const VirtualLane* lane = port.lanes.at(vl.value).get();
   if (lane == nullptr) return std::nullopt;
   const ReceiveBuffer& buffer = lane->peer->buffer;
   return CreditAccount{.usable = lane->available_credit(),
@@ -78,8 +78,8 @@ std::optional<CreditAccount> credit(const Port& port, Vl vl) {
                        .full = buffer.full_credit()};
 }
 
-std::vector<LaneReading> read_lanes(const Port& port) {
-  std::vector<LaneReading> lanes;
+std::vector<VirtualLaneReading> read_lanes(const Port& port) {
+  std::vector<VirtualLaneReading> lanes;
   if (port.peer == nullptr || !port.is_up()) return lanes;
   for (std::uint8_t vl = 0; vl < std::min<std::size_t>(port.operational_vls(), kMaxDataVls); ++vl)
     lanes.push_back(read_lane(port, Vl{vl}));

@@ -80,7 +80,7 @@ Port* DataPlane::receive_despite_faults(Port& in, Transit& packet) {
     if (packet.vl() != kManagementVl) list_as_stale(*out.lanes[packet.vl().value]);
     return nullptr;
   }
-  Lane* lane = count_arrival(in, packet);
+  VirtualLane* lane = count_arrival(in, packet);
   if (fate.bad_vcrc) {
     drop(in.device.is_remote ? out : in, DropReason::kBadVcrc, packet.bytes());
     if (lane != nullptr) out.trunk ? list_as_stale(*lane->peer) : report_credit(*lane);
@@ -137,7 +137,7 @@ void DataPlane::release(Port& out, Instant until) {
   auto& held = out.interference->held;
   while (!held.empty() && held.begin()->first <= until) {
     Transit packet = std::move(held.extract(held.begin()).mapped().packet);
-    Lane* lane = std::exchange(packet.source, nullptr);
+    VirtualLane* lane = std::exchange(packet.source, nullptr);
     if (lane != nullptr) lane->buffer.vacate(packet.blocks());
     if (out.is_up()) {
       carry(admit(*out.peer, lane, packet), packet);
@@ -164,7 +164,7 @@ void DataPlane::update_withheld_credit(Port& port) {
     });
     if (!port.lanes[vl]) continue;
     // Whatever still has no credit stalls afresh.
-    Lane& lane = *port.lanes[vl];
+    VirtualLane& lane = *port.lanes[vl];
     end_stall(lane);
     // A VL that the stall has set to discarding would go on with that for seconds.
     if (!port.withheld_vls[vl]) lane.discarding_until = {};
@@ -173,7 +173,7 @@ void DataPlane::update_withheld_credit(Port& port) {
   wake(port);
 }
 
-void DataPlane::count_injected_stall(const Lane& lane) {
+void DataPlane::count_injected_stall(const VirtualLane& lane) {
   for (Fault* fault : lane.port.interference->faults) {
     if (fault->spec.kind == FaultKind::kCreditStall) fault->strike(lane.vl);
   }

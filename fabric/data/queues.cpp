@@ -16,21 +16,21 @@ constexpr int kStalledLifetimes = 8;
 
 }  // namespace
 
-Port* DataPlane::leave_or_wait(Port& out, Lane* source, Transit& packet) {
+Port* DataPlane::leave_or_wait(Port& out, VirtualLane* source, Transit& packet) {
   if (packet.vl() == kManagementVl) return &out;
-  Lane& lane = lane_of(out, packet.vl());
+  VirtualLane& lane = lane_of(out, packet.vl());
   if (lane.queue.empty() && can_leave(lane, packet)) return &out;
   enqueue(lane, source, packet);
   return nullptr;
 }
 
 /// At the very moment when a port comes free, the turn is for its arbiter to give.
-bool DataPlane::can_leave(const Lane& lane, const Transit& packet) const {
+bool DataPlane::can_leave(const VirtualLane& lane, const Transit& packet) const {
   return lane.available_credit() >= packet.blocks() && lane.port.busy_until < cable_time_ &&
          lane.port.arbiter.serves(lane.vl) && lane.discarding_until <= now_;
 }
 
-void DataPlane::enqueue(Lane& lane, Lane* source, Transit& packet) {
+void DataPlane::enqueue(VirtualLane& lane, VirtualLane* source, Transit& packet) {
   if (now_ < lane.discarding_until) {
     discard(lane.port, DropReason::kLifetimeExpired, packet.bytes());
     return;
@@ -52,7 +52,7 @@ void DataPlane::enqueue(Lane& lane, Lane* source, Transit& packet) {
   }
 }
 
-void DataPlane::store(PacketQueue& queue, Lane* source, Transit& packet) {
+void DataPlane::store(PacketQueue& queue, VirtualLane* source, Transit& packet) {
   packet.keep(pool_);
   packet.source = source;
   packet.arrival = now_;
@@ -61,20 +61,20 @@ void DataPlane::store(PacketQueue& queue, Lane* source, Transit& packet) {
 }
 
 void DataPlane::vacate(Transit& packet) {
-  Lane* source = std::exchange(packet.source, nullptr);
+  VirtualLane* source = std::exchange(packet.source, nullptr);
   if (source == nullptr) return;
   source->buffer.vacate(packet.blocks());
   report_credit(*source);
 }
 
-Transit DataPlane::dequeue(Lane& lane) {
+Transit DataPlane::dequeue(VirtualLane& lane) {
   Transit packet = std::move(lane.queue.front());
   lane.queue.pop_front();
   lane.queued_blocks -= packet.blocks();
   lane.head_since = now_;
   --waiting_packets_;
   end_stall(lane);
-  if (Lane* source = packet.source; source != nullptr && lane.peer != nullptr)
+  if (VirtualLane* source = packet.source; source != nullptr && lane.peer != nullptr)
     source->last_host_delay = std::max(source->last_host_delay, lane.peer->last_host_delay);
   vacate(packet);
   return packet;
@@ -118,7 +118,7 @@ void DataPlane::serve(Port& port) {
   const auto vl = port.arbiter.choose(offers, port.info.vl_high_limit);
   if (!vl) return;
 
-  Lane& lane = *port.lanes[vl->value];
+  VirtualLane& lane = *port.lanes[vl->value];
   lane.expired_in_a_row = 0;
   Transit packet = dequeue(lane);
   if (waiting > 1) wake(port);
@@ -131,7 +131,7 @@ Deadline DataPlane::lifetime(std::uint8_t exponent, Instant from) const {
 }
 
 /// When the first packet of the queue is too old. Adapters keep theirs for ever.
-Deadline DataPlane::expiry(const Lane& lane) const {
+Deadline DataPlane::expiry(const VirtualLane& lane) const {
   const Port& port = lane.port;
   if (lane.queue.empty() || !port.device.is_switch()) return std::nullopt;
   const Instant excused_until = lane.peer->last_host_delay;
@@ -142,7 +142,7 @@ Deadline DataPlane::expiry(const Lane& lane) const {
 
 void DataPlane::expire_packets() {
   next_expiry_.reset();
-  std::erase_if(mortal_, [&](Lane* lane) {
+  std::erase_if(mortal_, [&](VirtualLane* lane) {
     if (excuses_full_hosts_ && waits_for_host(*lane)) lane->peer->last_host_delay = now_;
     Deadline end = expiry(*lane);
     for (; end && *end <= now_; end = expiry(*lane)) expire_head(*lane);
@@ -152,7 +152,7 @@ void DataPlane::expire_packets() {
   });
 }
 
-void DataPlane::expire_head(Lane& lane) {
+void DataPlane::expire_head(VirtualLane& lane) {
   Port& port = lane.port;
   const Deadline at_head = lifetime(port.info.hoq_life, lane.head_since);
   const bool stalls =

@@ -5,14 +5,14 @@
 #include <memory>
 #include <memory_resource>
 
+#include "fabric/bypass_route.h"
 #include "fabric/data/flow_pins.h"
-#include "fabric/shortcut.h"
 #include "wire/flow_control.h"
 #include "wire/packet.h"
 
 namespace ibemu::fabric {
 
-struct Lane;
+struct VirtualLane;
 
 /// A packet on its way through the fabric. It borrows its sender's bytes until it has to wait.
 class Transit {
@@ -23,7 +23,7 @@ class Transit {
   wire::RoutingHeaders headers;
   std::uint8_t hops = 0;
   Serial serial = Serial{UINT64_MAX};  ///< Of a packet from a host of this site.
-  Lane* source = nullptr;              ///< Whose receive buffer it occupies while it waits.
+  VirtualLane* source = nullptr;       ///< Whose receive buffer it occupies while it waits.
   Instant arrival;                     ///< At the queue where it waits.
   FlowPins::Holder pins;
 

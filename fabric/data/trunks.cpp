@@ -8,7 +8,9 @@ namespace {
 
 /// Only a peer that ignores its credit gets past this, since a multicast packet has at most one
 /// waiting copy for each port.
-bool is_overrun(const Lane& lane) { return lane.buffer.occupied() / 256 >= lane.buffer.capacity(); }
+bool is_overrun(const VirtualLane& lane) {
+  return lane.buffer.occupied() / 256 >= lane.buffer.capacity();
+}
 
 }  // namespace
 

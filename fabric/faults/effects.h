@@ -25,7 +25,7 @@ class FaultEffects final : public Faults::Victim {
       : plane_(plane), pma_(pma), manager_(manager), hosts_(hosts) {}
 
   void vet(const FaultSpec& spec) override;
-  void brace() override { hosts_.shortcuts_ended(); }
+  void brace() override { hosts_.bypass_routes_ended(); }
   void impose(Instant now, Fault& fault, bool in_force) override;
   std::uint64_t data_packets_sent(PortId port) override {
     return plane_.port(port).counters.xmit_data_packets;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "fabric/topology/text.h"
+#include "topology/text.h"
 
 namespace ibemu::fabric {
 namespace {

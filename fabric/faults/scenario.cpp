@@ -5,8 +5,8 @@
 #include <set>
 
 #include "fabric/faults/fault.h"
-#include "fabric/topology/files/text_file.h"
-#include "fabric/topology/text.h"
+#include "topology/files/text_file.h"
+#include "topology/text.h"
 
 namespace ibemu::fabric {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "fabric/faults/values.h"
-#include "fabric/topology/load.h"
-#include "fabric/topology/text.h"
+#include "topology/load.h"
+#include "topology/text.h"
 
 namespace ibemu::fabric {
 namespace {

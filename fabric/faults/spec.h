@@ -5,7 +5,7 @@
 #include <map>
 
 #include "fabric/faults/catalogue.h"
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 #include "wire/chance.h"
 #include "wire/packet.h"
 #include "wire/verb.h"

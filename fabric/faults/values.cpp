@@ -5,8 +5,8 @@
 #include <cstring>
 #include <set>
 
-#include "fabric/topology/files/draft.h"
-#include "fabric/topology/text.h"
+#include "topology/files/draft.h"
+#include "topology/text.h"
 #include "wire/opcode.h"
 
 namespace ibemu::fabric {

@@ -7,7 +7,7 @@
 #include "fabric/mgmt/mad_address.h"
 #include "fabric/mgmt/rmpp.h"
 #include "fabric/mgmt/timer.h"
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 
 namespace ibemu::fabric {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fabric/routing/subnet.h"
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 
 namespace ibemu::fabric::routing {
 

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "link/error.h"
+#include "os/error.h"
 
 namespace ibemu::provider::abi {
 namespace {
@@ -112,10 +112,10 @@ Library recognise(void* handle) {
   for (const Layout& layout : kLayouts) {
     if (const auto library = bind(handle, layout); library && fits(*library)) return *library;
   }
-  throw link::Error(EPROTONOSUPPORT, describe(handle) +
-                                         " has a provider interface that ibemu does not know; it "
-                                         "serves " +
-                                         served_releases());
+  throw os::Error(EPROTONOSUPPORT, describe(handle) +
+                                       " has a provider interface that ibemu does not know; it "
+                                       "serves " +
+                                       served_releases());
 }
 
 std::string describe(void* handle) {

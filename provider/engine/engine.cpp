@@ -1,8 +1,8 @@
 #include "provider/engine/engine.h"
 
-#include "link/clock.h"
-#include "link/fabric_directory.h"
-#include "link/ring_bounds.h"
+#include "ipc/control/fabric_directory.h"
+#include "ipc/rings/ring_bounds.h"
+#include "os/clock.h"
 #include "provider/engine/port_events.h"
 #include "provider/engine/progress_thread.h"
 #include "transport/refusal.h"
@@ -22,7 +22,7 @@ constexpr Duration kPollerPresence = 100us;
 constexpr unsigned kMinAckTimeout = 12;
 
 void make_way(Instant now) {
-  constinit thread_local link::AdaptiveWait wait;
+  constinit thread_local os::AdaptiveWait wait;
   wait.make_way(now);
 }
 
@@ -37,7 +37,7 @@ Engine::Lock::Lock(Engine& engine, Clock clock) : engine_(engine) {
     ++engine.handovers_;
   }
   std::unique_lock held{engine.mutex_, std::adopt_lock};
-  if (clock == Clock::kRead || engine.is_busy()) engine.adapter_.set_time(link::now());
+  if (clock == Clock::kRead || engine.is_busy()) engine.adapter_.set_time(os::now());
   if (engine.just_forked_) engine.adopt_after_fork();
   engine.refresh_faults();
   held.release();
@@ -62,11 +62,11 @@ Engine::Engine(std::string device)
     : device_(std::move(device)),
       link_(std::make_unique<FabricLink>(device_)),
       identity_(link_->client().identity()),
-      adapter_(*this, std::min<std::uint8_t>(identity_.port_count, link::kMaxPorts),
+      adapter_(*this, std::min<std::uint8_t>(identity_.port_count, ipc::kMaxPorts),
                {.min_exponent = kMinAckTimeout,
                 .scale = std::max(identity_.time_scale, 1.0),
                 .queueing_counts = identity_.is_paced}) {
-  if (link::is_switched_on(link::kCheckVariable)) adapter_.start_audit();
+  if (ipc::is_switched_on(ipc::kCheckVariable)) adapter_.start_audit();
   const Lock lock{*this};
   connect();
 }
@@ -111,7 +111,7 @@ void Engine::connect() {
   thread_ = std::make_unique<ProgressThread>(*this);
 }
 
-link::AdapterClient& Engine::daemon() {
+ipc::AdapterClient& Engine::daemon() {
   if (!thread_) connect();
   if (!link_->is_intact()) fail();
   require_working();
@@ -122,7 +122,7 @@ void Engine::require_working() const {
   if (failed_) throw transport::Refusal{EIO, std::string{failure_.view()}};
 }
 
-void Engine::give_back(const std::function<void(link::AdapterClient&)>& request) {
+void Engine::give_back(const std::function<void(ipc::AdapterClient&)>& request) {
   if (!is_connected() || !link_->is_intact()) return;
   try {
     request(link_->client());
@@ -131,7 +131,7 @@ void Engine::give_back(const std::function<void(link::AdapterClient&)>& request)
   }
 }
 
-std::shared_ptr<transport::XrcDomain> Engine::share_xrc_domain(link::AdapterClient::Inode inode) {
+std::shared_ptr<transport::XrcDomain> Engine::share_xrc_domain(ipc::AdapterClient::Inode inode) {
   std::shared_ptr<transport::XrcDomain> domain = xrc_domains_[inode].lock();
   if (domain) return domain;
   domain = {new transport::XrcDomain, [this, inode](transport::XrcDomain* ended) {
@@ -146,7 +146,7 @@ void Engine::count_queue_pairs() {
   if (link_) link_->shared().counters.queue_pairs = adapter_.directory().queue_pairs().size();
 }
 
-void Engine::count_objects(link::ObjectKind kind, int change) {
+void Engine::count_objects(ipc::ObjectKind kind, int change) {
   if (link_) link_->shared().counters.objects[static_cast<std::size_t>(kind)] += change;
 }
 
@@ -162,7 +162,7 @@ std::size_t Engine::step() {
 }
 
 void Engine::catch_up() {
-  for (link::Lap lap; is_connected() && !lap.is_over(); lap.advance(kBatch)) {
+  for (ipc::Lap lap; is_connected() && !lap.is_over(); lap.advance(kBatch)) {
     if (link_->receive(adapter_, kBatch) == 0) return;
   }
 }
@@ -194,13 +194,13 @@ bool Engine::may_still_be_queued(const Ends& connection, Instant sent) {
 }
 
 transport::Host::QpnBlock Engine::claim_qpns() {
-  return {daemon().claim_qpn_block(), link::AdapterClient::kQpnBlockSize};
+  return {daemon().claim_qpn_block(), ipc::AdapterClient::kQpnBlockSize};
 }
 
 // Waiting.
 
 bool Engine::poll() {
-  adapter_.set_time(last_poll_ = link::now());
+  adapter_.set_time(last_poll_ = os::now());
   set_polling(true);
   return step() != 0;
 }
@@ -209,7 +209,7 @@ void Engine::linger() {
   while (armed_cqs_ == 0 && linger_.stays(adapter_.now(), adapter_.writes_taken())) poll();
 }
 
-void Engine::leave_poll(link::SleepFlag::Sleepers poller) {
+void Engine::leave_poll(ipc::SleepFlag::Sleepers poller) {
   pollers_with_completions_ &= ~poller;
   set_polling(false);
 }
@@ -220,7 +220,7 @@ void Engine::count_armed_cqs(int change) {
   set_polling(false);
   if (change < 0) return;
   // Whoever arms a CQ is about to block. Senders have left what has just come for it to poll.
-  // As in link/wakeup.h, either they see that it is armed or it sees their packets.
+  // As in ipc/rings/wakeup.h, either they see that it is armed or it sees their packets.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   last_poll_ = {};
   step();
@@ -238,7 +238,7 @@ void Engine::set_polling(bool polling) {
 }
 
 bool Engine::has_active_poller() const {
-  return sleeping_pollers_ != 0 || adapter_.now() - last_poll_ < link::at_pace(kPollerPresence);
+  return sleeping_pollers_ != 0 || adapter_.now() - last_poll_ < os::at_pace(kPollerPresence);
 }
 
 void Engine::give_way() const {
@@ -250,13 +250,13 @@ bool Engine::has_work() { return link_->has_input() || !link_->await_room(adapte
 
 /// What one thread has completed, another may be asleep waiting for.
 void Engine::wake_pollers_with_completions() {
-  const link::SleepFlag::Sleepers pollers = adapter_.take_completed_tags();
+  const ipc::SleepFlag::Sleepers pollers = adapter_.take_completed_tags();
   pollers_with_completions_ |= pollers;
   if (pollers != 0 && sleeping_pollers_ != 0) link_->presence().poller_asleep.wake(pollers);
 }
 
-void Engine::sleep_in_poll(link::SleepFlag::Sleepers poller, Instant limit) {
-  link::SleepFlag* flag = nullptr;
+void Engine::sleep_in_poll(ipc::SleepFlag::Sleepers poller, Instant limit) {
+  ipc::SleepFlag* flag = nullptr;
   {
     const Lock lock{*this};
     const bool has_completion = (pollers_with_completions_ & poller) != 0;
@@ -298,8 +298,8 @@ void Engine::refresh_ports() {
   }
 }
 
-void Engine::set_port(std::uint8_t number, const link::PortStatus& status) {
-  const link::PortStatus before = std::exchange(ports_[number - 1], status);
+void Engine::set_port(std::uint8_t number, const ipc::PortStatus& status) {
+  const ipc::PortStatus before = std::exchange(ports_[number - 1], status);
   adapter_.set_port(number, status.attributes);
   for (const ibv_event_type type : port_events(before, status)) broadcast(type, number);
 }
@@ -339,7 +339,7 @@ void Engine::break_down(const std::exception& failure) noexcept try {
 void Engine::announce_failure(std::string_view cause) {
   failed_ = true;
   owes_flush_ = true;
-  failure_ = link::ShortText{cause};
+  failure_ = ipc::ShortText{cause};
   if (link_) link_->shared().activity.has_failed = 1;
   report({{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", cause});
   if (link_) link_->notify(adapter_.now());

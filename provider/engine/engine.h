@@ -10,7 +10,7 @@
 #include "provider/engine/event_channel.h"
 #include "provider/engine/fabric_link.h"
 #include "provider/engine/linger.h"
-#include "provider/engine/owned_mutex.h"
+#include "provider/process/owned_mutex.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
@@ -46,7 +46,7 @@ class Engine final : private transport::Host {
   /// Ends the thread and the link for good. Objects can still be destroyed. Takes the lock itself.
   void shut_down();
 
-  const link::AdapterIdentity& identity() const { return identity_; }
+  const ipc::AdapterIdentity& identity() const { return identity_; }
   /// The daemon has gone, or a fault was fatal. Objects can still be flushed, polled and destroyed.
   bool has_failed() const { return failed_; }
 
@@ -58,14 +58,14 @@ class Engine final : private transport::Host {
   }
   /// These two refuse once the engine has failed.
   void require_working() const;
-  link::AdapterClient& daemon();
+  ipc::AdapterClient& daemon();
   /// Undoes an earlier request. A daemon that has gone holds nothing, so this cannot fail.
-  void give_back(const std::function<void(link::AdapterClient&)>& request);
+  void give_back(const std::function<void(ipc::AdapterClient&)>& request);
   /// The process's one object for the XRC domain that a file stands for.
-  std::shared_ptr<transport::XrcDomain> share_xrc_domain(link::AdapterClient::Inode inode);
+  std::shared_ptr<transport::XrcDomain> share_xrc_domain(ipc::AdapterClient::Inode inode);
   /// Publishes how many QPs there are.
   void count_queue_pairs();
-  void count_objects(link::ObjectKind kind, int change);
+  void count_objects(ipc::ObjectKind kind, int change);
   /// Counts up in each forked child.
   unsigned generation() const { return generation_; }
   const PortAttributes& current_port(std::uint8_t number);
@@ -83,10 +83,10 @@ class Engine final : private transport::Host {
   /// A thread is posting sends.
   void note_post() { has_answered_ |= is_answering_ = linger_.note_post(adapter_.writes_taken()); }
   /// The thread with this bit has taken its completions, and may not poll again soon.
-  void leave_poll(link::SleepFlag::Sleepers poller);
+  void leave_poll(ipc::SleepFlag::Sleepers poller);
   /// Waits for a packet, or for a completion on a CQ that has the thread's bit in its tag. Takes
   /// the lock itself.
-  void sleep_in_poll(link::SleepFlag::Sleepers poller, Instant limit);
+  void sleep_in_poll(ipc::SleepFlag::Sleepers poller, Instant limit);
   void count_armed_cqs(int change);
 
   // For pthread_atfork(), without a Lock.
@@ -128,7 +128,7 @@ class Engine final : private transport::Host {
   void wake_pollers_with_completions();
   void refresh_faults();
   void refresh_ports();
-  void set_port(std::uint8_t number, const link::PortStatus& status);
+  void set_port(std::uint8_t number, const ipc::PortStatus& status);
   void broadcast(ibv_event_type type, std::uint8_t port = 0);
   void fail(std::string_view cause = "the fabric's daemon has gone");
   /// For a failure with no caller to refuse, such as an allocation's while packets are being sent.
@@ -149,18 +149,18 @@ class Engine final : private transport::Host {
   std::atomic<unsigned> contenders_ = 0;  ///< Program threads that wait for the mutex.
   std::atomic<unsigned> handovers_ = 0;   ///< How often one of them has got it.
   std::unique_ptr<FabricLink> link_;      ///< Null in a forked child, until it needs the daemon.
-  const link::AdapterIdentity identity_;
+  const ipc::AdapterIdentity identity_;
   transport::Adapter adapter_;
-  std::array<link::PortStatus, link::kMaxPorts> ports_{};
-  std::array<std::uint32_t, link::kMaxPorts> port_versions_{};
+  std::array<ipc::PortStatus, ipc::kMaxPorts> ports_{};
+  std::array<std::uint32_t, ipc::kMaxPorts> port_versions_{};
   std::map<const EventChannel*, std::unique_ptr<EventChannel>> channels_;
-  std::map<link::AdapterClient::Inode, std::weak_ptr<transport::XrcDomain>> xrc_domains_;
+  std::map<ipc::AdapterClient::Inode, std::weak_ptr<transport::XrcDomain>> xrc_domains_;
   Linger linger_;
   Instant last_poll_;
   int armed_cqs_ = 0;
   unsigned sleeping_pollers_ = 0;
   /// The threads that have a completion to take, and so must not fall asleep.
-  link::SleepFlag::Sleepers pollers_with_completions_ = 0;
+  ipc::SleepFlag::Sleepers pollers_with_completions_ = 0;
   unsigned generation_ = 0;
   /// The holder of the lock posts after an RDMA WRITE has come, and may spin for the next one.
   bool is_answering_ = false;
@@ -169,7 +169,7 @@ class Engine final : private transport::Host {
   bool is_locked_for_fork_ = false;
   std::atomic<bool> failed_ = false;
   bool owes_flush_ = false;  ///< It has failed, and has had no memory to flush its QPs with.
-  link::ShortText failure_{"the device has been closed"};
+  ipc::ShortText failure_{"the device has been closed"};
   std::unique_ptr<ProgressThread> thread_;
 };
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "link/fabric_directory.h"
-#include "provider/engine/signals.h"
+#include "ipc/control/fabric_directory.h"
+#include "provider/process/signals.h"
 
 namespace ibemu::provider {
 namespace {
@@ -56,9 +56,9 @@ Registry& registry() {
 
 /// A process can move to another node by changing its environment.
 std::string address_of(std::string_view device) {
-  std::string address{link::environment(link::kFabricVariable)};
+  std::string address{ipc::environment(ipc::kFabricVariable)};
   return address.append(1, '\0')
-      .append(link::environment(link::kNodeVariable))
+      .append(ipc::environment(ipc::kNodeVariable))
       .append(1, '\0')
       .append(device);
 }

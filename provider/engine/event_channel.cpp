@@ -6,18 +6,18 @@
 #include <limits>
 #include <vector>
 
-#include "link/unix_socket.h"
+#include "os/unix_socket.h"
 
 namespace ibemu::provider {
 
 namespace {
 
 /// The smallest that Linux allows, which holds a few events: withdraw() has to read them all back.
-std::pair<link::FileDescriptor, link::FileDescriptor> small_socket_pair() {
-  auto ends = link::socket_pair(SOCK_SEQPACKET);
+std::pair<os::FileDescriptor, os::FileDescriptor> small_socket_pair() {
+  auto ends = os::socket_pair(SOCK_SEQPACKET);
   const int size = 0;
-  link::checked(setsockopt(ends.second.get(), SOL_SOCKET, SO_SNDBUF, &size, sizeof size),
-                "setsockopt");
+  os::checked(setsockopt(ends.second.get(), SOL_SOCKET, SO_SNDBUF, &size, sizeof size),
+              "setsockopt");
   return ends;
 }
 
@@ -77,8 +77,8 @@ void EventChannel::reopen() {
   ++generation_;
   if (!reader_.is_current()) return;
   auto [reader, writer] = small_socket_pair();
-  link::checked(fcntl(reader.get(), F_SETFL, fcntl(fd(), F_GETFL)), "fcntl");
-  reader_ = SocketName{link::checked(dup3(reader.get(), fd(), O_CLOEXEC), "dup3")};
+  os::checked(fcntl(reader.get(), F_SETFL, fcntl(fd(), F_GETFL)), "fcntl");
+  reader_ = SocketName{os::checked(dup3(reader.get(), fd(), O_CLOEXEC), "dup3")};
   writer_ = PrivateSocket{std::move(writer)};
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "provider/engine/private_socket.h"
+#include "provider/process/private_socket.h"
 #include "transport/resource.h"
 
 namespace ibemu::provider {

@@ -5,17 +5,17 @@
 namespace ibemu::provider {
 namespace {
 
-using link::for_each_channel;
+using ipc::for_each_channel;
 
-static_assert(link::kMaxPorts == transport::kMaxPorts);
-static_assert(link::QpTable::kRows == transport::kMaxQps);
-static_assert(link::OwedAckTable::kSize == transport::kMaxOwedAcks);
+static_assert(ipc::kMaxPorts == transport::kMaxPorts);
+static_assert(ipc::QpTable::kRows == transport::kMaxQps);
+static_assert(ipc::OwedAckTable::kSize == transport::kMaxOwedAcks);
 
 /// Of each ring: room for a thousand ACKs.
-constexpr std::size_t kKeptForAcks = 1024 * link::Ring::kAlignment;
+constexpr std::size_t kKeptForAcks = 1024 * ipc::Ring::kAlignment;
 
 constexpr transport::Egress egress_of(std::size_t channel) {
-  return {link::port_of_channel(channel), link::vl_of_channel(channel)};
+  return {ipc::port_of_channel(channel), ipc::vl_of_channel(channel)};
 }
 
 template <typename Visit>
@@ -28,7 +28,7 @@ void for_each_backlog(const transport::Adapter& adapter, Visit visit) {
 }  // namespace
 
 FabricLink::FabricLink(std::string_view device)
-    : client_(std::make_unique<link::AdapterClient>(device)),
+    : client_(std::make_unique<ipc::AdapterClient>(device)),
       shared_(client_->attachment()),
       presence_(client_->presence()),
       doorbell_(client_->doorbell().fd()),
@@ -67,7 +67,7 @@ bool FabricLink::may_still_be_queued(Instant now, const Ends& connection, Instan
 }
 
 void FabricLink::show_activity(const transport::Adapter& adapter, bool has_sent) {
-  link::ProcessActivity& activity = shared_.activity;
+  ipc::ProcessActivity& activity = shared_.activity;
   if (has_sent) activity.last_active.store(adapter.now(), std::memory_order_relaxed);
   if (std::exchange(has_shown_backlog_, adapter.has_backlog()) || adapter.has_backlog()) {
     for_each_channel(~0U, [&](std::size_t channel) {
@@ -86,7 +86,7 @@ void FabricLink::notify(Instant now) {
   if (!daemon_has_work_ && !keys_violated_) return;
   const bool asleep = std::exchange(daemon_has_work_, false) && shared_.daemon_asleep.take();
   if ((std::exchange(keys_violated_, false) || asleep) && is_intact()) client_->doorbell().ring();
-  is_in_the_way_ |= link::is_queued_behind_caller(asleep, shared_.daemon_cpu);
+  is_in_the_way_ |= ipc::is_queued_behind_caller(asleep, shared_.daemon_cpu);
 }
 
 std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget) {
@@ -101,8 +101,9 @@ std::size_t FabricLink::take_input(transport::Adapter& adapter, std::size_t budg
   std::size_t total = 0;
   for_each_channel(shared_.to_process.in_use.load(std::memory_order_acquire), [&](auto channel) {
     const std::size_t count = readers_[channel].drain(budget, [&](Bytes record) {
-      if (const auto notice = link::LaneNotice::parse(record)) return take_notice(adapter, *notice);
-      adapter.receive(link::port_of_channel(channel), record);
+      if (const auto notice = ipc::BypassNotice::parse(record))
+        return take_notice(adapter, *notice);
+      adapter.receive(ipc::port_of_channel(channel), record);
       return true;
     });
     if (count != 0 && readers_[channel].release()) daemon_has_work_ = true;
@@ -112,8 +113,8 @@ std::size_t FabricLink::take_input(transport::Adapter& adapter, std::size_t budg
 }
 
 /// Returns false if it has to wait.
-bool FabricLink::take_notice(transport::Adapter& adapter, const link::LaneNotice& notice) {
-  using enum link::LaneNotice::Kind;
+bool FabricLink::take_notice(transport::Adapter& adapter, const ipc::BypassNotice& notice) {
+  using enum ipc::BypassNotice::Kind;
   if (notice.kind == kLeft) return inbound_.close(notice.lane);
   if (notice.kind == kEntered) inbound_.open(notice.lane);
   if (notice.kind == kRevoked) outbound_.revoke(notice);
@@ -121,8 +122,8 @@ bool FabricLink::take_notice(transport::Adapter& adapter, const link::LaneNotice
     for (const Qpn qp : queue_checks_.finish(notice.flow)) adapter.review_timeout(qp);
   }
   if (notice.kind != kOffered) return true;
-  while (std::optional<LaneEnd> end = offers_.take()) {
-    if (end->offer.role == link::LaneOffer::Role::kReader) {
+  while (std::optional<BypassEnd> end = offers_.take()) {
+    if (end->offer.role == ipc::BypassOffer::Role::kReader) {
       inbound_.add(std::move(*end));
     } else {
       outbound_.add(std::move(*end));

@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "link/adapter_client.h"
-#include "link/journal.h"
+#include "ipc/attachment/journal.h"
+#include "ipc/control/adapter_client.h"
+#include "provider/bypass/inbound.h"
+#include "provider/bypass/outbound.h"
 #include "provider/engine/injected_faults.h"
-#include "provider/engine/lanes/inbound.h"
-#include "provider/engine/lanes/outbound.h"
-#include "provider/engine/private_socket.h"
 #include "provider/engine/queue_checks.h"
+#include "provider/process/private_socket.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
@@ -20,9 +20,9 @@ class FabricLink {
   FabricLink(const FabricLink&) = delete;
   ~FabricLink();
 
-  link::AdapterClient& client() const { return *client_; }
-  link::Attachment& shared() const { return shared_; }
-  link::Presence& presence() const { return presence_; }
+  ipc::AdapterClient& client() const { return *client_; }
+  ipc::Attachment& shared() const { return shared_; }
+  ipc::Presence& presence() const { return presence_; }
   InjectedFaults& faults() { return faults_; }
   int doorbell_fd() const { return doorbell_.fd(); }
   const SocketName& knocker() const { return knocker_; }
@@ -64,21 +64,21 @@ class FabricLink {
 
  private:
   std::size_t take_input(transport::Adapter& adapter, std::size_t budget);
-  bool take_notice(transport::Adapter& adapter, const link::LaneNotice& notice);
+  bool take_notice(transport::Adapter& adapter, const ipc::BypassNotice& notice);
 
-  std::unique_ptr<link::AdapterClient> client_;
-  link::Attachment& shared_;
-  link::Presence& presence_;
+  std::unique_ptr<ipc::AdapterClient> client_;
+  ipc::Attachment& shared_;
+  ipc::Presence& presence_;
   SocketName doorbell_;
   SocketName knocker_;
-  link::JournalWriter journal_{shared_.journal};
+  ipc::JournalWriter journal_{shared_.journal};
   InjectedFaults faults_{shared_};
   QueueChecks queue_checks_{journal_};
   Uplink uplink_{shared_.to_fabric};
-  std::vector<link::RingReader> readers_;
+  std::vector<ipc::RingReader> readers_;
   Offers offers_;
   Outbound outbound_{uplink_};
-  InboundLanes inbound_{uplink_};
+  InboundBypasses inbound_{uplink_};
   bool daemon_has_work_ = false;
   bool is_in_the_way_ = false;
   bool keys_violated_ = false;

@@ -7,7 +7,7 @@ namespace ibemu::provider {
 namespace {
 
 /// Counts from 1 for the whole process, whichever devices it opens and closes on the way.
-std::uint64_t next_occasion(const link::NodeFault& fault) {
+std::uint64_t next_occasion(const ipc::NodeFault& fault) {
   struct Tally {
     std::atomic<std::uint32_t> id;
     std::atomic<std::uint64_t> count;
@@ -18,7 +18,7 @@ std::uint64_t next_occasion(const link::NodeFault& fault) {
   return ++tally.count;
 }
 
-std::string name_of(const link::NodeFault& fault) {
+std::string name_of(const ipc::NodeFault& fault) {
   return "fault '" + std::string{fault.name.view()} + "'";
 }
 
@@ -29,18 +29,18 @@ void InjectedFaults::refresh(transport::Adapter& adapter) {
   const auto published = shared_.faults.try_load();
   if (!published) return;
   version_ = version;
-  const link::NodeFaults before = std::exchange(faults_, *published);
+  const ipc::NodeFaults before = std::exchange(faults_, *published);
 
   fails_verbs_ = has(Kind::kVerbError);
   const bool holds = has(Kind::kCompletionDelay) || has(Kind::kCompletionShuffle);
   adapter.completion_gate().set_policy(holds ? this : nullptr);
   for (std::size_t slot = 0; slot < faults_.slots.size(); ++slot) {
-    const link::NodeFault& fault = faults_.slots[slot];
+    const ipc::NodeFault& fault = faults_.slots[slot];
     if (fault.kind == Kind::kQpError && fault.id != before.slots[slot].id) fail_qps(adapter, fault);
   }
 }
 
-void InjectedFaults::fail_qps(transport::Adapter& adapter, const link::NodeFault& fault) {
+void InjectedFaults::fail_qps(transport::Adapter& adapter, const ipc::NodeFault& fault) {
   const std::string cause = name_of(fault) + " forced the QP into ERR";
   for (const auto& [number, qp] : adapter.directory().queue_pairs()) {
     if (fault.qp && *fault.qp != qp->number()) continue;
@@ -50,8 +50,8 @@ void InjectedFaults::fail_qps(transport::Adapter& adapter, const link::NodeFault
 
 void InjectedFaults::judge(VerbId verb) {
   // Each fault counts the call, even if another strikes it.
-  const link::NodeFault* striker = nullptr;
-  for (const link::NodeFault& fault : faults_.slots) {
+  const ipc::NodeFault* striker = nullptr;
+  for (const ipc::NodeFault& fault : faults_.slots) {
     if (fault.kind != Kind::kVerbError || fault.verb != verb) continue;
     const std::uint64_t call = next_occasion(fault);
     if (fault.odds.hit(call, roll(fault.seed, verb.index, call)) && !striker) striker = &fault;
@@ -64,7 +64,7 @@ void InjectedFaults::judge(VerbId verb) {
 
 transport::CompletionGate::Hold InjectedFaults::next_hold() {
   transport::CompletionGate::Hold hold;
-  for (const link::NodeFault& fault : faults_.slots) {
+  for (const ipc::NodeFault& fault : faults_.slots) {
     const bool shuffles = fault.kind == Kind::kCompletionShuffle;
     if (!shuffles && fault.kind != Kind::kCompletionDelay) continue;
     const Delay delay = shuffles ? Delay{fault.delay.mean / 2, fault.delay.mean / 2} : fault.delay;
@@ -76,10 +76,10 @@ transport::CompletionGate::Hold InjectedFaults::next_hold() {
 }
 
 bool InjectedFaults::has(Kind kind) const {
-  return std::ranges::count(faults_.slots, kind, &link::NodeFault::kind) != 0;
+  return std::ranges::count(faults_.slots, kind, &ipc::NodeFault::kind) != 0;
 }
 
-void InjectedFaults::count_firing(const link::NodeFault& fault) {
+void InjectedFaults::count_firing(const ipc::NodeFault& fault) {
   shared_.counters.faults_fired[&fault - faults_.slots.data()].fetch_add(1,
                                                                          std::memory_order_relaxed);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "link/attachment.h"
+#include "ipc/attachment/attachment.h"
 #include "transport/adapter.h"
 
 namespace ibemu::provider {
@@ -8,7 +8,7 @@ namespace ibemu::provider {
 /// Carries out the faults that the daemon has put on this node's verbs.
 class InjectedFaults final : private transport::CompletionGate::Policy {
  public:
-  explicit InjectedFaults(link::Attachment& shared) : shared_(shared) {}
+  explicit InjectedFaults(ipc::Attachment& shared) : shared_(shared) {}
 
   bool is_stale() const { return shared_.faults.version() != version_; }
   /// Reads the daemon's list, and puts it in force on the adapter.
@@ -22,16 +22,16 @@ class InjectedFaults final : private transport::CompletionGate::Policy {
   }
 
  private:
-  using Kind = link::NodeFault::Kind;
+  using Kind = ipc::NodeFault::Kind;
 
   transport::CompletionGate::Hold next_hold() override;
   void judge(VerbId verb);
-  void fail_qps(transport::Adapter& adapter, const link::NodeFault& fault);
+  void fail_qps(transport::Adapter& adapter, const ipc::NodeFault& fault);
   bool has(Kind kind) const;
-  void count_firing(const link::NodeFault& fault);
+  void count_firing(const ipc::NodeFault& fault);
 
-  link::Attachment& shared_;
-  link::NodeFaults faults_;
+  ipc::Attachment& shared_;
+  ipc::NodeFaults faults_;
   std::uint32_t version_ = 0;
   bool fails_verbs_ = false;
 };

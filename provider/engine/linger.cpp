@@ -17,14 +17,14 @@ constexpr unsigned kMostEvidence = 1024;
 }  // namespace
 
 void Linger::note_missed_write(Duration since_poll) {
-  if (since_poll < link::at_pace(kNearMiss)) evidence_ = std::min(evidence_ + 1, kMostEvidence);
+  if (since_poll < os::at_pace(kNearMiss)) evidence_ = std::min(evidence_ + 1, kMostEvidence);
 }
 
 bool Linger::wait(Instant now, std::uint64_t writes) {
   if (!since_) since_ = now;
   if (writes != writes_at_post_) {
     evidence_needed_ = kLeastEvidence;
-  } else if (now - *since_ < link::at_pace(kLongestStay) && wait_.pause(now)) {
+  } else if (now - *since_ < os::at_pace(kLongestStay) && wait_.pause(now)) {
     return true;
   } else {
     // Each stay in vain makes the next one harder to come by.

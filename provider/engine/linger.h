@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "link/adaptive_wait.h"
+#include "os/waiting/adaptive_wait.h"
 
 namespace ibemu::provider {
 
@@ -35,7 +35,7 @@ class Linger {
   unsigned evidence_ = 0;
   unsigned evidence_needed_ = 2;
   Deadline since_;
-  link::AdaptiveWait wait_;
+  os::AdaptiveWait wait_;
 };
 
 }  // namespace ibemu::provider

@@ -4,8 +4,8 @@
 #include <limits>
 #include <thread>
 
-#include "link/clock.h"
-#include "link/poll_policy.h"
+#include "os/clock.h"
+#include "os/waiting/poll_policy.h"
 #include "provider/engine/engines.h"
 
 namespace ibemu::provider {
@@ -14,19 +14,19 @@ namespace {
 struct Poller {
   constexpr Poller() noexcept = default;
 
-  link::PollPolicy policy;
+  os::PollPolicy policy;
   std::uint64_t waits = 0;
-  link::SleepFlag::Sleepers bit = 0;
+  ipc::SleepFlag::Sleepers bit = 0;
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Poller poller;
 constinit std::atomic<const Poller*> last_to_wait = nullptr;
 
 }  // namespace
 
-link::SleepFlag::Sleepers pollers_bit() {
+ipc::SleepFlag::Sleepers pollers_bit() {
   static constinit std::atomic<unsigned> pollers = 0;
   if (poller.bit == 0)
-    poller.bit = 1U << pollers++ % std::numeric_limits<link::SleepFlag::Sleepers>::digits;
+    poller.bit = 1U << pollers++ % std::numeric_limits<ipc::SleepFlag::Sleepers>::digits;
   return poller.bit;
 }
 
@@ -40,7 +40,7 @@ bool EmptyPollMark::mark() {
 void note_fruitful_poll() { poller.policy.note_traffic(); }
 
 bool pause_after_empty_poll(Engine& engine, Instant polled_at, bool is_repeat) {
-  using Wait = link::PollPolicy::Wait;
+  using Wait = os::PollPolicy::Wait;
   const Wait wait = poller.policy.after_empty_poll(polled_at, is_repeat);
   if (wait == Wait::kNone) return false;
   // Asleep on one device, the thread would miss another's packets.
@@ -50,7 +50,7 @@ bool pause_after_empty_poll(Engine& engine, Instant polled_at, bool is_repeat) {
     std::this_thread::yield();
   }
   const Poller* const last = last_to_wait.exchange(&poller, std::memory_order_relaxed);
-  poller.policy.note_waited(wait, link::now(), last != nullptr && last != &poller);
+  poller.policy.note_waited(wait, os::now(), last != nullptr && last != &poller);
   ++poller.waits;
   return true;
 }

@@ -1,4 +1,4 @@
-// Carries out link::PollPolicy for the program's threads.
+// Carries out os::PollPolicy for the program's threads.
 #pragma once
 
 #include "provider/engine/engine.h"
@@ -7,7 +7,7 @@ namespace ibemu::provider {
 
 /// The bit by which the calling thread is woken from a sleep in a poll. A CQ that the thread has
 /// found empty is given this bit as its tag.
-link::SleepFlag::Sleepers pollers_bit();
+ipc::SleepFlag::Sleepers pollers_bit();
 
 /// Remembers whether a thread has found one CQ empty since that thread last waited.
 class EmptyPollMark {

@@ -4,13 +4,13 @@
 
 #include <vector>
 
-#include "link/attachment.h"
+#include "ipc/attachment/attachment.h"
 
 namespace ibemu::provider {
 
 /// The asynchronous events by which a program learns of a change to a port, in order.
-inline std::vector<ibv_event_type> port_events(const link::PortStatus& before,
-                                               const link::PortStatus& after) {
+inline std::vector<ibv_event_type> port_events(const ipc::PortStatus& before,
+                                               const ipc::PortStatus& after) {
   const PortAttributes& old = before.attributes;
   const PortAttributes& now = after.attributes;
   const bool had_outage = after.outages != before.outages;

@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "link/clock.h"
-#include "link/unix_socket.h"
+#include "os/clock.h"
+#include "os/unix_socket.h"
 #include "provider/engine/engine.h"
 
 namespace ibemu::provider {
@@ -18,7 +18,7 @@ constexpr Duration kLaneMemory = std::chrono::milliseconds{20};
 }  // namespace
 
 ProgressThread::ProgressThread(Engine& engine) : engine_(engine) {
-  auto [bell, button] = link::socket_pair(SOCK_STREAM);
+  auto [bell, button] = os::socket_pair(SOCK_STREAM);
   alarm_bell_ = PrivateSocket{std::move(bell)};
   alarm_button_ = PrivateSocket{std::move(button)};
   thread_.emplace([this] { run(); });
@@ -47,7 +47,7 @@ void ProgressThread::review() {
   if (adapter.has_backlog()) {
     const bool is_attended = awaits_room_ && engine_.link_->await_room(adapter);
     due = earliest(
-        due, is_attended ? engine_.link_->deadline(adapter) : adapter.now() + link::at_pace(kNap));
+        due, is_attended ? engine_.link_->deadline(adapter) : adapter.now() + os::at_pace(kNap));
   }
   if (earliest(due, wake_at_) == wake_at_) return;
   asleep_ = false;
@@ -61,8 +61,7 @@ void ProgressThread::run() try {
       const std::scoped_lock lock{engine_.mutex_};
       if (stopping_ || engine_.has_failed()) return;
       // They make its yields worth less, so only a program that spins on its memory gets them.
-      if (engine_.has_answered_ && !std::exchange(has_short_turns, true))
-        link::ask_for_short_turns();
+      if (engine_.has_answered_ && !std::exchange(has_short_turns, true)) os::ask_for_short_turns();
     }
     if (work()) sleep();
   }
@@ -73,7 +72,7 @@ void ProgressThread::run() try {
 
 bool ProgressThread::work() {
   std::unique_lock lock{engine_.mutex_};
-  const Instant now = link::now();
+  const Instant now = os::now();
   engine_.adapter_.set_time(now);
   if (auto& cpu = engine_.link_->presence().thread_cpu; cpu != sched_getcpu()) cpu = sched_getcpu();
   const std::uint64_t writes = engine_.adapter_.writes_taken();
@@ -99,16 +98,16 @@ bool ProgressThread::plan_sleep(bool behind_poller) {
   const transport::Adapter& adapter = engine_.adapter_;
   FabricLink& link = *engine_.link_;
   const bool naps =
-      behind_poller && adapter.now() - link.last_input_by_lane() < link::at_pace(kLaneMemory);
+      behind_poller && adapter.now() - link.last_input_by_lane() < os::at_pace(kLaneMemory);
   link.presence().thread_naps.store(naps ? 1 : 0, std::memory_order_relaxed);
-  link::SleepFlag& flag = link.presence().thread_asleep;
+  ipc::SleepFlag& flag = link.presence().thread_asleep;
   ++link.presence().thread_sleeps;
   flag.raise();
   wake_at_ = earliest(adapter.deadline(), link.deadline(adapter));
   awaits_room_ = !behind_poller && adapter.has_backlog();
   if (behind_poller) {
     if (naps || adapter.has_backlog() || link.has_input()) {
-      wake_at_ = earliest(wake_at_, adapter.now() + link::at_pace(kNap));
+      wake_at_ = earliest(wake_at_, adapter.now() + os::at_pace(kNap));
     }
   } else if (engine_.has_work()) {
     flag.lower();
@@ -120,7 +119,7 @@ bool ProgressThread::plan_sleep(bool behind_poller) {
 void ProgressThread::sleep() {
   // Only this thread writes wake_at_, and the link is there for as long as the thread is.
   const timespec timeout =
-      link::to_timespec(wake_at_ ? std::max(*wake_at_ - link::now(), Duration{}) : Duration{});
+      os::to_timespec(wake_at_ ? std::max(*wake_at_ - os::now(), Duration{}) : Duration{});
   const SocketName& knocker = engine_.link_->knocker();
   std::array<pollfd, 3> bells{{{.fd = engine_.link_->doorbell_fd(), .events = POLLIN},
                                {.fd = alarm_bell_.fd(), .events = POLLIN},

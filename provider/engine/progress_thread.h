@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "link/adaptive_wait.h"
-#include "provider/engine/background_thread.h"
-#include "provider/engine/private_socket.h"
+#include "os/waiting/adaptive_wait.h"
+#include "provider/process/background_thread.h"
+#include "provider/process/private_socket.h"
 
 namespace ibemu::provider {
 
@@ -35,7 +35,7 @@ class ProgressThread {
   Engine& engine_;
   PrivateSocket alarm_bell_;
   PrivateSocket alarm_button_;
-  link::AdaptiveWait wait_;
+  os::AdaptiveWait wait_;
 
   // Guarded by the engine's lock.
   bool asleep_ = false;

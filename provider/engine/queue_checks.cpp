@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "link/queue_check.h"
+#include "ipc/bypass/queue_check.h"
 
 namespace ibemu::provider {
 
@@ -12,7 +12,7 @@ bool QueueChecks::has_checked(Instant now, const Ends& connection, Instant sent)
     std::erase_if(by_flow_, [](const auto& entry) { return !entry.second.running_since; });
     size_to_prune_at_ = 2 * by_flow_.size() + kFlowsAlwaysKept;
   }
-  Checks& checks = by_flow_[link::checked_flow(connection)];
+  Checks& checks = by_flow_[ipc::checked_flow(connection)];
   if (checks.last_began > sent) return true;
   if (!checks.running_since &&
       journal_.write({{.kind = Incident::Kind::kQueueCheck, .ends = connection}})) {

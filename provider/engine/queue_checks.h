@@ -3,15 +3,15 @@
 #include <map>
 #include <set>
 
-#include "link/journal.h"
+#include "ipc/attachment/journal.h"
 #include "wire/flow.h"
 
 namespace ibemu::provider {
 
-/// The process's side of link/queue_check.h. No call waits for the daemon.
+/// The process's side of ipc/bypass/queue_check.h. No call waits for the daemon.
 class QueueChecks {
  public:
-  explicit QueueChecks(link::JournalWriter& journal) : journal_(journal) {}
+  explicit QueueChecks(ipc::JournalWriter& journal) : journal_(journal) {}
 
   /// Whether a check that began after `sent` has ended. If not, it sees to it that one runs.
   bool has_checked(Instant now, const Ends& connection, Instant sent);
@@ -25,7 +25,7 @@ class QueueChecks {
     std::set<Qpn> waiting;
   };
 
-  link::JournalWriter& journal_;
+  ipc::JournalWriter& journal_;
   std::map<Flow, Checks> by_flow_;
   std::size_t size_to_prune_at_ = 0;
 };

@@ -5,13 +5,13 @@
 #include <atomic>
 #include <initializer_list>
 
-#include "link/control.h"
-#include "link/device_file.h"
+#include "ipc/control/control.h"
+#include "ipc/devices/device_file.h"
 
 namespace ibemu::shim {
 namespace {
 
-/// Each has its counterpart in switchd/commands/node_files.cpp.
+/// Each has its counterpart in switchd/control/commands/node_files.cpp.
 constexpr std::initializer_list<const Device*> kDevices = {&umad_device, &issm_device,
                                                            &rdma_cm_device};
 
@@ -27,9 +27,9 @@ int open_device(const Redirection& path, int flags) {
     return open(path.target(), (flags & ~(O_ACCMODE | O_CREAT | O_TRUNC)) | O_RDONLY);
   }
   return as_system_call([&] {
-    link::FileDescriptor file = link::request_device_file(path.device(), (flags & O_NONBLOCK) != 0);
-    if ((flags & O_CLOEXEC) == 0) link::checked(fcntl(file.get(), F_SETFD, 0), "fcntl");
-    link::checked(fcntl(file.get(), F_SETFL, flags & O_NONBLOCK), "fcntl");
+    os::FileDescriptor file = ipc::request_device_file(path.device(), (flags & O_NONBLOCK) != 0);
+    if ((flags & O_CLOEXEC) == 0) os::checked(fcntl(file.get(), F_SETFD, 0), "fcntl");
+    os::checked(fcntl(file.get(), F_SETFL, flags & O_NONBLOCK), "fcntl");
     opened_other = true;
     return file.release();
   });
@@ -37,7 +37,7 @@ int open_device(const Redirection& path, int flags) {
 
 const Device* device_of(int fd) {
   if (!opened_other.load(std::memory_order_relaxed)) return nullptr;
-  const link::DeviceFileName name{fd};
+  const ipc::DeviceFileName name{fd};
   for (const Device* device : kDevices) {
     if (name.starts_with(device->prefix)) return device;
   }

@@ -1,5 +1,5 @@
 // The files of /dev/infiniband. A uverbs node is /dev/null, opened read-only; the others are
-// sockets to the daemon (link/device_file.h).
+// sockets to the daemon (ipc/devices/device_file.h).
 #pragma once
 
 #include <sys/types.h>

@@ -16,14 +16,14 @@
 #include <ranges>
 #include <span>
 
-#include "link/environment.h"
+#include "ipc/control/environment.h"
 #include "provider/shim/hook.h"
 
 namespace ibemu::shim {
 namespace {
 
 using Strings = const char* const*;
-using link::name_in;
+using ipc::name_in;
 
 constexpr std::string_view kPreloadVariable = "LD_PRELOAD";
 /// It holds the names of the variables that were added, each followed by a space.
@@ -57,7 +57,7 @@ std::string_view take_variable(std::string_view name) {
 
 /// Returns the path that this library was loaded by.
 const char* hide_added_variables() noexcept {
-  link::remembered_variables();  // They must be remembered before they go.
+  ipc::remembered_variables();  // They must be remembered before they go.
   for (std::string_view names = take_variable(kAddedVariable); !names.empty();) {
     const std::string_view name = names.substr(0, names.find(' '));
     take_variable(name);
@@ -100,7 +100,7 @@ class Additions {
       : given_(given), preload_(preload_room) {
     names_ << kAddedVariable << "=";
     for (const char* entry : until_null(environ)) offer(entry);
-    for (const auto* entry = link::remembered_variables(); entry != nullptr; entry = entry->earlier)
+    for (const auto* entry = ipc::remembered_variables(); entry != nullptr; entry = entry->earlier)
       offer(entry->assignment.c_str());
     add_preload();
     entries_[count_++] = names_.get();
@@ -114,7 +114,7 @@ class Additions {
 
   void offer(const char* entry) {
     const std::string_view name = name_in(entry);
-    if (name.starts_with(link::kVariablePrefix) && count_ < kMaxVariables &&
+    if (name.starts_with(ipc::kVariablePrefix) && count_ < kMaxVariables &&
         find_variable(given_, name) == nullptr && find_variable(entries(), name) == nullptr)
       add(entry);
   }
@@ -144,7 +144,7 @@ class Additions {
 /// An environment that still names a fabric has been kept on purpose, with or without the library.
 /// The library's file may be out of reach after a change of the user or of the root directory.
 bool needs_additions(std::span<const char* const> given) {
-  return find_variable(given, link::kFabricVariable) == nullptr && link::was_on_a_fabric() &&
+  return find_variable(given, ipc::kFabricVariable) == nullptr && ipc::was_on_a_fabric() &&
          library_path != nullptr && access(library_path, R_OK) == 0;
 }
 

@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "link/control.h"
-#include "link/no_cancellation.h"
+#include "ipc/control/control.h"
+#include "os/no_cancellation.h"
 
 namespace ibemu::shim {
 namespace {
@@ -49,17 +49,16 @@ mode_t type_of(int directory, const std::string& path) {
 
 /// The path of the node's root, where `nodes` is that of the folder of all nodes' files, relative
 /// to `directory`. Throws if there is no such fabric or node.
-std::string node_root(const link::FabricDirectory& fabric, int directory,
-                      const std::string& nodes) {
+std::string node_root(const ipc::FabricDirectory& fabric, int directory, const std::string& nodes) {
   static constinit std::atomic<const KnownNode*> latest = nullptr;
-  const std::string_view node = link::environment(link::kNodeVariable);
+  const std::string_view node = ipc::environment(ipc::kNodeVariable);
   const KnownNode* known = latest.load();
   // A shell can outlive a fabric, and go on to use the next one of that name.
   if (known == nullptr || known->fabric != fabric.path() || known->node != node ||
       type_of(directory, nodes + "/" + known->folder) != S_IFDIR) {
     prime_unwinder();
     auto* found = new KnownNode{fabric.path(), std::string(node),
-                                std::filesystem::path{link::request_node_root()}.filename()};
+                                std::filesystem::path{ipc::request_node_root()}.filename()};
     found->earlier = latest.exchange(found);
     known = found;
   }
@@ -113,18 +112,18 @@ Redirection::Redirection(const char* path) {
 }
 
 Redirection::~Redirection() {
-  const link::NoCancellation uncancellable;
+  const os::NoCancellation uncancellable;
   pass_.reset();
 }
 
 void Redirection::locate(const char* path) {
-  const link::NoCancellation uncancellable;
-  const link::FabricDirectory fabric;
-  pass_ = link::Pass::find(fabric);
+  const os::NoCancellation uncancellable;
+  const ipc::FabricDirectory fabric;
+  pass_ = ipc::Pass::find(fabric);
   const std::string nodes = pass_ ? "." : fabric.nodes();
   std::string found = node_root(fabric, directory(), nodes) + path;
   if (std::string_view{path}.find("/counters") != std::string_view::npos)
-    link::request_node_root(/*counters=*/true);
+    ipc::request_node_root(/*counters=*/true);
 
   if (!device_in(path).empty() && type_of(directory(), found) != 0) {
     device_ = device_in(path);

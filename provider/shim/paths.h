@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "link/pass.h"
+#include "ipc/control/pass.h"
 
 namespace ibemu::shim {
 
@@ -35,7 +35,7 @@ class Redirection {
  private:
   void locate(const char* path);
 
-  std::optional<link::Pass> pass_;
+  std::optional<ipc::Pass> pass_;
   std::string target_;
   std::string relative_target_;
   std::string device_;

@@ -1,5 +1,5 @@
 // Changing the user or the root directory. A real adapter's files are open to every user, but a
-// fabric's directory is not, so the process first obtains a pass (link/pass.h).
+// fabric's directory is not, so the process first obtains a pass (ipc/control/pass.h).
 
 #include <unistd.h>
 
@@ -9,19 +9,19 @@
 #include <initializer_list>
 #include <utility>
 
-#include "link/network.h"
-#include "link/pass.h"
+#include "ipc/control/pass.h"
+#include "os/network.h"
 #include "provider/shim/hook.h"
 
 namespace ibemu::shim {
 namespace {
 
-[[maybe_unused]] const bool accepts_inherited_pass = (link::Pass::accept_inherited(), true);
+[[maybe_unused]] const bool accepts_inherited_pass = (ipc::Pass::accept_inherited(), true);
 
 /// A failure is not reported, since the program may never use RDMA. If it does, it is told then.
 void try_to_obtain_pass() try {
-  link::Pass::obtain();
-  link::Network::current();  // This remembers the network namespace, in case /proc goes.
+  ipc::Pass::obtain();
+  os::Network::current();  // This remembers the network namespace, in case /proc goes.
 } catch (const std::exception&) {
   return;
 }
@@ -34,7 +34,7 @@ void before_becoming(std::initializer_list<uid_t> users) {
     return user != kUnchanged && user != 0 && user != geteuid();
   };
   const int saved_errno = errno;
-  if (std::ranges::any_of(users, needs_pass) && !link::Pass::is_held()) try_to_obtain_pass();
+  if (std::ranges::any_of(users, needs_pass) && !ipc::Pass::is_held()) try_to_obtain_pass();
   errno = saved_errno;
 }
 
@@ -75,18 +75,18 @@ IBEMU_HOOK(int, chroot, (const char* path)) {
 
 IBEMU_HOOK(int, close, (int fd)) {
   const auto number = static_cast<unsigned>(fd);
-  return IBEMU_NEXT(close)(link::Pass::number_within(number, number) ? -1 : fd);
+  return IBEMU_NEXT(close)(ipc::Pass::number_within(number, number) ? -1 : fd);
 }
 
 IBEMU_HOOK(int, close_range, (unsigned first, unsigned last, int flags)) {
-  const auto pass = link::Pass::number_within(first, last);
+  const auto pass = ipc::Pass::number_within(first, last);
   if (!pass) return IBEMU_NEXT(close_range)(first, last, flags);
   if (first < *pass && IBEMU_NEXT(close_range)(first, *pass - 1, flags) != 0) return -1;
   return *pass < last ? IBEMU_NEXT(close_range)(*pass + 1, last, flags) : 0;
 }
 
 IBEMU_HOOK(void, closefrom, (int first)) {
-  if (const auto pass = link::Pass::number_within(std::max(first, 0), INT_MAX)) {
+  if (const auto pass = ipc::Pass::number_within(std::max(first, 0), INT_MAX)) {
     for (; std::cmp_less_equal(first, *pass); ++first) hook_close(first);
   }
   IBEMU_NEXT(closefrom)(first);

@@ -8,10 +8,10 @@
 #include <cstring>
 #include <vector>
 
-#include "link/device_file.h"
-#include "link/network.h"
-#include "link/no_cancellation.h"
-#include "link/rdma_cm_file.h"
+#include "ipc/devices/device_file.h"
+#include "ipc/devices/rdma_cm_file.h"
+#include "os/network.h"
+#include "os/no_cancellation.h"
 #include "provider/shim/devices.h"
 #include "provider/shim/hook.h"
 
@@ -42,9 +42,9 @@ struct Result {
 };
 
 Result call(int fd, const Message& message) {
-  const link::NoCancellation uncancellable;
-  const Message answer = link::call_device(fd, message);
-  const auto header = read_at<link::RdmaCmAnswer>(answer, 0);
+  const os::NoCancellation uncancellable;
+  const Message answer = ipc::call_device(fd, message);
+  const auto header = read_at<ipc::RdmaCmAnswer>(answer, 0);
   for (unsigned i = 0; i < header.void_tokens; ++i) {
     std::uint8_t token = 0;
     recv(fd, &token, 1, MSG_DONTWAIT);
@@ -76,9 +76,9 @@ Result migrate(int fd, const Message& message) {
     append(own, &command.id, sizeof command.id);
     return call(old_fd, own);
   };
-  if (Result offer = tell_old_file(link::kRdmaCmOfferId); offer.error != 0) return offer;
+  if (Result offer = tell_old_file(ipc::kRdmaCmOfferId); offer.error != 0) return offer;
   Result result = call(fd, message);
-  tell_old_file(link::kRdmaCmEndOffer);
+  tell_old_file(ipc::kRdmaCmEndOffer);
   return result;
 }
 
@@ -86,7 +86,7 @@ Result carry_out(int fd, std::uint32_t command, Message& message) {
   if (command == RDMA_USER_CM_CMD_GET_EVENT) return get_event(fd, message);
   if (command == RDMA_USER_CM_CMD_MIGRATE_ID) return migrate(fd, message);
   if (command == RDMA_USER_CM_CMD_CREATE_ID) {
-    const std::string network = link::Network::current().text();
+    const std::string network = os::Network::current().text();
     append(message, network.data(), network.size());
   } else if (command == RDMA_USER_CM_CMD_SET_OPTION) {
     const auto option = read_at<rdma_ucm_set_option>(message, sizeof(Header));
@@ -101,7 +101,7 @@ ssize_t write_command(int fd, const void* buffer, std::size_t size) {
   Header header{};
   if (size < sizeof header) fail(EINVAL);
   std::memcpy(&header, buffer, sizeof header);
-  if (size < sizeof header + header.in || header.cmd >= link::kRdmaCmOfferId) fail(EINVAL);
+  if (size < sizeof header + header.in || header.cmd >= ipc::kRdmaCmOfferId) fail(EINVAL);
   Message message;
   append(message, buffer, sizeof header + header.in);
 
@@ -121,7 +121,7 @@ ssize_t write_command(int fd, const void* buffer, std::size_t size) {
 
 }  // namespace
 
-constinit const Device rdma_cm_device{.prefix = link::kRdmaCmFile, .write = write_command};
+constinit const Device rdma_cm_device{.prefix = ipc::kRdmaCmFile, .write = write_command};
 
 // librdmacm asks ibacm for routes before it asks us, and would get those of a real fabric.
 // paths.cpp hides the file that names ibacm's TCP port.

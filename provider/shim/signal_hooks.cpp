@@ -1,6 +1,6 @@
-// Setting a signal's handler. provider/engine/signals.h says why these calls are watched.
+// Setting a signal's handler. provider/process/signals.h says why these calls are watched.
 
-#include "provider/engine/signals.h"
+#include "provider/process/signals.h"
 #include "provider/shim/hook.h"
 
 namespace ibemu::shim {

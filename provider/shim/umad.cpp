@@ -8,28 +8,28 @@
 #include <mutex>
 #include <optional>
 
-#include "link/umad_file.h"
+#include "ipc/devices/umad_file.h"
 #include "provider/shim/devices.h"
 #include "wire/mad/mad.h"
 
 namespace ibemu::shim {
 namespace {
 
-using Kind = link::UmadCall::Kind;
+using Kind = ipc::UmadCall::Kind;
 using wire::kMadSize;
 
-std::vector<std::uint8_t> call(int fd, const link::UmadCall& head, const void* body,
+std::vector<std::uint8_t> call(int fd, const ipc::UmadCall& head, const void* body,
                                std::size_t size) {
   std::vector<std::uint8_t> message(sizeof head + size);
   std::memcpy(message.data(), &head, sizeof head);
   std::copy_n(static_cast<const std::uint8_t*>(body), size, message.begin() + sizeof head);
-  return link::call_device(fd, message);
+  return ipc::call_device(fd, message);
 }
 
 ssize_t write_mad(int fd, const void* buffer, std::size_t size) {
-  link::UmadCall head{.thread = static_cast<std::uint32_t>(gettid())};
+  ipc::UmadCall head{.thread = static_cast<std::uint32_t>(gettid())};
   do {
-    const std::size_t part = std::min<std::size_t>(size - head.offset, link::kMaxUmadPart);
+    const std::size_t part = std::min<std::size_t>(size - head.offset, ipc::kMaxUmadPart);
     head.kind = head.offset + part < size ? Kind::kWritePart : Kind::kWrite;
     call(fd, head, static_cast<const std::uint8_t*>(buffer) + head.offset, part);
     head.offset += part;
@@ -44,19 +44,19 @@ std::optional<std::size_t> try_read(int fd, MutableBytes buffer) {
   static constinit std::mutex mutex;
   const std::scoped_lock lock{mutex};
 
-  link::Descriptors whole;
-  const ssize_t posted = link::receive_with(fd, buffer, whole, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+  os::Descriptors whole;
+  const ssize_t posted = os::receive_with(fd, buffer, whole, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
   if (posted < 0 && errno == EAGAIN) return std::nullopt;
   if (posted <= 0) fail(EIO);
 
   const auto size = static_cast<std::size_t>(
-      whole.empty() ? posted : link::checked(lseek(whole[0].get(), 0, SEEK_END), "lseek"));
+      whole.empty() ? posted : os::checked(lseek(whole[0].get(), 0, SEEK_END), "lseek"));
   if (size > buffer.size()) {
     const bool is_rmpp = size > sizeof(ib_user_mad_hdr) + kMadSize;
     fail(is_rmpp && buffer.size() >= sizeof(ib_user_mad_hdr_old) + kMadSize ? ENOSPC : EINVAL);
   }
-  if (!whole.empty()) link::checked(pread(whole[0].get(), buffer.data(), size, 0), "pread");
-  link::receive_with(fd, {}, whole, MSG_DONTWAIT);
+  if (!whole.empty()) os::checked(pread(whole[0].get(), buffer.data(), size, 0), "pread");
+  os::receive_with(fd, {}, whole, MSG_DONTWAIT);
   return size;
 }
 

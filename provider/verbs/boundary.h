@@ -5,10 +5,10 @@
 #include <exception>
 #include <type_traits>
 
-#include "link/no_cancellation.h"
+#include "os/no_cancellation.h"
 #include "provider/abi/libibverbs.h"
-#include "provider/engine/owned_mutex.h"
-#include "provider/engine/signals.h"
+#include "provider/process/owned_mutex.h"
+#include "provider/process/signals.h"
 #include "wire/verb.h"
 
 namespace ibemu::provider {
@@ -61,7 +61,7 @@ struct Verb<Function> {
  private:
   static std::conditional_t<std::is_void_v<Result>, int, Result> call_and_catch(
       Arguments... arguments) {
-    const link::NoCancellation held_off;
+    const os::NoCancellation held_off;
     try {
       if constexpr (std::is_void_v<Result>) {
         Function(arguments...);

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "provider/engine/signals.h"
+#include "provider/process/signals.h"
 
 namespace ibemu::provider {
 namespace {
@@ -81,7 +81,7 @@ void Context::destroy(Object& object) {
 int Context::create_completion_channel() {
   // libibverbs closes a channel without telling us. Such a channel is most likely at the lowest
   // free descriptor number. Each call also checks the next few of the others, in rotation.
-  const int lowest_free = link::FileDescriptor{fcntl(verbs_->cmd_fd, F_DUPFD_CLOEXEC, 0)}.get();
+  const int lowest_free = os::FileDescriptor{fcntl(verbs_->cmd_fd, F_DUPFD_CLOEXEC, 0)}.get();
   reap_completion_channels(lowest_free);
   next_to_reap_ = reap_completion_channels(next_to_reap_);
   EventChannel& channel = engine_->open_channel(EventChannel::Kind::kCompletion);

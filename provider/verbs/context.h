@@ -16,7 +16,7 @@ using transport::Use;
 /// What the program creates on a context. Each kind is also the ibv_ struct that the program sees.
 class Object : public transport::Resource {
  public:
-  using Kind = link::ObjectKind;
+  using Kind = ipc::ObjectKind;
 
   explicit Object(Kind kind) : kind_(kind) {}
   virtual ~Object() = default;

@@ -1,6 +1,6 @@
 #include "provider/verbs/cq.h"
 
-#include "link/clock.h"
+#include "os/clock.h"
 #include "provider/verbs/boundary.h"
 
 namespace ibemu::provider {
@@ -172,7 +172,7 @@ std::uint64_t read_timestamp(ibv_cq_ex* cq) {
 }
 
 std::uint64_t read_wallclock(ibv_cq_ex* cq) {
-  const Duration age = link::now() - ours(cq).current.time;
+  const Duration age = os::now() - ours(cq).current.time;
   return Duration{std::chrono::system_clock::now().time_since_epoch() - age}.count();
 }
 

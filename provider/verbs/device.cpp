@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "link/clock.h"
-#include "provider/engine/process_memory.h"
+#include "os/clock.h"
+#include "provider/process/process_memory.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/memory.h"
 #include "transport/limits.h"
@@ -31,7 +31,7 @@ constexpr unsigned kCapabilities =
     IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
 
 ibv_device_attr basic_attributes(const Context& context) {
-  const link::AdapterIdentity& identity = context.engine().identity();
+  const ipc::AdapterIdentity& identity = context.engine().identity();
   return {.fw_ver = IBEMU_VERSION,
           .node_guid = htobe64(identity.guid.value),
           .sys_image_guid = htobe64(identity.system_guid.value),
@@ -132,7 +132,7 @@ void query_rt_values(ibv_context* /*verbs*/, ibv_values_ex* values) {
   require_supported((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) == 0,
                     "comp_mask has an unknown bit");
   // In ticks, as completion timestamps are. A ConnectX puts them all in tv_nsec too.
-  values->raw_clock = {.tv_nsec = link::now().time_since_epoch().count()};
+  values->raw_clock = {.tv_nsec = os::now().time_since_epoch().count()};
 }
 
 }  // namespace

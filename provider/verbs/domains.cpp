@@ -33,8 +33,8 @@ Xrcd::Xrcd(Context& owner, int fd, int open_flags)
     return;
   }
   struct stat status{};
-  file_ = link::FileDescriptor{link::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "fcntl")};
-  link::checked(fstat(fd, &status), "fstat");
+  file_ = os::FileDescriptor{os::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "fcntl")};
+  os::checked(fstat(fd, &status), "fstat");
   inode_ = {.device = status.st_dev, .number = status.st_ino};
   owner.engine().daemon().open_xrc_domain(inode_, open_flags);
   domain_ = owner.engine().share_xrc_domain(inode_);
@@ -48,7 +48,7 @@ Xrcd& Xrcd::of(const Context& owner, ibv_xrcd* xrcd) {
 
 void Xrcd::retire() {
   if (!file_ || generation_ != owner_.engine().generation()) return;
-  owner_.engine().give_back([&](link::AdapterClient& daemon) { daemon.close_xrc_domain(inode_); });
+  owner_.engine().give_back([&](ipc::AdapterClient& daemon) { daemon.close_xrc_domain(inode_); });
   file_ = {};
 }
 

@@ -41,8 +41,8 @@ class Xrcd final : public ibv_xrcd, public Object {
   Context& owner_;
   std::shared_ptr<transport::XrcDomain> domain_;
   /// Open for as long as the domain is, so that no other file gets its inode.
-  link::FileDescriptor file_;
-  link::AdapterClient::Inode inode_;
+  os::FileDescriptor file_;
+  ipc::AdapterClient::Inode inode_;
   unsigned generation_;
 };
 

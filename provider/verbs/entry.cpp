@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "link/rank.h"
+#include "ipc/control/rank.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/context.h"
 
@@ -85,7 +85,7 @@ ibv_context* open_device(ibv_device* device, int command_fd) {
   ibv_context* verbs = attach(device, command_fd);
   try {
     admit(verbs, "ibv_open_device");
-    link::check_placement();
+    ipc::check_placement();
     return verbs;
   } catch (const std::exception& failure) {
     report(verbs, "ibv_open_device", failure);
@@ -115,7 +115,7 @@ void run_command(ibv_context* verbs, const void* bytes, std::size_t size) {
 }  // namespace
 
 void register_with_libibverbs() {
-  const link::NoCancellation held_off;
+  const os::NoCancellation held_off;
   try {
     abi::register_driver(Verb<open_device>::call);
   } catch (const std::exception& failure) {

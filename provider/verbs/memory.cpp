@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "provider/engine/process_memory.h"
 #include "provider/pinning/page_access.h"
+#include "provider/process/process_memory.h"
 #include "provider/verbs/boundary.h"
 
 namespace ibemu::provider {

@@ -1,7 +1,7 @@
 // The classic way to post work requests: linked lists of ibv_send_wr and ibv_recv_wr.
 #include <endian.h>
 
-#include "link/clock.h"
+#include "os/clock.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/memory.h"
 #include "provider/verbs/qp.h"
@@ -83,7 +83,7 @@ int post_recv(ibv_qp* handle, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
   return post_list(handle, "ibv_post_recv", qp.receive_queue(), list, bad_wr,
                    [&](const ibv_recv_wr& wr) {
                      // The completion of a flush has a timestamp.
-                     if (qp.state() == IBV_QPS_ERR) qp.adapter().set_time(link::now());
+                     if (qp.state() == IBV_QPS_ERR) qp.adapter().set_time(os::now());
                      qp.post_receive(wr.wr_id, sges_of(wr));
                    });
 }

@@ -88,7 +88,7 @@ void Qp::extend(std::uint64_t operations) {
 }
 
 void Qp::attach(const Group& group) {
-  link::AdapterClient& daemon = owner_.engine().daemon();
+  ipc::AdapterClient& daemon = owner_.engine().daemon();
   if (!queue_pair_->attach(group)) return;
   try {
     daemon.attach_multicast(group.mlid);
@@ -101,7 +101,7 @@ void Qp::attach(const Group& group) {
 void Qp::detach(const Group& group) {
   queue_pair_->detach(group);
   owner_.engine().give_back(
-      [&](link::AdapterClient& daemon) { daemon.detach_multicast(group.mlid); });
+      [&](ipc::AdapterClient& daemon) { daemon.detach_multicast(group.mlid); });
 }
 
 void Qp::retire() {

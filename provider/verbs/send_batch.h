@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "provider/engine/owned_mutex.h"
+#include "provider/process/owned_mutex.h"
 #include "transport/qp/queue_pair.h"
 
 namespace ibemu::provider {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "link/environment.h"
-#include "link/error.h"
-#include "link/trunk/key_file.h"
+#include "ipc/control/environment.h"
+#include "os/error.h"
+#include "trunk/key_file.h"
 
 namespace ibemu::switchd::sites {
 namespace {
@@ -12,28 +12,26 @@ namespace {
 constexpr const char* kKeyFileVariable = "IBEMU_TRUNK_KEY_FILE";
 
 std::string choose_key_file(const std::string& topology_file) {
-  const std::string_view chosen = link::environment(kKeyFileVariable);
-  if (chosen.empty())
-    return topology_file.empty() ? link::trunk::default_key_file() : topology_file;
+  const std::string_view chosen = ipc::environment(kKeyFileVariable);
+  if (chosen.empty()) return topology_file.empty() ? trunk::default_key_file() : topology_file;
   if (chosen.starts_with('/')) return std::string{chosen};
-  throw link::Error(EINVAL,
-                    fmt::format("{} must be the key file's absolute path", kKeyFileVariable));
+  throw os::Error(EINVAL, fmt::format("{} must be the key file's absolute path", kKeyFileVariable));
 }
 
 }  // namespace
 
-const link::trunk::Key& FabricKey::get() {
+const trunk::Key& FabricKey::get() {
   if (!key_) {
     path_ = choose_key_file(path_);
-    is_new_ = link::trunk::create_key_file(path_);
-    key_ = link::trunk::read_key_file(path_);
+    is_new_ = trunk::create_key_file(path_);
+    key_ = trunk::read_key_file(path_);
   }
   return *key_;
 }
 
 void FabricKey::on_wrong_key(const std::string& site) {
   try {
-    if (const auto latest = link::trunk::read_key_file(path_); latest.bytes != get().bytes) {
+    if (const auto latest = trunk::read_key_file(path_); latest.bytes != get().bytes) {
       key_ = latest;
       is_new_ = false;
       return;

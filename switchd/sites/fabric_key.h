@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "link/trunk/key.h"
-#include "switchd/warnings.h"
+#include "switchd/base/warnings.h"
+#include "trunk/key.h"
 
 namespace ibemu::switchd::sites {
 
@@ -18,7 +18,7 @@ class FabricKey {
 
   /// The first call reads the key's file, which it makes if need be, and throws if it cannot.
   /// The reference lasts, and follows the file when that is read again.
-  const link::trunk::Key& get();
+  const trunk::Key& get();
 
   /// Reads the file again, so that a copy of the other site's needs no restart, and warns if that
   /// changes nothing.
@@ -32,7 +32,7 @@ class FabricKey {
 
   std::string path_;
   Warnings& warnings_;
-  std::optional<link::trunk::Key> key_;
+  std::optional<trunk::Key> key_;
   bool is_new_ = false;  ///< This daemon found no file, and made the key.
   std::map<std::string, std::string> site_of_warning_;
 };

@@ -2,25 +2,25 @@
 
 #include <functional>
 
-#include "link/clock.h"
+#include "os/clock.h"
 #include "switchd/sites/trunk_settings.h"
 
 namespace ibemu::switchd::sites {
 
-Site::Site(const fabric::Topology& topology, std::size_t index, fabric::Fabric& fabric,
-           fabric::cm::RdmaCm& cm, Warnings& warnings, Polls::Answerer answerer)
+Site::Site(const Topology& topology, std::size_t index, fabric::Fabric& fabric,
+           fabric::cm::RdmaCm& cm, Warnings& warnings, Queries::Answerer answerer)
     : index_(index),
       fabric_(fabric),
       key_(topology.site_plan.key_file, warnings),
-      polls_(ends_, topology.site_plan.sites.at(index).name, std::move(answerer)),
-      bulletins_(ends_, index, fabric, cm) {}
+      queries_(ends_, topology.site_plan.sites.at(index).name, std::move(answerer)),
+      announcements_(ends_, index, fabric, cm) {}
 
 void Site::open_trunks(EventLoop& loop) {
   const std::string signature = signature_of(fabric_.topology());
-  const link::trunk::KeySource key = std::bind_front(&FabricKey::get, &key_);
-  for (const fabric::TrunkSpec& trunk : fabric_.topology().site_plan.trunks) {
+  const trunk::KeySource key = std::bind_front(&FabricKey::get, &key_);
+  for (const TrunkSpec& trunk : fabric_.topology().site_plan.trunks) {
     for (std::size_t side = 0; side < trunk.ends.size(); ++side) {
-      const fabric::PortId port = trunk.ends[side].port;
+      const PortId port = trunk.ends[side].port;
       if (fabric_.is_local(port.device))
         by_port_[port] = &ends_.emplace_back(loop, fabric_, signature, trunk, side, key,
                                              static_cast<Mailbox&>(*this));
@@ -36,13 +36,13 @@ bool Site::poll(Instant now) {
 }
 
 const std::string& Site::peer_site_of(const TrunkEnd& end) const {
-  const fabric::Topology& topology = fabric_.topology();
+  const Topology& topology = fabric_.topology();
   return topology.site_plan.sites[topology.devices[fabric_.peer(end.port())->device].site].name;
 }
 
 /// This needs no timer, since a peer that is refused goes on sending hellos.
 void Site::review_refusals(Instant now) {
-  using link::trunk::Discard;
+  using trunk::Discard;
   constexpr Duration kReviewInterval = std::chrono::milliseconds{500};
   for (const TrunkEnd& end : ends_) {
     const std::optional<Discard> refusal = end.refusal();
@@ -66,13 +66,13 @@ Deadline Site::prepare_to_sleep(Instant now) {
 void Site::serve() {
   if (has_changed_) publish();
   for (auto& [end, letter] : std::exchange(mail_, {})) {
-    if (const auto* message = std::get_if<link::Json>(&letter)) {
+    if (const auto* message = std::get_if<ipc::Json>(&letter)) {
       read(*end, *message);
     } else if (std::get<bool>(letter)) {
       key_.on_connected(peer_site_of(*end));
-      bulletins_.on_connected(*end);
+      announcements_.on_connected(*end);
     } else {
-      polls_.on_lost(*end);
+      queries_.on_lost(*end);
     }
   }
 }
@@ -82,20 +82,20 @@ void Site::serve() {
 void Site::publish() {
   constexpr std::size_t kSmall = 64;
   constexpr Duration kRestPerNode = std::chrono::microseconds{50};
-  const Instant now = link::now();
+  const Instant now = os::now();
   if (now < next_bulletin_) return;
   has_changed_ = false;
-  bulletins_.publish();
+  announcements_.publish();
   const std::size_t nodes = fabric_.topology().nodes.size();
   if (nodes > kSmall) next_bulletin_ = now + kRestPerNode * nodes;
 }
 
 /// Other types are left for later releases.
-void Site::read(TrunkEnd& from, const link::Json& message) try {
-  const link::Json& type = message.at("type");
-  if (type == "question") polls_.on_question(from, message);
-  if (type == "answers") polls_.on_answers(from, message);
-  if (type == "bulletin") bulletins_.on_bulletin(from, message);
+void Site::read(TrunkEnd& from, const ipc::Json& message) try {
+  const ipc::Json& type = message.at("type");
+  if (type == "question") queries_.on_question(from, message);
+  if (type == "answers") queries_.on_answers(from, message);
+  if (type == "bulletin") announcements_.on_bulletin(from, message);
 } catch (const std::exception&) {
   from.count_malformed();
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "switchd/sites/bulletins.h"
+#include "switchd/sites/announcements.h"
 #include "switchd/sites/fabric_key.h"
-#include "switchd/sites/polls.h"
+#include "switchd/sites/queries.h"
 
 namespace ibemu::switchd::sites {
 
@@ -10,14 +10,14 @@ namespace ibemu::switchd::sites {
 class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
  public:
   /// Uses neither `fabric` nor `cm` before open_trunks(), so those can be built afterwards.
-  Site(const fabric::Topology& topology, std::size_t index, fabric::Fabric& fabric,
-       fabric::cm::RdmaCm& cm, Warnings& warnings, Polls::Answerer answerer);
+  Site(const Topology& topology, std::size_t index, fabric::Fabric& fabric, fabric::cm::RdmaCm& cm,
+       Warnings& warnings, Queries::Answerer answerer);
 
   void open_trunks(EventLoop& loop);
 
   const std::string& name() const { return fabric_.topology().site_plan.sites[index_].name; }
   const std::list<TrunkEnd>& trunks() const { return ends_; }
-  Polls& polls() { return polls_; }
+  Queries& queries() { return queries_; }
 
   /// As Trunk's, for all of them.
   bool poll(Instant now);
@@ -29,36 +29,36 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
   /// Deals with the mail, apart from poll() because answering a question may move packets.
   void serve();
 
-  void send(fabric::PortId from, Bytes packet) override { by_port_.at(from)->send(packet); }
-  void send(fabric::PortId from, const wire::FlowControl& packet) override {
+  void send(PortId from, Bytes packet) override { by_port_.at(from)->send(packet); }
+  void send(PortId from, const wire::FlowControl& packet) override {
     by_port_.at(from)->send(packet);
   }
-  void send(fabric::PortId from, const fabric::LinkOffer& offer) override {
+  void send(PortId from, const fabric::LinkOffer& offer) override {
     by_port_.at(from)->send(offer);
   }
 
  private:
   /// A message, or else whether the trunk has come up or gone down.
-  using Letter = std::variant<link::Json, bool>;
+  using Letter = std::variant<ipc::Json, bool>;
 
   void on_connection(TrunkEnd& end, bool connected) override {
     mail_.emplace_back(&end, Letter{std::in_place_type<bool>, connected});
   }
-  void on_mail(TrunkEnd& from, link::Json message) override {
+  void on_mail(TrunkEnd& from, ipc::Json message) override {
     mail_.emplace_back(&from, Letter{std::in_place_index<0>, std::move(message)});
   }
   const std::string& peer_site_of(const TrunkEnd& end) const;
   void review_refusals(Instant now);
   void publish();
-  void read(TrunkEnd& from, const link::Json& message);
+  void read(TrunkEnd& from, const ipc::Json& message);
 
   std::size_t index_;
   fabric::Fabric& fabric_;
   FabricKey key_;
   std::list<TrunkEnd> ends_;
-  std::map<fabric::PortId, TrunkEnd*> by_port_;
-  Polls polls_;
-  Bulletins bulletins_;
+  std::map<PortId, TrunkEnd*> by_port_;
+  Queries queries_;
+  Announcements announcements_;
   std::vector<std::pair<TrunkEnd*, Letter>> mail_;
   bool has_changed_ = true;
   Instant next_bulletin_;

@@ -4,16 +4,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include "fabric/topology/load.h"
-#include "link/clock.h"
-#include "switchd/message.h"
+#include "os/clock.h"
+#include "switchd/base/message.h"
 #include "switchd/sites/trunk_settings.h"
+#include "topology/load.h"
 
 namespace ibemu::switchd::sites {
 namespace {
 
-using link::Json;
-using link::trunk::Discard;
+using ipc::Json;
+using trunk::Discard;
 
 /// Credit is repeated soon after a change, and then ever more seldom.
 constexpr Duration kFirstRepeat = std::chrono::milliseconds{1};
@@ -36,23 +36,21 @@ fabric::LinkOffer decode_offer(const Json& message) {
           {modes.at(0), modes.at(1), modes.at(2), modes.at(3)}};
 }
 
-std::unique_ptr<link::trunk::Trunk> open(const fabric::Topology& topology,
-                                         const std::string& signature,
-                                         const fabric::TrunkSpec& spec, std::size_t side,
-                                         const link::trunk::KeySource& key,
-                                         link::trunk::Listener& listener) try {
+std::unique_ptr<trunk::Trunk> open(const Topology& topology, const std::string& signature,
+                                   const TrunkSpec& spec, std::size_t side,
+                                   const trunk::KeySource& key, trunk::Listener& listener) try {
   return open_trunk(identity_of(topology, signature, spec, side), settings_of(topology, spec, side),
                     key, listener);
 } catch (const std::exception& failure) {
-  throw link::Error(EINVAL, "cannot open the trunk at " +
-                                name_of(topology, spec.ends.at(side).port) + ": " + failure.what());
+  throw os::Error(EINVAL, "cannot open the trunk at " + name_of(topology, spec.ends.at(side).port) +
+                              ": " + failure.what());
 }
 
 }  // namespace
 
 TrunkEnd::TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
-                   const fabric::TrunkSpec& spec, std::size_t side,
-                   const link::trunk::KeySource& key, Mailbox& mailbox)
+                   const TrunkSpec& spec, std::size_t side, const trunk::KeySource& key,
+                   Mailbox& mailbox)
     : fabric_(fabric),
       port_(spec.ends.at(side).port),
       mailbox_(mailbox),
@@ -60,13 +58,13 @@ TrunkEnd::TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& s
   const std::optional<int> descriptor = trunk_->descriptor();
   if (!descriptor) return;
   watch_.emplace(loop, *descriptor).while_readable([this] {
-    trunk_->handle_readable(now_ = link::now());
+    trunk_->handle_readable(now_ = os::now());
     return true;
   });
 }
 
-link::trunk::Status TrunkEnd::status() const {
-  link::trunk::Status status = trunk_->status();
+trunk::Status TrunkEnd::status() const {
+  trunk::Status status = trunk_->status();
   std::ranges::transform(status.discards.counts, discards_.counts, status.discards.counts.begin(),
                          std::plus{});
   return status;
@@ -119,7 +117,7 @@ void TrunkEnd::send(const fabric::LinkOffer& offer) {
   mail(encode(offer));
 }
 
-bool TrunkEnd::mail(const Json& message) { return trunk_->send_message(link::line_of(message)); }
+bool TrunkEnd::mail(const Json& message) { return trunk_->send_message(ipc::line_of(message)); }
 
 // Receiving.
 

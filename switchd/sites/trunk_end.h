@@ -4,15 +4,15 @@
 #include <variant>
 
 #include "fabric/fabric.h"
-#include "link/control.h"
-#include "link/trunk/open.h"
-#include "switchd/event_loop.h"
+#include "ipc/control/control.h"
+#include "switchd/base/event_loop.h"
+#include "trunk/open.h"
 
 namespace ibemu::switchd::sites {
 
 /// Joins a port of the fabric to a trunk. The trunk also carries the daemons' own mail, whatever
 /// the state of the InfiniBand link.
-class TrunkEnd final : private link::trunk::Listener {
+class TrunkEnd final : private trunk::Listener {
  public:
   /// It must only take notes.
   class Mailbox {
@@ -20,25 +20,24 @@ class TrunkEnd final : private link::trunk::Listener {
     virtual ~Mailbox() = default;
 
     virtual void on_connection(TrunkEnd& end, bool connected) = 0;
-    virtual void on_mail(TrunkEnd& from, link::Json message) = 0;
+    virtual void on_mail(TrunkEnd& from, ipc::Json message) = 0;
   };
 
   /// `signature` is signature_of() the topology, and `side` is this end's index in the trunk's.
   TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
-           const fabric::TrunkSpec& spec, std::size_t side, const link::trunk::KeySource& key,
-           Mailbox& mailbox);
+           const TrunkSpec& spec, std::size_t side, const trunk::KeySource& key, Mailbox& mailbox);
 
-  fabric::PortId port() const { return port_; }
+  PortId port() const { return port_; }
   bool is_connected() const { return trunk_->is_up(); }
-  link::trunk::Status status() const;
-  std::optional<link::trunk::Discard> refusal() const { return trunk_->refusal(); }
+  trunk::Status status() const;
+  std::optional<trunk::Discard> refusal() const { return trunk_->refusal(); }
 
   void send(Bytes packet);
   void send(const wire::FlowControl& packet);
   void send(const fabric::LinkOffer& offer);
   /// `message` is an object with a "type". Returns false if it cannot be sent.
-  bool mail(const link::Json& message);
-  void count_malformed() { ++discards_[link::trunk::Discard::kMalformed]; }
+  bool mail(const ipc::Json& message);
+  void count_malformed() { ++discards_[trunk::Discard::kMalformed]; }
 
   /// As Trunk's.
   bool poll(Instant now);
@@ -59,12 +58,12 @@ class TrunkEnd final : private link::trunk::Listener {
   void keep(Frame frame);
 
   fabric::Fabric& fabric_;
-  fabric::PortId port_;
+  PortId port_;
   Mailbox& mailbox_;
-  std::unique_ptr<link::trunk::Trunk> trunk_;
+  std::unique_ptr<trunk::Trunk> trunk_;
   std::optional<Watch> watch_;
   std::deque<Frame> waiting_;  ///< For room on the trunk.
-  link::trunk::Discards discards_;
+  trunk::Discards discards_;
   Instant now_;
   Instant next_repeat_;
   Duration repeat_interval_{};

@@ -2,47 +2,47 @@
 
 #include <fmt/core.h>
 
-#include "fabric/topology/load.h"
-#include "link/fabric_directory.h"
+#include "ipc/control/fabric_directory.h"
+#include "topology/load.h"
 #include "wire/chance.h"
 
 namespace ibemu::switchd::sites {
 namespace {
 
-std::uint64_t digest_of(const fabric::Topology& topology) {
+std::uint64_t digest_of(const Topology& topology) {
   std::uint64_t digest = 0;
-  for (const fabric::DeviceSpec& device : topology.devices) {
+  for (const DeviceSpec& device : topology.devices) {
     for (const char letter : device.name + topology.site_plan.sites[device.site].name)
       digest = roll(digest, letter);
     digest = roll(digest, device.guid.value, device.kind, device.port_count, device.site,
                   device.data_vls);
   }
-  for (const fabric::CableSpec& cable : topology.cables) {
+  for (const CableSpec& cable : topology.cables) {
     digest = roll(digest, cable.a.port.device, cable.a.port.number, cable.b.port.device,
                   cable.b.port.number);
   }
   return digest;
 }
 
-std::string meeting_place(const fabric::Topology& topology, const fabric::TrunkSpec& trunk) {
+std::string meeting_place(const Topology& topology, const TrunkSpec& trunk) {
   std::string directory = topology.site_plan.directory;
-  if (directory.empty()) link::make_private_directory(directory = link::runtime_directory());
+  if (directory.empty()) ipc::make_private_directory(directory = ipc::runtime_directory());
   return fmt::format("{}/{}-trunk-{}", directory, topology.site_plan.name,
                      &trunk - topology.site_plan.trunks.data() + 1);
 }
 
-link::trunk::Side side_of(std::size_t index) {
-  return index == 0 ? link::trunk::Side::kFirst : link::trunk::Side::kSecond;
+trunk::Side side_of(std::size_t index) {
+  return index == 0 ? trunk::Side::kFirst : trunk::Side::kSecond;
 }
 
 }  // namespace
 
-std::string signature_of(const fabric::Topology& topology) {
+std::string signature_of(const Topology& topology) {
   return fmt::format("{} (wiring {:08x})", topology.site_plan.name, digest_of(topology) >> 32);
 }
 
-link::trunk::Identity identity_of(const fabric::Topology& topology, const std::string& signature,
-                                  const fabric::TrunkSpec& trunk, std::size_t side) {
+trunk::Identity identity_of(const Topology& topology, const std::string& signature,
+                            const TrunkSpec& trunk, std::size_t side) {
   return {.fabric = signature,
           .cable =
               name_of(topology, trunk.ends[0].port) + " - " + name_of(topology, trunk.ends[1].port),
@@ -50,24 +50,24 @@ link::trunk::Identity identity_of(const fabric::Topology& topology, const std::s
           .timeout = topology.site_plan.timeout};
 }
 
-link::trunk::MediumSettings settings_of(const fabric::Topology& topology,
-                                        const fabric::TrunkSpec& trunk, std::size_t side) {
-  const fabric::SitePlan& plan = topology.site_plan;
-  const fabric::TrunkEndSpec& end = trunk.ends.at(side);
-  if (trunk.medium == fabric::TrunkMedium::kUdp) {
-    return link::trunk::UdpSettings{.local = end.address,
-                                    .peer = trunk.ends.at(1 - side).address,
-                                    .mtu = plan.mtu,
-                                    .use_io_uring = plan.use_io_uring};
+trunk::MediumSettings settings_of(const Topology& topology, const TrunkSpec& trunk,
+                                  std::size_t side) {
+  const SitePlan& plan = topology.site_plan;
+  const TrunkEndSpec& end = trunk.ends.at(side);
+  if (trunk.medium == TrunkMedium::kUdp) {
+    return trunk::UdpSettings{.local = end.address,
+                              .peer = trunk.ends.at(1 - side).address,
+                              .mtu = plan.mtu,
+                              .use_io_uring = plan.use_io_uring};
   }
-  if (trunk.medium == fabric::TrunkMedium::kDpdk) {
-    return link::trunk::DpdkSettings{
+  if (trunk.medium == TrunkMedium::kDpdk) {
+    return trunk::DpdkSettings{
         .eal_arguments = plan.sites[topology.devices[end.port.device].site].eal_arguments,
         .port = end.device,
         .peer_mac = end.peer_mac,
         .mtu = plan.mtu};
   }
-  return link::trunk::SharedMemorySettings{meeting_place(topology, trunk), side_of(side)};
+  return trunk::SharedMemorySettings{meeting_place(topology, trunk), side_of(side)};
 }
 
 }  // namespace ibemu::switchd::sites

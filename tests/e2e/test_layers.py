@@ -21,7 +21,7 @@ def check(tmp_path, line, *options):
     "line",
     [
         '#include "wire/types.h"',
-        '#include "link/ring.h"',
+        '#include "ipc/rings/ring.h"',
         "#include <thread>",
         "#include <fmt/core.h>",
     ],

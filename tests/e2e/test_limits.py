@@ -16,7 +16,7 @@ import pytest
 from control import Client, request
 from harness import TIMEOUT, Fabric, wait_for
 
-HEADER = Path(__file__).parents[2] / "link/attachment.h"
+HEADER = Path(__file__).parents[2] / "ipc/attachment/attachment.h"
 LAYOUT = int(re.search(r"kAttachmentVersion = (\d+)", HEADER.read_text())[1])
 DESCRIPTORS = 512
 SHARE = DESCRIPTORS // 4
@@ -154,7 +154,7 @@ def test_an_unread_umad_file_refuses_more_requests(connect, held):
     file.send(register)
 
     def write(number):
-        """A PerfMgt Get to the node's own port, by link/umad_file.h."""
+        """A PerfMgt Get to the node's own port, by ipc/devices/umad_file.h."""
         header = struct.pack("=5I", 0, 0, 60_000, 0, 0) + struct.pack(">IIH26x", 1, 0x80010000, 1)
         mad = struct.pack(">BBBB4xQH238x", 1, 4, 1, 1, number, 1)
         return struct.pack("=IIQ", 5, 0, 0) + header + mad

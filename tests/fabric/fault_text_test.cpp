@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "fabric/faults/scenario.h"
-#include "fabric/topology/load.h"
+#include "topology/load.h"
 
 namespace ibemu::fabric {
 namespace {

@@ -1,4 +1,4 @@
-#include "fabric/why/causes.h"
+#include "fabric/diagnosis/causes.h"
 #include "tests/fabric/rig.h"
 
 namespace ibemu::fabric {

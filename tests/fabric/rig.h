@@ -10,7 +10,7 @@
 #include "fabric/fabric.h"
 #include "fabric/faults/faults.h"
 #include "fabric/mgmt/mad_layer.h"
-#include "fabric/topology/load.h"
+#include "topology/load.h"
 #include "wire/mad/port_info.h"
 #include "wire/mad/tables.h"
 
@@ -77,7 +77,7 @@ class Rig : public Hosts {
   bool deliver(PortId port, const wire::RoutingHeaders& headers, Bytes packet) override;
   void port_changed(PortId port) override;
   void dropped(Instant, PortId, DropReason reason, Bytes) override { drop_log.push_back(reason); }
-  void shortcuts_ended() override { ++revocations; }
+  void bypass_routes_ended() override { ++revocations; }
   void warn(std::string_view message) override { warnings.emplace_back(message); }
 
   Instant now{1s};

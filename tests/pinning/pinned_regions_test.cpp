@@ -11,7 +11,7 @@
 #include <string>
 #include <thread>
 
-#include "link/shared_memory.h"
+#include "os/shared_memory.h"
 #include "tests/pinning/pages.h"
 #include "tests/verbs/peer.h"
 
@@ -77,7 +77,7 @@ class PinnedRegions : public testing::TestWithParam<std::size_t>, protected Pair
   }
 
   const std::size_t size = GetParam() * kPageSize;
-  const link::FileDescriptor file = link::create_shared_memory("pages", size);
+  const os::FileDescriptor file = os::create_shared_memory("pages", size);
   char* const pages = map_filled(size, kOld);
 };
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "fabric/routing/routing.h"
-#include "fabric/topology/load.h"
+#include "topology/load.h"
 
 namespace ibemu::fabric::routing {
 

@@ -3,9 +3,9 @@
 
 #include <deque>
 
-#include "fabric/topology/load.h"
 #include "tests/sim/endpoint.h"
 #include "tests/sim/simulation.h"
+#include "topology/load.h"
 
 namespace ibemu::sim {
 namespace {
@@ -28,8 +28,8 @@ struct Transfer {
   Endpoint target;
 };
 
-fabric::Topology without_lifetimes(std::string_view generator) {
-  fabric::Topology topology = fabric::generate_topology(generator);
+Topology without_lifetimes(std::string_view generator) {
+  Topology topology = generate_topology(generator);
   topology.subnet_manager.lifetime = 20;
   return topology;
 }

@@ -88,13 +88,13 @@ class Trial {
     simulation_.settle(10min);
     require(!simulation_.fabric.deadline(), "the fabric becomes idle");
     require(step(/*may_break=*/false), "nothing happens after the end");
-    for (const fabric::CableSpec& cable : simulation_.fabric.topology().cables) {
+    for (const CableSpec& cable : simulation_.fabric.topology().cables) {
       check_port(cable.a.port);
       check_port(cable.b.port);
     }
   }
 
-  void check_port(fabric::PortId port) const {
+  void check_port(PortId port) const {
     require(simulation_.fabric.attributes(port).state == PortState::kActive,
             "every port is Active again");
     for (std::uint8_t vl = 0; vl < kMaxDataVls; ++vl) {

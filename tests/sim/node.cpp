@@ -8,7 +8,7 @@ constexpr std::uint32_t kQpnBlockSize = 256;
 
 }  // namespace
 
-Node::Node(fabric::Fabric& fabric, fabric::DeviceId device, Random& random)
+Node::Node(fabric::Fabric& fabric, DeviceId device, Random& random)
     : adapter(*this, fabric.topology().devices[device].port_count),
       fabric_(fabric),
       device_(device),

@@ -27,9 +27,9 @@ struct WeatherReport {
 /// A real adapter on a port of the fabric. Short queues stand in for the rings.
 class Node final : private transport::Host {
  public:
-  Node(fabric::Fabric& fabric, fabric::DeviceId device, Random& random);
+  Node(fabric::Fabric& fabric, DeviceId device, Random& random);
 
-  fabric::PortId port(std::uint8_t number = 1) const { return {device_, number}; }
+  PortId port(std::uint8_t number = 1) const { return {device_, number}; }
   Lid lid(std::uint8_t number = 1) const { return adapter.port(number).lid; }
 
   /// For the simulation: a packet from the fabric, and a turn to work.
@@ -75,7 +75,7 @@ class Node final : private transport::Host {
 
   Channel reserved_;
   fabric::Fabric& fabric_;
-  fabric::DeviceId device_;
+  DeviceId device_;
   Random& random_;
   std::array<std::uint8_t, wire::kMaxPacketSize> slot_{};
   std::map<Channel, std::deque<Buffer>> outgoing_;

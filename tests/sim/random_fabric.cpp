@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "fabric/topology/load.h"
+#include "topology/load.h"
 
 namespace ibemu::sim {
 namespace {
@@ -57,31 +57,30 @@ FaultOptions random_options(Random& random, FaultKind kind) {
 
 }  // namespace
 
-fabric::Topology random_topology(Random& random) {
+Topology random_topology(Random& random) {
   const std::string generator = random_generator(random);
-  fabric::Topology topology = fabric::generate_topology(generator);
+  Topology topology = generate_topology(generator);
   const auto vls = static_cast<std::uint8_t>(1U << random.between(0, 3));
-  for (fabric::DeviceSpec& device : topology.devices) {
+  for (DeviceSpec& device : topology.devices) {
     device.data_vls = vls;
     device.buffer_bytes = 8192U << random.between(0, 5);
   }
-  fabric::SubnetManagerSpec& manager = topology.subnet_manager;
-  if (generator.starts_with("ring") || random.chance(0.3))
-    manager.routing = fabric::RoutingEngine::kUpDown;
+  SubnetManagerSpec& manager = topology.subnet_manager;
+  if (generator.starts_with("ring") || random.chance(0.3)) manager.routing = RoutingEngine::kUpDown;
   manager.adaptive_routing = generator.starts_with("fat") && random.chance(0.2);
   if (random.chance(0.2)) topology.time_scale = 1;
   return topology;
 }
 
-fabric::FaultSpec random_fault(const fabric::Topology& topology, Random& random) {
+fabric::FaultSpec random_fault(const Topology& topology, Random& random) {
   const auto kind =
       static_cast<FaultKind>(random.between(0, static_cast<unsigned>(FaultKind::kSmStop)));
-  const fabric::CableSpec& cable = random.pick(topology.cables);
-  const fabric::PortId port = random.chance(0.5) ? cable.a.port : cable.b.port;
+  const CableSpec& cable = random.pick(topology.cables);
+  const PortId port = random.chance(0.5) ? cable.a.port : cable.b.port;
   std::string target = name_of(topology, port);
   if (kind == FaultKind::kPowerOff) target = topology.devices[port.device].name;
   if (kind == FaultKind::kSmStop) target.clear();
-  return parse_fault(topology, row_of(kind).name, target, random_options(random, kind));
+  return fabric::parse_fault(topology, row_of(kind).name, target, random_options(random, kind));
 }
 
 }  // namespace ibemu::sim

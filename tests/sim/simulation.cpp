@@ -2,14 +2,14 @@
 
 #include <numeric>
 
-#include "fabric/topology/load.h"
+#include "topology/load.h"
 
 namespace ibemu::sim {
 
-Simulation::Simulation(fabric::Topology topology, std::uint64_t seed)
+Simulation::Simulation(Topology topology, std::uint64_t seed)
     : random(seed), fabric(std::move(topology), {}, *this, now) {
-  for (const fabric::NodeSpec& spec : fabric.topology().nodes) {
-    for (const fabric::DeviceId device : spec.adapters) {
+  for (const NodeSpec& spec : fabric.topology().nodes) {
+    for (const DeviceId device : spec.adapters) {
       nodes_.try_emplace(device, fabric, device, random);
     }
   }
@@ -17,9 +17,9 @@ Simulation::Simulation(fabric::Topology topology, std::uint64_t seed)
 }
 
 Simulation::Simulation(std::string_view generator, std::uint64_t seed)
-    : Simulation(fabric::generate_topology(generator), seed) {}
+    : Simulation(generate_topology(generator), seed) {}
 
-bool Simulation::deliver(fabric::PortId port, const wire::RoutingHeaders& headers, Bytes packet) {
+bool Simulation::deliver(PortId port, const wire::RoutingHeaders& headers, Bytes packet) {
   return nodes_.at(port.device).deliver(port.number, headers.lrh.vl, packet);
 }
 
@@ -27,7 +27,7 @@ Deadline Simulation::step() {
   const Deadline due = fabric.deadline();
   bool busy = due && *due <= now;
   fabric.advance(now);
-  for (const fabric::PortId port : std::exchange(changed_ports_, {})) {
+  for (const PortId port : std::exchange(changed_ports_, {})) {
     nodes_.at(port.device).adapter.set_port(port.number, fabric.attributes(port));
   }
   Deadline next;
@@ -58,7 +58,7 @@ void Simulation::settle(Duration limit) {
 std::uint64_t Simulation::total(
     const std::function<std::uint64_t(const fabric::PortCounters&)>& count) const {
   std::uint64_t sum = 0;
-  for (const fabric::CableSpec& cable : fabric.topology().cables) {
+  for (const CableSpec& cable : fabric.topology().cables) {
     sum += count(fabric.counters(cable.a.port)) + count(fabric.counters(cable.b.port));
   }
   return sum;

@@ -8,7 +8,7 @@ namespace ibemu::sim {
 class Simulation final : private fabric::Hosts {
  public:
   /// Runs until the subnet is up.
-  explicit Simulation(fabric::Topology topology, std::uint64_t seed = 1);
+  explicit Simulation(Topology topology, std::uint64_t seed = 1);
   explicit Simulation(std::string_view generator, std::uint64_t seed = 1);
 
   /// The first adapter of a node, counted from 0.
@@ -31,14 +31,14 @@ class Simulation final : private fabric::Hosts {
   fabric::Fabric fabric;
 
  private:
-  bool deliver(fabric::PortId port, const wire::RoutingHeaders& headers, Bytes packet) override;
-  void port_changed(fabric::PortId port) override { changed_ports_.push_back(port); }
+  bool deliver(PortId port, const wire::RoutingHeaders& headers, Bytes packet) override;
+  void port_changed(PortId port) override { changed_ports_.push_back(port); }
 
   /// Returns when there is next something to do.
   Deadline step();
 
-  std::map<fabric::DeviceId, Node> nodes_;
-  std::vector<fabric::PortId> changed_ports_;
+  std::map<DeviceId, Node> nodes_;
+  std::vector<PortId> changed_ports_;
 };
 
 }  // namespace ibemu::sim

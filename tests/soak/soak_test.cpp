@@ -8,8 +8,8 @@
 #include <cstring>
 #include <random>
 
-#include "link/clock.h"
-#include "tests/lanes/stream.h"
+#include "os/clock.h"
+#include "tests/bypass/stream.h"
 #include "tests/soak/footprint.h"
 
 namespace ibemu::test {
@@ -27,10 +27,10 @@ constexpr long kToleratedKib = 1024;
 /// A process on a node, which is killed wherever it has got to.
 class Child {
  public:
-  Child(const char* node, const std::function<void()>& work) : pid_(link::checked(fork(), "fork")) {
+  Child(const char* node, const std::function<void()>& work) : pid_(os::checked(fork(), "fork")) {
     if (pid_ != 0) return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setenv(link::kNodeVariable, node, /*overwrite=*/1);
+    setenv(ipc::kNodeVariable, node, /*overwrite=*/1);
     [&]() noexcept { work(); }();
     _exit(EXIT_SUCCESS);
   }
@@ -47,12 +47,12 @@ class Child {
 };
 
 template <typename T>
-void tell(const link::FileDescriptor& socket, const T& value) {
+void tell(const os::FileDescriptor& socket, const T& value) {
   must(write(socket.get(), &value, sizeof value) == sizeof value ? 0 : EIO);
 }
 
 template <typename T>
-T hear(const link::FileDescriptor& socket) {
+T hear(const os::FileDescriptor& socket) {
   T value{};
   must(read(socket.get(), &value, sizeof value) == sizeof value ? 0 : EIO);
   return value;
@@ -117,7 +117,7 @@ class Soak : public testing::Test {
                 lanes, firings_, messages_);
     EXPECT_GT(lanes, 0U);
     EXPECT_GT(firings_, 0U);
-    EXPECT_EQ(control_.call("status")["warnings"], link::Json::array());
+    EXPECT_EQ(control_.call("status")["warnings"], ipc::Json::array());
   }
 
  private:
@@ -150,7 +150,7 @@ class Soak : public testing::Test {
 
   /// This process stays too, and meets a new one in each round.
   void serve_visitor() {
-    const auto [ours, theirs] = link::socket_pair(SOCK_SEQPACKET);
+    const auto [ours, theirs] = os::socket_pair(SOCK_SEQPACKET);
     resident_.qp = resident_.create_qp();
     const Child visitor{"node8", [&, home = resident_.address(), &socket = theirs] {
                           const Peer peer{"ibemu0"};
@@ -175,7 +175,7 @@ class Soak : public testing::Test {
   }
 
   void run_round_with_fault(const char* kind, const char* target,
-                            const link::Json& options = link::Json::object()) {
+                            const ipc::Json& options = ipc::Json::object()) {
     run_round([&] { control_.add_fault(kind, target, options); });
     firings_ += control_.call("fault_list")["faults"][0]["fired"].get<std::uint64_t>();
     control_.call("fault_clear");
@@ -184,7 +184,7 @@ class Soak : public testing::Test {
   void run_round_with_capture() {
     std::optional<Child> reader;
     run_round([&] {
-      const auto stream = link::ControlClient{link::FabricDirectory{}}.fetch("capture", {});
+      const auto stream = ipc::ControlClient{ipc::FabricDirectory{}}.fetch("capture", {});
       reader.emplace("node1", [&] {
         std::array<char, 65536> ignored;
         while (read(stream.get(), ignored.data(), ignored.size()) > 0) continue;
@@ -225,9 +225,9 @@ class Soak : public testing::Test {
 };
 
 TEST_F(Soak, NoByteIsWrongAndNobodyGrows) {
-  const std::string seconds{link::environment("IBEMU_SOAK_SECONDS")};
-  const Instant end = link::now() + std::chrono::seconds{seconds.empty() ? 0 : std::stol(seconds)};
-  for (std::size_t cycles = 0; cycles < kLeastCycles || link::now() < end; ++cycles) {
+  const std::string seconds{ipc::environment("IBEMU_SOAK_SECONDS")};
+  const Instant end = os::now() + std::chrono::seconds{seconds.empty() ? 0 : std::stol(seconds)};
+  for (std::size_t cycles = 0; cycles < kLeastCycles || os::now() < end; ++cycles) {
     run_cycle();
     take_readings();
     ASSERT_FALSE(HasFailure());

@@ -9,12 +9,12 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "link/adapter_client.h"
-#include "link/clock.h"
-#include "link/control.h"
-#include "link/ring_bounds.h"
+#include "ipc/control/adapter_client.h"
+#include "ipc/control/control.h"
+#include "ipc/rings/ring_bounds.h"
+#include "os/clock.h"
 
-namespace ibemu::link {
+namespace ibemu::ipc {
 namespace {
 
 using namespace std::chrono_literals;
@@ -22,7 +22,8 @@ using testing::HasSubstr;
 
 template <typename Condition>
 [[nodiscard]] bool eventually(Condition condition) {
-  for (const Instant limit = now() + 60s; now() < limit; std::this_thread::sleep_for(100us)) {
+  for (const Instant limit = os::now() + 60s; os::now() < limit;
+       std::this_thread::sleep_for(100us)) {
     if (condition()) return true;
   }
   return false;
@@ -261,4 +262,4 @@ TEST_F(AttachmentTest, RefusesAnAdapterThatTheNodeLacks) {
 }
 
 }  // namespace
-}  // namespace ibemu::link
+}  // namespace ibemu::ipc

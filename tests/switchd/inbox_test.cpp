@@ -1,4 +1,4 @@
-#include "switchd/inbox.h"
+#include "switchd/attach/inbox.h"
 
 #include <gtest/gtest.h>
 
@@ -43,8 +43,8 @@ class InboxTest : public testing::Test {
     return true;
   }
 
-  std::unique_ptr<link::Ring> ring = std::make_unique<link::Ring>();
-  link::RingReader reader{*ring};
+  std::unique_ptr<ipc::Ring> ring = std::make_unique<ipc::Ring>();
+  ipc::RingReader reader{*ring};
   Inbox inbox{*ring};
   Instant now{1h};
   std::uint32_t written = 0;
@@ -92,8 +92,8 @@ TEST_F(InboxTest, NoticesHaveRoomOfTheirOwnButNotWithoutEnd) {
   pause();
   while (put_next()) continue;
   std::size_t notices = 0;
-  while (inbox.put(link::LaneNotice{})) ++notices;
-  EXPECT_EQ(notices, Inbox::kRoomForNotices / sizeof(link::LaneNotice));
+  while (inbox.put(ipc::BypassNotice{})) ++notices;
+  EXPECT_EQ(notices, Inbox::kRoomForNotices / sizeof(ipc::BypassNotice));
 }
 
 TEST_F(InboxTest, AReaderThatGoesToAndFroMakesNoProgress) {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "fabric/topology/load.h"
+#include "topology/load.h"
 
-namespace ibemu::fabric {
+namespace ibemu {
 
 /// Such as "node1:1 4xEDR - sw1:1 4xEDR".
 inline std::vector<std::string> cables_of(const Topology& topology) {
@@ -45,4 +45,4 @@ inline std::string refusal(const auto& action) {
   return "accepted";
 }
 
-}  // namespace ibemu::fabric
+}  // namespace ibemu

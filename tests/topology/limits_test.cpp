@@ -1,10 +1,10 @@
 // Files that are small, but would cost a careless reader endless time or memory.
-#include "fabric/topology/limits.h"
+#include "topology/limits.h"
 
 #include "fabric/faults/scenario.h"
-#include "fabric/topology/parse.h"
-#include "fabric/topology/text.h"
 #include "tests/topology/describe.h"
+#include "topology/parse.h"
+#include "topology/text.h"
 
 namespace ibemu::fabric {
 namespace {

@@ -1,12 +1,12 @@
-#include "fabric/topology/parse.h"
+#include "topology/parse.h"
 
 #include <fstream>
 #include <random>
 #include <regex>
 #include <sstream>
 
-#include "fabric/topology/limits.h"
 #include "tests/topology/describe.h"
+#include "topology/limits.h"
 
 namespace ibemu::fabric {
 namespace {

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "fabric/topology/load.h"
-#include "fabric/topology/parse.h"
+#include "topology/load.h"
+#include "topology/parse.h"
 
 namespace ibemu::fabric {
 namespace {

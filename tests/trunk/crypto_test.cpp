@@ -1,15 +1,15 @@
 // The primitives against their RFCs' examples, and the pieces that are built on them.
-#include "link/trunk/protocol/crypto.h"
+#include "trunk/protocol/crypto.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
-#include "link/trunk/protocol/datagram_cipher.h"
-#include "link/trunk/protocol/replay_window.h"
 #include "tests/trunk/recorder.h"
+#include "trunk/protocol/datagram_cipher.h"
+#include "trunk/protocol/replay_window.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 std::string hex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
@@ -69,4 +69,4 @@ TEST(TrunkReplayWindow, ItForgetsWhatItHasMovedPastAndRefusesThat) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -1,10 +1,10 @@
 // What is particular to DPDK.
 #include <thread>
 
-#include "link/clock.h"
+#include "os/clock.h"
 #include "tests/trunk/link_fixture.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 using testing::HasSubstr;
@@ -96,7 +96,7 @@ TEST_F(TrunkMemif, AClientDoesNotBlockOnAServerThatIsStopped) {
   trunk.reset();
   const auto medium = open_medium(settings());
   // Minutes pass for the medium, with many more occasions to call than a backlog has room for.
-  Instant then = now();
+  Instant then = os::now();
   for (int turn = 0; turn < 1000; ++turn) {
     medium->attend(then += std::chrono::seconds{1}, false);
     std::this_thread::yield();
@@ -113,4 +113,4 @@ TEST_F(TrunkAfPacket, FramesFromAnotherAddressAreCountedAndDropped) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -6,7 +6,7 @@
 
 #include "tests/trunk/simulated_cable.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 using testing::ElementsAre;
@@ -265,4 +265,4 @@ TEST_F(TrunkEncryption, ARestartedPeerRejoinsLongBeforeTheTimeoutThoughGreetings
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

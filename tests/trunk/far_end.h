@@ -4,7 +4,7 @@
 #include "tests/trunk/plug.h"
 #include "tests/trunk/process.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 /// A message that makes it close its trunk and exit.
 inline constexpr std::string_view kQuit = "quit";
@@ -23,4 +23,4 @@ class FarEnd : public Process {
   }
 };
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -5,7 +5,7 @@
 #include "tests/trunk/far_end.h"
 #include "tests/trunk/recorder.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 class Echo final : Listener {
@@ -62,10 +62,10 @@ class Echo final : Listener {
 };
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk
 
 int main(int argc, char** argv) try {
-  using namespace ibemu::link::trunk;
+  using namespace ibemu::trunk;
   return Echo{Plug::from_words({argv + 1, argv + argc})}.run() ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << "the far end failed: " << error.what() << '\n';

@@ -3,7 +3,7 @@
 
 #include "tests/trunk/simulated_cable.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 using testing::ElementsAre;
@@ -179,4 +179,4 @@ TEST_F(TrunkHandshake, AMessageThatOvertakesALostWelcomeStillArrives) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -1,4 +1,4 @@
-#include "link/trunk/key_file.h"
+#include "trunk/key_file.h"
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 #include <future>
 #include <latch>
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 namespace fs = std::filesystem;
@@ -114,4 +114,4 @@ TEST_F(TrunkKeyFile, AMissingFileOrFolderAndAPipeAreNamed) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -8,7 +8,7 @@
 #include "tests/trunk/recorder.h"
 #include "tests/trunk/wiring.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 /// A trunk in this process, and a far end that echoes.
 class LinkFixture : public testing::Test {
@@ -78,4 +78,4 @@ class LinkFixture : public testing::Test {
   std::unique_ptr<Trunk> trunk;
 };
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

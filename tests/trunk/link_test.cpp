@@ -1,8 +1,8 @@
 // What every medium must do, between two processes.
-#include "link/clock.h"
+#include "os/clock.h"
 #include "tests/trunk/link_fixture.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 using namespace std::chrono_literals;
@@ -60,7 +60,7 @@ TEST_P(TrunkLink, AStoppedPeerPushesBackAndLosesNothing) {
   far->stop();
   std::uint32_t sent = 0;
   while (sent < 100'000 && trunk->send_packet(nth_packet(sent))) ++sent;
-  trunk->flush(now());
+  trunk->flush(os::now());
   ASSERT_FALSE(trunk->can_send());
   far->resume();
   EXPECT_TRUE(echoes(sent + 100, sent));
@@ -137,4 +137,4 @@ INSTANTIATE_TEST_SUITE_P(
     testing::PrintToStringParamName());
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -4,7 +4,7 @@
 
 #include "tests/trunk/simulated_cable.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 using testing::ElementsAre;
@@ -144,4 +144,4 @@ TEST_F(TrunkMalformed, AGreetingOutOfBoundsLeavesTheLinkAlone) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

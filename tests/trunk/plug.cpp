@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 /// With no huge pages, no devices and no files that other DPDK programs would meet.
@@ -52,4 +52,4 @@ MediumSettings Plug::settings() const {
       .local = local, .peer = peer, .mtu = mtu, .use_io_uring = kind == Kind::kUdpUring};
 }
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "link/trunk/open.h"
+#include "trunk/open.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 enum class Kind : std::uint8_t { kSharedMemory, kUdpUring, kUdpPlain, kMemif, kAfPacket };
 
@@ -31,4 +31,4 @@ struct Plug {
   Duration timeout = std::chrono::minutes{5};
 };
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

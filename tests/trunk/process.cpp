@@ -8,15 +8,15 @@
 #include <thread>
 #include <tuple>
 
-#include "link/clock.h"
-#include "link/file_descriptor.h"
+#include "os/clock.h"
+#include "os/file_descriptor.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 Process::Process(std::vector<std::string> command) {
   std::vector<char*> argv(command.size() + 1);
   for (std::size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
-  id_ = checked(fork(), "fork");
+  id_ = os::checked(fork(), "fork");
   if (id_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // DPDK's descriptors are not close-on-exec, and a copy would keep an address taken.
@@ -32,13 +32,13 @@ Process::~Process() {
 }
 
 void Process::stop() const {
-  checked(kill(id_, SIGSTOP), "kill");
+  os::checked(kill(id_, SIGSTOP), "kill");
   siginfo_t info{};
   TEMP_FAILURE_RETRY(waitid(P_PID, id_, &info, WSTOPPED | WEXITED | WNOWAIT));
 }
 
 bool Process::falls_asleep(Duration limit) const {
-  for (const Instant latest = now() + limit; now() < latest; std::this_thread::yield()) {
+  for (const Instant latest = os::now() + limit; os::now() < latest; std::this_thread::yield()) {
     std::string line;
     std::getline(std::ifstream{"/proc/" + std::to_string(id_) + "/stat"}, line);
     if (line.find(") S ") != std::string::npos) return true;
@@ -46,7 +46,7 @@ bool Process::falls_asleep(Duration limit) const {
   return false;
 }
 
-void Process::resume() const { checked(kill(id_, SIGCONT), "kill"); }
+void Process::resume() const { os::checked(kill(id_, SIGCONT), "kill"); }
 
 bool Process::wait() {
   int status = -1;
@@ -55,4 +55,4 @@ bool Process::wait() {
   return status == 0;
 }
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -7,7 +7,7 @@
 
 #include "wire/time.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 /// A child, which is killed with this object or with its parent.
 class Process {
@@ -28,4 +28,4 @@ class Process {
   pid_t id_ = 0;
 };
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -1,6 +1,6 @@
 #include "tests/trunk/recorder.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 Packet numbered_packet(std::uint32_t number, std::size_t size) {
   Packet packet(size);
@@ -19,4 +19,4 @@ std::string numbered_message(std::uint32_t number, std::size_t size) {
   return {bytes.begin(), bytes.end()};
 }
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

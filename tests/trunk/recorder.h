@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "link/trunk/listener.h"
+#include "trunk/listener.h"
 #include "wire/packet.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 using Packet = std::vector<std::uint8_t>;
 
@@ -33,4 +33,4 @@ Packet numbered_packet(std::uint32_t number, std::size_t size);
 Packet nth_packet(std::uint32_t number);
 std::string numbered_message(std::uint32_t number, std::size_t size);
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -2,11 +2,11 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "link/clock.h"
-#include "link/unix_socket.h"
+#include "os/clock.h"
+#include "os/unix_socket.h"
 #include "tests/trunk/link_fixture.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 struct TrunkSharedMemory : LinkFixture {
@@ -15,7 +15,7 @@ struct TrunkSharedMemory : LinkFixture {
 
 TEST_F(TrunkSharedMemory, AThirdEndIsTurnedAway) {
   ASSERT_TRUE(connect());
-  const FileDescriptor third = connect_to(wiring->near.local);
+  const os::FileDescriptor third = os::connect_to(wiring->near.local);
   ASSERT_TRUE(until([&] { return discarded(Discard::kForeign) == 1; }));
   char byte = 0;
   EXPECT_EQ(recv(third.get(), &byte, 1, MSG_DONTWAIT), 0);
@@ -35,7 +35,7 @@ TEST_F(TrunkSharedMemory, AnEndThatIsOpenCannotBeOpenedAgain) {
 TEST_F(TrunkSharedMemory, TheEndThatCallsWaitsForTheOtherAndOutlivesIt) {
   std::swap(wiring->near, wiring->far);
   open();
-  trunk->poll(now());
+  trunk->poll(os::now());
   EXPECT_EQ(trunk->status().cause, "nothing has been heard from the peer");
   ASSERT_TRUE(connect());
   far.reset();
@@ -45,15 +45,15 @@ TEST_F(TrunkSharedMemory, TheEndThatCallsWaitsForTheOtherAndOutlivesIt) {
 
 TEST_F(TrunkSharedMemory, MemoryThatCouldShrinkIsRefused) {
   std::swap(wiring->near, wiring->far);
-  const FileDescriptor listener = listen_at(wiring->near.local);
+  const os::FileDescriptor listener = os::listen_at(wiring->near.local);
   open();
-  FileDescriptor guest;
+  os::FileDescriptor guest;
   ASSERT_TRUE(until([&] {
-    guest = FileDescriptor{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+    guest = os::FileDescriptor{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
     return static_cast<bool>(guest);
   }));
-  const FileDescriptor memory{memfd_create("unsealed", MFD_CLOEXEC)};
-  ASSERT_EQ(send_with(guest.get(), bytes_of("m"), {&memory, 1}, 0), 1);
+  const os::FileDescriptor memory{memfd_create("unsealed", MFD_CLOEXEC)};
+  ASSERT_EQ(os::send_with(guest.get(), bytes_of("m"), {&memory, 1}, 0), 1);
   EXPECT_TRUE(cause_becomes("no sealed memory"));
   EXPECT_EQ(discarded(Discard::kMalformed), 1);
 }
@@ -64,4 +64,4 @@ TEST_F(TrunkSharedMemory, AMissingFolderIsAnError) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 using End = SimulatedCable::End;
@@ -130,4 +130,4 @@ bool SimulatedCable::send(End& from, Bytes packet) {
   return run_until([&] { return from.trunk->send_packet(packet); });
 }
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

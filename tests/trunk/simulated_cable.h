@@ -4,11 +4,11 @@
 #include <functional>
 #include <map>
 
-#include "link/trunk/trunk.h"
 #include "tests/sim/random.h"
 #include "tests/trunk/recorder.h"
+#include "trunk/trunk.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 using namespace std::chrono_literals;
 
@@ -68,4 +68,4 @@ class SimulatedCable {
   sim::Random random_{1};
 };
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

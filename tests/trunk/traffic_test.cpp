@@ -4,7 +4,7 @@
 #include "tests/trunk/simulated_cable.h"
 #include "wire/crc.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 using testing::ElementsAre;
@@ -174,4 +174,4 @@ TEST_F(TrunkTraffic, TheBacklogOfMessagesIsBounded) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

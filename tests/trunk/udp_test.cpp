@@ -7,27 +7,29 @@
 #include <atomic>
 #include <thread>
 
-#include "link/file_descriptor.h"
-#include "link/trunk/udp/udp_medium.h"
+#include "os/file_descriptor.h"
 #include "tests/trunk/link_fixture.h"
+#include "trunk/udp/udp_medium.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 SocketAddress address_of(const std::string& text) {
   return parse_numeric(HostAndPort::parse(text))->front();
 }
 
-FileDescriptor bound_to(const std::string& text) {
+os::FileDescriptor bound_to(const std::string& text) {
   const SocketAddress address = address_of(text);
-  FileDescriptor fd{checked(socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
-  checked(bind(fd.get(), &address.any, address.size()), "bind");
+  os::FileDescriptor fd{
+      os::checked(socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
+  os::checked(bind(fd.get(), &address.any, address.size()), "bind");
   return fd;
 }
 
-void send_text(const FileDescriptor& from, const std::string& to, std::string_view text) {
+void send_text(const os::FileDescriptor& from, const std::string& to, std::string_view text) {
   const SocketAddress address = address_of(to);
-  checked(sendto(from.get(), text.data(), text.size(), 0, &address.any, address.size()), "sendto");
+  os::checked(sendto(from.get(), text.data(), text.size(), 0, &address.any, address.size()),
+              "sendto");
 }
 
 std::string with_host(const std::string& host, const std::string& address) {
@@ -77,7 +79,7 @@ TEST_P(TrunkUdp, BindsOnlyTheAddressThatItIsGiven) {
 }
 
 TEST_P(TrunkUdp, AnAddressInUseIsReportedAndTakenOnceItIsFree) {
-  FileDescriptor squatter = bound_to(wiring->near.local);
+  os::FileDescriptor squatter = bound_to(wiring->near.local);
   open();
   ASSERT_TRUE(cause_becomes("Address already in use"));
   squatter = {};
@@ -160,4 +162,4 @@ TEST(TrunkUdpSettings, BadAddressesAndMtusAreRefused) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -8,7 +8,7 @@
 #include "tests/sim/random.h"
 #include "tests/trunk/simulated_cable.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 enum class Weather : std::uint8_t { kLossy, kCorrupting };
@@ -133,4 +133,4 @@ TEST(TrunkWeather, ALinkRecoversFromCorruptDatagrams) {
 }
 
 }  // namespace
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

@@ -8,11 +8,11 @@
 #include <fstream>
 #include <iostream>
 
-#include "link/file_descriptor.h"
-#include "link/trunk/udp/socket_io.h"
+#include "os/file_descriptor.h"
 #include "tests/trunk/process.h"
+#include "trunk/udp/socket_io.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 namespace {
 
 constexpr const char* kNearMac = "02:00:00:00:00:01";
@@ -37,8 +37,8 @@ bool can_enter_as_user() {
       .wait();
 }
 
-FileDescriptor udp_socket() {
-  return FileDescriptor{checked(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
+os::FileDescriptor udp_socket() {
+  return os::FileDescriptor{os::checked(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
 }
 
 }  // namespace
@@ -75,11 +75,11 @@ std::optional<std::string> obstacle_to(Kind kind) {
 }
 
 std::string free_udp_address() {
-  const FileDescriptor probe = udp_socket();
+  const os::FileDescriptor probe = udp_socket();
   SocketAddress address{.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
   socklen_t size = address.size();
-  checked(bind(probe.get(), &address.any, size), "bind");
-  checked(getsockname(probe.get(), &address.any, &size), "getsockname");
+  os::checked(bind(probe.get(), &address.any, size), "bind");
+  os::checked(getsockname(probe.get(), &address.any, &size), "getsockname");
   return fmt::format("127.0.0.1:{}", ntohs(address.v4.sin_port));
 }
 
@@ -87,7 +87,7 @@ Wiring::Wiring(Kind kind, std::size_t mtu)
     : near{.kind = kind, .side = Side::kFirst, .mtu = mtu},
       far{.kind = kind, .side = Side::kSecond, .mtu = mtu},
       folder_("/tmp/ibemu-trunk-XXXXXX") {
-  checked(mkdtemp(folder_.data()) == nullptr ? -1 : 0, "mkdtemp");
+  os::checked(mkdtemp(folder_.data()) == nullptr ? -1 : 0, "mkdtemp");
   if (kind == Kind::kSharedMemory) {
     near.local = far.local = folder_ + "/trunk";
   } else if (kind == Kind::kMemif) {
@@ -130,4 +130,4 @@ void Wiring::lay_veth() {
   far.peer = kNearMac;
 }
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

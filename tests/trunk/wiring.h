@@ -4,7 +4,7 @@
 
 #include "tests/trunk/plug.h"
 
-namespace ibemu::link::trunk {
+namespace ibemu::trunk {
 
 /// Moves this process to a network namespace of its own, the first time, which must be before it
 /// has threads. Returns false if that is not allowed.
@@ -37,4 +37,4 @@ class Wiring {
   std::string folder_;
 };
 
-}  // namespace ibemu::link::trunk
+}  // namespace ibemu::trunk

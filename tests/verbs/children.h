@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <functional>
 
-#include "link/file_descriptor.h"
+#include "os/file_descriptor.h"
 
 namespace ibemu::test {
 
@@ -15,7 +15,7 @@ namespace ibemu::test {
 inline pid_t spawn(const std::function<bool()>& body) {
   constexpr unsigned kSecondsToLive = 120;
   std::fflush(nullptr);
-  const pid_t pid = link::checked(fork(), "fork");
+  const pid_t pid = os::checked(fork(), "fork");
   if (pid != 0) return pid;
   alarm(kSecondsToLive);
   try {

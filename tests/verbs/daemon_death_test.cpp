@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "link/control.h"
+#include "ipc/control/control.h"
 #include "tests/verbs/peer.h"
 
 namespace ibemu::test {
@@ -20,8 +20,8 @@ TEST(DaemonDeath, IsAFatalEventAndFlushesAndWakesSleepers) {
 
   ucred daemon{};
   socklen_t size = sizeof daemon;
-  must(getsockopt(link::ControlClient{link::FabricDirectory{}}.fd(), SOL_SOCKET, SO_PEERCRED,
-                  &daemon, &size));
+  must(getsockopt(ipc::ControlClient{ipc::FabricDirectory{}}.fd(), SOL_SOCKET, SO_PEERCRED, &daemon,
+                  &size));
   must(kill(daemon.pid, SIGKILL));
 
   await([&] { return is_readable(pair.a.channel->fd); });

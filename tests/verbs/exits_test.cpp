@@ -7,7 +7,7 @@
 #include <csignal>
 #include <thread>
 
-#include "link/unix_socket.h"
+#include "os/unix_socket.h"
 #include "tests/verbs/children.h"
 #include "tests/verbs/peer.h"
 
@@ -20,7 +20,7 @@ class DyingTarget {
   static constexpr std::size_t kWatched = 8184;
 
   explicit DyingTarget(const Peer& initiator) {
-    auto [ours, theirs] = link::socket_pair(SOCK_SEQPACKET);
+    auto [ours, theirs] = os::socket_pair(SOCK_SEQPACKET);
     pid_ = spawn([&, address = initiator.address()] { return serve(address, theirs.get()); });
     must(read(ours.get(), &details_, sizeof details_) == sizeof details_ ? 0 : EIO);
     initiator.connect(details_.address, [](ibv_qp_attr& qp) { qp.retry_cnt = 0; });
@@ -98,7 +98,7 @@ constexpr int kStatusFromExitHandler = 7;
 /// another thread has outlived it. Returns the wait status.
 int end_with_last_thread(void (*last_words)(int, void*)) {
   std::fflush(nullptr);
-  const pid_t child = link::checked(fork(), "fork");
+  const pid_t child = os::checked(fork(), "fork");
   if (child != 0) return status_of(child);
   alarm(120);
   // A thread that fork() has made the main one has GoogleTest's frames above it, which would stop

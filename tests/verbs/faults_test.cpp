@@ -6,14 +6,14 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "link/control.h"
+#include "ipc/control/control.h"
 #include "tests/verbs/peer.h"
 #include "wire/chance.h"
 
 namespace ibemu::test {
 namespace {
 
-using link::Json;
+using ipc::Json;
 using testing::HasSubstr;
 
 class Faults : public testing::Test {
@@ -30,7 +30,7 @@ class Faults : public testing::Test {
   Json last_failure() { return control_.call("why").at("failures").back(); }
 
  private:
-  link::ControlClient control_{link::FabricDirectory{}};
+  ipc::ControlClient control_{ipc::FabricDirectory{}};
 };
 
 /// Sends numbered messages through a window of slots, and checks every word on arrival.

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <set>
 
-#include "link/shared_memory.h"
+#include "os/shared_memory.h"
 #include "tests/verbs/peer.h"
 
 namespace ibemu::test {
@@ -181,7 +181,7 @@ class HugeBuffer : public Pages {
   static constexpr std::size_t kChunk = 16 << 20;
 
   explicit HugeBuffer(const Peer& owner) : Pages(kMessage + kChunk) {
-    const auto chunk = link::create_shared_memory("chunk", kChunk);
+    const auto chunk = os::create_shared_memory("chunk", kChunk);
     for (std::size_t at = kChunk; at < kMessage - kChunk; at += kChunk) {
       std::ignore =
           mmap(data() + at, kChunk, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, chunk.get(), 0);

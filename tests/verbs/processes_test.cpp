@@ -8,7 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "link/unix_socket.h"
+#include "os/unix_socket.h"
 #include "tests/verbs/children.h"
 #include "tests/verbs/peer.h"
 
@@ -84,7 +84,7 @@ TEST_F(Fork, HappensSafelyInTheMiddleOfTraffic) {
 }
 
 TEST_F(Fork, ADuplicateOfAChannelHearsItsEvents) {
-  const link::FileDescriptor copy{dup(b.channel->fd)};
+  const os::FileDescriptor copy{dup(b.channel->fd)};
   close(dup(b.context->cmd_fd));
   must(ibv_req_notify_cq(b.cq.get(), 0));
   ASSERT_TRUE(works());
@@ -96,8 +96,8 @@ TEST(Descriptors, OnesThatTakeTheNumbersOfOursAreLeftAlone) {
     auto* pair = new Pair;  // Never destroyed, since libibverbs would close what is not its own.
     pair->connect([](ibv_qp_attr& qp) { qp.timeout = 8; });
     must(close_range(3, ~0U, 0));
-    std::vector<std::pair<link::FileDescriptor, link::FileDescriptor>> sockets(32);
-    for (auto& ends : sockets) ends = link::socket_pair(SOCK_STREAM);
+    std::vector<std::pair<os::FileDescriptor, os::FileDescriptor>> sockets(32);
+    for (auto& ends : sockets) ends = os::socket_pair(SOCK_STREAM);
     must(ibv_req_notify_cq(pair->a.cq.get(), 0));
     must(pair->a.post(IBV_WR_SEND, pair->a.sge(0, 8)));
     return pair->a.status() != IBV_WC_SUCCESS && std::ranges::none_of(sockets, [](auto& ends) {
@@ -125,7 +125,7 @@ TEST(Kill, APeerThatHasForkedIsGoneAllTheSameAndOthersGoOn) {
     Address address;
     Remote memory;
   } victim;
-  auto [ours, theirs] = link::socket_pair(SOCK_SEQPACKET);
+  auto [ours, theirs] = os::socket_pair(SOCK_SEQPACKET);
   const pid_t pid = spawn([&, address = survivor.address()] {
     ours = {};
     const Peer peer{"ibemu1"};

@@ -13,9 +13,9 @@ Relay::Relay(const Pair& pair, Tamper tamper, const Tweak& tweak)
 }
 
 void Relay::run(const std::stop_token& stop) {
-  link::Attachment& shared = client_.attachment();
-  link::RingReader reader{shared.to_process.channels[0]};
-  link::RingWriter writer{shared.to_fabric.channels[0]};
+  ipc::Attachment& shared = client_.attachment();
+  ipc::RingReader reader{shared.to_process.channels[0]};
+  ipc::RingWriter writer{shared.to_fabric.channels[0]};
   shared.to_fabric.in_use = 1;
   while (!stop.stop_requested()) {
     const Bytes bytes = reader.peek();
@@ -30,7 +30,7 @@ void Relay::run(const std::stop_token& stop) {
   }
 }
 
-void Relay::forward(link::RingWriter& writer, wire::Packet packet) {
+void Relay::forward(ipc::RingWriter& writer, wire::Packet packet) {
   const Address& to = ends_.at(packet.bth.dest_qp.value - first_qpn_.value);
   packet.lrh.slid = lid_;
   packet.lrh.dlid = Lid{to.lid};

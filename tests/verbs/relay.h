@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "link/adapter_client.h"
+#include "ipc/control/adapter_client.h"
 #include "tests/verbs/peer.h"
 
 namespace ibemu::test {
@@ -19,9 +19,9 @@ class Relay {
 
  private:
   void run(const std::stop_token& stop);
-  void forward(link::RingWriter& writer, wire::Packet packet);
+  void forward(ipc::RingWriter& writer, wire::Packet packet);
 
-  link::AdapterClient client_{"ibemu2"};
+  ipc::AdapterClient client_{"ibemu2"};
   Lid lid_;
   Qpn first_qpn_;
   std::array<Address, 2> ends_;  ///< Packets for the first QPN go to the first.

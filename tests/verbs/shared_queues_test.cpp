@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
-#include "link/file_descriptor.h"
+#include "os/file_descriptor.h"
 #include "tests/verbs/relay.h"
 
 namespace ibemu::test {
@@ -114,7 +114,7 @@ class Xrc : public testing::Test, protected Pair {
     return a.status();
   }
 
-  link::FileDescriptor file{memfd_create("domain", 0)};
+  os::FileDescriptor file{memfd_create("domain", 0)};
   Owned<ibv_xrcd> domain = own(open_domain(b, file.get(), O_CREAT));
 };
 
@@ -162,7 +162,7 @@ TEST_F(Xrc, AnSrqCanBeDestroyedInTheMiddleOfAMessage) {
 TEST_F(Xrc, ADomainBelongsToANodeAndAnInode) {
   EXPECT_EQ(error_of(open_domain(b, file.get(), O_CREAT | O_EXCL)), EINVAL);
   EXPECT_EQ(error_of(open_domain(a, file.get(), 0)), 0);
-  const link::FileDescriptor other_file{memfd_create("other", 0)};
+  const os::FileDescriptor other_file{memfd_create("other", 0)};
   EXPECT_EQ(error_of(open_domain(b, other_file.get(), 0)), EAGAIN);
   EXPECT_EQ(ibv_close_xrcd(domain.get()), EBUSY);
   b.qp.reset();

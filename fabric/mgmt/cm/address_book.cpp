@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "fabric/topology/load.h"
+#include "topology/load.h"
 
 namespace ibemu::fabric::cm {
 
@@ -75,7 +75,7 @@ IpAddress AddressBook::source_for(const IpAddress& destination, const Origin& or
 }
 
 std::vector<PortId> AddressBook::ports_of(std::size_t node) const {
-  return fabric::ports_of(topology_, topology_.nodes[node].adapters);
+  return ibemu::ports_of(topology_, topology_.nodes[node].adapters);
 }
 
 const AddressBook::Namespace* AddressBook::find(const NamespaceId& id) const {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 
 namespace ibemu::fabric::cm {
 

@@ -3,7 +3,7 @@
 #include "fabric/mgmt/cm/connection.h"
 #include "fabric/mgmt/cm/service_lookup.h"
 #include "fabric/mgmt/mad_layer.h"
-#include "fabric/topology/load.h"
+#include "topology/load.h"
 
 namespace ibemu::fabric::cm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "fabric/mgmt/cm/events.h"
 #include "fabric/mgmt/mad_address.h"
-#include "fabric/topology/topology.h"
+#include "topology/topology.h"
 #include "wire/mad/sa.h"
 
 namespace ibemu::fabric::cm {

@@ -1,6 +1,6 @@
 #include "fabric/mgmt/sm/discovery.h"
 
-#include "fabric/topology/limits.h"
+#include "topology/limits.h"
 
 namespace ibemu::fabric::sm {
 namespace {

@@ -5,17 +5,17 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "fabric/topology/load.h"
-#include "fabric/topology/text.h"
-#include "link/attachment.h"
+#include "ipc/attachment/attachment.h"
 #include "switchd/daemon.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/target.h"
+#include "topology/load.h"
+#include "topology/text.h"
 
 namespace ibemu::fuzz {
 namespace {
 
-using link::Json;
+using ipc::Json;
 
 constexpr std::size_t kMostLines = 32;
 constexpr std::string_view kStatus = R"({"version": 1, "command": "status", "brief": true})";
@@ -39,7 +39,7 @@ class Client {
   /// Nothing if the request is one that waits, for a port to come up, say.
   std::optional<Json> ask(std::string_view line) {
     const std::string request = std::string{line} + '\n';
-    link::send_with(sockets_.first.get(), bytes_of(request), {}, 0);
+    os::send_with(sockets_.first.get(), bytes_of(request), {}, 0);
     loop_.poll();
     connection_.serve(daemon_);
     daemon_.flush();
@@ -53,10 +53,10 @@ class Client {
   std::string receive() {
     std::string text;
     std::array<std::uint8_t, 4096> buffer;
-    link::Descriptors descriptors;
+    os::Descriptors descriptors;
     while (true) {
       const ssize_t size =
-          link::receive_with(sockets_.first.get(), buffer, descriptors, MSG_DONTWAIT);
+          os::receive_with(sockets_.first.get(), buffer, descriptors, MSG_DONTWAIT);
       if (size > 0) {
         text.append(buffer.begin(), buffer.begin() + size);
       } else if (!loop_.poll()) {
@@ -67,7 +67,7 @@ class Client {
 
   switchd::Daemon& daemon_;
   switchd::EventLoop loop_{[] { std::_Exit(EXIT_FAILURE); }};
-  std::pair<link::FileDescriptor, link::FileDescriptor> sockets_ = link::socket_pair(SOCK_STREAM);
+  std::pair<os::FileDescriptor, os::FileDescriptor> sockets_ = os::socket_pair(SOCK_STREAM);
   switchd::Connection connection_;
 };
 
@@ -86,16 +86,16 @@ bool is_down(std::string_view line) {
 
 bool converse(std::string_view text) {
   const TemporaryFolder folder;
-  const link::FabricDirectory directory{folder.path};
+  const ipc::FabricDirectory directory{folder.path};
   switchd::Daemon daemon{directory,
                          {.failures_file = directory.failures()},
-                         {.topology = fabric::generate_topology("star:2")}};
+                         {.topology = generate_topology("star:2")}};
   while (!daemon.has_settled()) daemon.flush();
 
   Client client{daemon};
   bool any_accepted = false;
-  for (std::size_t count = 0; const std::string_view line : fabric::split(text, '\n')) {
-    if (fabric::trim(line).empty() || is_down(line)) continue;
+  for (std::size_t count = 0; const std::string_view line : split(text, '\n')) {
+    if (trim(line).empty() || is_down(line)) continue;
     const std::optional<Json> reply = client.ask(line);
     if (reply) any_accepted |= is_accepted(*reply, line);
     if (!reply || ++count == kMostLines) break;
@@ -130,7 +130,7 @@ Input session(std::initializer_list<std::string_view> requests) {
 std::vector<Input> seeds() {
   const std::string attach =
       R"("attach","node":"node2","adapter":"ibemu0","program":"p","run":"r","check":true,"layout":)" +
-      std::to_string(link::kAttachmentVersion);
+      std::to_string(ipc::kAttachmentVersion);
   return {
       session({R"("status","brief":false)", R"("traffic")", R"("wiring")", R"("ports")"}),
       session({R"("join","rank":3,"network":"net eth0 10.0.0.1 fd00::1")", R"("leave")"}),

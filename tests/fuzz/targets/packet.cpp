@@ -124,7 +124,7 @@ sim::Simulation& fresh_simulation() {
   static sim::Simulation simulation{"star:2"};
   for (const std::size_t index : {0, 1}) {
     sim::Node& node = simulation.node(index);
-    const fabric::PortId port = node.port();
+    const PortId port = node.port();
     std::destroy_at(&node);
     std::construct_at(&node, simulation.fabric, port.device, simulation.random);
     node.adapter.set_time(simulation.now);
@@ -255,15 +255,15 @@ class Scene final : private fabric::Tap {
     ++subject.posted;
   }
 
-  void on_packet(Instant /*now*/, fabric::PortId from, Bytes packet) override {
+  void on_packet(Instant /*now*/, PortId from, Bytes packet) override {
     if (from == subjects_[0].end.node.port()) {
       check(bool{wire::parse_packet(packet)}, "the adapter sends only valid packets");
     } else if (recording_ != nullptr && from == peers_[0].node.port()) {
       recording_->add(Action::kSealed, {}, packet);
     }
   }
-  void on_flow_control(Instant, fabric::PortId, const wire::FlowControl&) override {}
-  void on_loopback(Instant, fabric::PortId, Bytes) override {}
+  void on_flow_control(Instant, PortId, const wire::FlowControl&) override {}
+  void on_loopback(Instant, PortId, Bytes) override {}
 
   Script* recording_;
   sim::Simulation& simulation_ = fresh_simulation();

@@ -2,11 +2,11 @@
 #include "fabric/faults/scenario.h"
 
 #include "fabric/faults/faults.h"
-#include "fabric/topology/load.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/target.h"
 #include "tests/sim/endpoint.h"
 #include "tests/sim/simulation.h"
+#include "topology/load.h"
 
 namespace ibemu::fuzz {
 namespace {

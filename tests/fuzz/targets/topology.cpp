@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "fabric/topology/limits.h"
-#include "fabric/topology/load.h"
-#include "fabric/topology/parse.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/target.h"
 #include "tests/sim/simulation.h"
+#include "topology/limits.h"
+#include "topology/load.h"
+#include "topology/parse.h"
 
 namespace ibemu::fuzz {
 namespace {

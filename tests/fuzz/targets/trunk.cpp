@@ -12,7 +12,7 @@
 namespace ibemu::fuzz {
 namespace {
 
-using namespace link::trunk;
+using namespace trunk;
 
 enum class Action : std::uint8_t {
   kSealed,   ///< A datagram, whose length and whose whole frames' CRCs are put right.

@@ -1,0 +1,27 @@
+#include <fmt/core.h>
+
+#include "cli/commands/commands.h"
+#include "cli/launch/membership.h"
+
+namespace ibemu::cli {
+namespace {
+
+std::string shell_quoted(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace
+
+int env(const FabricChoice& fabric, const ProgramOptions& program) {
+  const ipc::FabricDirectory directory{fabric.name};
+  const Membership membership{directory, ipc::ControlClient{directory},
+                              chosen_node(fabric, program)};
+  for (const auto& [name, value] : membership.variables(program)) {
+    fmt::print("export {}={}\n", name, shell_quoted(value));
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace ibemu::cli

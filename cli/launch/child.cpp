@@ -1,0 +1,107 @@
+#include "cli/launch/child.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "cli/launch/failure_printer.h"
+#include "cli/render/output.h"
+#include "os/file_descriptor.h"
+
+namespace ibemu::cli {
+namespace {
+
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+constexpr int kKilledBySignal = 128;
+
+/// All but those of job control, which should stop this process along with its group.
+sigset_t signals_to_pass_on() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&signals, signal);
+  return signals;
+}
+
+/// The terminal signals its whole foreground group, and so has reached the command already. Only a
+/// hang-up goes to the session's leader alone.
+bool has_reached_command(const signalfd_siginfo& signal) {
+  return signal.ssi_code == SI_KERNEL && signal.ssi_signo != SIGALRM &&
+         (signal.ssi_signo != SIGHUP || getsid(0) != getpid());
+}
+
+/// Our own standard error may be a pipe that nobody reads any more.
+bool is_ours(const signalfd_siginfo& signal) {
+  return signal.ssi_signo == SIGCHLD || std::cmp_equal(signal.ssi_pid, getpid());
+}
+
+int await_end(pid_t child, const os::FileDescriptor& signals, FailurePrinter& printer) {
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    std::array<pollfd, 2> inputs{
+        {{.fd = signals.get(), .events = POLLIN}, {.fd = printer.fd(), .events = POLLIN}}};
+    poll(inputs.data(), inputs.size(), -1);
+    printer.tell_news();
+    for (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof signal) > 0;) {
+      if (!is_ours(signal) && !has_reached_command(signal))
+        kill(child, static_cast<int>(signal.ssi_signo));
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+void execute(std::vector<std::string> command) {
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execvp(argv.front(), argv.data());
+  const int error = errno;
+  complain(fmt::format("cannot run '{}': {}", command.front(), std::strerror(error)));
+  _exit(error == ENOENT ? kNotFound : kCannotExecute);
+}
+
+int supervise(const std::vector<std::string>& command, FailurePrinter& printer) {
+  const sigset_t signals = signals_to_pass_on();
+  const os::FileDescriptor arrivals{
+      os::checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd")};
+  sigset_t inherited_mask;
+  sigprocmask(SIG_BLOCK, &signals, &inherited_mask);
+  // While SIGCHLD is ignored, children leave no status.
+  const auto inherited_handler = std::signal(SIGCHLD, SIG_DFL);
+
+  const pid_t parent = getpid();
+  const pid_t child = os::checked(fork(), "fork");
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(EXIT_FAILURE);
+    std::signal(SIGCHLD, inherited_handler);
+    sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+    execute(command);
+  }
+
+  const int status = await_end(child, arrivals, printer);
+  std::signal(SIGPIPE, SIG_IGN);
+  sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+  return status;
+}
+
+int end_like(int wait_status) {
+  if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
+  const int signal = WTERMSIG(wait_status);
+  // Our core would overwrite the command's.
+  prctl(PR_SET_DUMPABLE, 0);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+  return kKilledBySignal + signal;
+}
+
+}  // namespace ibemu::cli

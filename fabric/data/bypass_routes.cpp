@@ -1,0 +1,75 @@
+// Forwarding decisions that hosts cache, so that packets need not come this way at all.
+#include "fabric/data/data_plane.h"
+#include "fabric/data/table_audit.h"
+#include "topology/limits.h"
+
+namespace ibemu::fabric {
+
+std::string_view DataPlane::obstacle_to_bypass() {
+  if (tap_ != nullptr) return "a capture is running";
+  if (time_scale_) return "the links are paced";
+  if (!flaw_of_tables_) {
+    flaw_of_tables_ = routes_adaptively(devices_) ? "routing is adaptive"
+                      : has_credit_loop(devices_) ? "the routes have a credit loop"
+                                                  : "";
+  }
+  return *flaw_of_tables_;
+}
+
+void DataPlane::note_new_tables() {
+  flaw_of_tables_.reset();
+  hosts_.bypass_routes_ended();
+}
+
+/// Puts the flow's largest packet through the checks that each port makes.
+std::optional<BypassRoute> DataPlane::find_bypass_route(Port& from, const Flow& flow) {
+  if (!flow.dlid.is_unicast() || flow.sl.value >= kSlCount || flow.mtu > Mtu::k4096) return {};
+  static constexpr std::array<std::uint8_t, wire::kMaxPacketSize> kFiller{};
+  Transit probe{{.lrh = {.sl = flow.sl, .dlid = flow.dlid}, .bth = {.pkey = flow.pkey}},
+                Bytes{kFiller}.first(size_of(flow.mtu) + wire::kMaxOverhead)};
+  if (prepare_exit(from, 0, probe)) return {};
+  BypassRoute shortcut{.flow = flow, .arrival = from.id, .arrival_vl = probe.vl()};
+  if (from.owns(flow.dlid)) return shortcut;
+
+  for (Port* out = &from; out->arbiter.serves(probe.vl()) && shortcut.exits.size() <= kMaxHops;) {
+    Port& in = *out->peer;
+    if (in.device.is_remote || in.info.state != PortState::kActive || screen(in, probe)) break;
+    shortcut.exits.push_back(out->id);
+    shortcut.arrival = in.id;
+    shortcut.arrival_vl = probe.vl();
+    if (!in.device.is_switch()) return in.owns(flow.dlid) ? std::optional{shortcut} : std::nullopt;
+    out = route(in, probe);
+    if (out == nullptr || out->peer == nullptr || prepare_exit(*out, in.id.number, probe)) break;
+  }
+  return {};
+}
+
+bool DataPlane::holds_packets_before(Serial serial, const BypassRoute& shortcut) {
+  const auto holds = [&](const PacketQueue& queue) {
+    return std::ranges::any_of(queue, [&](const Transit& packet) {
+      const wire::Lrh& lrh = packet.headers.lrh;
+      return packet.serial < serial && lrh.dlid == shortcut.flow.dlid && lrh.sl == shortcut.flow.sl;
+    });
+  };
+  return std::ranges::any_of(shortcut.exits, [&](PortId exit) {
+    return std::ranges::any_of(port(exit).lanes, [&](const auto& lane) {
+      return lane && (holds(lane->queue) || holds(lane->peer->undelivered));
+    });
+  });
+}
+
+void DataPlane::count(const BypassRoute& shortcut, Tally tally) {
+  if (shortcut.exits.empty()) port(shortcut.arrival).counters.loopback_packets += tally.packets;
+  for (const PortId exit : shortcut.exits) {
+    PortCounters& out = port(exit).counters;
+    out.xmit_packets += tally.packets;
+    out.xmit_data_packets += tally.packets;
+    out.xmit_bytes += tally.bytes;
+    PortCounters& in = port(exit).peer->counters;
+    in.rcv_packets += tally.packets;
+    in.rcv_data_packets += tally.packets;
+    in.rcv_bytes += tally.bytes;
+  }
+}
+
+}  // namespace ibemu::fabric

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "ipc/rings/published.h"
+#include "wire/qp_outline.h"
+
+namespace ibemu::ipc {
+
+struct QpSummary : QpOutline {
+  std::uint16_t sends_outstanding = 0;
+  std::uint16_t receives_posted = 0;  ///< To its own queue, not to an SRQ.
+};
+
+/// A process's QPs in shared memory, where the daemon can list them while the process stands still.
+class QpTable {
+ public:
+  static constexpr std::uint32_t kRows = 1U << 17;
+
+  void store(std::uint32_t row, const QpOutline& qp) {
+    rows_[row].qp.store(qp);
+    if (row >= used_.load(std::memory_order_relaxed)) used_.store(row + 1);
+  }
+
+  void store_queues(std::uint32_t row, std::uint16_t sends, std::uint16_t receives) {
+    rows_[row].sends.store(sends, std::memory_order_relaxed);
+    rows_[row].receives.store(receives, std::memory_order_relaxed);
+  }
+
+  /// By number. A QP that is changing state just now may be missed.
+  std::vector<QpSummary> list() const {
+    std::vector<QpSummary> qps;
+    for (std::uint32_t row = 0, end = std::min(used_.load(), kRows); row < end; ++row) {
+      const std::optional<QpOutline> qp = rows_[row].qp.try_load();
+      if (qp && qp->number != Qpn{}) qps.push_back({*qp, rows_[row].sends, rows_[row].receives});
+    }
+    std::ranges::sort(qps, {}, &QpSummary::number);
+    return qps;
+  }
+
+ private:
+  struct Row {
+    Published<QpOutline> qp;
+    std::atomic<std::uint16_t> sends;
+    std::atomic<std::uint16_t> receives;
+  };
+
+  std::atomic<std::uint32_t> used_;
+  std::array<Row, kRows> rows_;
+};
+
+}  // namespace ibemu::ipc

@@ -1,0 +1,11 @@
+find_package(nlohmann_json REQUIRED)
+
+ibemu_library(control
+  SOURCES
+    adapter_client.cpp
+    control.cpp
+    environment.cpp
+    fabric_directory.cpp
+    pass.cpp
+    rank.cpp
+  USES ibemu::ipc nlohmann_json::nlohmann_json)

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "ipc/attachment/attachment.h"
+#include "ipc/attachment/presence.h"
+
+namespace ibemu::ipc {
+
+struct AdapterIdentity {
+  Guid guid;
+  Guid system_guid;
+  std::uint32_t vendor_id = 0;
+  std::uint16_t part_id = 0;
+  std::uint8_t port_count = 0;
+  double time_scale = 1;  ///< Of the fabric's pacing.
+  bool is_paced = false;
+};
+
+/// A process's hold on one adapter of its node. The daemon frees all of it when the process dies.
+///
+/// Callers serialise access. Failures are std::system_error, with the errno that a verb should
+/// give and a line for the user; ENODEV means that the daemon is gone.
+class AdapterClient {
+ public:
+  static constexpr std::uint32_t kQpnBlockSize = 256;
+  /// The first number of the block that a QP's number lies in.
+  static constexpr Qpn block_of(Qpn qp) { return Qpn{qp.value - qp.value % kQpnBlockSize}; }
+
+  /// Attaches to a device, such as "ibemu0", of the fabric and node that the environment names.
+  /// The ports' status is published by the time this returns.
+  explicit AdapterClient(std::string_view device);
+  /// The daemon still sends what is in the rings.
+  ~AdapterClient();
+
+  const AdapterIdentity& identity() const;
+  Attachment& attachment() const;
+  Presence& presence() const;
+  const Doorbell& doorbell() const;
+  const Doorbell& knocker() const;
+  /// The socket on which each BypassOffer comes.
+  int offers() const;
+
+  /// The first of kQpnBlockSize numbers whose packets come to this process from now on.
+  Qpn claim_qpn_block();
+
+  /// Asks for a copy of what reaches the adapter for a multicast LID. Calls are counted.
+  void attach_multicast(Lid mlid);
+  void detach_multicast(Lid mlid);
+
+  /// A node's XRC domains are known by a file. `flags` holds O_CREAT and O_EXCL, as for open(2).
+  /// Calls are counted, and a domain ends with its last holder.
+  struct Inode {
+    std::uint64_t device = 0;
+    std::uint64_t number = 0;
+    auto operator<=>(const Inode&) const = default;
+  };
+  void open_xrc_domain(Inode inode, int flags);
+  void close_xrc_domain(Inode inode);
+
+  /// For a forked child: closes the descriptors and does nothing else, so that the daemon can tell
+  /// when the parent dies. Safe in an atfork handler. The object must then be neither used nor
+  /// destroyed.
+  void abandon();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ibemu::ipc

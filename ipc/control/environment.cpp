@@ -1,0 +1,89 @@
+#include "ipc/control/environment.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+
+namespace ibemu::ipc {
+namespace {
+
+bool may_hold_path(std::string_view name) {
+  return name == kFabricVariable || name == kRuntimeDirectoryVariable;
+}
+
+std::string_view value_in(std::string_view assignment) {
+  return assignment.substr(assignment.find('=') + 1);
+}
+
+class Memory {
+ public:
+  Memory() {
+    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+      if (std::string_view{*entry}.starts_with(kVariablePrefix)) add(*entry);
+    }
+  }
+
+  const RememberedVariable* latest() const { return latest_; }
+
+  const RememberedVariable* find(std::string_view name) const {
+    const RememberedVariable* entry = latest_;
+    while (entry != nullptr && name_in(entry->assignment) != name) entry = entry->earlier;
+    return entry;
+  }
+
+  void update(std::string_view name, std::string_view value) {
+    const RememberedVariable* known = find(name);
+    if (known == nullptr || value_in(known->assignment) != value)
+      add(std::string(name).append("=").append(value));
+  }
+
+ private:
+  void add(std::string_view assignment) {
+    auto* entry = new RememberedVariable{.assignment = std::string(assignment), .earlier = latest_};
+    if (may_hold_path(name_in(assignment)) && !value_in(assignment).starts_with('/')) {
+      std::error_code removed;
+      entry->current_directory = std::filesystem::current_path(removed);
+    }
+    while (!latest_.compare_exchange_weak(entry->earlier, entry)) continue;
+  }
+
+  std::atomic<const RememberedVariable*> latest_ = nullptr;
+};
+
+/// The first call comes as the library loads, unless another library's constructor is earlier.
+Memory& memory() noexcept {
+  static Memory instance;
+  return instance;
+}
+[[maybe_unused]] const Memory& memory_at_load = memory();
+
+}  // namespace
+
+std::string_view environment(const char* variable) {
+  const std::string_view name = variable;
+  if (const char* value = std::getenv(variable)) {
+    if (may_hold_path(name) || name == kNodeVariable) memory().update(name, value);
+    return value;
+  }
+  const RememberedVariable* remembered = memory().find(name);
+  return remembered == nullptr ? "" : value_in(remembered->assignment);
+}
+
+bool is_switched_on(const char* variable) {
+  const std::string_view value = environment(variable);
+  return !value.empty() && value != "0";
+}
+
+std::string environment_path(const char* variable) {
+  const std::string_view value = environment(variable);
+  if (value.empty()) return {};
+  return std::filesystem::path{memory().find(variable)->current_directory} / value;
+}
+
+const RememberedVariable* remembered_variables() { return memory().latest(); }
+
+bool was_on_a_fabric() { return memory().find(kFabricVariable) != nullptr; }
+
+}  // namespace ibemu::ipc

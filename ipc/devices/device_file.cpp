@@ -1,0 +1,97 @@
+#include "ipc/devices/device_file.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <string>
+
+#include "os/error.h"
+
+namespace ibemu::ipc {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// In the abstract namespace. Nothing listens there, so the name gives nobody a way in.
+constexpr std::string_view kNamePrefix = "\0ibemu/"sv;
+/// An answer starts with an errno, or 0.
+constexpr std::size_t kStatusSize = 1;
+
+os::Error daemon_gone() { return {ENODEV, "the fabric has stopped"}; }
+
+void send_message(int fd, Bytes message, const os::FileDescriptor& reply_to) {
+  if (message.empty() || message.size() > kMaxDeviceMessage) {
+    throw os::Error(EINVAL, "a message of the wrong size");
+  }
+  while (os::send_with(fd, message, {&reply_to, 1}, 0) < 0) {
+    if (errno == EPIPE || errno == ECONNRESET) throw daemon_gone();
+    if (errno != EAGAIN) os::checked(-1, "sendmsg");
+    pollfd room{.fd = fd, .events = POLLOUT};
+    poll(&room, 1, -1);
+  }
+}
+
+}  // namespace
+
+void name_device_file(const os::FileDescriptor& socket, std::string_view name) {
+  struct stat status{};
+  os::checked(fstat(socket.get(), &status), "fstat");
+  const std::string unique =
+      std::string(kNamePrefix) + std::string(name) + "/" + std::to_string(status.st_ino);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const std::size_t size = unique.copy(address.sun_path, sizeof address.sun_path);
+  os::checked(bind(socket.get(), reinterpret_cast<const sockaddr*>(&address),
+                   static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + size)),
+              "bind");
+}
+
+DeviceFileName::DeviceFileName(int fd) {
+  const int saved_errno = errno;
+  sockaddr_un address{};
+  socklen_t size = sizeof address;
+  if (getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size) == 0 &&
+      address.sun_family == AF_UNIX) {
+    std::ranges::copy(address.sun_path, text_.begin());
+  }
+  errno = saved_errno;
+}
+
+bool DeviceFileName::starts_with(std::string_view prefix) const {
+  const std::string_view text{text_.data(), text_.size()};
+  return text.starts_with(kNamePrefix) && text.substr(kNamePrefix.size()).starts_with(prefix);
+}
+
+std::vector<std::uint8_t> call_device(int fd, Bytes message) {
+  auto [ours, theirs] = os::socket_pair(SOCK_SEQPACKET);
+  send_message(fd, message, theirs);
+  theirs = {};
+
+  os::Descriptors unwanted;
+  const auto peek = [&, socket = ours.get()] {
+    return os::receive_with(socket, {}, unwanted, MSG_PEEK | MSG_TRUNC);
+  };
+  ssize_t size = peek();
+  // Linux looks at the queue and then for a hang-up, and the answer and its hang-up can come
+  // between.
+  if (size == 0) size = peek();
+  if (size <= 0) throw daemon_gone();
+  std::vector<std::uint8_t> answer(static_cast<std::size_t>(size));
+  os::checked(os::receive_with(ours.get(), answer, unwanted, 0), "recvmsg");
+  if (answer.front() != 0) throw std::system_error(answer.front(), std::generic_category());
+  answer.erase(answer.begin(), answer.begin() + kStatusSize);
+  return answer;
+}
+
+void DeviceCaller::finish(int error, Bytes result) {
+  if (!socket_) return;
+  std::vector<std::uint8_t> answer(kStatusSize + result.size());
+  answer.front() = static_cast<std::uint8_t>(error);
+  std::ranges::copy(result, answer.begin() + kStatusSize);
+  os::send_with(socket_.get(), answer, {}, MSG_DONTWAIT);
+  socket_ = {};
+}
+
+}  // namespace ibemu::ipc

@@ -1,0 +1,167 @@
+// A queue of packets in shared memory, with one writer and one reader.
+//
+// A record is a length and a packet, and starts on a cache line. The reader polls the length of the
+// next record, so a small packet reaches it in one cache miss. The writer clears the length after a
+// record, and only then sets the record's own: if it is killed, the reader never sees half a
+// packet.
+//
+// Each end keeps its position to itself and trusts nothing that the other wrote.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "wire/packet.h"
+
+namespace ibemu::ipc {
+
+/// Words that different processes write lie this far apart: CPUs fetch cache lines in pairs.
+inline constexpr std::size_t kFalseSharingRange = 128;
+
+/// All zeros is an empty ring.
+struct Ring {
+  static constexpr std::size_t kCapacity = std::size_t{1} << 20;
+  static constexpr std::size_t kAlignment = 64;
+  static constexpr std::size_t kLengthSize = sizeof(std::uint32_t);
+  static constexpr std::size_t kMaxRecord =
+      round_up(kLengthSize + wire::kMaxPacketSize, kAlignment);
+
+  /// Bytes since the ring began.
+  using Position = std::uint64_t;
+
+  /// No record straddles the end, since both ends skip a remainder that might not hold one.
+  static constexpr Position after(Position record, std::size_t packet_size) {
+    const Position next = record + round_up(kLengthSize + packet_size, kAlignment);
+    return next % kCapacity + kMaxRecord > kCapacity ? round_up(next, kCapacity) : next;
+  }
+
+  std::atomic_ref<std::uint32_t> length_at(Position record) {
+    return std::atomic_ref{words[record % kCapacity / kLengthSize]};
+  }
+  std::uint8_t* packet_at(Position record) {
+    return reinterpret_cast<std::uint8_t*>(words.data()) + record % kCapacity + kLengthSize;
+  }
+
+  enum Intent : std::uint8_t { kToRead, kToWrite };
+  template <Intent Purpose>
+  void prefetch(Position record, std::size_t packet_size) {
+    const std::uint8_t* packet = packet_at(record);
+    for (std::size_t offset = 0; offset < packet_size; offset += kAlignment) {
+      __builtin_prefetch(packet + offset, Purpose, Purpose == kToRead ? 2 : 3);
+    }
+  }
+
+  alignas(kFalseSharingRange) std::atomic<Position> consumed;
+  alignas(kFalseSharingRange) std::atomic<std::uint32_t> writer_waits;
+  alignas(kFalseSharingRange) std::array<std::uint32_t, kCapacity / kLengthSize> words;
+};
+
+class RingWriter {
+ public:
+  explicit RingWriter(Ring& ring) : ring_(&ring) {}
+
+  /// Room for a packet of any size, or nothing if that would leave less than `spare` bytes free.
+  MutableBytes reserve(std::size_t spare = 0) {
+    return has_room(spare) ? reserved() : MutableBytes{};
+  }
+  MutableBytes reserved() const { return {ring_->packet_at(position_), wire::kMaxPacketSize}; }
+
+  /// Hands the first `size` bytes of the last reservation to the reader.
+  void publish(std::size_t size) {
+    const Ring::Position next = Ring::after(position_, size);
+    const auto next_length = ring_->length_at(next);
+    if (next_length.load(std::memory_order_relaxed) != 0)
+      next_length.store(0, std::memory_order_relaxed);
+    ring_->length_at(position_).store(static_cast<std::uint32_t>(size), std::memory_order_release);
+    position_ = next;
+    prepare_ahead(size);
+  }
+
+  /// Returns false if the ring is full.
+  bool write(Bytes packet) {
+    const MutableBytes slot = reserve();
+    if (slot.empty()) return false;
+    // Not std::ranges::copy, which GCC 12 does byte by byte when the source is const.
+    std::copy_n(packet.data(), packet.size(), slot.data());
+    publish(packet.size());
+    return true;
+  }
+
+  /// Asks the reader to say when it has made room. Returns false if there is room already.
+  bool await_room(std::size_t spare = 0) {
+    ring_->writer_waits.store(1, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return !has_room(spare);
+  }
+
+  Ring::Position position() const { return position_; }
+  /// How far the reader says that it has come. It has caught up when this equals position().
+  Ring::Position consumed() const { return ring_->consumed.load(std::memory_order_acquire); }
+
+ private:
+  /// The reader has the lines ahead from the last lap. They are won back while nobody waits for
+  /// them, on the guess that the next packets will be like the last.
+  void prepare_ahead(std::size_t size) {
+    if (size > Ring::kAlignment)
+      return ring_->prefetch<Ring::kToWrite>(Ring::after(position_, size), size);
+    // By the time that it is a line ahead, the reader's CPU will have fetched this line again.
+    ring_->length_at(position_ + 4 * Ring::kAlignment).store(0, std::memory_order_relaxed);
+    ring_->prefetch<Ring::kToWrite>(position_ + 8 * Ring::kAlignment, 1);
+  }
+
+  bool has_room(std::size_t spare) {
+    // The largest record, a skipped remainder, and the length that follows them.
+    const std::size_t most_used = Ring::kCapacity - 2 * Ring::kMaxRecord - Ring::kAlignment - spare;
+    if (position_ - known_consumed_ > most_used) known_consumed_ = consumed();
+    return position_ - known_consumed_ <= most_used;
+  }
+
+  Ring* ring_;
+  Ring::Position position_ = 0;
+  Ring::Position known_consumed_ = 0;
+};
+
+class RingReader {
+ public:
+  explicit RingReader(Ring& ring) : ring_(&ring) {}
+
+  /// The next packet, or nothing. A false length gives bytes that fail to parse, inside the ring.
+  Bytes peek() const {
+    const std::size_t size = ring_->length_at(position_).load(std::memory_order_acquire);
+    return {ring_->packet_at(position_), std::min(size, wire::kMaxPacketSize)};
+  }
+
+  /// Moves past the packet that peek() gave. Its bytes stay valid until release().
+  void pop(Bytes packet) { position_ = Ring::after(position_, packet.size()); }
+
+  /// Pops at most `budget` packets, for as long as `take` accepts them. Returns how many.
+  template <typename Take>
+  std::size_t drain(std::size_t budget, Take take) {
+    std::size_t count = 0;
+    for (Bytes packet; count < budget && !(packet = peek()).empty(); ++count) {
+      // The next look is sure to miss the cache, and can do so while this packet is dealt with.
+      ring_->prefetch<Ring::kToRead>(position_, packet.size());
+      ring_->prefetch<Ring::kToRead>(Ring::after(position_, packet.size()), 1);
+      if (!take(packet)) break;
+      pop(packet);
+    }
+    return count;
+  }
+
+  Ring::Position position() const { return position_; }
+
+  /// Gives the popped records back. Returns true if the writer asked to be told.
+  [[nodiscard]] bool release() {
+    ring_->consumed.store(position_, std::memory_order_release);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return ring_->writer_waits.load(std::memory_order_relaxed) != 0 &&
+           ring_->writer_waits.exchange(0, std::memory_order_relaxed) != 0;
+  }
+
+ private:
+  Ring* ring_;
+  Ring::Position position_ = 0;
+};
+
+}  // namespace ibemu::ipc

@@ -1,0 +1,13 @@
+ibemu_library(os
+  SOURCES
+    capture_file.cpp
+    directory.cpp
+    network.cpp
+    shared_memory.cpp
+    unix_socket.cpp
+    waiting/adaptive_wait.cpp
+    waiting/core_sharing.cpp
+    waiting/poll_policy.cpp
+  USES ibemu::wire)
+
+ibemu_library(input_files SOURCES input_files.cpp USES ibemu::fault_text)

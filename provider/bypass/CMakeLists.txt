@@ -1,0 +1,4 @@
+target_sources(ibemu_engine PRIVATE
+  inbound.cpp
+  offers.cpp
+  outbound.cpp)

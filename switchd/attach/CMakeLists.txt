@@ -1,0 +1,7 @@
+target_sources(ibemu_switchd PRIVATE
+  adapter.cpp
+  hosts.cpp
+  inbox.cpp
+  process.cpp
+  queue_checks.cpp
+  verb_faults.cpp)

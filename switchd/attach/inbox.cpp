@@ -1,0 +1,60 @@
+#include "switchd/attach/inbox.h"
+
+namespace ibemu::switchd {
+
+bool Inbox::can_admit() {
+  if (reader_ == Reader::kMoving) return has_room();
+  return reader_ == Reader::kStopped || backlog_bytes_ < kMaxBacklog;
+}
+
+bool Inbox::admits() {
+  if (can_admit()) return true;
+  refused_ = true;
+  return false;
+}
+
+bool Inbox::put(Bytes packet) {
+  if (backlog_.empty() && writer_.write(packet)) {
+    reader_ = Reader::kMoving;
+    return true;
+  }
+  if (backlog_bytes_ >= kMaxBacklog) return false;
+  enqueue(packet);
+  return true;
+}
+
+bool Inbox::put(const ipc::BypassNotice& notice) {
+  if (backlog_.empty() && writer_.write(notice.bytes())) return true;
+  if (backlog_bytes_ + sizeof notice > kMaxBacklog + kRoomForNotices) return false;
+  enqueue(notice.bytes());
+  return true;
+}
+
+void Inbox::enqueue(Bytes record) {
+  backlog_.emplace_back(record.begin(), record.end());
+  backlog_bytes_ += record.size();
+}
+
+Inbox::Serviced Inbox::service(Instant now) {
+  const ipc::Ring::Position consumed = writer_.consumed();
+  Serviced serviced;
+  while (!backlog_.empty() && writer_.write(backlog_.front())) {
+    backlog_bytes_ -= backlog_.front().size();
+    backlog_.pop_front();
+    serviced.wrote = true;
+  }
+  reader_ = standstill_.has_lasted(now, consumed) ? Reader::kPaused : Reader::kMoving;
+  if (now >= standstill_.since() + kStoppedAfter) reader_ = Reader::kStopped;
+  if (refused_ && can_admit()) {
+    refused_ = false;
+    serviced.resume = true;
+  }
+  return serviced;
+}
+
+Deadline Inbox::deadline() const {
+  if (!refused_) return std::nullopt;
+  return reader_ == Reader::kMoving ? standstill_.deadline() : standstill_.since() + kStoppedAfter;
+}
+
+}  // namespace ibemu::switchd

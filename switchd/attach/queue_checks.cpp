@@ -1,0 +1,178 @@
+#include "switchd/attach/queue_checks.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ipc/bypass/queue_check.h"
+#include "os/clock.h"
+#include "switchd/sites/queries.h"
+
+namespace ibemu::switchd {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A check that has to wait is looked at again after an eighth of its age, within these bounds.
+constexpr Duration kShortestRecheck = 100us;
+constexpr Duration kLongestRecheck = 20ms;
+/// A check beyond this many ends at once, so that no process can make the daemon hold more.
+constexpr std::size_t kMaxChecks = 65536;
+
+void end_check(Process& asker, const Ends& connection) {
+  asker.put(
+      ipc::channel_of(connection.port, Vl{}),
+      {.kind = ipc::BypassNotice::Kind::kQueuesChecked, .flow = ipc::checked_flow(connection)});
+}
+
+/// Returns where a queue ended when the check first looked at it. `value` is where it ends now.
+std::uint64_t first_seen_end(std::optional<std::uint64_t>& end, std::uint64_t value) {
+  return end ? *end : end.emplace(value);
+}
+
+Instant first_seen_end(std::optional<std::uint64_t>& end, Instant time) {
+  return Instant{Duration{first_seen_end(end, time.time_since_epoch().count())}};
+}
+
+/// A ring holds no more than its capacity, so what it held has left after one lap at the latest.
+bool has_sent_ring(const Process& sender, std::size_t channel, std::optional<std::uint64_t>& end) {
+  const auto position = sender.sending_position(channel);
+  return !position || *position >= first_seen_end(end, *position + ipc::Ring::kCapacity);
+}
+
+}  // namespace
+
+void QueueChecks::begin(Process& asker, const Ends& connection) {
+  const std::uint8_t ports = usable_ports(fabric_.topology().devices[asker.adapter()]);
+  if (connection.port < 1 || connection.port > ports || asker.is_out_of_service()) return;
+  if (checks_.size() == kMaxChecks) return end_check(asker, connection);
+  checks_.emplace(Instant{}, Check{&asker, connection, os::now()});
+}
+
+void QueueChecks::forget(const Process& asker) {
+  std::erase_if(checks_, [&](const auto& entry) { return entry.second.asker == &asker; });
+}
+
+bool QueueChecks::advance_due(Instant now) {
+  bool any_has_ended = false;
+  while (!checks_.empty() && checks_.begin()->first <= now) {
+    auto entry = checks_.extract(checks_.begin());
+    Check& check = entry.mapped();
+    if (advance(os::now(), check)) {
+      end_check(*check.asker, check.connection);
+      any_has_ended = true;
+    } else {
+      entry.key() = now + std::clamp((now - check.began) / 8, kShortestRecheck, kLongestRecheck);
+      checks_.insert(std::move(entry));
+    }
+  }
+  return any_has_ended;
+}
+
+bool QueueChecks::advance(Instant now, Check& check) const {
+  const Ends& ends = check.connection;
+  const Side asker{{check.asker->adapter(), ends.port}, ends.lid, check.asker};
+  const std::optional<PortId> far_port = lid_owners_.find(ends.peer_lid);
+  if (!far_port) return true;
+  const Side peer{*far_port, ends.peer_lid, find_process_(ends.peer_lid, ends.peer_qp)};
+  Progress& progress = check.progress;
+
+  if (fabric_.is_local(peer.port.device)) {
+    // On a broken route the packets are lost, whoever else is late.
+    if (!fabric::Causes{fabric_, lid_owners_, now}.reaches(asker.port, peer.lid)) return true;
+  } else {
+    pass_queues(now, asker, peer, ends.sl, Queue::kWayOut, progress);
+    if (progress.queue > Queue::kWayOut && progress.queue < Queue::kAskersInbox)
+      ask_peers_site(check);
+    if (progress.queue < Queue::kAskersInbox) return false;
+  }
+  pass_queues(now, asker, peer, ends.sl, Queue::kAskersInbox, progress);
+  return progress.queue == Queue::kNone;
+}
+
+void QueueChecks::pass_queues(Instant now, const Side& asker, const Side& peer, Sl sl, Queue last,
+                              Progress& progress) const {
+  while (progress.queue <= last && has_passed(now, asker, peer, sl, progress))
+    progress = {static_cast<Queue>(static_cast<unsigned>(progress.queue) + 1)};
+}
+
+bool QueueChecks::has_passed(Instant now, const Side& asker, const Side& peer, Sl sl,
+                             Progress& progress) const {
+  const bool is_request = progress.queue <= Queue::kPeersInbox;
+  const Side& sender = is_request ? asker : peer;
+  const Side& receiver = is_request ? peer : asker;
+  std::optional<std::uint64_t>& end = progress.end;
+  if (progress.queue == Queue::kPeersInbox || progress.queue == Queue::kAskersInbox)
+    return receiver.process == nullptr ||
+           receiver.process->has_read_until(first_seen_end(end, now));
+
+  // The other queues wait for the fabric. If that is slow or stuck by design, as it could be on
+  // hardware, then the time in them counts.
+  if (fabric::Causes{fabric_, lid_owners_, now}.is_hindered(sender.port, receiver.lid, sl))
+    return true;
+  if (progress.queue == Queue::kWayOut || progress.queue == Queue::kWayBack) {
+    const fabric::Serial serial{first_seen_end(end, static_cast<std::uint64_t>(fabric_.serial()))};
+    fabric::BypassRoute way{.flow = {.dlid = receiver.lid, .sl = sl}};
+    for (const fabric::VirtualLaneId hop : fabric_.route(sender.port, receiver.lid, sl))
+      way.exits.push_back(hop.port);
+    return !fabric_.holds_packets_before(serial, way);
+  }
+  if (sender.process == nullptr) return true;
+  const std::size_t channel = channel_of(sender, sl);
+  return progress.queue == Queue::kPeersResponders
+             ? sender.process->has_answered_until(channel, first_seen_end(end, now))
+             : has_sent_ring(*sender.process, channel, end);
+}
+
+std::size_t QueueChecks::channel_of(const Side& sender, Sl sl) const {
+  return ipc::channel_of(std::min<std::uint8_t>(sender.port.number, ipc::kMaxPorts),
+                         fabric_.attributes(sender.port).data_vl_of(sl));
+}
+
+// Peers at other sites. The progress travels with each question and answer, so the peer's site
+// keeps nothing.
+
+void QueueChecks::ask_peers_site(Check& check) const {
+  const Ends& ends = check.connection;
+  Progress& progress = check.progress;
+  if (!check.poll) {
+    check.poll =
+        queries_->ask({{"queue_check",
+                        {{"lid", ends.lid.value},
+                         {"peer_lid", ends.peer_lid.value},
+                         {"peer_qp", ends.peer_qp.value},
+                         {"sl", ends.sl.value},
+                         {"queue", progress.queue},
+                         {"end", progress.end ? ipc::Json(*progress.end) : ipc::Json{}}}}});
+  }
+  if (!check.poll->is_complete) return;
+  // If the peer's site does not answer, the packets are lost.
+  progress = {Queue::kAskersInbox};
+  const auto poll = std::exchange(check.poll, nullptr);
+  for (const ipc::Json& answer : poll->answers) {
+    const auto queue = answer.find("queue");
+    const auto end = answer.find("end");
+    if (queue == answer.end() || end == answer.end() || !queue->is_number_unsigned() ||
+        !end->is_number_unsigned()) {
+      continue;
+    }
+    progress = {std::clamp(queue->get<Queue>(), Queue::kPeersInbox, Queue::kWayBack), *end};
+  }
+}
+
+ipc::Json QueueChecks::answer(Instant now, const ipc::Json& question) const {
+  const Lid lid{question.at("lid")};
+  const Lid peer_lid{question.at("peer_lid")};
+  const Sl sl{static_cast<std::uint8_t>(question.at("sl").get<unsigned>() % kSlCount)};
+  const std::optional<PortId> far_port = lid_owners_.find(lid);
+  const std::optional<PortId> port = lid_owners_.find(peer_lid);
+  if (!far_port || !port || !fabric_.is_local(port->device)) return ipc::Json::object();
+
+  Progress progress{std::max(question.at("queue").get<Queue>(), Queue::kPeersInbox)};
+  if (!question.at("end").is_null()) progress.end = question.at("end").get<std::uint64_t>();
+  const Side peer{*port, peer_lid, find_process_(peer_lid, Qpn{question.at("peer_qp")})};
+  pass_queues(now, {*far_port, lid}, peer, sl, Queue::kWayBack, progress);
+  if (progress.queue > Queue::kWayBack) return ipc::Json::object();
+  return {{"queue", progress.queue}, {"end", *progress.end}};
+}
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ipc/attachment/presence.h"
+#include "ipc/bypass/bypass.h"
+#include "os/shared_memory.h"
+#include "os/unix_socket.h"
+
+namespace ibemu::switchd {
+
+/// What lanes need of a process: a way to hand it one, and the means to wake it, which go to the
+/// process at the other end.
+class BypassPort {
+ public:
+  /// Puts the process's own ends in `attachment`.
+  explicit BypassPort(os::Descriptors& attachment);
+
+  ipc::Presence& presence() const { return presence_.as<ipc::Presence>(); }
+
+  /// Fills in who the neighbour is. Returns false if the process has no room for the offer.
+  bool offer(ipc::BypassOffer offer, const os::FileDescriptor& lane,
+             const BypassPort& neighbour) const;
+
+ private:
+  std::uint64_t id_;
+  os::FileDescriptor presence_memory_;
+  os::Mapping presence_;
+  os::FileDescriptor knocker_;
+  os::FileDescriptor offers_;
+};
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,10 @@
+target_sources(ibemu_switchd PRIVATE
+  cm_errors.cpp
+  drop_log.cpp
+  evidence.cpp
+  explainer.cpp
+  failure.cpp
+  failure_correlator.cpp
+  history.cpp
+  timeline.cpp
+  watchers.cpp)

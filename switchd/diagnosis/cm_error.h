@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "fabric/mgmt/cm/events.h"
+#include "fabric/mgmt/cm/socket_address.h"
+#include "switchd/base/program.h"
+#include "topology/topology.h"
+
+namespace ibemu::switchd::diagnosis {
+
+/// An event by which rdma_cm tells a program of a failure.
+struct CmError {
+  fabric::cm::EventType type{};
+  int status = 0;
+  std::shared_ptr<const Program> program;
+  PortId port;
+  fabric::cm::SocketAddress destination;
+  Guid destination_port;  ///< Zero until the address has been resolved.
+
+  static constexpr bool is_one(fabric::cm::EventType event) {
+    using enum fabric::cm::EventType;
+    return event == kAddressError || event == kRouteError || event == kUnreachable ||
+           event == kRejected || event == kMulticastError;
+  }
+};
+
+}  // namespace ibemu::switchd::diagnosis

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "switchd/attach/hosts.h"
+#include "switchd/capture/capture.h"
+#include "switchd/diagnosis/cm_error.h"
+#include "switchd/diagnosis/drop_log.h"
+#include "switchd/diagnosis/failure.h"
+
+namespace ibemu::switchd::diagnosis {
+
+/// A journal entry, and who wrote it.
+struct ProcessReport : ipc::JournalEntry {
+  DeviceId adapter = 0;
+  std::shared_ptr<const Program> program;
+  Instant heard;
+};
+
+/// Joins what one end has seen to what the fabric and the other end know at this moment.
+class Explainer {
+ public:
+  Explainer(const fabric::Fabric& fabric, const Hosts& hosts, const DropLog& clues,
+            const Holdup& holdup, Instant now)
+      : fabric_(fabric),
+        hosts_(hosts),
+        clues_(clues),
+        holdup_(holdup),
+        causes_(fabric, hosts.lid_owners(), now),
+        now_(now) {}
+
+  /// Of any kind but kDrop and kProgress.
+  Failure explain(const ProcessReport& testimony) const;
+  Failure explain(const CmError& setback) const;
+  /// Of a packet that nobody will send again.
+  Failure explain_loss(const DropRecord& clue, wire::Opcode opcode) const;
+  /// Why the fabric or the daemon has dropped a packet.
+  std::string cause_of_drop(PortId where, DropReason reason,
+                            const wire::RoutingHeaders& packet) const;
+  /// Such as "dropped at leaf1:3 because ...".
+  std::string text_of(const DropRecord& clue) const;
+  std::vector<Failure> credit_stalls() const;
+
+ private:
+  Party witness_of(const ProcessReport& testimony) const;
+  Party party_at(PortId port) const;
+  Party party_at(Lid lid, Qpn qp) const;
+  std::string cause_of(const CmError& setback, std::optional<PortId> peer) const;
+  std::string cause_of_missing_qp(PortId where, const wire::RoutingHeaders& packet) const;
+  std::string cause_of_refusal(const ProcessReport& testimony) const;
+  /// Fills in the failure's cause, and whether a sound program may meet it.
+  void explain_silence(const ProcessReport& testimony, Failure& failure) const;
+  std::optional<std::string> silence_by_load(const ProcessReport& testimony) const;
+  std::optional<std::string> silence_by_waiting(const ProcessReport& testimony) const;
+  std::optional<std::string> silence_by_drops(const ProcessReport& testimony) const;
+  std::optional<std::string> silence_by_state(const ProcessReport& testimony) const;
+  std::optional<std::string> silence_by_capture(const ProcessReport& testimony) const;
+
+  const fabric::Fabric& fabric_;
+  const Hosts& hosts_;
+  const DropLog& clues_;
+  const Holdup& holdup_;
+  fabric::Causes causes_;
+  Instant now_;
+};
+
+}  // namespace ibemu::switchd::diagnosis

@@ -1,0 +1,174 @@
+#include "switchd/diagnosis/failure_correlator.h"
+
+#include <fmt/core.h>
+
+#include "os/clock.h"
+#include "switchd/diagnosis/evidence.h"
+#include "switchd/sites/queries.h"
+
+namespace ibemu::switchd::diagnosis {
+namespace {
+
+constexpr std::size_t kMaxStalls = 65536;
+/// They pile up while another site is silent.
+constexpr std::size_t kMaxRipe = 65536;
+
+bool is_unreliable(wire::Opcode opcode) {
+  return opcode.is_defined() &&
+         (opcode.service() == wire::Service::kUd || opcode.service() == wire::Service::kUc);
+}
+
+bool is_alike(const DropRecord& a, const DropRecord& b) {
+  return a.flow == b.flow && a.where == b.where && a.reason == b.reason && a.sender == b.sender;
+}
+
+/// Such as "1 QP, 2 MRs". Empty if there are none.
+std::string list_objects(const ipc::ProcessCounters& counters) {
+  std::string list;
+  for (std::size_t kind = 0; kind < ipc::kObjectNames.size(); ++kind) {
+    const std::int32_t count = counters.objects[kind];
+    if (count > 0)
+      list += fmt::format("{}{} {}{}", list.empty() ? "" : ", ", count, ipc::kObjectNames[kind],
+                          count == 1 ? "" : "s");
+  }
+  return list;
+}
+
+}  // namespace
+
+// Taking notes.
+
+void FailureCorrelator::on_drop(PortId where, DropReason reason, Bytes packet) {
+  Drop drop{.clue = {.time = os::now(), .where = where, .reason = reason}};
+  if (const auto headers = wire::RoutingHeaders::parse(packet)) {
+    drop.headers = *headers;
+    drop.opcode = headers->bth.opcode;
+    drop.clue.flow = {headers->lrh.slid, headers->lrh.dlid, headers->bth.dest_qp};
+    drop.clue.sender = wire::source_qp(*headers, packet).value_or(Qpn{});
+  }
+  if (!captures_.empty()) {
+    drop.packet.assign(packet.begin(), packet.end());
+  } else if (!drops_.empty() && drops_.back().headers && is_alike(drops_.back().clue, drop.clue)) {
+    ++drops_.back().count;
+    return;
+  }
+  drops_.push_back(std::move(drop));
+}
+
+void FailureCorrelator::on_entry(const Process& process, ipc::JournalEntry entry) {
+  if (entry.ends.port > usable_ports(fabric_.topology().devices[process.adapter()])) return;
+  ProcessReport testimony{std::move(entry), process.adapter(), process.program(), os::now()};
+  testimony.kind == Incident::Kind::kDrop ? note_drop(std::move(testimony))
+                                          : fresh_.push_back(std::move(testimony));
+}
+
+void FailureCorrelator::on_departure(const Process& process) {
+  const std::string left =
+      process.program()->is_checked ? list_objects(process.shared().counters) : "";
+  if (!left.empty()) {
+    on_entry(process, {{.kind = Incident::Kind::kMisuse},
+                       "objects were never destroyed",
+                       left + " outlived the device context"});
+  }
+  on_entry(process, {{.kind = Incident::Kind::kProgress}});
+}
+
+void FailureCorrelator::note_drop(ProcessReport testimony) {
+  const Ends& ends = testimony.ends;
+  if (ends.port == 0) return;
+  const std::uint64_t count = testimony.packet.empty() ? testimony.count : 0;
+  drops_.push_back({.clue = {.flow = {ends.peer_lid, ends.lid, ends.qp},
+                             .time = testimony.heard,
+                             .where = {testimony.adapter, ends.port},
+                             .reason = testimony.reason,
+                             .cause = std::move(testimony.cause),
+                             .sender = ends.peer_qp},
+                    .opcode = testimony.opcode,
+                    .packet = std::move(testimony.packet),
+                    .count = count});
+}
+
+// Conclusions.
+
+bool FailureCorrelator::deliberate() {
+  const bool has_news = !drops_.empty() || !fresh_.empty();
+  for (Drop& drop : std::exchange(drops_, {})) {
+    DropRecord& clue = drop.clue;
+    if (drop.headers)
+      clue.cause = explainer(now_).cause_of_drop(clue.where, clue.reason, *drop.headers);
+    if (drop.count != 0) consider(drop);
+    if (!drop.packet.empty()) capture(drop);
+  }
+  for (const CmError& setback : std::exchange(setbacks_, {}))
+    record(explainer(now_).explain(setback));
+  const bool concluded = try_to_conclude();
+  if (ripe_.size() < kMaxRipe) std::ranges::move(fresh_, std::back_inserter(ripe_));
+  fresh_.clear();
+  return has_news || concluded;
+}
+
+/// Returns false if the other sites have yet to answer.
+bool FailureCorrelator::try_to_conclude() {
+  if (!inquiry_) {
+    in_question_ = std::exchange(ripe_, {});
+    const ipc::Json flows = queries_ != nullptr ? flows_in_question(in_question_) : ipc::Json{};
+    if (!flows.empty()) inquiry_ = queries_->ask({{"evidence", flows}});
+  }
+  if (inquiry_) {
+    if (!inquiry_->is_complete) return false;
+    for (const ipc::Json& evidence : inquiry_->answers)
+      admit_evidence(clues_, evidence, fabric_.topology(), now_);
+    inquiry_.reset();
+  }
+  for (const ProcessReport& testimony : std::exchange(in_question_, {})) conclude(testimony);
+  return true;
+}
+
+ipc::Json FailureCorrelator::evidence_on(const ipc::Json& flows) const {
+  return gather_evidence(clues_, flows, os::now());
+}
+
+void FailureCorrelator::consider(const Drop& drop) {
+  const DropRecord& clue = drop.clue;
+  if (clue.flow.qp.is_management() || !is_unreliable(drop.opcode)) return clues_.add(clue);
+  // A group's packets reach ports that have no use for them.
+  const bool is_unwanted = clue.flow.to.is_multicast() && clue.reason == DropReason::kNoSuchQp;
+  if (is_unwanted || DropRecord::role_of(clue.reason) == DropRecord::Role::kSymptom) return;
+  Failure failure = explainer(now_).explain_loss(clue, drop.opcode);
+  failure.count = drop.count;
+  record(std::move(failure));
+}
+
+void FailureCorrelator::capture(const Drop& drop) {
+  const std::string comment =
+      fmt::format("{}: {}", name_of(drop.clue.reason), explainer(now_).text_of(drop.clue));
+  captures_.on_drop(now_, drop.clue.where, drop.packet, comment);
+}
+
+void FailureCorrelator::conclude(const ProcessReport& testimony) {
+  const std::pair key{testimony.program.get(), testimony.ends.qp};
+  if (testimony.kind != Incident::Kind::kProgress) {
+    if (testimony.kind == Incident::Kind::kStall && stalls_.size() < kMaxStalls)
+      stalls_.insert_or_assign(key, testimony);
+    record(explainer(std::max(now_, testimony.heard)).explain(testimony));
+  } else if (key.second != Qpn{}) {
+    stalls_.erase(key);
+  } else {  // Of the whole process.
+    stalls_.erase(stalls_.lower_bound(key), stalls_.upper_bound({key.first, Qpn{UINT32_MAX}}));
+  }
+}
+
+void FailureCorrelator::record(Failure failure) {
+  if (const Failure* news = history_.add(std::move(failure))) watchers_.announce(*news);
+}
+
+std::vector<Failure> FailureCorrelator::stuck(Instant now) const {
+  std::vector<Failure> found = explainer(now).credit_stalls();
+  for (const auto& [key, testimony] : stalls_) {
+    if (found.size() >= History::kCapacity) break;
+    found.push_back(explainer(now).explain(testimony));
+  }
+  return found;
+}
+
+}  // namespace ibemu::switchd::diagnosis

@@ -1,0 +1,257 @@
+// The C library's headers go first, so that the kernel's leave their types alone.
+#include <netinet/in.h>
+
+#include <infiniband/ib.h>
+#include <infiniband/verbs.h>
+
+#include "switchd/kernel/rdma_cm/abi.h"
+
+namespace ibemu::switchd::rdma_cm {
+namespace {
+
+using Family = cm::SocketAddress::Family;
+
+constexpr std::uint32_t kPathFlags = IB_PATH_GMP | IB_PATH_PRIMARY | IB_PATH_BIDIRECTIONAL;
+/// The library is to find the adapter by its GUID. Before release 40 it takes 0 as an index.
+constexpr std::uint32_t kNoDeviceIndex = 0xFFFFFFFF;
+
+void write_gid(const Gid& gid, MutableBytes out) {
+  store_be<8>(out, 0, gid.prefix);
+  store_be<8>(out, 8, gid.guid.value);
+}
+
+/// Returns its size, which is zero if it does not fit in `out`.
+std::uint16_t write_address(const cm::SocketAddress& address, auto& out) {
+  const auto put = [&](const auto& value) -> std::uint16_t {
+    if (sizeof value > sizeof out) return 0;
+    std::ranges::copy(bytes_in(value), reinterpret_cast<std::uint8_t*>(&out));
+    return sizeof value;
+  };
+  if (address.family == Family::kIpv4) {
+    return put(sockaddr_in{AF_INET, htons(address.port), struct_from<in_addr>(address.ip.v4())});
+  }
+  if (address.family == Family::kIpv6) {
+    return put(sockaddr_in6{AF_INET6, htons(address.port), 0,
+                            struct_from<in6_addr>(address.ip.bytes), address.scope});
+  }
+  if (address.family == Family::kNone) return 0;
+  sockaddr_ib ib{.sib_family = AF_IB,
+                 .sib_pkey = htons(address.pkey.value),
+                 .sib_sid = htobe64(address.service_prefix | address.port),
+                 .sib_sid_mask = htobe64(address.service_mask)};
+  write_gid(address.gid, ib.sib_addr.sib_raw);
+  return put(ib);
+}
+
+ib_uverbs_ah_attr write_vector(const cm::AddressVector& vector) {
+  ib_uverbs_ah_attr out{.dlid = vector.lid.value,
+                        .sl = vector.sl.value,
+                        .src_path_bits = vector.path_bits,
+                        .static_rate = static_cast<std::uint8_t>(vector.rate),
+                        .is_global = vector.grh.has_value(),
+                        .port_num = vector.port};
+  if (vector.grh) {
+    out.grh = {.flow_label = vector.grh->flow_label,
+               .hop_limit = vector.grh->hop_limit,
+               .traffic_class = vector.grh->traffic_class};
+    write_gid(vector.grh->dgid, out.grh.dgid);
+  }
+  return out;
+}
+
+void write_private_data(const cm::Parameters& parameters, auto& out) {
+  std::ranges::copy(parameters.private_data, out.private_data);
+  out.private_data_len = static_cast<std::uint8_t>(parameters.private_data.size());
+}
+
+void write_adapter(const cm::RdmaId& id, const Topology& topology, auto& out) {
+  out.ibdev_index = kNoDeviceIndex;
+  if (!id.port()) return;
+  out.node_guid = htobe64(topology.devices[id.port()->device].guid.value);
+  out.port_num = id.port()->number;
+}
+
+ib_user_path_rec write_path(const wire::PathRecord& path) {
+  return {.dlid = htons(path.dlid.value),
+          .slid = htons(path.slid.value),
+          .flow_label = htonl(path.flow_label),
+          .reversible = path.reversible,
+          .mtu = static_cast<std::uint32_t>(path.mtu),
+          .hop_limit = path.hop_limit,
+          .traffic_class = path.traffic_class,
+          .numb_path = 1,
+          .sl = path.sl.value,
+          .mtu_selector = static_cast<std::uint8_t>(path.mtu_selector),
+          .rate_selector = static_cast<std::uint8_t>(path.rate_selector),
+          .rate = static_cast<std::uint8_t>(path.rate),
+          .packet_life_time_selector = static_cast<std::uint8_t>(path.lifetime_selector),
+          .packet_life_time = path.lifetime,
+          .preference = path.preference};
+}
+
+ib_uverbs_qp_attr attributes_for_init(const cm::RdmaId& id) {
+  ib_uverbs_qp_attr out{.qp_attr_mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT,
+                        .pkey_index = id.pkey_index(),
+                        .port_num = id.port()->number};
+  if (id.qp_type() == cm::QpType::kUd) {
+    out.qp_attr_mask |= IBV_QP_QKEY;
+    out.qkey = id.qkey().value;
+    return out;
+  }
+  out.qp_attr_mask |= IBV_QP_ACCESS_FLAGS;
+  if (const auto settings = id.qp_settings()) {
+    out.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+    if (settings->responder_resources != 0) {
+      out.qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+    }
+  }
+  return out;
+}
+
+ib_uverbs_qp_attr attributes_for_rtr(const cm::QpSettings& settings, cm::QpType type) {
+  ib_uverbs_qp_attr out{
+      .qp_attr_mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+      .path_mtu = static_cast<std::uint32_t>(settings.mtu),
+      .rq_psn = settings.receive_psn.value(),
+      .dest_qp_num = settings.remote_qpn.value,
+      .ah_attr = write_vector(settings.destination),
+      .max_dest_rd_atomic = settings.responder_resources};
+  if (type == cm::QpType::kRc || type == cm::QpType::kXrcReceive) {
+    out.qp_attr_mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  }
+  return out;
+}
+
+ib_uverbs_qp_attr attributes_for_rts(const cm::QpSettings& settings, cm::QpType type) {
+  ib_uverbs_qp_attr out{.qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN,
+                        .sq_psn = settings.send_psn.value(),
+                        .max_rd_atomic = settings.initiator_depth,
+                        .timeout = settings.ack_timeout,
+                        .retry_cnt = settings.retry_count,
+                        .rnr_retry = settings.rnr_retry_count};
+  if (type != cm::QpType::kUc) out.qp_attr_mask |= IBV_QP_TIMEOUT;
+  if (type == cm::QpType::kRc || type == cm::QpType::kXrcSend) {
+    out.qp_attr_mask |= IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+  }
+  return out;
+}
+
+}  // namespace
+
+cm::SocketAddress read_address(Bytes bytes) {
+  const auto family = struct_from<sa_family_t>(bytes);
+  if (family == AF_INET && bytes.size() >= sizeof(sockaddr_in)) {
+    const auto in = struct_from<sockaddr_in>(bytes);
+    return {Family::kIpv4, ntohs(in.sin_port),
+            IpAddress::from_v4(bytes_in(in.sin_addr).first<4>())};
+  }
+  if (family == AF_INET6 && bytes.size() >= sizeof(sockaddr_in6)) {
+    const auto in = struct_from<sockaddr_in6>(bytes);
+    return {Family::kIpv6, ntohs(in.sin6_port), struct_from<IpAddress>(in.sin6_addr.s6_addr),
+            in.sin6_scope_id};
+  }
+  if (family != AF_IB || bytes.size() < sizeof(sockaddr_ib)) return {};
+  const auto ib = struct_from<sockaddr_ib>(bytes);
+  const std::uint64_t service = be64toh(ib.sib_sid);
+  return {.family = Family::kIb,
+          .port = static_cast<std::uint16_t>(service),
+          .gid = wire::unpack<Gid>(ib.sib_addr.sib_raw),
+          .pkey = PKey{ntohs(ib.sib_pkey)},
+          .service_prefix = service >> 16 << 16,
+          .service_mask = be64toh(ib.sib_sid_mask)};
+}
+
+cm::Parameters read_parameters(const rdma_ucm_conn_param& given) {
+  return {.qpn = Qpn{given.qp_num & kMulticastQpn.value},
+          .qkey = QKey{given.qkey},
+          .responder_resources = given.responder_resources,
+          .initiator_depth = given.initiator_depth,
+          .retry_count = given.retry_count,
+          .rnr_retry_count = given.rnr_retry_count,
+          .flow_control = given.flow_control != 0,
+          .srq = given.srq != 0,
+          .private_data = {given.private_data, given.private_data + given.private_data_len}};
+}
+
+wire::PathRecord read_path(Bytes value) {
+  cm::require(value.size() % sizeof(ib_path_rec_data) == 0);
+  for (;; value = value.subspan(sizeof(ib_path_rec_data))) {
+    cm::require(!value.empty());
+    const auto data = struct_from<ib_path_rec_data>(value);
+    if (data.flags == kPathFlags) return wire::unpack<wire::PathRecord>(bytes_in(data.path_rec));
+  }
+}
+
+rdma_ucm_event_resp write_event(const cm::Event& event, cm::QpType type) {
+  const cm::Parameters& given = event.parameters;
+  rdma_ucm_event_resp out{.event = static_cast<std::uint32_t>(event.type),
+                          .status = static_cast<std::uint32_t>(event.status)};
+  if (type == cm::QpType::kUd) {
+    out.param.ud = {.qp_num = given.qpn.value, .qkey = given.qkey.value};
+    if (event.destination) out.param.ud.ah_attr = write_vector(*event.destination);
+    write_private_data(given, out.param.ud);
+    return out;
+  }
+  out.param.conn = {.qp_num = given.qpn.value,
+                    .srq = given.srq,
+                    .responder_resources = given.responder_resources,
+                    .initiator_depth = given.initiator_depth,
+                    .flow_control = given.flow_control,
+                    .retry_count = given.retry_count,
+                    .rnr_retry_count = given.rnr_retry_count};
+  write_private_data(given, out.param.conn);
+  return out;
+}
+
+rdma_ucm_query_addr_resp write_addresses(const cm::RdmaId& id, const cm::AddressPair& addresses,
+                                         const Topology& topology) {
+  rdma_ucm_query_addr_resp out{.pkey = htons(id.pkey().value)};
+  write_adapter(id, topology, out);
+  out.src_size = write_address(addresses.source, out.src_addr);
+  out.dst_size = write_address(addresses.destination, out.dst_addr);
+  return out;
+}
+
+std::vector<std::uint8_t> write_paths(const cm::RdmaId& id) {
+  struct {
+    std::uint32_t count;
+    std::uint32_t reserved;
+    ib_path_rec_data data;
+  } out{.count = id.path() ? 1U : 0U, .data = {.flags = kPathFlags}};
+  if (id.path()) {
+    wire::pack(*id.path(),
+               {reinterpret_cast<std::uint8_t*>(out.data.path_rec), sizeof out.data.path_rec});
+  }
+  const Bytes bytes = bytes_in(out);
+  return {bytes.begin(), bytes.end()};
+}
+
+rdma_ucm_query_route_resp write_route(const cm::RdmaId& id, const Topology& topology) {
+  rdma_ucm_query_route_resp out{.num_paths = id.path() ? 1U : 0U};
+  write_adapter(id, topology, out);
+  write_address(id.addresses().source, out.src_addr);
+  write_address(id.addresses().destination, out.dst_addr);
+  ib_user_path_rec& path = out.ib_route[0];
+  if (id.path()) path = write_path(*id.path());
+  const cm::AddressPair gids = id.gid_addresses();
+  write_gid(gids.source.gid, path.sgid);
+  write_gid(gids.destination.gid, path.dgid);
+  path.pkey = htons(id.pkey().value);
+  return out;
+}
+
+ib_uverbs_qp_attr write_qp_attributes(const cm::RdmaId& id, std::uint32_t state) {
+  cm::require(id.port() && state <= IBV_QPS_ERR);
+  const auto settings = id.qp_settings();
+  ib_uverbs_qp_attr out{};
+  if (!settings || state == IBV_QPS_INIT) {
+    out = attributes_for_init(id);
+  } else {
+    cm::require(id.has_peer() && (state == IBV_QPS_RTR || state == IBV_QPS_RTS));
+    out = (state == IBV_QPS_RTR ? attributes_for_rtr : attributes_for_rts)(*settings, id.qp_type());
+  }
+  out.qp_state = state;
+  return out;
+}
+
+}  // namespace ibemu::switchd::rdma_cm

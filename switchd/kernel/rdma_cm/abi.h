@@ -1,0 +1,46 @@
+// Between the structures of Linux's rdma_cm device and those of the connection manager.
+#pragma once
+
+#include <rdma/rdma_user_cm.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "fabric/fabric.h"
+#include "fabric/mgmt/cm/rdma_id.h"
+
+namespace ibemu::switchd::rdma_cm {
+
+namespace cm = fabric::cm;
+
+template <typename T>
+Bytes bytes_in(const T& value) {
+  return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
+}
+
+/// Older libraries write shorter structures. What they leave out is zero.
+template <typename T>
+T struct_from(Bytes bytes) {
+  T value{};
+  std::copy_n(bytes.begin(), std::min(sizeof value, bytes.size()),
+              reinterpret_cast<std::uint8_t*>(&value));
+  return value;
+}
+
+/// Any sockaddr. One of an unknown family, or that is cut short, is of Family::kNone.
+cm::SocketAddress read_address(Bytes bytes);
+cm::Parameters read_parameters(const rdma_ucm_conn_param& given);
+/// The value of the option RDMA_OPTION_IB_PATH.
+wire::PathRecord read_path(Bytes value);
+
+/// All but `uid` and `id`.
+rdma_ucm_event_resp write_event(const cm::Event& event, cm::QpType type);
+
+// The answers to QUERY, QUERY_ROUTE and INIT_QP_ATTR.
+rdma_ucm_query_addr_resp write_addresses(const cm::RdmaId& id, const cm::AddressPair& addresses,
+                                         const Topology& topology);
+std::vector<std::uint8_t> write_paths(const cm::RdmaId& id);
+rdma_ucm_query_route_resp write_route(const cm::RdmaId& id, const Topology& topology);
+ib_uverbs_qp_attr write_qp_attributes(const cm::RdmaId& id, std::uint32_t state);
+
+}  // namespace ibemu::switchd::rdma_cm

@@ -1,0 +1,150 @@
+#include "switchd/kernel/rdma_cm/channel.h"
+
+namespace ibemu::switchd::rdma_cm {
+namespace {
+
+/// Few enough to fit in any socket's buffer. More events than that only keep the file readable.
+constexpr std::size_t kMaxTokens = 32;
+constexpr std::size_t kMaxEntries = 1U << 17;
+
+}  // namespace
+
+Endpoint::Endpoint(Channel& owner) : Subject{owner.service().new_handle()}, channel(&owner) {}
+
+void Endpoint::on_event(cm::Event event) {
+  // A request's id gets its uid when it is accepted. Until then, as in Linux, it has no events.
+  if (uid == 0) return;
+  channel->note_setback(*id, event);
+  channel->post({.endpoint = this, .event = write_event(event, id->qp_type())});
+}
+
+void Endpoint::on_request(const Maker& make, cm::Event event) {
+  auto request = std::make_unique<Endpoint>(*channel);
+  request->id = make(*request);
+  ++requests_waiting;
+  const rdma_ucm_event_resp written = write_event(event, request->id->qp_type());
+  channel->post({.endpoint = this, .request = std::move(request), .event = written});
+}
+
+Channel::~Channel() {
+  service_.on_change();
+  std::erase_if(service_.offers, [&](const auto& offer) { return offer.second == this; });
+}
+
+void Channel::check_room() const {
+  cm::require(endpoints_.size() + joins_.size() + events_.size() < kMaxEntries, ENOMEM);
+}
+
+Endpoint& Channel::add(std::unique_ptr<Endpoint> endpoint) {
+  Endpoint& added = *endpoint;
+  added.channel = this;
+  endpoints_[added.handle] = std::move(endpoint);
+  return added;
+}
+
+Endpoint& Channel::endpoint(std::uint32_t handle) const {
+  const auto found = endpoints_.find(handle);
+  cm::require(found != endpoints_.end(), ENOENT);
+  return *found->second;
+}
+
+std::uint32_t Channel::join(Endpoint& endpoint, std::uint64_t uid, const cm::SocketAddress& group,
+                            cm::MulticastGroups::JoinState state) {
+  const std::uint32_t handle = service_.new_handle();
+  auto membership = endpoint.id->join(group, state, [&endpoint, handle](const cm::Event& event) {
+    Channel& channel = *endpoint.channel;
+    channel.note_setback(*endpoint.id, event);
+    channel.post({.endpoint = &endpoint,
+                  .join = &channel.joins_.at(handle),
+                  .event = write_event(event, cm::QpType::kUd)});
+  });
+  joins_[handle] = {{handle, uid}, &endpoint, std::move(membership)};
+  endpoint.joins.insert(handle);
+  return handle;
+}
+
+std::uint32_t Channel::destroy(std::uint32_t handle) {
+  const Endpoint& doomed = endpoint(handle);
+  for (const std::uint64_t number : doomed.unread_events) events_.erase(number);
+  for (const std::uint32_t join : doomed.joins) joins_.erase(join);
+  service_.offers.erase(handle);
+  return endpoints_.extract(handle).mapped()->events_given;
+}
+
+std::uint32_t Channel::leave(std::uint32_t handle) {
+  const auto found = joins_.find(handle);
+  cm::require(found != joins_.end(), ENOENT);
+  Endpoint& member = *found->second.endpoint;
+  std::erase_if(member.unread_events, [&](std::uint64_t number) {
+    return events_.at(number).join == &found->second && events_.erase(number) != 0;
+  });
+  member.joins.erase(handle);
+  return joins_.extract(found).mapped().events_given;
+}
+
+std::uint32_t Channel::take_over(std::uint32_t handle) {
+  const auto offer = service_.offers.extract(handle);
+  cm::require(!offer.empty(), ENOENT);
+  Channel& old = *offer.mapped();
+  if (&old == this) return endpoint(handle).events_given;
+
+  Endpoint& moved = add(std::move(old.endpoints_.extract(handle).mapped()));
+  for (const std::uint32_t join : moved.joins) joins_.insert(old.joins_.extract(join));
+  for (const std::uint64_t number : std::exchange(moved.unread_events, {}))
+    post(std::move(old.events_.extract(number).mapped()));
+  return moved.events_given;
+}
+
+rdma_ucm_event_resp Channel::next_event() {
+  cm::require(!events_.empty(), EAGAIN);
+  auto oldest = events_.extract(events_.begin());
+  Waiting& waiting = oldest.mapped();
+  Endpoint& endpoint = *waiting.endpoint;
+  endpoint.unread_events.erase(oldest.key());
+  waiting.event.uid = endpoint.uid;
+  waiting.event.id = endpoint.handle;
+  ++endpoint.events_given;
+  if (waiting.join != nullptr) {
+    waiting.event.uid = waiting.join->uid;
+    waiting.event.id = waiting.join->handle;
+    ++waiting.join->events_given;
+  } else if (waiting.request) {
+    waiting.event.id = add(std::move(waiting.request)).handle;
+    --endpoint.requests_waiting;
+  }
+  return waiting.event;
+}
+
+std::uint8_t Channel::void_tokens() {
+  const std::size_t surplus = tokens_ - std::min(tokens_, events_.size());
+  tokens_ -= surplus;
+  return static_cast<std::uint8_t>(surplus);
+}
+
+void Channel::note_setback(const cm::RdmaId& id, const cm::Event& event) const {
+  if (!diagnosis::CmError::is_one(event.type)) return;
+  service_.on_cm_error(
+      {.type = event.type,
+       .status = event.status,
+       .program = program_,
+       .port = id.port().value_or(service_.manager.addresses().ports_of(id.origin().node).front()),
+       .destination = id.addresses().destination,
+       .destination_port = id.destination_gid().guid});
+}
+
+void Channel::post(Waiting waiting) {
+  waiting.endpoint->unread_events.insert(++last_event_);
+  events_.emplace(last_event_, std::move(waiting));
+  post_tokens();
+}
+
+void Channel::post_tokens() {
+  constexpr std::array<std::uint8_t, 1> kToken{};
+  // A program that never removes its tokens gets no more.
+  while (tokens_ < std::min(events_.size(), kMaxTokens) && socket_.queued() == 0) {
+    socket_.send(kToken);
+    ++tokens_;
+  }
+}
+
+}  // namespace ibemu::switchd::rdma_cm

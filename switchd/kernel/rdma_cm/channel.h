@@ -1,0 +1,94 @@
+// What librdmacm calls an event channel: the ids of one open of the device, and their events.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "switchd/base/socket.h"
+#include "switchd/kernel/rdma_cm/abi.h"
+#include "switchd/kernel/rdma_cm/service.h"
+
+namespace ibemu::switchd::rdma_cm {
+
+/// What the program knows by a handle, and finds again by the `uid` in an event. librdmacm frees
+/// that only once it has seen all the events that we say it was given.
+struct Subject {
+  std::uint32_t handle = 0;
+  std::uint64_t uid = 0;
+  std::uint32_t events_given = 0;
+};
+
+struct Endpoint final : Subject, cm::RdmaId::Observer {
+  explicit Endpoint(Channel& owner);
+
+  void on_event(cm::Event event) override;
+  bool has_room() const override { return requests_waiting < backlog; }
+  void on_request(const Maker& make, cm::Event event) override;
+
+  Channel* channel;
+  std::uint32_t backlog = 0;
+  std::uint32_t requests_waiting = 0;
+  std::set<std::uint32_t> joins;          ///< The handles of its memberships.
+  std::set<std::uint64_t> unread_events;  ///< The numbers of its events in the channel.
+  std::unique_ptr<cm::RdmaId> id;
+};
+
+struct Join final : Subject {
+  Endpoint* endpoint = nullptr;
+  std::unique_ptr<cm::MulticastGroups::Membership> membership;
+};
+
+/// A handle that it does not hold is refused with ENOENT.
+class Channel {
+ public:
+  Channel(Service& service, Socket& socket, Program program)
+      : service_(service),
+        socket_(socket),
+        program_(std::make_shared<Program>(std::move(program))) {}
+  Channel(const Channel&) = delete;
+  ~Channel();
+
+  Service& service() const { return service_; }
+  /// Throws ENOMEM if it holds as many ids, memberships and events as one channel may.
+  void check_room() const;
+
+  Endpoint& add(std::unique_ptr<Endpoint> endpoint);
+  Endpoint& endpoint(std::uint32_t handle) const;
+  std::uint32_t join(Endpoint& endpoint, std::uint64_t uid, const cm::SocketAddress& group,
+                     cm::MulticastGroups::JoinState state);
+
+  /// These three drop or move the events that wait, and return how many the program was given.
+  std::uint32_t destroy(std::uint32_t handle);
+  std::uint32_t leave(std::uint32_t handle);
+  std::uint32_t take_over(std::uint32_t handle);
+
+  /// Throws EAGAIN if there is none.
+  rdma_ucm_event_resp next_event();
+  /// Counts the tokens that no event stands behind as gone, and returns their number.
+  std::uint8_t void_tokens();
+
+ private:
+  friend Endpoint;
+
+  struct Waiting {
+    Endpoint* endpoint = nullptr;
+    Join* join = nullptr;
+    std::unique_ptr<Endpoint> request;  ///< Until the program has been told of it.
+    rdma_ucm_event_resp event{};
+  };
+
+  void note_setback(const cm::RdmaId& id, const cm::Event& event) const;
+  void post(Waiting waiting);
+  void post_tokens();
+
+  Service& service_;
+  Socket& socket_;
+  std::shared_ptr<const Program> program_;
+  std::map<std::uint32_t, std::unique_ptr<Endpoint>> endpoints_;
+  std::map<std::uint32_t, Join> joins_;
+  std::map<std::uint64_t, Waiting> events_;  ///< They are numbered in the order in which they came.
+  std::uint64_t last_event_ = 0;
+  std::size_t tokens_ = 0;
+};
+
+}  // namespace ibemu::switchd::rdma_cm

@@ -1,0 +1,239 @@
+#include <infiniband/verbs.h>
+
+#include "ipc/devices/rdma_cm_file.h"
+#include "os/clock.h"
+#include "os/error.h"
+#include "os/network.h"
+#include "switchd/control/request.h"
+#include "switchd/daemon.h"
+#include "switchd/kernel/rdma_cm/channel.h"
+
+namespace ibemu::switchd::rdma_cm {
+namespace {
+
+using cm::require;
+using JoinState = cm::MulticastGroups::JoinState;
+
+constexpr std::uint32_t kMaxBacklog = 1024;
+
+cm::SocketAddress read_sized(const __kernel_sockaddr_storage& address, std::size_t size) {
+  require(size <= sizeof address);
+  return read_address(bytes_in(address).first(size));
+}
+
+template <typename T>
+T read_option(Bytes value) {
+  require(value.size() == sizeof(T));
+  return struct_from<T>(value);
+}
+
+/// Has a method for each command, which takes the command's body.
+class File final : public DeviceFile {
+ public:
+  File(Daemon& daemon, std::size_t node, Socket& socket, Program program)
+      : daemon_(daemon), node_(node), channel_(daemon.rdma_cm(), socket, std::move(program)) {}
+
+  void receive(Bytes message, ipc::DeviceCaller& caller) override {
+    ipc::RdmaCmAnswer answer;
+    response_.assign(sizeof answer, 0);
+    try {
+      const auto header = struct_from<rdma_ucm_cmd_hdr>(message);
+      require(message.size() >= sizeof header + header.in);
+      extra_ = message.subspan(sizeof header + header.in);
+      dispatch(header.cmd, message.subspan(sizeof header, header.in));
+    } catch (const std::system_error& failure) {
+      answer.error = static_cast<std::uint8_t>(failure.code().value());
+    }
+    answer.void_tokens = channel_.void_tokens();
+    std::ranges::copy(bytes_in(answer), response_.begin());
+    caller.answer(response_);
+  }
+
+ private:
+  void dispatch(std::uint32_t command, Bytes body) {
+    const auto run = [&]<typename Body>(void (File::*method)(const Body&)) {
+      (this->*method)(struct_from<Body>(body));
+    };
+    // clang-format off
+    switch (command) {
+      case RDMA_USER_CM_CMD_CREATE_ID:     return run(&File::create_id);
+      case RDMA_USER_CM_CMD_DESTROY_ID:    return run(&File::destroy_id);
+      case RDMA_USER_CM_CMD_BIND_IP:       return run(&File::bind_ip);
+      case RDMA_USER_CM_CMD_BIND:          return run(&File::bind);
+      case RDMA_USER_CM_CMD_RESOLVE_IP:    return run(&File::resolve_ip);
+      case RDMA_USER_CM_CMD_RESOLVE_ADDR:  return run(&File::resolve_address);
+      case RDMA_USER_CM_CMD_RESOLVE_ROUTE: return run(&File::resolve_route);
+      case RDMA_USER_CM_CMD_QUERY_ROUTE:   return run(&File::query_route);
+      case RDMA_USER_CM_CMD_QUERY:         return run(&File::query);
+      case RDMA_USER_CM_CMD_CONNECT:       return run(&File::connect);
+      case RDMA_USER_CM_CMD_LISTEN:        return run(&File::listen);
+      case RDMA_USER_CM_CMD_ACCEPT:        return run(&File::accept);
+      case RDMA_USER_CM_CMD_REJECT:        return run(&File::reject);
+      case RDMA_USER_CM_CMD_DISCONNECT:    return run(&File::disconnect);
+      case RDMA_USER_CM_CMD_INIT_QP_ATTR:  return run(&File::init_qp_attributes);
+      case RDMA_USER_CM_CMD_GET_EVENT:     return respond(channel_.next_event());
+      case RDMA_USER_CM_CMD_SET_OPTION:    return run(&File::set_option);
+      case RDMA_USER_CM_CMD_NOTIFY:        return run(&File::notify);
+      case RDMA_USER_CM_CMD_JOIN_IP_MCAST: return run(&File::join_ip);
+      case RDMA_USER_CM_CMD_JOIN_MCAST:    return run(&File::join);
+      case RDMA_USER_CM_CMD_LEAVE_MCAST:   return run(&File::leave);
+      case RDMA_USER_CM_CMD_MIGRATE_ID:    return run(&File::migrate_id);
+      case ipc::kRdmaCmOfferId:           return run(&File::offer_id);
+      case ipc::kRdmaCmEndOffer:          return;
+      case RDMA_USER_CM_CMD_GET_OPTION:    return require(false, ENOSYS);
+      default:                             return require(false, EINVAL);
+    }
+    // clang-format on
+  }
+
+  void respond_with(Bytes bytes) { response_.insert(response_.end(), bytes.begin(), bytes.end()); }
+  void respond(const auto& response) { respond_with(bytes_in(response)); }
+  cm::RdmaId& id(std::uint32_t handle) const { return *channel_.endpoint(handle).id; }
+  const Topology& topology() const { return daemon_.fabric().topology(); }
+
+  void create_id(const rdma_ucm_create_id& command) {
+    channel_.check_room();
+    const cm::Origin origin =
+        report_network(daemon_, node_, std::string(extra_.begin(), extra_.end()));
+    auto endpoint = std::make_unique<Endpoint>(channel_);
+    endpoint->uid = command.uid;
+    endpoint->id =
+        std::make_unique<cm::RdmaId>(channel_.service().manager, origin, cm::PortSpace{command.ps},
+                                     cm::QpType{command.qp_type}, *endpoint);
+    respond(channel_.add(std::move(endpoint)).handle);
+  }
+  void destroy_id(const rdma_ucm_destroy_id& command) {
+    channel_.service().on_change();
+    respond(channel_.destroy(command.id));
+  }
+
+  void offer_id(const std::uint32_t& handle) {
+    channel_.service().offers[channel_.endpoint(handle).handle] = &channel_;
+  }
+  void migrate_id(const rdma_ucm_migrate_id& command) { respond(channel_.take_over(command.id)); }
+
+  void bind_ip(const rdma_ucm_bind_ip& command) {
+    id(command.id).bind(read_address(bytes_in(command.addr)));
+  }
+  void bind(const rdma_ucm_bind& command) {
+    id(command.id).bind(read_sized(command.addr, command.addr_size));
+  }
+
+  void listen(const rdma_ucm_listen& command) {
+    channel_.service().on_change();
+    id(command.id).listen();
+    channel_.endpoint(command.id).backlog =
+        command.backlog == 0 ? kMaxBacklog : std::min(command.backlog, kMaxBacklog);
+  }
+
+  void resolve_ip(const rdma_ucm_resolve_ip& command) {
+    channel_.check_room();
+    id(command.id)
+        .resolve_address(read_address(bytes_in(command.src_addr)),
+                         read_address(bytes_in(command.dst_addr)));
+  }
+  void resolve_address(const rdma_ucm_resolve_addr& command) {
+    channel_.check_room();
+    id(command.id)
+        .resolve_address(read_sized(command.src_addr, command.src_size),
+                         read_sized(command.dst_addr, command.dst_size));
+  }
+  void resolve_route(const rdma_ucm_resolve_route& command) {
+    channel_.check_room();
+    id(command.id).resolve_route(os::now(), std::chrono::milliseconds{command.timeout_ms});
+  }
+
+  void query_route(const rdma_ucm_query& command) {
+    respond(write_route(id(command.id), topology()));
+  }
+  void query(const rdma_ucm_query& command) {
+    const cm::RdmaId& asked = id(command.id);
+    if (command.option == RDMA_USER_CM_QUERY_PATH) return respond_with(write_paths(asked));
+    const bool by_gid = command.option == RDMA_USER_CM_QUERY_GID;
+    require(by_gid || command.option == RDMA_USER_CM_QUERY_ADDR, ENOSYS);
+    respond(write_addresses(asked, by_gid ? asked.gid_addresses() : asked.addresses(), topology()));
+  }
+  void init_qp_attributes(const rdma_ucm_init_qp_attr& command) {
+    respond(write_qp_attributes(id(command.id), command.qp_state));
+  }
+
+  void connect(const rdma_ucm_connect& command) {
+    require(command.conn_param.valid != 0);
+    id(command.id).connect(os::now(), read_parameters(command.conn_param));
+  }
+  void accept(const rdma_ucm_accept& command) {
+    if (command.conn_param.valid == 0) return id(command.id).accept(os::now(), std::nullopt);
+    id(command.id).accept(os::now(), read_parameters(command.conn_param));
+    channel_.endpoint(command.id).uid = command.uid;
+  }
+  void reject(const rdma_ucm_reject& command) {
+    using Reason = wire::cm::Reject::Reason;
+    const Reason reason = command.reason == 0 ? Reason::kConsumer : Reason{command.reason};
+    require(reason == Reason::kConsumer || reason == Reason::kVendorOptionUnsupported);
+    id(command.id).reject(os::now(), reason, {command.private_data, command.private_data_len});
+  }
+  void notify(const rdma_ucm_notify& command) {
+    require(command.event == IBV_EVENT_COMM_EST);
+    id(command.id).establish();
+  }
+  void disconnect(const rdma_ucm_disconnect& command) { id(command.id).disconnect(os::now()); }
+
+  void set_option(const rdma_ucm_set_option& command) {
+    cm::RdmaId& target = id(command.id);
+    if (command.level == RDMA_OPTION_IB && command.optname == RDMA_OPTION_IB_PATH) {
+      return target.set_path(read_path(extra_));
+    }
+    require(command.level == RDMA_OPTION_ID, ENOSYS);
+    switch (command.optname) {
+      case RDMA_OPTION_ID_TOS:
+        return target.set_type_of_service(read_option<std::uint8_t>(extra_));
+      case RDMA_OPTION_ID_REUSEADDR:
+        return target.set_reuse_address(read_option<int>(extra_) != 0);
+      case RDMA_OPTION_ID_AFONLY:
+        return target.set_family_only(read_option<int>(extra_) != 0);
+      case RDMA_OPTION_ID_ACK_TIMEOUT:
+        return target.set_ack_timeout(read_option<std::uint8_t>(extra_));
+      default:
+        return require(false, ENOSYS);
+    }
+  }
+
+  void join_ip(const rdma_ucm_join_ip_mcast& command) {
+    channel_.check_room();
+    respond(channel_.join(channel_.endpoint(command.id), command.uid,
+                          read_address(bytes_in(command.addr)), JoinState::kFull));
+  }
+  void join(const rdma_ucm_join_mcast& command) {
+    channel_.check_room();
+    require(command.join_flags < RDMA_MC_JOIN_FLAG_RESERVED);
+    const bool full = command.join_flags == RDMA_MC_JOIN_FLAG_FULLMEMBER;
+    respond(channel_.join(channel_.endpoint(command.id), command.uid,
+                          read_sized(command.addr, command.addr_size),
+                          full ? JoinState::kFull : JoinState::kSendOnlyFull));
+  }
+  void leave(const rdma_ucm_destroy_id& command) { respond(channel_.leave(command.id)); }
+
+  Daemon& daemon_;
+  std::size_t node_;
+  Channel channel_;
+  Bytes extra_;  // What follows the present command's body.
+  std::vector<std::uint8_t> response_;
+};
+
+}  // namespace
+
+std::unique_ptr<DeviceFile> open(Request& request, std::string_view name, Socket& socket) {
+  if (name != ipc::kRdmaCmFile) throw os::Error(ENOENT, "there is no such device file");
+  return std::make_unique<File>(request.daemon(), request.node(), socket, request.program());
+}
+
+cm::Origin report_network(Daemon& daemon, std::size_t node, std::string_view text) {
+  os::Network network = os::Network::parse(text);
+  cm::Origin origin{std::move(network.id), node};
+  daemon.rdma_cm().manager.addresses().report(origin, std::move(network.addresses));
+  daemon.rdma_cm().on_change();
+  daemon.sysfs().set_interface(node, network.interface);
+  return origin;
+}
+
+}  // namespace ibemu::switchd::rdma_cm

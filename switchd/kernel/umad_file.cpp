@@ -1,0 +1,266 @@
+#include "switchd/kernel/umad_file.h"
+
+#include <rdma/ib_user_mad.h>
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "fabric/mgmt/cm/events.h"
+#include "fabric/mgmt/mad_layer.h"
+#include "ipc/devices/umad_file.h"
+#include "os/clock.h"
+#include "switchd/control/request.h"
+#include "switchd/daemon.h"
+#include "wire/mad/port_info.h"
+
+namespace ibemu::switchd {
+namespace {
+
+using fabric::MadAddress;
+using fabric::MadAgent;
+using fabric::cm::require;
+using ipc::UmadCall;
+
+constexpr std::size_t kMaxAgents = 32;
+constexpr std::uint8_t kMaxClassVersion = 0x82;
+
+// What one file may tie up in the daemon. Past these, MADs are dropped and writes get ENOMEM.
+constexpr std::size_t kMaxUnread = 16384;
+constexpr std::size_t kMaxUnreadTransfers = 16;
+constexpr std::size_t kMaxOutstanding = 16384;
+constexpr std::size_t kMaxOutstandingBytes = 4 * fabric::kMaxRmppMessageSize;
+constexpr std::size_t kMaxUnfinishedWrites = 8;
+
+/// Takes the first `size` bytes off `bytes`, as the start of a T.
+template <typename T>
+T take(Bytes& bytes, std::size_t size = sizeof(T)) {
+  require(bytes.size() >= size);
+  T value{};
+  std::memcpy(&value, bytes.data(), size);
+  bytes = bytes.subspan(size);
+  return value;
+}
+
+MadAddress address_of(const ib_user_mad_hdr& header, const PortAttributes& port) {
+  MadAddress address{.lid = Lid{be16toh(header.lid)},
+                     .qpn = Qpn{be32toh(header.qpn)},
+                     .sl = Sl{header.sl},
+                     .path_bits = header.path_bits,
+                     .pkey_index = header.pkey_index,
+                     .qkey = QKey{be32toh(header.qkey)}};
+  if (header.grh_present != 0) {
+    require(header.gid_index < port.guids.size());
+    address.grh = {.traffic_class = header.traffic_class,
+                   .flow_label = be32toh(header.flow_label),
+                   .hop_limit = header.hop_limit,
+                   .sgid = port.gid(header.gid_index),
+                   .dgid = wire::load_gid(header.gid, 0)};
+  }
+  return address;
+}
+
+ib_user_mad_hdr header_of(const MadAddress& address, const PortAttributes& port) {
+  ib_user_mad_hdr header{.qpn = htobe32(address.qpn.value),
+                         .qkey = htobe32(address.qkey.value),
+                         .lid = htobe16(address.lid.value),
+                         .sl = address.sl.value,
+                         .path_bits = address.path_bits,
+                         .pkey_index = address.pkey_index};
+  if (const auto& grh = address.grh) {
+    header.grh_present = 1;
+    header.gid_index =
+        (std::ranges::find(port.guids, grh->sgid.guid) - port.guids.begin()) % port.guids.size();
+    header.hop_limit = grh->hop_limit;
+    header.traffic_class = grh->traffic_class;
+    header.flow_label = htobe32(grh->flow_label);
+    wire::store_gid(header.gid, 0, grh->dgid);
+  }
+  return header;
+}
+
+/// Checks a registration as Linux does. Class 0 makes an agent that only sends.
+MadAgent::Spec spec_of(const ib_user_mad_reg_req2& request, PortId port) {
+  MadAgent::Spec spec{
+      .port = port,
+      .mad_class = wire::MadClass{request.mgmt_class},
+      .class_version = request.mgmt_class_version,
+      .oui = request.oui,
+      .rmpp = request.rmpp_version != 0 && (request.flags & IB_USER_MAD_USER_RMPP) == 0};
+  require(request.qpn <= kGsiQpn.value && request.rmpp_version <= wire::RmppHeader::kVersion);
+  if (request.mgmt_class == 0) return spec;
+
+  require(is_smp(spec.mad_class) == (request.qpn == kSmiQpn.value));
+  require(spec.class_version <= kMaxClassVersion);
+  require(request.rmpp_version == 0 || rmpp_data_offset(spec.mad_class).has_value());
+  require(!has_oui(spec.mad_class) || (spec.oui != 0 && spec.oui >> 24 == 0));
+  spec.methods =
+      std::bitset<128>{request.method_mask[1]} << 64 | std::bitset<128>{request.method_mask[0]};
+  return spec;
+}
+
+class UmadFile : public DeviceFile {
+ public:
+  UmadFile(fabric::Fabric& fabric, PortId port, Socket& socket)
+      : fabric_(fabric), port_(port), socket_(socket) {}
+
+  void receive(Bytes message, ipc::DeviceCaller& caller) override {
+    const auto call = take<UmadCall>(message);
+    std::uint8_t id = 0;
+    if (call.kind == UmadCall::Kind::kRegister || call.kind == UmadCall::Kind::kRegisterWithPKeys) {
+      if (call.kind == UmadCall::Kind::kRegisterWithPKeys && !has_been_used_)
+        header_size_ = sizeof(ib_user_mad_hdr);
+      id = add_agent(take<ib_user_mad_reg_req2>(message));
+    } else if (call.kind == UmadCall::Kind::kUnregister) {
+      agent(take<std::uint32_t>(message)).reset();
+    } else if (call.kind == UmadCall::Kind::kEnablePKey) {
+      require(!has_been_used_);
+      header_size_ = sizeof(ib_user_mad_hdr);
+    } else {
+      write_part(call, message);
+    }
+    caller.answer({&id, 1});
+  }
+
+ private:
+  struct Agent : MadAgent::Client {
+    Agent(UmadFile& owner, std::uint8_t number) : file(owner), id(number) {}
+
+    void on_mad(Instant /*now*/, const MadAddress& from, Bytes message) override {
+      if (file.socket_.queued() <
+          (message.size() > wire::kMadSize ? kMaxUnreadTransfers : kMaxUnread)) {
+        file.post(id, 0, from, message);
+      }
+    }
+    void on_timeout(Instant /*now*/, const MadAddress& to, Bytes request) override {
+      file.post(id, ETIMEDOUT, to, request.first(wire::MadHeader::kSize));
+    }
+
+    UmadFile& file;
+    std::uint8_t id;
+    std::unique_ptr<MadAgent> mads;
+  };
+
+  std::unique_ptr<Agent>& agent(std::uint32_t id) {
+    require(id < agents_.size() && agents_[id]);
+    return agents_[id];
+  }
+
+  std::uint8_t add_agent(const ib_user_mad_reg_req2& request) {
+    const auto free = std::ranges::find_if(agents_, std::logical_not{});
+    require(free != agents_.end(), ENOMEM);
+    auto added = std::make_unique<Agent>(*this, static_cast<std::uint8_t>(free - agents_.begin()));
+    added->mads = fabric_.mads().open(spec_of(request, port_), *added);
+    require(added->mads != nullptr);
+    has_been_used_ = true;
+    return (*free = std::move(added))->id;
+  }
+
+  void write_part(const UmadCall& call, Bytes part) {
+    auto unfinished = unfinished_.extract(call.thread);
+    std::vector<std::uint8_t> bytes;
+    if (unfinished && call.offset > 0) bytes = std::move(unfinished.mapped());
+    require(bytes.size() == call.offset && call.offset <= fabric::kMaxRmppMessageSize);
+    bytes.insert(bytes.end(), part.begin(), part.end());
+    if (call.kind == UmadCall::Kind::kWrite) return write(bytes);
+    require(call.kind == UmadCall::Kind::kWritePart);
+    require(unfinished_.size() < kMaxUnfinishedWrites, ENOMEM);
+    unfinished_.emplace(call.thread, std::move(bytes));
+  }
+
+  void write(MutableBytes bytes) {
+    Bytes rest = bytes;
+    const auto header = take<ib_user_mad_hdr>(rest, header_size_);
+    require(rest.size() >= wire::RmppHeader::kEnd);
+    MadAgent& mads = *agent(header.id)->mads;
+    require(mads.outstanding() < std::min(kMaxOutstanding, kMaxOutstandingBytes / rest.size()) &&
+                socket_.queued() < kMaxUnread,
+            ENOMEM);
+
+    // The response to a request finds its agent by the high half of the transaction ID.
+    const MutableBytes message = bytes.subspan(header_size_);
+    auto common = wire::MadHeader::read(message);
+    if (!is_response(common.method)) {
+      common.transaction = std::uint64_t{mads.id()} << 32 | (common.transaction & 0xFFFF'FFFF);
+      common.write(message);
+    }
+    require(mads.send(os::now(), address_of(header, fabric_.attributes(port_)), message,
+                      {std::chrono::milliseconds{header.timeout_ms}, header.retries}));
+  }
+
+  void post(std::uint8_t id, std::uint32_t status, const MadAddress& address, Bytes message) {
+    ib_user_mad_hdr header = header_of(address, fabric_.attributes(port_));
+    header.id = id;
+    header.status = status;
+    header.length = static_cast<std::uint32_t>(header_size_ + message.size());
+    std::vector<std::uint8_t> bytes(header.length);
+    std::memcpy(bytes.data(), &header, header_size_);
+    std::copy_n(message.data(), message.size(), bytes.data() + header_size_);
+    if (bytes.size() <= ipc::kMaxDeviceMessage) return socket_.send(bytes);
+
+    // Without room for the file, the message is lost as if on the wire.
+    os::Descriptors whole;
+    whole.emplace_back(memfd_create("ibemu-mad", MFD_CLOEXEC));
+    if (::write(whole[0].get(), bytes.data(), bytes.size()) == std::ssize(bytes)) {
+      socket_.send(Bytes{bytes}.first(header_size_ + wire::kMadSize), std::move(whole));
+    }
+  }
+
+  fabric::Fabric& fabric_;
+  PortId port_;
+  Socket& socket_;
+  std::size_t header_size_ = sizeof(ib_user_mad_hdr_old);
+  bool has_been_used_ = false;
+  std::array<std::unique_ptr<Agent>, kMaxAgents> agents_;
+  std::map<std::uint32_t, std::vector<std::uint8_t>> unfinished_;  ///< Writes, by thread.
+};
+
+class IssmFile : public DeviceFile {
+ public:
+  IssmFile(fabric::MadLayer& mads, PortId port) : mads_(mads), port_(port) {
+    mads_.set_is_sm(os::now(), port_, true);
+  }
+  ~IssmFile() override { mads_.set_is_sm(os::now(), port_, false); }
+
+  void receive(Bytes /*message*/, ipc::DeviceCaller& caller) override { caller.refuse(EINVAL); }
+
+ private:
+  fabric::MadLayer& mads_;
+  PortId port_;
+};
+
+PortId port_of(const Request& request, std::string_view prefix, std::string_view name) {
+  const Topology& topology = request.daemon().fabric().topology();
+  const std::vector<PortId> ports = umad_ports(topology, topology.nodes[request.node()]);
+  for (std::size_t index = 0; index < ports.size(); ++index) {
+    if (name.substr(prefix.size()) == std::to_string(index)) return ports[index];
+  }
+  throw os::Error(ENOENT, "the node has no such port");
+}
+
+}  // namespace
+
+std::vector<PortId> umad_ports(const Topology& topology, const NodeSpec& node) {
+  std::vector<PortId> ports;
+  for (const DeviceId adapter : node.adapters) {
+    for (std::uint8_t number = 1; number <= usable_ports(topology.devices[adapter]); ++number) {
+      ports.push_back({adapter, number});
+    }
+  }
+  return ports;
+}
+
+std::unique_ptr<DeviceFile> open_umad(Request& request, std::string_view name, Socket& socket) {
+  return std::make_unique<UmadFile>(request.daemon().fabric(), port_of(request, "umad", name),
+                                    socket);
+}
+
+std::unique_ptr<DeviceFile> open_issm(Request& request, std::string_view name, Socket& /*socket*/) {
+  fabric::Fabric& fabric = request.daemon().fabric();
+  const PortId port = port_of(request, "issm", name);
+  if ((fabric.attributes(port).capability_mask & wire::kIsSm) == 0)
+    return std::make_unique<IssmFile>(fabric.mads(), port);
+  if (request.flag("nonblocking")) throw os::Error(EAGAIN, "the port already has a subnet manager");
+  return nullptr;
+}
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,1 @@
+ibemu_test(os SOURCES poll_policy_test.cpp USES ibemu::os)

@@ -1,0 +1,148 @@
+#include "topology/files/draft.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+
+#include "topology/limits.h"
+#include "topology/load.h"
+#include "topology/text.h"
+
+namespace ibemu {
+namespace {
+
+void check_room(std::size_t count, std::size_t limit, std::string_view what, LineNumber line) {
+  if (count >= limit) throw LineError(line, fmt::format("more than {} {}, the limit", limit, what));
+}
+
+}  // namespace
+
+DeviceId Draft::add_device(DeviceSpec device, LineNumber line) {
+  check_room(topology_.devices.size(), kMaxLids, "devices", line);
+  if (device.kind == DeviceKind::kSwitch) {
+    check_room(switch_count_++, kMaxSwitches, "switches", line);
+  }
+  for (std::size_t left = device.port_guids.size(); left > 0; --left) {
+    check_room(end_port_count_++, kMaxEndPorts, "ports on adapters and routers", line);
+  }
+  const auto id = static_cast<DeviceId>(topology_.devices.size());
+  if (const auto [other, is_new] = device_by_name_.try_emplace(device.name, id); !is_new) {
+    throw LineError(line, fmt::format("the name {} is already used on line {}", quote(device.name),
+                                      device_lines_[other->second]));
+  }
+  topology_.devices.push_back(std::move(device));
+  device_lines_.push_back(line);
+  return id;
+}
+
+std::size_t Draft::add_node(std::string name, LineNumber line) {
+  check_room(topology_.nodes.size(), kMaxNodes, "nodes", line);
+  topology_.nodes.push_back({std::move(name)});
+  return topology_.nodes.size() - 1;
+}
+
+void Draft::add_cable(const CableSpec& cable, LineNumber line) {
+  check_room(topology_.cables.size(), kMaxCables, "cables", line);
+  if (cable.a.port == cable.b.port) {
+    throw LineError(line, name_of(topology_, cable.a.port) + " is cabled to itself");
+  }
+  for (const PortId port : {cable.a.port, cable.b.port}) {
+    const DeviceSpec& device = topology_.devices[port.device];
+    if (port.number == 0 || port.number > device.port_count) {
+      throw LineError(line, fmt::format("{} has no port {}; its last port is {}", device.name,
+                                        port.number, device.port_count));
+    }
+    const auto [plug, is_new] = plugs_.try_emplace(port, Plug{topology_.cables.size(), line});
+    if (is_new) continue;
+    const CableSpec& other = topology_.cables[plug->second.cable];
+    throw LineError(
+        line, fmt::format("{} is cabled twice; line {} cables it to {}", name_of(topology_, port),
+                          plug->second.line,
+                          name_of(topology_, (other.a.port == port ? other.b : other.a).port)));
+  }
+  topology_.cables.push_back(cable);
+}
+
+std::optional<DeviceId> Draft::find_device(std::string_view name) const {
+  const auto found = device_by_name_.find(name);
+  return found == device_by_name_.end() ? std::nullopt : std::optional{found->second};
+}
+
+DeviceId Draft::device_named(std::string_view name, LineNumber line) const {
+  if (const auto id = find_device(name)) return *id;
+  std::vector<std::string_view> names;
+  names.reserve(topology_.devices.size());
+  for (const DeviceSpec& device : topology_.devices) names.push_back(device.name);
+  throw LineError(
+      line, fmt::format("no switch or node is named {}; {}", quote(name), suggest(name, names)));
+}
+
+CableSpec* Draft::find_cable(PortId port) {
+  const auto found = plugs_.find(port);
+  return found == plugs_.end() ? nullptr : &topology_.cables[found->second.cable];
+}
+
+Topology Draft::finish() && {
+  if (topology_.devices.empty()) throw LineError(0, "there is no switch or node in it");
+  check_guids();
+  check_lids();
+  return std::move(topology_);
+}
+
+// Many adapters give their only port the node's GUID, so the two kinds are checked apart.
+void Draft::check_guids() const {
+  std::map<Guid, DeviceId> nodes;
+  std::map<Guid, DeviceId> ports;
+  for (DeviceId id = 0; id < topology_.devices.size(); ++id) {
+    const DeviceSpec& device = topology_.devices[id];
+    const auto claim = [&](std::map<Guid, DeviceId>& owners, Guid guid, std::string_view kind) {
+      const auto [owner, is_new] = owners.try_emplace(guid, id);
+      if (is_new) return;
+      throw LineError(
+          device_lines_[id],
+          fmt::format("{} repeats the {} {:#018x} of {} on line {}", device.name, kind, guid.value,
+                      topology_.devices[owner->second].name, device_lines_[owner->second]));
+    };
+    claim(nodes, device.guid, "GUID");
+    if (device.kind == DeviceKind::kSwitch) claim(ports, device.guid, "port GUID");
+    for (const Guid guid : device.port_guids) claim(ports, guid, "port GUID");
+  }
+}
+
+void Draft::check_lids() const {
+  const unsigned lmc = topology_.subnet_manager.lmc;
+  std::size_t lids = switch_count_;
+  for (const auto& [port, plug] : plugs_) {
+    if (topology_.devices[port.device].kind != DeviceKind::kSwitch) lids += std::size_t{1} << lmc;
+  }
+  if (lids > kMaxLids) {
+    throw LineError(0, fmt::format("with an LMC of {} it needs {} LIDs, and a subnet has {}", lmc,
+                                   lids, kMaxLids));
+  }
+}
+
+bool is_name_character(char character) {
+  return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '-' ||
+         character == '_' || character == '.';
+}
+
+LinkSpeed parse_speed(std::string_view text, LineNumber line) {
+  std::vector<std::string_view> names;
+  for (unsigned code = 0; code <= static_cast<unsigned>(LinkSpeed::kNdr); ++code) {
+    const auto speed = static_cast<LinkSpeed>(code);
+    if (lower_case(text) == lower_case(name_of(speed))) return speed;
+    names.push_back(name_of(speed));
+  }
+  throw LineError(line, fmt::format("unknown speed {}; use {}", quote(text), list_of(names)));
+}
+
+LinkWidth parse_width(std::string_view text, LineNumber line) {
+  using enum LinkWidth;
+  for (const LinkWidth width : {k1x, k2x, k4x, k8x, k12x}) {
+    const std::string lanes = std::to_string(lane_count(width));
+    if (text == lanes || lower_case(text) == lanes + 'x') return width;
+  }
+  throw LineError(line, fmt::format("unknown width {}; use 1x, 2x, 4x, 8x or 12x", quote(text)));
+}
+
+}  // namespace ibemu

@@ -1,0 +1,88 @@
+#include "topology/parse.h"
+
+#include <algorithm>
+#include <array>
+
+#include "topology/files/text_file.h"
+#include "topology/limits.h"
+#include "topology/text.h"
+
+namespace ibemu {
+namespace {
+
+bool is_blank_or_comment(std::string_view line) {
+  return trim(line).empty() || trim(line).starts_with('#');
+}
+
+/// Such as "version: 1", "cables:" or "---".
+bool starts_yaml(std::string_view line) {
+  line = trim(line);
+  const auto key =
+      static_cast<std::size_t>(std::ranges::find_if_not(line, is_name_character) - line.begin());
+  return line.starts_with("---") || line.starts_with("%YAML") || line.starts_with('{') ||
+         line.starts_with('"') || (key != 0 && trim(line.substr(key)).starts_with(':'));
+}
+
+/// What a terminal shows around a dump: a prompt, the command, or the warnings of rdma-core's
+/// tools.
+bool is_terminal_text(std::string_view line) {
+  if (line.starts_with("```") || line.starts_with("ibwarn:") || line.starts_with("[sudo]"))
+    return true;
+  if (starts_yaml(line) || is_net_file_line(line) || line.find_first_of(" \t-") == 0) return false;
+  // Past a quote or '=', '#' starts the comment of a mistyped record, which must not be lost.
+  const std::string start = std::string(trim(line.substr(0, line.find_first_of("\"=")))) + ' ';
+  constexpr std::array kSigns{"$ ", "# ", "% ", "> ", "ibnetdiscover", ".c:"};
+  return std::ranges::any_of(
+      kSigns, [&](const char* sign) { return start.find(sign) != std::string::npos; });
+}
+
+/// Blanks terminal text from one end on, and returns the first line of real content.
+template <typename Iterator>
+Iterator skip_terminal_text(Iterator line, const Iterator& end) {
+  for (; line != end && (is_blank_or_comment(*line) || is_terminal_text(*line)); ++line) *line = {};
+  return line;
+}
+
+/// Such as "CA 134 1 0x7cfe9003003b4bde 4x EDR - SW ...".
+bool is_ports_report(std::string_view line) {
+  const std::string start = lower_case(trim(trim(line).substr(0, 3)));
+  return (start == "ca" || start == "sw" || start == "rt") &&
+         line.find('\'') != std::string_view::npos;
+}
+
+Topology parse(std::string_view text) {
+  check_size(text, kMaxTopologyFileBytes, "a topology file");
+  std::vector<std::string_view> lines = lines_of(text);
+
+  const auto first = skip_terminal_text(lines.begin(), lines.end());
+  if (first == lines.end()) throw LineError(0, "there is no switch or node in it");
+  skip_terminal_text(lines.rbegin(), lines.rend());
+  if (starts_yaml(*first)) {
+    check_size(text, kMaxYamlBytes, "YAML");
+    return read_yaml(load_yaml(lines));
+  }
+  const auto number = static_cast<LineNumber>(first - lines.begin() + 1);
+  if (is_ports_report(*first)) {
+    throw LineError(number,
+                    "this is the output of 'ibnetdiscover -p', which lacks the adapters' node "
+                    "GUIDs and port counts; run ibnetdiscover without -p");
+  }
+  if (std::ranges::none_of(lines, is_net_file_line)) {
+    throw LineError(number, quote(trim(*first)) +
+                                " starts neither ibemu's YAML ('version: 1'), nor ibnetdiscover's "
+                                "output, nor an ibsim net file");
+  }
+  return read_net_file(lines);
+}
+
+}  // namespace
+
+Topology parse_topology(std::string_view text, std::string_view file_name) {
+  try {
+    return parse(text);
+  } catch (const LineError& error) {
+    throw error.in_file(file_name);
+  }
+}
+
+}  // namespace ibemu

@@ -1,0 +1,179 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "topology/files/yaml_sections.h"
+#include "topology/text.h"
+
+namespace ibemu {
+namespace {
+
+constexpr std::size_t kArbitrationEntries = 8;
+
+std::uint8_t read_byte(const YamlValue& value, std::size_t most) {
+  return static_cast<std::uint8_t>(value.number(0, most));
+}
+
+RoutingEngine read_engine(const YamlValue& value) {
+  // OpenSM's names for the same engines.
+  if (value.keyword() == "minhop") return RoutingEngine::kMinHop;
+  if (value.keyword() == "updn") return RoutingEngine::kUpDown;
+  if (value.keyword() == "ftree") return RoutingEngine::kFatTree;
+  return static_cast<RoutingEngine>(value.choice({"min-hop", "up-down", "fat-tree"}));
+}
+
+void read_routing(const YamlValue& value, Draft& draft) {
+  SubnetManagerSpec& manager = draft.topology().subnet_manager;
+  if (!value.is_map()) {
+    manager.routing = read_engine(value);
+    return;
+  }
+  const YamlMap map = value.map({"engine", "roots", "lmc", "adaptive"});
+  if (const auto* engine = map.find("engine")) manager.routing = read_engine(*engine);
+  if (const auto* lmc = map.find("lmc")) manager.lmc = read_byte(*lmc, 7);
+  if (const auto* adaptive = map.find("adaptive")) manager.adaptive_routing = adaptive->boolean();
+  for (const YamlValue& root : map.list("roots")) {
+    if (manager.routing != RoutingEngine::kUpDown) {
+      throw LineError(root.line(), "'roots' has a meaning only with 'engine: up-down'");
+    }
+    const DeviceSpec& device =
+        draft.topology().devices[draft.device_named(root.text(), root.line())];
+    if (device.kind != DeviceKind::kSwitch) root.refuse("switches");
+    manager.root_switches.push_back(device.guid);
+  }
+}
+
+std::vector<VlWeight> read_weights(const YamlMap& map, std::string_view key) {
+  std::vector<VlWeight> weights;
+  for (const YamlValue& item : map.list(key)) {
+    if (weights.size() == kArbitrationEntries) map.at(key).refuse("at most 8 entries");
+    const YamlMap entry = item.map({"vl", "weight"});
+    weights.push_back(
+        {Vl{read_byte(entry.at("vl"), kMaxDataVls - 1)}, read_byte(entry.at("weight"), 255)});
+  }
+  return weights;
+}
+
+/// A shorter list is repeated.
+std::array<Vl, kSlCount> read_sl_to_vl(const YamlValue& value) {
+  const std::vector<YamlValue> items = value.list();
+  if (items.empty() || items.size() > kSlCount) value.refuse("a list of 1 to 16 VLs");
+  std::array<Vl, kSlCount> table;
+  for (std::size_t sl = 0; sl < kSlCount; ++sl) {
+    const YamlValue& item = items[sl % items.size()];
+    table[sl] = item.text() == "15" ? kManagementVl : Vl{read_byte(item, kMaxDataVls - 1)};
+  }
+  return table;
+}
+
+void read_subnet_manager(const YamlValue& value, Draft& draft) {
+  SubnetManagerSpec& manager = draft.topology().subnet_manager;
+  const YamlMap map = value.map(
+      {"port", "priority", "lifetime", "sl-to-vl", "high-priority-vls", "low-priority-vls"});
+  if (const auto* port = map.find("port")) {
+    manager.port = read_port(*port, draft);
+    const bool on_switch =
+        draft.topology().devices[manager.port->device].kind == DeviceKind::kSwitch;
+    if (on_switch ? manager.port->number != 0 : draft.find_cable(*manager.port) == nullptr) {
+      port->refuse("a switch's port 0, or a node's port that has a cable");
+    }
+  }
+  if (const auto* priority = map.find("priority")) manager.priority = read_byte(*priority, 15);
+  if (const auto* lifetime = map.find("lifetime")) {
+    constexpr std::uint8_t kOff = 20;
+    manager.lifetime = lifetime->keyword() == "off" ? kOff : read_byte(*lifetime, kOff);
+  }
+  if (const auto* table = map.find("sl-to-vl")) manager.sl_to_vl = read_sl_to_vl(*table);
+  manager.high_priority_vls = read_weights(map, "high-priority-vls");
+  manager.low_priority_vls = read_weights(map, "low-priority-vls");
+}
+
+class PartitionReader {
+ public:
+  explicit PartitionReader(Draft& draft) : draft_(draft), topology_(draft.topology()) {
+    for (const NodeSpec& node : topology_.nodes) nodes_[node.name] = &node;
+  }
+
+  void read(const YamlValue& item) {
+    const YamlMap map = item.map({"name", "pkey", "full", "limited"});
+    const YamlValue& pkey = map.at("pkey");
+    const PKey key{static_cast<std::uint16_t>(pkey.number(1, 0xFFFF))};
+    if (!key.is_valid()) pkey.refuse("a P_Key whose low 15 bits are not all zero");
+    if (const auto [other, is_new] = lines_.try_emplace(key.partition(), pkey.line()); !is_new) {
+      throw LineError(pkey.line(), fmt::format("partition {:#06x} is already defined on line {}",
+                                               key.partition(), other->second));
+    }
+    const YamlValue* name = map.find("name");
+    PartitionSpec partition{
+        name != nullptr ? name->text() : fmt::format("{:#06x}", key.partition()), key.partition()};
+    // So that "limited: all" can stand beside a few full members.
+    std::set<Guid> members;
+    partition.full_members = read_members(map.list("full"), members);
+    partition.limited_members = read_members(map.list("limited"), members);
+    if (key.partition() != kDefaultPKey.partition()) count_keys(members, item.line());
+    topology_.subnet_manager.partitions.push_back(std::move(partition));
+  }
+
+ private:
+  /// The ports that `items` name and `members` did not hold yet.
+  std::vector<Guid> read_members(std::span<const YamlValue> items, std::set<Guid>& members) const {
+    std::vector<Guid> added;
+    std::set<std::string> seen;
+    for (const YamlValue& item : items) {
+      if (!seen.insert(item.text()).second) continue;
+      for (const Guid port : ports_of(item)) {
+        if (members.insert(port).second) added.push_back(port);
+      }
+    }
+    return added;
+  }
+
+  /// "all", a node, one of its further adapters, or a port.
+  std::vector<Guid> ports_of(const YamlValue& item) const {
+    std::vector<Guid> ports;
+    const auto add = [&](const DeviceSpec& device) {
+      ports.insert(ports.end(), device.port_guids.begin(), device.port_guids.end());
+    };
+    const std::string text = item.text();
+    if (const auto node = nodes_.find(text); node != nodes_.end()) {
+      for (const DeviceId adapter : node->second->adapters) add(topology_.devices[adapter]);
+    } else if (item.keyword() == "all") {
+      std::ranges::for_each(topology_.devices, add);
+    } else if (text.find(':') == std::string::npos) {
+      add(topology_.devices[draft_.device_named(text, item.line())]);
+    } else {
+      const PortId port = read_port(item, draft_);
+      const auto& guids = topology_.devices[port.device].port_guids;
+      if (port.number != 0 && port.number <= guids.size()) ports.push_back(guids[port.number - 1]);
+    }
+    if (ports.empty()) item.refuse("nodes, their ports, or 'all'");
+    return ports;
+  }
+
+  void count_keys(const std::set<Guid>& members, LineNumber line) {
+    for (const Guid port : members) {
+      if (++key_counts_[port] < PortAttributes::kPKeyCount) continue;
+      throw LineError(line, fmt::format("port {:#018x} is in too many partitions; its table holds "
+                                        "the default one and {} more",
+                                        port.value, PortAttributes::kPKeyCount - 1));
+    }
+  }
+
+  const Draft& draft_;
+  Topology& topology_;
+  std::map<std::string_view, const NodeSpec*> nodes_;
+  std::map<std::uint16_t, LineNumber> lines_;
+  std::map<Guid, std::size_t> key_counts_;
+};
+
+}  // namespace
+
+void read_management(const YamlMap& file, Draft& draft) {
+  if (const auto* routing = file.find("routing")) read_routing(*routing, draft);
+  if (const auto* manager = file.find("subnet-manager")) read_subnet_manager(*manager, draft);
+  PartitionReader partitions(draft);
+  for (const YamlValue& item : file.list("partitions")) partitions.read(item);
+}
+
+}  // namespace ibemu

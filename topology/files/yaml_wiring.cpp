@@ -1,0 +1,249 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <set>
+
+#include "topology/devices.h"
+#include "topology/files/yaml_sections.h"
+#include "topology/limits.h"
+#include "topology/load.h"
+#include "topology/text.h"
+
+namespace ibemu {
+namespace {
+
+/// What a device or a cable can do, where the file says.
+struct Rate {
+  std::optional<LinkWidth> width;
+  std::optional<LinkSpeed> speed;
+
+  void read(const YamlMap& map) {
+    if (const auto* value = map.find("width")) width = parse_width(value->text(), value->line());
+    if (const auto* value = map.find("speed")) speed = parse_speed(value->text(), value->line());
+  }
+};
+
+template <typename T, typename Projection = std::identity>
+std::optional<T> lesser(std::optional<T> a, std::optional<T> b, Projection projection = {}) {
+  if (!a || !b) return a ? a : b;
+  return std::ranges::min(*a, *b, {}, projection);
+}
+
+std::uint64_t read_power_of_two(const YamlValue& value, std::uint64_t least, std::uint64_t most,
+                                std::string_view choices) {
+  const std::uint64_t number = parse_number(value.text()).value_or(0);
+  if (number < least || number > most || !std::has_single_bit(number)) value.refuse(choices);
+  return number;
+}
+
+void read_capacities(const YamlMap& map, DeviceSpec& device) {
+  if (const auto* mtu = map.find("mtu")) {
+    const auto bytes = read_power_of_two(*mtu, 256, 4096, "256, 512, 1024, 2048 or 4096");
+    device.mtu = static_cast<Mtu>(std::countr_zero(bytes / 128));
+  }
+  if (const auto* vls = map.find("vls")) {
+    device.data_vls = static_cast<std::uint8_t>(read_power_of_two(*vls, 1, 8, "1, 2, 4 or 8"));
+  }
+  if (const auto* buffer = map.find("buffer")) {
+    // It must hold the largest packet, and flow control can offer no more than 2048 blocks.
+    device.buffer_bytes = static_cast<std::uint32_t>(
+        buffer->quantity({{"b"}, {"kib", 1024}, {"kb", 1024}, {"k", 1024}}, 5 * 1024, 128 * 1024,
+                         "a size from 5KiB to 128KiB, in B or KiB"));
+  }
+}
+
+void read_delay(const YamlMap& map, Duration& delay) {
+  const auto* value = map.find("delay");
+  if (value == nullptr) return;
+  const auto time = parse_duration(value->text());
+  if (!time || *time > std::chrono::seconds{1})
+    value->refuse("a time up to 1s, in ns, us, ms or s");
+  delay = *time;
+}
+
+YamlMap device_map(const YamlValue& value, std::vector<std::string_view> keys) {
+  keys.insert(keys.end(),
+              {"ports", "description", "guid", "speed", "width", "mtu", "vls", "buffer"});
+  return value.is_map() ? value.map(keys) : YamlMap{value.line()};
+}
+
+class WiringReader {
+ public:
+  WiringReader(const YamlMap& file, Draft& draft) : draft_(draft), topology_(draft.topology()) {
+    if (const auto* defaults = file.find("defaults")) {
+      defaults_ = defaults->map({"speed", "width", "mtu", "vls", "buffer", "delay"});
+      default_rate_.read(defaults_);
+      read_delay(defaults_, default_delay_);
+    }
+    if (const auto* base = file.find("base")) read_base(*base);
+    for (const YamlValue& item : file.list("switches")) read_switch(item);
+    for (const YamlValue& item : file.list("nodes")) read_node(item);
+    for (const CableSpec& cable : base_cables_) {
+      connect(cable.a.port, cable.b.port, YamlMap{0}, file.at("base").line());
+    }
+    for (const YamlValue& item : file.list("cables")) read_cable(item);
+  }
+
+ private:
+  struct Extras {
+    Rate rate;
+    bool ports_are_stated = false;
+  };
+
+  void read_base(const YamlValue& value) {
+    const std::string text = value.text();
+    Topology base;
+    try {
+      base = generate_topology(text);
+    } catch (const TopologyError& error) {
+      throw LineError(value.line(), error.what());
+    }
+    for (DeviceSpec& device : base.devices) {
+      amendable_.emplace(device.name, device.kind);
+      add(std::move(device), value.line());
+    }
+    topology_.nodes = std::move(base.nodes);
+    for (std::size_t i = 0; i < topology_.nodes.size(); ++i)
+      base_nodes_[topology_.nodes[i].name] = i;
+    base_cables_ = std::move(base.cables);
+  }
+
+  /// A device of the base may be listed once more, to change its settings.
+  DeviceId add_or_amend(DeviceSpec device, LineNumber line) {
+    if (amendable_.erase({device.name, device.kind}) != 0) return *draft_.find_device(device.name);
+    return add(std::move(device), line);
+  }
+
+  DeviceId add(DeviceSpec device, LineNumber line) {
+    read_capacities(defaults_, device);
+    extras_.emplace_back();
+    return draft_.add_device(std::move(device), line);
+  }
+
+  void configure(DeviceId id, const YamlMap& map) {
+    DeviceSpec& device = topology_.devices[id];
+    if (const auto* ports = map.find("ports")) {
+      const std::size_t most = device.kind == DeviceKind::kSwitch ? kMaxPorts : kMaxAdapterPorts;
+      device.port_count = static_cast<std::uint8_t>(ports->number(1, most));
+      extras_[id].ports_are_stated = true;
+    }
+    if (const auto* description = map.find("description")) {
+      device.description = description->text();
+      if (device.description.size() > kMaxDescriptionBytes) description->refuse("at most 64 bytes");
+    }
+    if (const auto* value = map.find("guid")) {
+      const auto guid = parse_guid(value->text());
+      if (!guid) value->refuse("a GUID such as 0x0002c90300a1b2c0");
+      device.guid = *guid;
+    }
+    set_guid(device, device.guid);
+    read_capacities(map, device);
+    extras_[id].rate.read(map);
+  }
+
+  void read_switch(const YamlValue& item) {
+    const YamlMap map = device_map(item, {"name"});
+    const std::string name = read_name(item.is_map() ? map.at("name") : item);
+    configure(add_or_amend(make_switch(name, draft_.switch_count() + 1, 1), item.line()), map);
+  }
+
+  void read_node(const YamlValue& item) {
+    const YamlMap map = device_map(item, {"name", "address", "adapters"});
+    const std::string name = read_name(item.is_map() ? map.at("name") : item);
+    const auto in_base = base_nodes_.find(name);
+    const std::size_t index =
+        in_base != base_nodes_.end() ? in_base->second : draft_.add_node(name, item.line());
+    NodeSpec& node = topology_.nodes[index];
+    const std::vector<YamlMap> adapters = adapters_of(map);
+    node.adapters.clear();
+    for (const YamlMap& adapter : adapters) {
+      const DeviceId id =
+          add_or_amend(make_adapter(name, index + 1, node.adapters.size(), 1), item.line());
+      configure(id, map);
+      configure(id, adapter);
+      node.adapters.push_back(id);
+    }
+    for (const YamlValue& value : map.list("address"))
+      node.addresses.push_back(read_address(value));
+  }
+
+  /// `adapters` is a count, or a list of each one's own settings.
+  static std::vector<YamlMap> adapters_of(const YamlMap& node) {
+    const YamlValue* value = node.find("adapters");
+    if (value == nullptr) return {YamlMap{0}};
+    if (!value->is_list()) return {value->number(1, kMaxAdaptersPerNode), YamlMap{0}};
+    const std::vector<YamlValue> items = value->list();
+    if (items.empty() || items.size() > kMaxAdaptersPerNode) {
+      value->refuse(fmt::format("1 to {} entries", kMaxAdaptersPerNode));
+    }
+    std::vector<YamlMap> adapters;
+    for (const YamlValue& item : items) {
+      if (!item.is_map()) item.refuse("settings such as {ports: 2}, or {} for none");
+      adapters.push_back(device_map(item, {}));
+    }
+    return adapters;
+  }
+
+  IpAddress read_address(const YamlValue& value) {
+    const auto address = IpAddress::parse(value.text());
+    if (!address || address->is_any() || address->is_multicast()) {
+      value.refuse("one host's IPv4 or IPv6 address, with no prefix length");
+    }
+    if (const auto [other, is_new] = addresses_.try_emplace(*address, value.line()); !is_new) {
+      throw LineError(value.line(), fmt::format("the address {} is already used on line {}",
+                                                to_string(*address), other->second));
+    }
+    return *address;
+  }
+
+  void read_cable(const YamlValue& item) {
+    const YamlMap map =
+        item.is_map() ? item.map({"ends", "speed", "width", "delay"}) : YamlMap{item.line()};
+    const YamlValue& ends = item.is_map() ? map.at("ends") : item;
+    const std::vector<YamlValue> ports = ends.list();
+    if (ports.size() != 2) ends.refuse("two ports for each cable, as in [node1:1, sw1:1]");
+    const PortId a = read_port(ports[0], draft_);
+    connect(a, read_port(ports[1], draft_), map, item.line());
+  }
+
+  void connect(PortId a, PortId b, const YamlMap& map, LineNumber line) {
+    Rate rate;
+    rate.read(map);
+    CableSpec cable{plug(a, rate), plug(b, rate), default_delay_};
+    read_delay(map, cable.delay);
+    draft_.add_cable(cable, line);
+  }
+
+  CableEnd plug(PortId port, const Rate& cable) {
+    DeviceSpec& device = topology_.devices[port.device];
+    const Extras& extras = extras_[port.device];
+    if (device.kind == DeviceKind::kSwitch && !extras.ports_are_stated) {
+      device.port_count = std::max(device.port_count, port.number);
+    }
+    CableEnd end{port};
+    end.width = lesser(extras.rate.width, cable.width, lane_count)
+                    .value_or(default_rate_.width.value_or(end.width));
+    end.speed =
+        lesser(extras.rate.speed, cable.speed).value_or(default_rate_.speed.value_or(end.speed));
+    return end;
+  }
+
+  Draft& draft_;
+  Topology& topology_;
+  YamlMap defaults_{0};
+  Rate default_rate_;
+  Duration default_delay_ = CableSpec{}.delay;
+  std::vector<Extras> extras_;  // Of each device.
+  std::set<std::pair<std::string, DeviceKind>> amendable_;
+  std::map<std::string, std::size_t> base_nodes_;
+  std::vector<CableSpec> base_cables_;
+  std::map<IpAddress, LineNumber> addresses_;
+};
+
+}  // namespace
+
+void read_wiring(const YamlMap& file, Draft& draft) { const WiringReader reader(file, draft); }
+
+}  // namespace ibemu

@@ -1,0 +1,26 @@
+// How large a topology may be. One subnet cannot be larger anyway: it has 49,151 unicast LIDs.
+#pragma once
+
+#include <cstddef>
+
+namespace ibemu {
+
+inline constexpr std::size_t kMaxLids = 0xBFFF;
+inline constexpr std::size_t kMaxNodes = 40'000;
+inline constexpr std::size_t kMaxSwitches = 8'192;
+inline constexpr std::size_t kMaxAdaptersPerNode = 32;
+inline constexpr std::size_t kMaxAdapterPorts = 2;
+/// Of all adapters and routers together. A dump can give each of them far more than ours have.
+inline constexpr std::size_t kMaxEndPorts = 100'000;
+/// Port 255 stands for "no port" in forwarding tables.
+inline constexpr std::size_t kMaxPorts = 254;
+inline constexpr std::size_t kMaxCables = 200'000;
+/// A directed-route SMP, and so the subnet manager, reaches no further.
+inline constexpr std::size_t kMaxHops = 63;
+inline constexpr std::size_t kMaxDescriptionBytes = 64;
+inline constexpr std::size_t kMaxTopologyFileBytes = std::size_t{64} << 20;
+/// YAML takes some hundred times its size in memory while it is read.
+inline constexpr std::size_t kMaxYamlBytes = std::size_t{8} << 20;
+inline constexpr std::size_t kMaxYamlValues = 1'000'000;
+
+}  // namespace ibemu

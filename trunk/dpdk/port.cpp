@@ -1,0 +1,131 @@
+#include "trunk/dpdk/port.h"
+
+#include <rte_bus.h>
+#include <rte_dev.h>
+#include <rte_devargs.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "os/error.h"
+#include "trunk/dpdk/eal.h"
+
+namespace ibemu::trunk {
+namespace {
+
+constexpr Duration kReconnectionInterval = std::chrono::milliseconds{200};
+/// For the bursts that are in hand, and the cache.
+constexpr unsigned kSpareMbufs = 255;
+constexpr unsigned kPoolCache = 64;
+
+/// Drivers such as net_af_packet want an mbuf to hold the whole of one of their own buffers, which
+/// come in powers of two.
+std::uint16_t mbuf_size_for(std::size_t mtu) {
+  return RTE_PKTMBUF_HEADROOM + std::max<std::size_t>(std::bit_ceil(mtu + RTE_ETHER_HDR_LEN), 8192);
+}
+
+bool is_memif(const rte_eth_dev_info& info) {
+  return std::string_view{info.driver_name} == "net_memif";
+}
+
+const char* arguments_of(const rte_eth_dev_info& info) {
+  const rte_devargs* given = rte_dev_devargs(info.device);
+  return given != nullptr ? given->args : nullptr;
+}
+
+}  // namespace
+
+Port::Claim::Claim(const std::string& name, const std::string& device) {
+  if (rte_eth_dev_get_port_by_name(name.c_str(), &id) != 0 &&
+      (rte_dev_probe(device.c_str()) != 0 ||
+       rte_eth_dev_get_port_by_name(name.c_str(), &id) != 0)) {
+    throw os::Error(ENODEV, "DPDK has no port " + name + ", and cannot add '" + device + "'");
+  }
+  checked_dpdk(rte_eth_dev_info_get(id, &info), "cannot describe port " + name);
+  if (is_memif(info)) gate = InterruptGate::share();
+  rte_eth_dev_owner owner{.name = "ibemu"};
+  checked_dpdk(rte_eth_dev_owner_new(&owner.id), "cannot own port " + name);
+  if (rte_eth_dev_owner_set(id, &owner) != 0) {
+    throw os::Error(EBUSY, "DPDK port " + name + " is in use already");
+  }
+}
+
+void Port::Claim::take_turn() const {
+  if (gate) gate->wait_until_shut();
+}
+
+Port::Claim::~Claim() {
+  take_turn();
+  rte_eth_dev_stop(id);
+  if (socket && !socket->is_client()) {
+    socket->stop_listening();
+    // The interrupt thread may have seen a caller already, and must be done before the port goes.
+    gate->open();
+    take_turn();
+  }
+  rte_eth_dev_close(id);
+  // Other devices can have more ports.
+  const std::string_view bus = rte_bus_name(rte_dev_bus(info.device));
+  if (bus == "vdev") rte_dev_remove(info.device);
+}
+
+Port::Port(const std::string& device, std::size_t mtu)
+    : name_(device.substr(0, device.find(','))), claim_(name_, device) {
+  claim_.take_turn();
+  if (is_memif(claim_.info))
+    claim_.socket.emplace(arguments_of(claim_.info), mtu + RTE_ETHER_HDR_LEN);
+  configure(mtu);
+  if (is_memif_client()) return;
+  checked_dpdk(rte_eth_dev_start(id()), "cannot start port " + name_);
+  is_started_ = true;
+}
+
+void Port::configure(std::size_t mtu) {
+  const std::string failure = "cannot set up port " + name_;
+  // Virtual drivers carry larger frames than they admit to. The handshake shows whether one does.
+  const std::size_t admitted = claim_.info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN;
+  rte_eth_conf configuration{};
+  configuration.rxmode.mtu = std::min({mtu, admitted, std::size_t{claim_.info.max_mtu}});
+  checked_dpdk(rte_eth_dev_configure(id(), 1, 1, &configuration), failure);
+
+  std::uint16_t send_descriptors = kDescriptors;
+  checked_dpdk(rte_eth_dev_adjust_nb_rx_tx_desc(id(), &receive_descriptors_, &send_descriptors),
+               failure);
+  const int node = rte_eth_dev_socket_id(id());
+  pool_.reset(rte_pktmbuf_pool_create(("ibemu" + std::to_string(id())).c_str(),
+                                      receive_descriptors_ + send_descriptors + kSpareMbufs,
+                                      kPoolCache, 0, mbuf_size_for(mtu), node));
+  checked_dpdk(pool_ ? 0 : -rte_errno, "has no memory for the mbufs of port " + name_);
+  checked_dpdk(rte_eth_rx_queue_setup(id(), 0, receive_descriptors_, node, nullptr, pool()),
+               failure);
+  checked_dpdk(rte_eth_tx_queue_setup(id(), 0, send_descriptors, node, nullptr), failure);
+}
+
+bool Port::attend(Instant now) {
+  const bool is_connected = is_started_ && has_carrier();
+  if (claim_.gate && claim_.gate->is_shut()) {
+    if (!is_connected && is_memif_client() && now >= next_reconnection_) {
+      next_reconnection_ = now + kReconnectionInterval;
+      // Calls would pile up at a server that is stopped, and the third would block this thread.
+      if (!claim_.socket->is_calling()) reconnect();
+    }
+    claim_.gate->open();
+  }
+  return is_connected;
+}
+
+void Port::reconnect() {
+  // The driver would log each attempt as an error, for as long as the peer is away.
+  const std::uint32_t level = rte_log_get_global_level();
+  rte_log_set_global_level(RTE_LOG_CRIT);
+  if (is_started_) rte_eth_dev_stop(id());
+  is_started_ = rte_eth_dev_start(id()) == 0;
+  rte_log_set_global_level(level);
+}
+
+bool Port::has_carrier() const {
+  rte_eth_link link{};
+  return rte_eth_link_get_nowait(id(), &link) != 0 || link.link_status == RTE_ETH_LINK_UP;
+}
+
+}  // namespace ibemu::trunk

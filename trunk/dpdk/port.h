@@ -1,0 +1,64 @@
+#pragma once
+
+#include <rte_ethdev.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "trunk/dpdk/interrupt_gate.h"
+#include "trunk/dpdk/memif_socket.h"
+#include "wire/time.h"
+
+namespace ibemu::trunk {
+
+/// An ethdev port with one queue each way, and the pool of its mbufs.
+class Port {
+ public:
+  static constexpr std::uint16_t kDescriptors = 512;
+
+  /// `device` is a port's name, or device arguments.
+  Port(const std::string& device, std::size_t mtu);
+
+  /// Whether bursts may be sent and received just now.
+  bool is_ready() const { return is_started_ && (!claim_.gate || claim_.gate->is_shut()); }
+  /// A port that has started is not ready only for moments at a time.
+  void wait_until_ready() const { claim_.take_turn(); }
+  /// Lets the driver do its slow work. Returns whether the port has a carrier.
+  bool attend(Instant now);
+
+  std::uint16_t id() const { return claim_.id; }
+  rte_mempool* pool() const { return pool_.get(); }
+  const std::string& name() const { return name_; }
+  std::uint16_t receive_descriptors() const { return receive_descriptors_; }
+
+ private:
+  /// Owns the port, so that no other trunk takes it, and closes it in the end.
+  struct Claim {
+    Claim(const std::string& name, const std::string& device);
+    Claim(const Claim&) = delete;
+    ~Claim();
+
+    void take_turn() const;
+
+    std::uint16_t id = 0;
+    rte_eth_dev_info info{};
+    /// These two are only for a memif.
+    std::shared_ptr<InterruptGate> gate;
+    std::optional<MemifSocket> socket;
+  };
+
+  void configure(std::size_t mtu);
+  void reconnect();
+  bool has_carrier() const;
+  bool is_memif_client() const { return claim_.socket && claim_.socket->is_client(); }
+
+  std::string name_;
+  std::unique_ptr<rte_mempool, void (*)(rte_mempool*)> pool_{nullptr, rte_mempool_free};
+  Claim claim_;  ///< After the pool, since a port gives its mbufs back as it closes.
+  std::uint16_t receive_descriptors_ = kDescriptors;
+  bool is_started_ = false;
+  Instant next_reconnection_;
+};
+
+}  // namespace ibemu::trunk

@@ -1,0 +1,22 @@
+// The file that holds a fabric's key, as 64 hexadecimal digits. Each function throws a
+// std::system_error that names the cause, and never quotes what the file holds.
+#pragma once
+
+#include <string>
+
+#include "trunk/key.h"
+
+namespace ibemu::trunk {
+
+/// ~/.config/ibemu/trunk.key, which outlasts a reboot. For a user who has no home to keep it in,
+/// it is in the runtime directory. This makes the folders.
+std::string default_key_file();
+
+/// Makes the file, with a random key and mode 0600, unless it exists. Of several processes that do
+/// so at once, one succeeds and all then read its key. Returns whether this one made it.
+bool create_key_file(const std::string& path);
+
+/// Refuses a file that other users can read or write.
+Key read_key_file(const std::string& path);
+
+}  // namespace ibemu::trunk

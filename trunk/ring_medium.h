@@ -1,0 +1,14 @@
+// Datagrams on a pair of rings in shared memory.
+//
+// The end that listens makes the memory, and passes it over the connection with one byte. From then
+// on the connection is a doorbell, and its hang-up is the peer's death. Nothing is encrypted,
+// so each end asks the kernel whether the other belongs to the same user.
+#pragma once
+
+#include "trunk/media.h"
+
+namespace ibemu::trunk {
+
+std::unique_ptr<Medium> make_medium(const SharedMemorySettings& settings);
+
+}  // namespace ibemu::trunk

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <netinet/in.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wire/result.h"
+
+namespace ibemu::trunk {
+
+/// An IPv4 or IPv6 address and a port, as the socket calls take them.
+union SocketAddress {
+  sockaddr_in6 v6;
+  sockaddr_in v4;
+  sockaddr any;
+
+  int family() const { return any.sa_family; }
+  socklen_t size() const { return family() == AF_INET ? sizeof v4 : sizeof v6; }
+  bool operator==(const SocketAddress& other) const;
+};
+
+struct HostAndPort {
+  /// HOST:PORT or [IPV6]:PORT. Throws std::invalid_argument if it is anything else.
+  static HostAndPort parse(std::string_view text);
+  std::string text() const;
+
+  std::string host;
+  std::uint16_t port = 0;
+};
+
+/// One address or more, or a line that says why there is none.
+using Addresses = Result<std::vector<SocketAddress>, std::string>;
+
+/// This can block for many seconds.
+Addresses look_up(const HostAndPort& name);
+using LookUp = std::function<Addresses(const HostAndPort&)>;
+
+/// As look_up(), but at once, and only if the host is written as an address.
+Addresses parse_numeric(const HostAndPort& name);
+
+}  // namespace ibemu::trunk

@@ -1,0 +1,38 @@
+#include "trunk/udp/resolver.h"
+
+#include <thread>
+
+namespace ibemu::trunk {
+namespace {
+
+constexpr Duration kInterval = std::chrono::milliseconds{500};
+
+}  // namespace
+
+Resolver::Resolver(HostAndPort name, LookUp look_up)
+    : name_(std::move(name)), look_up_(std::move(look_up)), problem_("looking up " + name_.host) {
+  const Addresses literal = parse_numeric(name_);
+  is_numeric_ = static_cast<bool>(literal);
+  if (is_numeric_) take(literal);
+}
+
+void Resolver::refresh(Instant now) {
+  if (is_numeric_) return;
+  if (answer_.valid()) {
+    if (answer_.wait_for(Duration::zero()) == std::future_status::ready) take(answer_.get());
+  } else if (now >= next_question_) {
+    next_question_ = now + kInterval;
+    // Not std::async, whose future would wait for the thread.
+    std::packaged_task<Addresses(const HostAndPort&)> question{look_up_};
+    std::future<Addresses> answer = question.get_future();
+    std::thread{std::move(question), name_}.detach();
+    answer_ = std::move(answer);
+  }
+}
+
+void Resolver::take(const Addresses& answer) {
+  if (answer) addresses_ = *answer;
+  problem_ = answer ? "" : answer.error();
+}
+
+}  // namespace ibemu::trunk

@@ -1,0 +1,172 @@
+#include "trunk/udp/udp_medium.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "trunk/medium.h"
+#include "trunk/udp/resolver.h"
+#include "trunk/udp/send_queue.h"
+#include "trunk/udp/udp_socket.h"
+
+namespace ibemu::trunk {
+namespace {
+
+/// IPv6's and UDP's. The size is fixed before names say which version of IP it will be.
+constexpr std::size_t kHeadersSize = 48;
+constexpr std::size_t kMinMtu = 576;
+constexpr Duration kRetryInterval = std::chrono::microseconds{200};
+
+std::size_t datagram_size_for(std::size_t mtu) {
+  if (mtu < kMinMtu) throw std::invalid_argument(fmt::format("an MTU is {} or more", kMinMtu));
+  return std::min(mtu - kHeadersSize, Capacity::kMaxDatagramSize);
+}
+
+bool has(const std::vector<SocketAddress>& addresses, const SocketAddress& address) {
+  return std::ranges::find(addresses, address) != addresses.end();
+}
+
+class UdpMedium final : public Medium {
+ public:
+  UdpMedium(const UdpSettings& settings, const LookUp& find)
+      : settings_(settings),
+        local_(HostAndPort::parse(settings.local), find),
+        peer_(HostAndPort::parse(settings.peer), find),
+        capacity_{datagram_size_for(settings.mtu), Capacity::kMinWindow},
+        queue_(capacity_.datagram_size, destination_) {
+    find_route();
+  }
+
+  MutableBytes reserve() override {
+    if (!socket_) return {};
+    if (queue_.reserve().empty()) flush();
+    return queue_.reserve();
+  }
+
+  void commit(std::size_t size) override { queue_.commit(size); }
+
+  void flush() override {
+    while (!queue_.is_empty()) {
+      const int sent = socket_->io().send(queue_.messages());
+      if (sent == -EAGAIN || sent == -ENOBUFS || sent == -ENOMEM) return;
+      if (sent > 0) {
+        queue_.pop(sent);
+      } else {
+        give_up_on_first(-sent);
+      }
+    }
+  }
+
+  void receive(Sink& sink) override {
+    if (!socket_) return;
+    socket_->io().receive([this, &sink](const Train& train) { uncouple(train, sink); });
+  }
+
+  Carrier attend(Instant now, bool link_is_up) override {
+    if (link_is_up) {
+      send_problem_.clear();
+      set_problem({});
+      return Carrier::kUnchanged;
+    }
+    try {
+      local_.refresh(now);
+      peer_.refresh(now);
+      find_route();
+    } catch (const std::system_error& error) {
+      set_problem(fmt::format("cannot start a look-up: {}", error.what()));
+    }
+    return Carrier::kUnchanged;
+  }
+
+  Deadline prepare_to_sleep(Instant now) override {
+    return queue_.is_empty() ? Deadline{} : now + kRetryInterval;
+  }
+
+  std::optional<int> descriptor() const override { return watched_.fd(); }
+  Capacity capacity() const override { return capacity_; }
+  std::string description() const override {
+    return socket_ ? fmt::format("udp ({})", socket_->io_name()) : "udp";
+  }
+
+ private:
+  void uncouple(const Train& train, Sink& sink) {
+    const bool is_from_peer = has(peer_.addresses(), train.source);
+    // Of a name's several addresses, the one that speaks is the one to answer. A source can be
+    // forged, so it does not redirect a link that is up.
+    if (is_from_peer && !sink.is_up()) destination_ = train.source;
+    Bytes rest = train.bytes;
+    do {
+      const Bytes datagram = rest.first(std::min(train.datagram_size, rest.size()));
+      rest = rest.subspan(datagram.size());
+      if (is_from_peer) {
+        sink.on_datagram(datagram);
+      } else {
+        ++discards()[Discard::kForeign];
+      }
+    } while (!rest.empty());
+  }
+
+  void give_up_on_first(int error) {
+    const std::size_t datagrams = queue_.pop(1);
+    discards()[Discard::kSendFailed] += datagrams;
+    // That is how a route says that it cannot segment.
+    if (error == EIO && datagrams > 1) queue_.stop_coupling();
+    send_problem_ = fmt::format("cannot send to {} with an MTU of {}: {}", peer_.name().text(),
+                                settings_.mtu, std::strerror(error));
+  }
+
+  /// Keeps the socket and the destination in step with what the two names stand for.
+  void find_route() {
+    if (socket_ && !(has(local_.addresses(), socket_->local()) && aim_from(socket_->local()))) {
+      discards()[Discard::kSendFailed] += queue_.pop(queue_.messages().size());
+      socket_.reset();
+    }
+    std::string problem = socket_ ? send_problem_ : "the two ends have no version of IP in common";
+    for (const SocketAddress& local : local_.addresses()) {
+      if (!socket_ && aim_from(local)) problem = bind(local);
+    }
+    for (const Resolver* resolver : {&peer_, &local_}) {
+      if (!resolver->problem().empty()) problem = resolver->problem();
+    }
+    set_problem(std::move(problem));
+  }
+
+  /// Picks a destination that this address can reach. Returns false if there is none.
+  bool aim_from(const SocketAddress& local) {
+    const auto& known = peer_.addresses();
+    if (destination_.family() == local.family() && has(known, destination_)) return true;
+    const auto found = std::ranges::find_if(
+        known, [&](const SocketAddress& peer) { return peer.family() == local.family(); });
+    if (found != known.end()) destination_ = *found;
+    return found != known.end();
+  }
+
+  /// Returns the problem, if any.
+  std::string bind(const SocketAddress& local) try {
+    socket_.emplace(local, settings_, watched_);
+    capacity_.window = socket_->window(capacity_.datagram_size);
+    if (!socket_->can_segment()) queue_.stop_coupling();
+    return {};
+  } catch (const std::system_error& error) {
+    return fmt::format("cannot use {}: {}", local_.name().text(), error.what());
+  }
+
+  UdpSettings settings_;
+  Resolver local_;
+  Resolver peer_;
+  Capacity capacity_;
+  WatchSet watched_;
+  std::optional<UdpSocket> socket_;  ///< Only with a destination.
+  SocketAddress destination_{};
+  SendQueue queue_;
+  std::string send_problem_;
+};
+
+}  // namespace
+
+std::unique_ptr<Medium> make_medium(const UdpSettings& settings, const LookUp& find) {
+  return std::make_unique<UdpMedium>(settings, find);
+}
+
+}  // namespace ibemu::trunk

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "trunk/media.h"
+#include "trunk/udp/address.h"
+
+namespace ibemu::trunk {
+
+/// `find` is called on other threads, which may outlive the medium.
+std::unique_ptr<Medium> make_medium(const UdpSettings& settings, const LookUp& find = look_up);
+
+}  // namespace ibemu::trunk

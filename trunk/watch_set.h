@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/epoll.h>
+
+#include "os/file_descriptor.h"
+
+namespace ibemu::trunk {
+
+/// A descriptor that is readable whenever one of a changing set is.
+class WatchSet {
+ public:
+  /// Keeps a descriptor in the set. Closing it would not do: a forked child may hold a copy.
+  class Member {
+   public:
+    Member(const WatchSet& set, int fd) : set_(set.fd()), fd_(fd) {
+      epoll_event event{.events = EPOLLIN};
+      os::checked(epoll_ctl(set_, EPOLL_CTL_ADD, fd_, &event), "epoll_ctl");
+    }
+    Member(const Member&) = delete;
+    ~Member() { epoll_ctl(set_, EPOLL_CTL_DEL, fd_, nullptr); }
+
+   private:
+    int set_;
+    int fd_;
+  };
+
+  int fd() const { return epoll_.get(); }
+
+ private:
+  os::FileDescriptor epoll_{os::checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")};
+};
+
+}  // namespace ibemu::trunk
