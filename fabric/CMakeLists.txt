@@ -7,13 +7,14 @@ ibemu_library(fault_text
 ibemu_library(fabric PER_PACKET
   SOURCES
     fabric.cpp
+    base/timer.cpp
     data/cables.cpp data/data_plane.cpp data/device.cpp data/forwarding.cpp data/inspection.cpp
     data/interference.cpp data/negotiation.cpp data/queues.cpp data/bypass_routes.cpp
     data/table_audit.cpp data/trunks.cpp data/vl_arbiter.cpp
-    faults/effects.cpp faults/fault.cpp faults/faults.cpp
+    faults/fault.cpp injection/effects.cpp injection/faults.cpp
     mgmt/directed_route.cpp mgmt/mad_agent.cpp mgmt/mad_layer.cpp mgmt/management_qps.cpp
     mgmt/pma.cpp mgmt/rmpp.cpp mgmt/sma.cpp mgmt/sma_attributes.cpp mgmt/sma_port_info.cpp
-    mgmt/timer.cpp mgmt/traps.cpp
+    mgmt/traps.cpp
     mgmt/sa/administrator.cpp mgmt/sa/hardware_records.cpp mgmt/sa/multicast_groups.cpp
     mgmt/sa/paths.cpp mgmt/sa/query.cpp
     mgmt/sm/discovery.cpp mgmt/sm/lid_registry.cpp mgmt/sm/port_setup.cpp mgmt/sm/smp_queue.cpp
@@ -21,4 +22,4 @@ ibemu_library(fabric PER_PACKET
     diagnosis/causes.cpp
   USES ibemu::fault_text ibemu::mad ibemu::routing ibemu::topology)
 
-add_subdirectory(mgmt/cm)
+add_subdirectory(cm)

@@ -1,7 +1,7 @@
 #include "fabric/fabric.h"
 
 #include "fabric/data/inspection.h"
-#include "fabric/faults/effects.h"
+#include "fabric/injection/effects.h"
 #include "fabric/mgmt/mad_layer.h"
 #include "fabric/mgmt/pma.h"
 #include "fabric/mgmt/sm/subnet_manager.h"

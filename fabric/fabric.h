@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "fabric/bypass_route.h"
-#include "fabric/counters.h"
-#include "fabric/observers.h"
-#include "fabric/starvation.h"
-#include "fabric/trunks.h"
+#include "fabric/base/bypass_route.h"
+#include "fabric/base/counters.h"
+#include "fabric/base/observers.h"
+#include "fabric/base/starvation.h"
+#include "fabric/base/trunks.h"
 #include "wire/mad/performance.h"
 
 namespace ibemu::fabric {

@@ -2,13 +2,13 @@
 
 #include <memory>
 
+#include "transport/base/timers.h"
 #include "transport/directory.h"
 #include "transport/memory/key_table.h"
 #include "transport/owed_acks.h"
 #include "transport/queues/completion_gate.h"
 #include "transport/reports/reporter.h"
 #include "transport/scheduler.h"
-#include "transport/timers.h"
 #include "wire/packet.h"
 #include "wire/port.h"
 

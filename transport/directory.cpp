@@ -1,7 +1,7 @@
 #include "transport/directory.h"
 
-#include "transport/limits.h"
-#include "transport/refusal.h"
+#include "transport/base/limits.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::transport {
 namespace {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "transport/host.h"
+#include "transport/base/host.h"
 
 namespace ibemu::transport {
 

@@ -1,6 +1,6 @@
 #include "transport/owed_acks.h"
 
-#include "transport/limits.h"
+#include "transport/base/limits.h"
 
 namespace ibemu::transport {
 

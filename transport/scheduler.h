@@ -4,7 +4,7 @@
 #include <boost/intrusive/list.hpp>
 #include <optional>
 
-#include "transport/host.h"
+#include "transport/base/host.h"
 #include "wire/time.h"
 
 namespace ibemu::transport {

@@ -14,7 +14,7 @@ endif()
 # The protocol, which does no I/O.
 ibemu_library(trunk_protocol PER_PACKET
   SOURCES
-    discard.cpp
+    base/discard.cpp
     protocol/crypto.cpp
     protocol/datagram.cpp
     protocol/datagram_cipher.cpp

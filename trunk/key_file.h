@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "trunk/key.h"
+#include "trunk/base/key.h"
 
 namespace ibemu::trunk {
 

@@ -1,7 +1,7 @@
 #include "trunk/media.h"
 
+#include "trunk/base/medium.h"
 #include "trunk/dpdk/module.h"
-#include "trunk/medium.h"
 #include "trunk/ring_medium.h"
 #include "trunk/udp/udp_medium.h"
 

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "trunk/identity.h"
+#include "trunk/base/identity.h"
 
 namespace ibemu::trunk {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "trunk/base/watch_set.h"
 #include "trunk/media.h"
-#include "trunk/watch_set.h"
 
 namespace ibemu::trunk {
 

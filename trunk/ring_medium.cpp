@@ -10,7 +10,7 @@
 #include "os/error.h"
 #include "os/shared_memory.h"
 #include "os/unix_socket.h"
-#include "trunk/medium.h"
+#include "trunk/base/medium.h"
 #include "trunk/rendezvous.h"
 
 namespace ibemu::trunk {

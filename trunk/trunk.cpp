@@ -170,15 +170,15 @@ void Trunk::handle_in_link(const Datagram& datagram) {
 }
 
 /// Returns the body if the datagram is one of this link's.
-Result<Bytes, Discard> Trunk::authenticate(const Datagram& datagram) {
+tl::expected<Bytes, Discard> Trunk::authenticate(const Datagram& datagram) {
   const Header& header = datagram.header;
   if (!link_ || header.from != link_->terms.peer || header.to != link_->terms.own) {
-    return Discard::kStale;
+    return tl::unexpected{Discard::kStale};
   }
   if (!link_->cipher) return datagram.body();
   const auto body = link_->cipher->decrypt(datagram, plaintext_);
-  if (!body) return Discard::kForged;
-  if (!link_->replay_window.admit(header.number)) return Discard::kReplayed;
+  if (!body) return tl::unexpected{Discard::kForged};
+  if (!link_->replay_window.admit(header.number)) return tl::unexpected{Discard::kReplayed};
   return *body;
 }
 

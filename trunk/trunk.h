@@ -19,9 +19,9 @@
 #include <memory>
 #include <vector>
 
-#include "trunk/identity.h"
-#include "trunk/listener.h"
-#include "trunk/medium.h"
+#include "trunk/base/identity.h"
+#include "trunk/base/listener.h"
+#include "trunk/base/medium.h"
 #include "trunk/protocol/receiver.h"
 #include "trunk/protocol/replay_window.h"
 #include "trunk/protocol/sender.h"
@@ -90,7 +90,7 @@ class Trunk : private Medium::Sink {
   void on_datagram(Bytes bytes) override;
   void handle_greeting(const Datagram& datagram);
   void handle_in_link(const Datagram& datagram);
-  Result<Bytes, Discard> authenticate(const Datagram& datagram);
+  tl::expected<Bytes, Discard> authenticate(const Datagram& datagram);
   std::optional<Discard> admit(const Header& header);
   bool send_frame(Chunk::Kind kind, Bytes body, Bytes trailer);
   void attend();

@@ -1,9 +1,10 @@
 find_library(ISAL_LIBRARY isal REQUIRED)
+find_package(tl-expected REQUIRED)
 
 ibemu_library(wire PER_PACKET LTO
   SOURCES crc.cpp drop_reason.cpp flow_control.cpp ip_address.cpp opcode.cpp owed_ack.cpp
           packet.cpp pcapng.cpp port.cpp types.cpp vcrc.cpp
-  USES "${ISAL_LIBRARY}")
+  USES "${ISAL_LIBRARY}" tl::expected)
 
 ibemu_library(mad
   SOURCES mad/layout.cpp mad/performance.cpp mad/port_info.cpp mad/sa.cpp mad/smp.cpp

@@ -4,12 +4,13 @@
 
 namespace ibemu::wire {
 
-Result<FlowControl, DropReason> FlowControl::parse(Bytes bytes) {
-  if (bytes.size() != kSize) return DropReason::kBadLength;
-  if (vcrc(bytes.first(4)) != load_le<std::uint16_t>(bytes, 4)) return DropReason::kBadVcrc;
+tl::expected<FlowControl, DropReason> FlowControl::parse(Bytes bytes) {
+  if (bytes.size() != kSize) return tl::unexpected{DropReason::kBadLength};
+  if (vcrc(bytes.first(4)) != load_le<std::uint16_t>(bytes, 4))
+    return tl::unexpected{DropReason::kBadVcrc};
   const auto word = load_be<std::uint32_t>(bytes, 0);
   const auto op = static_cast<Op>(word >> 28);
-  if (op > Op::kInit) return DropReason::kBadHeader;
+  if (op > Op::kInit) return tl::unexpected{DropReason::kBadHeader};
   return FlowControl{.op = op,
                      .fctbs = static_cast<std::uint16_t>(word >> 16 & kCreditCounterMask),
                      .vl = Vl{static_cast<std::uint8_t>(word >> 12 & 0xF)},

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <array>
+#include <tl/expected.hpp>
 
 #include "wire/bytes.h"
 #include "wire/drop_reason.h"
-#include "wire/result.h"
 #include "wire/types.h"
 
 namespace ibemu::wire {
@@ -29,7 +29,7 @@ struct FlowControl {
   Vl vl;
   std::uint16_t fccl = 0;  ///< The total that the other port may send up to.
 
-  static Result<FlowControl, DropReason> parse(Bytes bytes);
+  static tl::expected<FlowControl, DropReason> parse(Bytes bytes);
   std::array<std::uint8_t, kSize> serialise() const;
 
   bool operator==(const FlowControl&) const = default;

@@ -83,9 +83,10 @@ std::optional<DropReason> parse_into(Packet& packet, Bytes bytes) {
 
 }  // namespace
 
-Result<RoutingHeaders, DropReason> RoutingHeaders::parse(Bytes bytes) {
-  Result<RoutingHeaders, DropReason> headers{std::in_place};
-  if (const auto reason = parse_routing(headers->lrh, headers->bth, bytes)) headers = *reason;
+tl::expected<RoutingHeaders, DropReason> RoutingHeaders::parse(Bytes bytes) {
+  tl::expected<RoutingHeaders, DropReason> headers;
+  if (const auto reason = parse_routing(headers->lrh, headers->bth, bytes))
+    headers = tl::unexpected{*reason};
   return headers;
 }
 
@@ -96,10 +97,10 @@ std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes) {
   return Deth::read(bytes.subspan(offset).first<Deth::kSize>()).source_qp;
 }
 
-Result<Packet, DropReason> parse_packet(Bytes bytes) {
+tl::expected<Packet, DropReason> parse_packet(Bytes bytes) {
   // One object for every outcome, which is then built in the caller's place and never copied.
-  Result<Packet, DropReason> packet{std::in_place};
-  if (const auto reason = parse_into(*packet, bytes)) packet = *reason;
+  tl::expected<Packet, DropReason> packet;
+  if (const auto reason = parse_into(*packet, bytes)) packet = tl::unexpected{*reason};
   return packet;
 }
 

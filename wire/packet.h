@@ -4,10 +4,10 @@
 
 #include <array>
 #include <optional>
+#include <tl/expected.hpp>
 
 #include "wire/drop_reason.h"
 #include "wire/headers.h"
-#include "wire/result.h"
 
 namespace ibemu::wire {
 
@@ -40,7 +40,7 @@ struct Packet : Headers {
 };
 
 /// Checks lengths, versions, the opcode and the ICRC.
-Result<Packet, DropReason> parse_packet(Bytes bytes);
+tl::expected<Packet, DropReason> parse_packet(Bytes bytes);
 
 /// The headers that switches and adapter ports act on.
 struct RoutingHeaders {
@@ -48,7 +48,7 @@ struct RoutingHeaders {
   Bth bth;
 
   /// Checks that both are there and that the LRH gives the true length; nothing else.
-  static Result<RoutingHeaders, DropReason> parse(Bytes bytes);
+  static tl::expected<RoutingHeaders, DropReason> parse(Bytes bytes);
 };
 
 /// The sender's QP, which only a datagram names.

@@ -4,8 +4,8 @@
 #include <map>
 #include <variant>
 
+#include "fabric/base/observers.h"
 #include "fabric/data/device.h"
-#include "fabric/observers.h"
 
 namespace ibemu::fabric {
 

@@ -7,11 +7,11 @@
 #include <memory>
 #include <vector>
 
-#include "fabric/counters.h"
+#include "fabric/base/counters.h"
+#include "fabric/base/trunks.h"
 #include "fabric/data/credits.h"
 #include "fabric/data/transit.h"
 #include "fabric/data/vl_arbiter.h"
-#include "fabric/trunks.h"
 #include "wire/mad/port_info.h"
 
 namespace ibemu::fabric {

@@ -1,8 +1,8 @@
 // Looks into the hardware's state, for explanations. Nothing here changes it.
 #pragma once
 
+#include "fabric/base/readings.h"
 #include "fabric/data/device.h"
-#include "fabric/readings.h"
 
 namespace ibemu::fabric {
 

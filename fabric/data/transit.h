@@ -5,7 +5,7 @@
 #include <memory>
 #include <memory_resource>
 
-#include "fabric/bypass_route.h"
+#include "fabric/base/bypass_route.h"
 #include "fabric/data/flow_pins.h"
 #include "wire/flow_control.h"
 #include "wire/packet.h"

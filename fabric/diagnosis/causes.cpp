@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "fabric/faults/faults.h"
+#include "fabric/injection/faults.h"
 #include "topology/load.h"
 #include "topology/text.h"
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
+#include "fabric/base/timer.h"
 #include "fabric/mgmt/mad_address.h"
 #include "fabric/mgmt/rmpp.h"
-#include "fabric/mgmt/timer.h"
 #include "topology/topology.h"
 
 namespace ibemu::fabric {

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "fabric/base/timer.h"
 #include "fabric/mgmt/management_qps.h"
-#include "fabric/mgmt/timer.h"
 
 namespace ibemu::fabric {
 

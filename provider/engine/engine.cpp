@@ -5,7 +5,7 @@
 #include "os/clock.h"
 #include "provider/engine/port_events.h"
 #include "provider/engine/progress_thread.h"
-#include "transport/refusal.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::provider {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "provider/process/private_socket.h"
-#include "transport/resource.h"
+#include "transport/base/resource.h"
 
 namespace ibemu::provider {
 

@@ -1,6 +1,6 @@
 #include "provider/engine/fabric_link.h"
 
-#include "transport/limits.h"
+#include "transport/base/limits.h"
 
 namespace ibemu::provider {
 namespace {

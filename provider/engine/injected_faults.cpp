@@ -1,7 +1,7 @@
 #include "provider/engine/injected_faults.h"
 
+#include "transport/base/refusal.h"
 #include "transport/qp/queue_pair.h"
-#include "transport/refusal.h"
 
 namespace ibemu::provider {
 namespace {

@@ -15,7 +15,7 @@
 #include "provider/pinning/mappings.h"
 #include "provider/pinning/page_access.h"
 #include "provider/pinning/scratch_memory.h"
-#include "transport/refusal.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::provider {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "provider/abi/libibverbs.h"
 #include "provider/engine/engines.h"
-#include "transport/refusal.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::provider {
 

@@ -10,7 +10,7 @@
 #include "provider/process/process_memory.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/memory.h"
-#include "transport/limits.h"
+#include "transport/base/limits.h"
 #include "wire/ack_delay.h"
 
 namespace ibemu::provider {

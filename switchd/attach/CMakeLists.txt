@@ -1,5 +1,6 @@
 target_sources(ibemu_switchd PRIVATE
   adapter.cpp
+  bypass_port.cpp
   hosts.cpp
   inbox.cpp
   process.cpp

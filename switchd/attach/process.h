@@ -9,11 +9,11 @@
 #include "ipc/control/adapter_client.h"
 #include "os/shared_memory.h"
 #include "os/unix_socket.h"
+#include "switchd/attach/bypass_port.h"
 #include "switchd/attach/inbox.h"
 #include "switchd/base/event_loop.h"
 #include "switchd/base/program.h"
 #include "switchd/base/quotas.h"
-#include "switchd/bypass/bypass_port.h"
 
 namespace ibemu::switchd {
 

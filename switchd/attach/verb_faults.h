@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "fabric/faults/faults.h"
+#include "fabric/injection/faults.h"
 #include "switchd/attach/process.h"
 
 namespace ibemu::switchd {

@@ -1,3 +1,2 @@
 target_sources(ibemu_switchd PRIVATE
-  bypass_port.cpp
   bypasses.cpp)

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "fabric/observers.h"
+#include "fabric/base/observers.h"
 #include "os/capture_file.h"
 #include "switchd/base/warnings.h"
 #include "wire/pcapng.h"

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "fabric/mgmt/cm/events.h"
-#include "fabric/mgmt/cm/socket_address.h"
+#include "fabric/cm/events.h"
+#include "fabric/cm/socket_address.h"
 #include "switchd/base/program.h"
 #include "topology/topology.h"
 

@@ -3,8 +3,8 @@
 #include <deque>
 #include <variant>
 
+#include "fabric/base/readings.h"
 #include "fabric/faults/fault.h"
-#include "fabric/readings.h"
 
 namespace ibemu::switchd {
 

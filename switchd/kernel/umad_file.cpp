@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "fabric/mgmt/cm/events.h"
+#include "fabric/cm/events.h"
 #include "fabric/mgmt/mad_layer.h"
 #include "ipc/devices/umad_file.h"
 #include "os/clock.h"

@@ -3,7 +3,7 @@
 #include <list>
 #include <nlohmann/json.hpp>
 
-#include "fabric/mgmt/cm/rdma_cm.h"
+#include "fabric/cm/rdma_cm.h"
 #include "switchd/sites/trunk_end.h"
 
 namespace ibemu::switchd::sites {

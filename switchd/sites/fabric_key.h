@@ -5,7 +5,7 @@
 #include <string>
 
 #include "switchd/base/warnings.h"
-#include "trunk/key.h"
+#include "trunk/base/key.h"
 
 namespace ibemu::switchd::sites {
 

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "fabric/mgmt/cm/rdma_id.h"
+#include "fabric/cm/rdma_id.h"
 #include "tests/fabric/rig.h"
 
 namespace ibemu::fabric::cm {

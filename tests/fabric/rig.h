@@ -8,7 +8,7 @@
 #include <set>
 
 #include "fabric/fabric.h"
-#include "fabric/faults/faults.h"
+#include "fabric/injection/faults.h"
 #include "fabric/mgmt/mad_layer.h"
 #include "topology/load.h"
 #include "wire/mad/port_info.h"

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <list>
 
-#include "fabric/faults/faults.h"
+#include "fabric/injection/faults.h"
 #include "tests/rounds.h"
 #include "tests/sim/random_fabric.h"
 #include "tests/sim/simulation.h"

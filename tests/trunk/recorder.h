@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "trunk/listener.h"
+#include "trunk/base/listener.h"
 #include "wire/packet.h"
 
 namespace ibemu::trunk {

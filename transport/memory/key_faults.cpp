@@ -1,8 +1,8 @@
 // Why a key did not open the memory that it was used for.
 #include <fmt/core.h>
 
+#include "transport/base/names.h"
 #include "transport/memory/key_table.h"
-#include "transport/reports/names.h"
 
 namespace ibemu::transport {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "transport/limits.h"
-#include "transport/refusal.h"
+#include "transport/base/limits.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::transport {
 namespace {

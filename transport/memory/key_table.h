@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "transport/base/resource.h"
 #include "transport/memory/memory_access.h"
-#include "transport/resource.h"
 #include "wire/types.h"
 
 namespace ibemu::transport {

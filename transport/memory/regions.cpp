@@ -1,6 +1,6 @@
 #include "transport/memory/regions.h"
 
-#include "transport/refusal.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::transport {
 namespace {

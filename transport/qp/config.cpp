@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "transport/refusal.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::transport {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "transport/host.h"
+#include "transport/base/host.h"
 #include "wire/packet.h"
 #include "wire/port.h"
 

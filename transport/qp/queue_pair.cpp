@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "transport/base/refusal.h"
 #include "transport/qp/transitions.h"
-#include "transport/refusal.h"
 #include "transport/reports/audit.h"
 #include "transport/reports/qp_reports.h"
 #include "transport/requester/reliable_requester.h"

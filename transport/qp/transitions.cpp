@@ -6,9 +6,9 @@
 #include <bit>
 
 #include "transport/adapter.h"
-#include "transport/limits.h"
-#include "transport/refusal.h"
-#include "transport/reports/names.h"
+#include "transport/base/limits.h"
+#include "transport/base/names.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::transport {
 namespace {

@@ -1,6 +1,6 @@
 // A QP's work requests: how they are posted, completed and flushed.
+#include "transport/base/refusal.h"
 #include "transport/qp/queue_pair.h"
-#include "transport/refusal.h"
 #include "transport/reports/audit.h"
 #include "transport/reports/qp_reports.h"
 #include "transport/requester/requester.h"

@@ -3,8 +3,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "transport/base/timers.h"
 #include "transport/queues/completion_queue.h"
-#include "transport/timers.h"
 
 namespace ibemu::transport {
 

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <utility>
 
-#include "transport/limits.h"
-#include "transport/refusal.h"
+#include "transport/base/limits.h"
+#include "transport/base/refusal.h"
 #include "transport/reports/audit.h"
 
 namespace ibemu::transport {

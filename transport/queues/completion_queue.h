@@ -3,8 +3,8 @@
 #include <optional>
 #include <set>
 
+#include "transport/base/resource.h"
 #include "transport/queues/entry_ring.h"
-#include "transport/resource.h"
 #include "wire/time.h"
 #include "wire/types.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "transport/base/refusal.h"
 #include "transport/qp/queue_pair.h"
-#include "transport/refusal.h"
 
 namespace ibemu::transport {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "transport/limits.h"
+#include "transport/base/limits.h"
 #include "transport/memory/regions.h"
 #include "transport/queues/completion_queue.h"
 

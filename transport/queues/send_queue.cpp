@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "transport/refusal.h"
+#include "transport/base/refusal.h"
 
 namespace ibemu::transport {
 

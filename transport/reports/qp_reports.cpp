@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "transport/base/names.h"
 #include "transport/qp/path.h"
-#include "transport/reports/names.h"
 
 namespace ibemu::transport {
 namespace {

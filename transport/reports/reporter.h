@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "transport/host.h"
+#include "transport/base/host.h"
 
 namespace ibemu::transport {
 

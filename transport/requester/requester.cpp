@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "transport/reports/names.h"
+#include "transport/base/names.h"
 
 namespace ibemu::transport {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/timers.h"
+#include "transport/base/timers.h"
 
 namespace ibemu::transport {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "transport/reports/names.h"
+#include "transport/base/names.h"
 #include "transport/reports/qp_reports.h"
 #include "transport/responder/responder.h"
 
@@ -43,12 +43,13 @@ SharedReceiveQueue* MessageAssembler::xrc_srq_of(const wire::Packet& packet) con
   return srq && srq->xrc()->domain.get() == qp_.config().xrc_domain.get() ? srq : nullptr;
 }
 
-Result<PdId, Rejection> MessageAssembler::pd_for(const wire::Packet& packet) const {
+tl::expected<PdId, Rejection> MessageAssembler::pd_for(const wire::Packet& packet) const {
   if (!packet.bth.opcode.has(wire::kHasXrcEth)) return qp_.config().pd->id();
   if (const SharedReceiveQueue* srq = xrc_srq_of(packet)) return srq->pd().id();
-  return Rejection{Verdict::kInvalidRequest,
-                   fmt::format("the target QP's process has no SRQ {:#x} in its XRC domain",
-                               packet.xrc_srq.value)};
+  return tl::unexpected{
+      Rejection{Verdict::kInvalidRequest,
+                fmt::format("the target QP's process has no SRQ {:#x} in its XRC domain",
+                            packet.xrc_srq.value)}};
 }
 
 /// A message runs First, Middle..., Last, and all but its last packet are full (9.7.3, 9.8.2).

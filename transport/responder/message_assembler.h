@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tl/expected.hpp>
+
 #include "transport/qp/queue_pair.h"
 
 namespace ibemu::transport {
@@ -48,7 +50,7 @@ class MessageAssembler {
   bool fail_receive(ibv_wc_status status, std::string_view cause);
 
   /// The domain in which the packet's R_Key is checked: on XRC, that of the SRQ that it names.
-  Result<PdId, Rejection> pd_for(const wire::Packet& packet) const;
+  tl::expected<PdId, Rejection> pd_for(const wire::Packet& packet) const;
 
  private:
   SharedReceiveQueue* xrc_srq_of(const wire::Packet& packet) const;

@@ -3,10 +3,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include "trunk/base/medium.h"
 #include "trunk/dpdk/eal.h"
 #include "trunk/dpdk/module.h"
 #include "trunk/dpdk/port.h"
-#include "trunk/medium.h"
 
 namespace ibemu::trunk {
 namespace {

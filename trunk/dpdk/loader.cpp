@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "os/error.h"
+#include "trunk/base/medium.h"
 #include "trunk/dpdk/module.h"
-#include "trunk/medium.h"
 
 namespace ibemu::trunk {
 namespace {

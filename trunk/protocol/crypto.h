@@ -7,7 +7,7 @@
 #include <array>
 #include <memory>
 
-#include "trunk/key.h"
+#include "trunk/base/key.h"
 #include "wire/bytes.h"
 
 struct gcry_cipher_handle;

@@ -62,10 +62,11 @@ void Header::write(MutableBytes datagram) const {
   store_be<4>(datagram, 60, received.stream.value);
 }
 
-Result<Datagram, Discard> Datagram::parse(Bytes bytes) {
-  if (bytes.size() < 5 || load_be<std::uint32_t>(bytes, 0) != kMagic) return Discard::kMalformed;
-  if (version_of(bytes) != kVersion) return Discard::kWrongVersion;
-  if (bytes.size() < Header::kSize) return Discard::kMalformed;
+tl::expected<Datagram, Discard> Datagram::parse(Bytes bytes) {
+  if (bytes.size() < 5 || load_be<std::uint32_t>(bytes, 0) != kMagic)
+    return tl::unexpected{Discard::kMalformed};
+  if (version_of(bytes) != kVersion) return tl::unexpected{Discard::kWrongVersion};
+  if (bytes.size() < Header::kSize) return tl::unexpected{Discard::kMalformed};
   const Header header{.type = Header::Type{bytes[5]},
                       .from = Incarnation::read(bytes.subspan(8)),
                       .to = Incarnation::read(bytes.subspan(26)),
@@ -74,7 +75,7 @@ Result<Datagram, Discard> Datagram::parse(Bytes bytes) {
                       .received = {load_serial(bytes, 56), load_serial(bytes, 60)}};
   const std::size_t length = load_be<std::uint16_t>(bytes, 6);
   if (header.type > Header::Type::kProbe || !is_within(length, Header::kSize, bytes.size())) {
-    return Discard::kMalformed;
+    return tl::unexpected{Discard::kMalformed};
   }
   return Datagram{header, bytes.first(length)};
 }

@@ -40,11 +40,11 @@
 #pragma once
 
 #include <array>
+#include <tl/expected.hpp>
 
-#include "trunk/identity.h"
-#include "trunk/medium.h"
+#include "trunk/base/identity.h"
+#include "trunk/base/medium.h"
 #include "wire/packet.h"
-#include "wire/result.h"
 
 namespace ibemu::trunk {
 
@@ -115,7 +115,7 @@ struct Datagram {
 
   Bytes body() const { return bytes.subspan(Header::kSize); }
 
-  static Result<Datagram, Discard> parse(Bytes bytes);
+  static tl::expected<Datagram, Discard> parse(Bytes bytes);
   /// Of bytes that parse() found to be of the wrong version.
   static unsigned version_of(Bytes bytes) { return bytes[4]; }
 };

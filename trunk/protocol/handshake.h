@@ -16,7 +16,7 @@
 
 #include <functional>
 
-#include "trunk/key.h"
+#include "trunk/base/key.h"
 #include "trunk/protocol/datagram.h"
 
 namespace ibemu::trunk {

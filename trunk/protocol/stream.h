@@ -7,7 +7,7 @@
 
 #include <string>
 
-#include "trunk/listener.h"
+#include "trunk/base/listener.h"
 #include "trunk/protocol/datagram.h"
 
 namespace ibemu::trunk {

@@ -16,7 +16,8 @@ Addresses get_addresses(const HostAndPort& name, int flags) {
   addrinfo* first = nullptr;
   const int error =
       getaddrinfo(name.host.c_str(), std::to_string(name.port).c_str(), &hints, &first);
-  if (error != 0) return fmt::format("cannot find {}: {}", name.host, gai_strerror(error));
+  if (error != 0)
+    return tl::unexpected{fmt::format("cannot find {}: {}", name.host, gai_strerror(error))};
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner{first, freeaddrinfo};
   std::vector<SocketAddress> addresses;
   for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <tl/expected.hpp>
 
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "wire/result.h"
 
 namespace ibemu::trunk {
 
@@ -33,7 +32,7 @@ struct HostAndPort {
 };
 
 /// One address or more, or a line that says why there is none.
-using Addresses = Result<std::vector<SocketAddress>, std::string>;
+using Addresses = tl::expected<std::vector<SocketAddress>, std::string>;
 
 /// This can block for many seconds.
 Addresses look_up(const HostAndPort& name);

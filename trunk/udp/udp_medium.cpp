@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "trunk/medium.h"
+#include "trunk/base/medium.h"
 #include "trunk/udp/resolver.h"
 #include "trunk/udp/send_queue.h"
 #include "trunk/udp/udp_socket.h"

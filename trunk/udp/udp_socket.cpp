@@ -7,7 +7,7 @@
 #include <bit>
 #include <climits>
 
-#include "trunk/medium.h"
+#include "trunk/base/medium.h"
 
 namespace ibemu::trunk {
 namespace {

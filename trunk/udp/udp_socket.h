@@ -1,8 +1,8 @@
 #pragma once
 
+#include "trunk/base/watch_set.h"
 #include "trunk/media.h"
 #include "trunk/udp/socket_io.h"
-#include "trunk/watch_set.h"
 
 namespace ibemu::trunk {
 

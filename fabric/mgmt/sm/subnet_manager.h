@@ -1,8 +1,8 @@
 #pragma once
 
+#include "fabric/base/observers.h"
 #include "fabric/mgmt/sa/administrator.h"
 #include "fabric/mgmt/sm/sweeper.h"
-#include "fabric/observers.h"
 
 namespace ibemu::fabric::sm {
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "fabric/base/readings.h"
 #include "fabric/mgmt/sm/port_setup.h"
-#include "fabric/readings.h"
 
 namespace ibemu::fabric::sm {
 

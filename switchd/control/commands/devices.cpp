@@ -8,7 +8,7 @@
 #include "switchd/control/commands/format.h"
 #include "switchd/daemon.h"
 #include "topology/load.h"
-#include "transport/reports/names.h"
+#include "transport/base/names.h"
 
 namespace ibemu::switchd::commands {
 namespace {

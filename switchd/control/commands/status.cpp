@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "fabric/mgmt/cm/rdma_id.h"
+#include "fabric/cm/rdma_id.h"
 #include "switchd/control/commands/commands.h"
 #include "switchd/control/commands/format.h"
 #include "switchd/daemon.h"

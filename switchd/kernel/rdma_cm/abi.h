@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "fabric/cm/rdma_id.h"
 #include "fabric/fabric.h"
-#include "fabric/mgmt/cm/rdma_id.h"
 
 namespace ibemu::switchd::rdma_cm {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "fabric/mgmt/cm/rdma_cm.h"
+#include "fabric/cm/rdma_cm.h"
 #include "switchd/diagnosis/cm_error.h"
 #include "switchd/kernel/device_files.h"
 

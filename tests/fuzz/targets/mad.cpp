@@ -3,8 +3,8 @@
 // node1, whose real agents hear nothing. Its seeds are recordings of what they send when they do.
 #include <deque>
 
-#include "fabric/faults/faults.h"
-#include "fabric/mgmt/cm/rdma_id.h"
+#include "fabric/cm/rdma_id.h"
+#include "fabric/injection/faults.h"
 #include "fabric/mgmt/mad_layer.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/script.h"

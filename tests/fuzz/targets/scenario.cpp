@@ -1,7 +1,7 @@
 // The input is a file of faults. One that is accepted befalls a connection, and is then lifted.
 #include "fabric/faults/scenario.h"
 
-#include "fabric/faults/faults.h"
+#include "fabric/injection/faults.h"
 #include "tests/fuzz/checks.h"
 #include "tests/fuzz/target.h"
 #include "tests/sim/endpoint.h"

@@ -1,0 +1,329 @@
+#include "fabric/cm/connection.h"
+
+#include <utility>
+
+#include "fabric/cm/connection_manager.h"
+#include "wire/ack_delay.h"
+
+namespace ibemu::fabric::cm {
+namespace {
+
+using namespace wire::cm;
+
+/// The time that an MRA asks for: 69 s.
+constexpr std::uint8_t kServiceTimeout = 24;
+constexpr std::uint8_t kMaxRetryCount = 7;
+
+/// Twice the path's lifetime, which is zero to the port itself, plus the responder's delay: the
+/// nearest power of two to that sum.
+std::uint8_t ack_timeout_of(const wire::PathRecord& path) {
+  const int round_trip = path.lifetime + 1;
+  const int carry = std::abs(round_trip - kAckDelay) <= 1 ? 1 : 0;
+  return static_cast<std::uint8_t>(std::min(std::max<int>(round_trip, kAckDelay) + carry, 31));
+}
+
+Path propose(const wire::PathRecord& path) {
+  return {.local_lid = path.slid,
+          .remote_lid = path.dlid,
+          .local_gid = path.sgid,
+          .remote_gid = path.dgid,
+          .flow_label = path.flow_label,
+          .rate = path.rate,
+          .traffic_class = path.traffic_class,
+          .hop_limit = path.hop_limit,
+          .sl = path.sl,
+          .subnet_local = path.hop_limit <= 1,
+          .ack_timeout = ack_timeout_of(path)};
+}
+
+Transport transport_of(QpType type) {
+  if (type == QpType::kXrcSend) return Transport::kExtended;
+  return type == QpType::kUc ? Transport::kUc : Transport::kRc;
+}
+
+QpType passive_type(Transport transport) {
+  if (transport == Transport::kExtended) return QpType::kXrcReceive;
+  return transport == Transport::kUc ? QpType::kUc : QpType::kRc;
+}
+
+/// From a REQ or a REP.
+Parameters parameters_of(const auto& message, Qpn qpn) {
+  return {.qpn = qpn,
+          .responder_resources = message.initiator_depth,
+          .initiator_depth = message.responder_resources,
+          .rnr_retry_count = message.rnr_retry_count,
+          .flow_control = message.flow_control,
+          .srq = message.srq,
+          .private_data = {message.private_data.begin(), message.private_data.end()}};
+}
+
+/// Into a REQ or a REP.
+void describe(const Parameters& parameters, auto& message) {
+  copy_private_data(parameters.private_data, message.private_data);
+  message.responder_resources = parameters.responder_resources;
+  message.initiator_depth = parameters.initiator_depth;
+  message.rnr_retry_count = std::min(parameters.rnr_retry_count, kMaxRetryCount);
+  message.flow_control = parameters.flow_control;
+  message.srq = parameters.srq;
+}
+
+}  // namespace
+
+wire::PathRecord reverse_path(const Request& request) {
+  const Path& path = request.primary;
+  wire::PathRecord record;
+  record.service_id = request.service_id;
+  record.dgid = path.local_gid;
+  record.sgid = path.remote_gid;
+  record.dlid = path.local_lid;
+  record.slid = path.remote_lid;
+  record.flow_label = path.flow_label;
+  record.hop_limit = path.hop_limit;
+  record.traffic_class = path.traffic_class;
+  record.reversible = true;
+  record.pkey = request.pkey;
+  record.sl = path.sl;
+  record.mtu = request.mtu;
+  record.rate = path.rate;
+  record.lifetime = static_cast<std::uint8_t>(std::max(path.ack_timeout - 1, 0));
+  return record;
+}
+
+void Connection::connect(Instant now, std::uint64_t service_id, QpType type,
+                         const Parameters& parameters) {
+  const wire::PathRecord& path = route().path;
+  Request request{.local_id = id(),
+                  .service_id = service_id,
+                  .adapter = manager().guid_of(route().port),
+                  .qpn = parameters.qpn,
+                  .remote_response_timeout = kResponseTimeout,
+                  .transport = transport_of(type),
+                  .starting_psn = manager().new_psn().value(),
+                  .local_response_timeout = kResponseTimeout,
+                  .retry_count = std::min(parameters.retry_count, kMaxRetryCount),
+                  .pkey = path.pkey,
+                  .mtu = path.mtu,
+                  .max_retries = kMaxRetries,
+                  .primary = propose(path)};
+  describe(parameters, request);
+  if (type == QpType::kXrcSend) {
+    request.extended_transport = kExtendedTransportXrc;
+    request.responder_resources = 0;
+  }
+  qp_type_ = type;
+  local_qpn_ = parameters.qpn;
+  settings_ = {.destination = route().address_vector(),
+               .mtu = path.mtu,
+               .receive_psn = Psn{request.starting_psn},
+               .responder_resources = request.responder_resources,
+               .ack_timeout = request.primary.ack_timeout,
+               .retry_count = request.retry_count};
+  transaction_ = manager().new_transaction(route().port);
+  ask(now, to_mad(request, transaction_), State::kRequestSent);
+}
+
+Parameters Connection::on_request(const Request& request, std::uint64_t transaction) {
+  state_ = State::kRequestReceived;
+  qp_type_ = passive_type(request.transport);
+  remote_id_ = request.local_id;
+  transaction_ = transaction;
+  response_timeout_ = request.local_response_timeout;
+  max_retries_ = request.max_retries;
+  settings_ = {.destination = route().address_vector(),
+               .mtu = request.mtu,
+               .remote_qpn = request.qpn,
+               .receive_psn = manager().new_psn(),
+               .send_psn = Psn{request.starting_psn},
+               .responder_resources = request.initiator_depth,
+               .initiator_depth = request.responder_resources,
+               .ack_timeout = request.primary.ack_timeout,
+               .retry_count = request.retry_count,
+               .rnr_retry_count = request.rnr_retry_count};
+  Parameters parameters = parameters_of(request, request.qpn);
+  parameters.retry_count = request.retry_count;
+  return parameters;
+}
+
+void Connection::accept(Instant now, const Parameters& parameters) {
+  require(state_ == State::kRequestReceived);
+  Reply reply{.ids = ids(),
+              .starting_psn = settings_.receive_psn.value(),
+              .ack_delay = kAckDelay,
+              .adapter = manager().guid_of(route().port)};
+  describe(parameters, reply);
+  (qp_type_ == QpType::kXrcReceive ? reply.xrc_qpn : reply.qpn) = local_qpn_ = parameters.qpn;
+  settings_.responder_resources = parameters.responder_resources;
+  settings_.initiator_depth = parameters.initiator_depth;
+  ask(now, to_mad(reply, transaction_), State::kReplySent);
+}
+
+void Connection::on_reply(Instant now, const Reply& reply) {
+  if (state_ == State::kReplyReceived) return ask_for_time(now, Subject::kReply);
+  // Our RTU or REJ was lost.
+  if (state_ == State::kEstablished || state_ == State::kTimeWait) return send_again(now);
+  if (state_ != State::kRequestSent) return;
+  stop();
+  state_ = State::kReplyReceived;
+  remote_id_ = reply.ids.local;
+  settings_.remote_qpn = qp_type_ == QpType::kXrcSend ? reply.xrc_qpn : reply.qpn;
+  settings_.send_psn = Psn{reply.starting_psn};
+  settings_.responder_resources = reply.initiator_depth;
+  settings_.initiator_depth = reply.responder_resources;
+  settings_.rnr_retry_count = reply.rnr_retry_count;
+  report({EventType::kConnectResponse, 0, parameters_of(reply, settings_.remote_qpn)});
+}
+
+void Connection::confirm(Instant now) {
+  require(state_ == State::kReplyReceived);
+  state_ = State::kEstablished;
+  send(now, to_mad(ReadyToUse{ids()}, transaction_));
+}
+
+void Connection::establish() {
+  require(state_ != State::kEstablished, EISCONN);
+  require(state_ == State::kReplySent);
+  stop();
+  state_ = State::kEstablished;
+  report({EventType::kEstablished});
+}
+
+void Connection::reject(Instant now, Reject::Reason reason, Bytes private_data) {
+  require(state_ >= State::kRequestSent && state_ <= State::kReplyReceived);
+  Reject reject{.ids = ids(), .subject = Subject::kOther, .reason = reason};
+  if (state_ == State::kRequestReceived) reject.subject = Subject::kRequest;
+  if (state_ == State::kReplyReceived) reject.subject = Subject::kReply;
+  // Until the REP we do not know the peer's ID, so it must find its end by our GUID and ID.
+  if (reason == Reject::Reason::kTimeout) {
+    reject.adapter = manager().guid_of(route().port);
+    reject.information_length = sizeof(Guid);
+  }
+  copy_private_data(private_data, reject.private_data);
+  send(now, to_mad(reject, transaction_));
+  if (state_ >= State::kReplySent) return enter_time_wait(now);
+  ignore();
+}
+
+void Connection::ignore() {
+  stop();
+  state_ = State::kIdle;
+}
+
+void Connection::on_reject(Instant now, const Reject& reject) {
+  if (state_ == State::kIdle || state_ >= State::kDisconnectReceived) return;
+  if (state_ >= State::kReplySent) {
+    enter_time_wait(now);
+  } else {
+    ignore();
+  }
+  report({EventType::kRejected,
+          static_cast<int>(reject.reason),
+          {.private_data = {reject.private_data.begin(), reject.private_data.end()}}});
+}
+
+void Connection::disconnect(Instant now) {
+  if (state_ == State::kEstablished) {
+    const DisconnectRequest request{ids(), settings_.remote_qpn};
+    transaction_ = manager().new_transaction(route().port);
+    ask(now, to_mad(request, transaction_), State::kDisconnectSent);
+  } else if (state_ == State::kDisconnectReceived) {
+    send(now, to_mad(DisconnectReply{ids()}, transaction_));
+    enter_time_wait(now);
+  }
+}
+
+void Connection::on_disconnect_request(Instant now, const DisconnectRequest& request,
+                                       std::uint64_t transaction) {
+  if (request.remote_qpn != local_qpn_) return;
+  if (state_ == State::kTimeWait) return send(now, to_mad(DisconnectReply{ids()}, transaction));
+  const bool crossed = state_ == State::kDisconnectSent;
+  if (!crossed && state_ != State::kEstablished && state_ != State::kReplySent) return;
+  stop();
+  state_ = State::kDisconnectReceived;
+  transaction_ = transaction;
+  was_disconnected_ = true;
+  // Our user has disconnected already, and so would never answer.
+  if (crossed) disconnect(now);
+  report({EventType::kDisconnected});
+}
+
+void Connection::on_repeated_request(Instant now) {
+  if (state_ == State::kRequestReceived) return ask_for_time(now, Subject::kRequest);
+  if (state_ == State::kReplySent || state_ == State::kIdle) send_again(now);
+}
+
+void Connection::on_receipt(Instant now, const Receipt& receipt) {
+  const State waiting =
+      receipt.subject == Subject::kRequest ? State::kRequestSent : State::kReplySent;
+  if (state_ == waiting) postpone(now + round_trip(receipt.service_timeout));
+}
+
+void Connection::on_message(Instant now, Bytes mad) {
+  const auto header = wire::MadHeader::read(mad);
+  if (state_ != State::kRequestSent && from_mad<Ids>(mad).local != remote_id_) return;
+  switch (header.attribute) {
+    case Receipt::kAttribute:
+      return on_receipt(now, from_mad<Receipt>(mad));
+    case Reject::kAttribute:
+      return on_reject(now, from_mad<Reject>(mad));
+    case Reply::kAttribute:
+      return on_reply(now, from_mad<Reply>(mad));
+    case ReadyToUse::kAttribute:
+      if (state_ == State::kReplySent) establish();
+      return;
+    case DisconnectRequest::kAttribute:
+      return on_disconnect_request(now, from_mad<DisconnectRequest>(mad), header.transaction);
+    case DisconnectReply::kAttribute:
+      if (state_ != State::kDisconnectSent) return;
+      was_disconnected_ = true;
+      enter_time_wait(now);
+      return report({EventType::kDisconnected});
+    default:
+      return;
+  }
+}
+
+void Connection::on_timeout(Instant now) {
+  if (state_ == State::kDisconnectSent) {
+    was_disconnected_ = true;
+    enter_time_wait(now);
+    report({EventType::kDisconnected, -ETIMEDOUT});
+  } else if (std::exchange(state_, State::kIdle) != State::kTimeWait) {
+    report({EventType::kUnreachable, -ETIMEDOUT});
+  } else if (was_disconnected_) {
+    report({EventType::kTimeWaitExit});
+  }
+}
+
+void Connection::abandon(Instant now) {
+  if (state_ == State::kRequestSent) return reject(now, Reject::Reason::kTimeout, {});
+  if (has_peer() && state_ != State::kEstablished)
+    return reject(now, Reject::Reason::kConsumer, {});
+  // An XRC receive QP may have other users, and so outlive whoever connected it.
+  if (state_ == State::kEstablished && qp_type_ == QpType::kXrcReceive) return;
+  disconnect(now);
+}
+
+bool Connection::has_peer() const {
+  return state_ >= State::kRequestReceived && state_ <= State::kEstablished;
+}
+
+Duration Connection::round_trip(std::uint8_t processing) const {
+  return exponential_time(processing) + exponential_time(settings_.ack_timeout);
+}
+
+void Connection::ask(Instant now, const wire::Mad& mad, State next) {
+  state_ = next;
+  send_until_answered(now, mad, round_trip(response_timeout_), max_retries_);
+}
+
+void Connection::ask_for_time(Instant now, Subject subject) {
+  send(now, to_mad(Receipt{ids(), subject, kServiceTimeout}, transaction_));
+}
+
+// Until the connection's last packets have left the fabric.
+void Connection::enter_time_wait(Instant now) {
+  state_ = State::kTimeWait;
+  wait(now + exponential_time(settings_.ack_timeout));
+}
+
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "fabric/cm/exchange.h"
+
+namespace ibemu::fabric::cm {
+
+/// One end of a connection between two QPs (IBA vol. 1, 12.9).
+///
+///   active                       passive
+///   connect()    --- REQ -->     kConnectRequest
+///   kConnectResponse <-- REP --- accept()
+///   confirm()    --- RTU -->     kEstablished
+///
+/// A call in the wrong state throws EINVAL; a message in the wrong state is ignored.
+class Connection final : public Exchange {
+ public:
+  using Exchange::Exchange;
+
+  void connect(Instant now, std::uint64_t service_id, QpType type, const Parameters& parameters);
+  void confirm(Instant now);
+  void accept(Instant now, const Parameters& parameters) override;
+  void reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data) override;
+  void ignore() override;
+  /// Data has overtaken the RTU. Throws EISCONN if that has come meanwhile.
+  void establish();
+  /// Sends a DREQ, or answers the peer's. Does nothing if there is no connection.
+  void disconnect(Instant now);
+
+  QpType qp_type() const { return qp_type_; }
+  /// Whether the peer's half of settings() is known, and the connection is not over.
+  bool has_peer() const;
+  const QpSettings& settings() const { return settings_; }
+
+  /// Takes the REQ of a new passive end, and returns what its listener is to be told.
+  Parameters on_request(const wire::cm::Request& request, std::uint64_t transaction);
+  void on_repeated_request(Instant now) override;
+  /// Any other message that names this end.
+  void on_message(Instant now, Bytes mad);
+
+ private:
+  enum class State : std::uint8_t {
+    kIdle,
+    kRequestSent,
+    kRequestReceived,
+    kReplySent,
+    kReplyReceived,
+    kEstablished,
+    kDisconnectSent,
+    kDisconnectReceived,
+    kTimeWait,
+  };
+
+  void abandon(Instant now) override;
+  void on_timeout(Instant now) override;
+
+  void on_reply(Instant now, const wire::cm::Reply& reply);
+  void on_receipt(Instant now, const wire::cm::Receipt& receipt);
+  void on_reject(Instant now, const wire::cm::Reject& reject);
+  void on_disconnect_request(Instant now, const wire::cm::DisconnectRequest& request,
+                             std::uint64_t transaction);
+
+  wire::cm::Ids ids() const { return {id(), remote_id_}; }
+  /// `processing`, which is a timeout's exponent, plus the way there and back.
+  Duration round_trip(std::uint8_t processing) const;
+  void ask(Instant now, const wire::Mad& mad, State next);
+  void ask_for_time(Instant now, wire::cm::Subject subject);
+  void enter_time_wait(Instant now);
+
+  State state_ = State::kIdle;
+  QpType qp_type_ = QpType::kRc;
+  CommunicationId remote_id_;
+  Qpn local_qpn_;
+  std::uint64_t transaction_ = 0;
+  std::uint8_t response_timeout_ = kResponseTimeout;
+  std::uint8_t max_retries_ = kMaxRetries;
+  bool was_disconnected_ = false;
+  QpSettings settings_;
+};
+
+constexpr bool can_connect(QpType type) {
+  return type == QpType::kRc || type == QpType::kUc || type == QpType::kXrcSend;
+}
+
+/// The path that a REQ proposes, as its receiver sees it.
+wire::PathRecord reverse_path(const wire::cm::Request& request);
+
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,172 @@
+#include "fabric/cm/connection_manager.h"
+
+#include "fabric/cm/connection.h"
+#include "fabric/cm/service_lookup.h"
+#include "fabric/mgmt/mad_layer.h"
+#include "topology/load.h"
+
+namespace ibemu::fabric::cm {
+namespace {
+
+using wire::cm::from_mad;
+using wire::cm::Reject;
+using wire::cm::to_mad;
+
+std::optional<Reject::Reason> fault_in(const wire::cm::Request& request) {
+  using enum wire::cm::Transport;
+  if (request.transport == kRd || (request.transport == kExtended &&
+                                   request.extended_transport != wire::cm::kExtendedTransportXrc)) {
+    return Reject::Reason::kInvalidTransport;
+  }
+  if (request.mtu < Mtu::k256 || request.mtu > Mtu::k4096) return Reject::Reason::kInvalidMtu;
+  return std::nullopt;
+}
+
+}  // namespace
+
+class ConnectionManager::Port final : public MadAgent::Client {
+ public:
+  Port(ConnectionManager& manager, PortId id)
+      : manager_(manager),
+        agent_(manager.fabric_.mads().open({.port = id,
+                                            .mad_class = wire::MadClass::kCommunication,
+                                            .class_version = wire::cm::kClassVersion,
+                                            .methods = method_set({wire::Method::kSend})},
+                                           *this)) {}
+
+  MadAgent& agent() { return *agent_; }
+
+  void on_mad(Instant now, const MadAddress& from, Bytes message) override {
+    manager_.receive(now, agent_->spec().port, from, message);
+  }
+
+ private:
+  ConnectionManager& manager_;
+  std::unique_ptr<MadAgent> agent_;
+};
+
+ConnectionManager::ConnectionManager(Fabric& fabric, RequestHandler handler)
+    : fabric_(fabric), handler_(std::move(handler)) {
+  const Topology& topology = fabric.topology();
+  for (const NodeSpec& node : topology.nodes) {
+    for (const PortId port : ports_of(topology, node.adapters))
+      ports_[port] = std::make_unique<Port>(*this, port);
+  }
+}
+
+ConnectionManager::~ConnectionManager() = default;
+
+void ConnectionManager::send(Instant now, PortId port, const MadAddress& to, const wire::Mad& mad) {
+  ports_.at(port)->agent().send(now, to, mad);
+}
+
+void ConnectionManager::erase(CommunicationId id) {
+  const auto found = exchanges_.find(id);
+  if (found->second.requester) requesters_.erase(*found->second.requester);
+  exchanges_.erase(found);
+}
+
+std::uint64_t ConnectionManager::new_transaction(PortId port) {
+  return ports_.at(port)->agent().new_transaction();
+}
+
+Timers& ConnectionManager::timers() const { return fabric_.mads().timers(); }
+
+CommunicationId ConnectionManager::new_id() {
+  do {
+    ++last_id_.value;
+  } while (last_id_.value == 0 || exchanges_.contains(last_id_));
+  return last_id_;
+}
+
+Exchange* ConnectionManager::find(PortId port, CommunicationId id) const {
+  const auto found = exchanges_.find(id);
+  if (found == exchanges_.end() || found->second.exchange->route().port != port) return nullptr;
+  return found->second.exchange.get();
+}
+
+Exchange* ConnectionManager::find(const Requester& requester) const {
+  const auto found = requesters_.find(requester);
+  return found == requesters_.end() ? nullptr : found->second;
+}
+
+/// For the exchange that was created last.
+void ConnectionManager::remember(const Requester& requester) {
+  Entry& entry = exchanges_.at(last_id_);
+  entry.requester = requester;
+  requesters_[requester] = entry.exchange.get();
+}
+
+void ConnectionManager::receive(Instant now, PortId port, const MadAddress& from, Bytes mad) {
+  const std::uint16_t attribute = wire::MadHeader::read(mad).attribute;
+  if (attribute == wire::cm::Request::kAttribute) return receive_request(now, port, from, mad);
+  if (attribute == wire::cm::LookupRequest::kAttribute) return receive_lookup(now, port, from, mad);
+  if (attribute != wire::cm::LookupReply::kAttribute) return receive_other(now, port, from, mad);
+  const auto reply = from_mad<wire::cm::LookupReply>(mad);
+  if (auto* lookup = dynamic_cast<ServiceLookup*>(find(port, reply.request_id))) {
+    lookup->on_reply(reply);
+  }
+}
+
+void ConnectionManager::receive_request(Instant now, PortId port, const MadAddress& from,
+                                        Bytes mad) {
+  const auto request = from_mad<wire::cm::Request>(mad);
+  const std::uint64_t transaction = wire::MadHeader::read(mad).transaction;
+  const Requester requester{.port = port, .adapter = request.adapter, .id = request.local_id};
+  if (Exchange* known = find(requester)) return known->on_repeated_request(now);
+  if (const auto reason = fault_in(request)) {
+    const Reject reject{.ids = {.remote = request.local_id}, .reason = *reason};
+    return send(now, port, from, to_mad(reject, transaction));
+  }
+  const auto route = Route::from(port, fabric_.attributes(port), reverse_path(request));
+  if (!route) return;
+
+  Held<Connection> connection = create<Connection>(*route);
+  remember(requester);
+  Parameters parameters = connection->on_request(request, transaction);
+  const QpType type = connection->qp_type();
+  handler_(now, {std::move(connection), request.service_id, type, std::move(parameters)});
+}
+
+void ConnectionManager::receive_lookup(Instant now, PortId port, const MadAddress& from,
+                                       Bytes mad) {
+  const auto request = from_mad<wire::cm::LookupRequest>(mad);
+  const Requester requester{.port = port, .lid = from.lid, .id = request.request_id};
+  if (Exchange* known = find(requester)) return known->on_repeated_request(now);
+
+  // The request holds no path, so the answer goes back the way that it came.
+  const PortAttributes attributes = fabric_.attributes(port);
+  Route route{.port = port, .pkey_index = from.pkey_index, .path_bits = from.path_bits};
+  route.path.sgid = attributes.gid(0);
+  route.path.dlid = from.lid;
+  route.path.sl = from.sl;
+  route.path.pkey = attributes.pkeys.at(from.pkey_index);
+  Held<ServiceLookup> lookup = create<ServiceLookup>(route);
+  remember(requester);
+  Parameters parameters = lookup->on_request(request, wire::MadHeader::read(mad).transaction);
+  handler_(now, {std::move(lookup), request.service_id, QpType::kUd, std::move(parameters)});
+}
+
+void ConnectionManager::receive_other(Instant now, PortId port, const MadAddress& from, Bytes mad) {
+  const auto header = wire::MadHeader::read(mad);
+  const auto ids = from_mad<wire::cm::Ids>(mad);
+  Exchange* exchange = find(port, ids.remote);
+  if (exchange == nullptr && header.attribute == Reject::kAttribute) {
+    exchange = find({.port = port, .adapter = from_mad<Reject>(mad).adapter, .id = ids.local});
+  }
+  if (auto* connection = dynamic_cast<Connection*>(exchange))
+    return connection->on_message(now, mad);
+
+  // Our end is gone, and the peer should not have to time out to learn that.
+  const wire::cm::Ids ours{ids.remote, ids.local};
+  if (header.attribute == wire::cm::DisconnectRequest::kAttribute) {
+    send(now, port, from, to_mad(wire::cm::DisconnectReply{ours}, header.transaction));
+  } else if (header.attribute == wire::cm::Reply::kAttribute) {
+    const Reject reject{.ids = ours,
+                        .subject = wire::cm::Subject::kReply,
+                        .reason = Reject::Reason::kInvalidCommunicationId};
+    send(now, port, from, to_mad(reject, header.transaction));
+  }
+}
+
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,75 @@
+#include "fabric/cm/exchange.h"
+
+#include "fabric/cm/connection_manager.h"
+
+namespace ibemu::fabric::cm {
+
+Exchange::Exchange(ConnectionManager& manager, CommunicationId id, const Route& route)
+    : manager_(manager),
+      id_(id),
+      route_(route),
+      timer_(manager.timers(), [this](Instant now) { expire(now); }),
+      tidy_timer_(manager.timers(), [this](Instant now) { tidy(now); }) {}
+
+// Destructors call this, and they do not know the time. A timer that is overdue does.
+void Exchange::release() {
+  handler_ = nullptr;
+  released_ = true;
+  tidy_timer_.start(Instant{});
+}
+
+void Exchange::tidy(Instant now) {
+  abandon(now);
+  if (!timer_.is_running()) manager_.erase(id_);
+}
+
+void Exchange::send(Instant now, const wire::Mad& mad) {
+  last_sent_ = mad;
+  send_again(now);
+}
+
+void Exchange::send_until_answered(Instant now, const wire::Mad& mad, Duration interval,
+                                   unsigned retries) {
+  send(now, mad);
+  interval_ = interval;
+  retries_left_ = retries;
+  timer_.start(now + interval);
+}
+
+void Exchange::send_again(Instant now) {
+  if (last_sent_) manager_.send(now, route_.port, route_.mad_address(), *last_sent_);
+}
+
+void Exchange::wait(Instant until) {
+  retries_left_ = 0;
+  timer_.start(until);
+}
+
+void Exchange::postpone(Instant until) { timer_.start(until); }
+
+void Exchange::stop() {
+  timer_.stop();
+  if (released_) tidy_timer_.start(Instant{});
+}
+
+void Exchange::expire(Instant now) {
+  if (retries_left_ == 0) {
+    stop();
+    on_timeout(now);
+    return;
+  }
+  --retries_left_;
+  send_again(now);
+  timer_.start(now + interval_);
+}
+
+void Exchange::report(Event event) const {
+  if (handler_) handler_(std::move(event));
+}
+
+void copy_private_data(Bytes data, MutableBytes field) {
+  require(data.size() <= field.size());
+  std::ranges::copy(data, field.begin());
+}
+
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,158 @@
+#include "fabric/cm/rdma_cm.h"
+
+#include "fabric/cm/rdma_id.h"
+
+namespace ibemu::fabric::cm {
+
+using Reason = wire::cm::Reject::Reason;
+
+RdmaCm::RdmaCm(Fabric& fabric)
+    : fabric_(fabric),
+      addresses_(fabric.topology()),
+      manager_(fabric, [this](Instant now, auto request) { on_request(now, std::move(request)); }),
+      administrator_(fabric),
+      groups_(fabric, administrator_) {}
+
+std::vector<RdmaId*> RdmaCm::bound_to(std::uint64_t service) const {
+  std::vector<RdmaId*> ids;
+  const auto [first, last] = bindings_.equal_range(service);
+  for (auto binding = first; binding != last; ++binding) ids.push_back(binding->second);
+  return ids;
+}
+
+std::vector<const RdmaId*> RdmaCm::listeners() const {
+  std::vector<const RdmaId*> ids;
+  for (const auto& [service, id] : bindings_) {
+    if (id->is_listening()) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::vector<Advertisement> RdmaCm::advertisements() const {
+  std::vector<Advertisement> all;
+  for (const auto& [service, id] : bindings_) {
+    if (!id->is_listening()) continue;
+    const SocketAddress& own = id->addresses_.source;
+    all.push_back({service, id->origin_,
+                   own.is_ib() || own.is_wildcard() ? std::nullopt : std::optional{own.ip},
+                   id->port_});
+  }
+  return all;
+}
+
+void RdmaCm::hear_of(std::size_t site, std::vector<Advertisement> listeners) {
+  remote_listeners_.remove_if([&](const auto& entry) { return entry.first == site; });
+  remote_listeners_.emplace_front(site, std::move(listeners));
+}
+
+const Advertisement* RdmaCm::find_remote(const IpAddress& address, std::uint64_t service,
+                                         const NamespaceId& network) const {
+  for (const auto& [site, listeners] : remote_listeners_) {
+    for (const Advertisement& listener : listeners) {
+      if (listener.service == service && listener.origin.network == network &&
+          listener.address.value_or(address) == address)
+        return &listener;
+    }
+  }
+  return nullptr;
+}
+
+std::uint16_t RdmaCm::free_port(PortSpace space) {
+  for (unsigned tries = 1;; ++tries) {
+    const auto port =
+        static_cast<std::uint16_t>(kFirstEphemeralPort + ephemeral_turn_++ % kEphemeralPorts);
+    if (!bindings_.contains(service_id(space, port))) return port;
+    require(tries < kEphemeralPorts, EADDRNOTAVAIL);
+  }
+}
+
+void RdmaCm::check_binding(const RdmaId& id, std::uint64_t service, const SocketAddress& address,
+                           bool reuse) const {
+  for (const RdmaId* other : bound_to(service)) {
+    if (other == &id || other->origin_.network != id.origin_.network) continue;
+    if (reuse && other->reuse_address_) continue;
+    const SocketAddress& held = other->addresses_.source;
+    if (address.family != held.family && id.keeps_to(address.family) &&
+        other->keeps_to(held.family)) {
+      continue;
+    }
+    // Unlike a socket's bind(), Linux's rdma_cm has two errors for a port that is taken.
+    require(!address.is_wildcard() && !held.is_wildcard(), EADDRNOTAVAIL);
+    require(!address.same_host(held), EADDRINUSE);
+  }
+}
+
+PortId RdmaCm::default_port(std::size_t node) const {
+  const std::vector<PortId> ports = addresses_.ports_of(node);
+  return std::ranges::max(
+      ports, {}, [&](PortId port) { return fabric_.attributes(port).state == PortState::kActive; });
+}
+
+std::optional<PortId> RdmaCm::locate(const SocketAddress& destination, std::uint64_t service,
+                                     const Origin& asker) const {
+  const auto owner = addresses_.owner_of(destination.ip, asker);
+  if (!owner) return std::nullopt;
+  if (owner->port) return owner->port;
+  const RdmaId* server = nullptr;
+  for (const RdmaId* id : bound_to(service)) {
+    if (id->origin_.network != owner->network || !id->answers_to(destination)) continue;
+    if (server == nullptr || id->is_listening()) server = id;
+  }
+  if (server == nullptr || !server->is_listening()) {
+    const Advertisement* remote = find_remote(destination.ip, service, *owner->network);
+    if (remote != nullptr) return remote->port.value_or(default_port(remote->origin.node));
+  }
+  if (server != nullptr && server->port_) return server->port_;
+  return default_port(server != nullptr ? server->origin_.node : owner->node);
+}
+
+bool RdmaCm::is_between_listeners(const SocketAddress& destination, std::uint64_t service,
+                                  const Origin& asker) const {
+  const auto owner = addresses_.owner_of(destination.ip, asker);
+  if (!owner) return false;
+  const auto is_there = [&](const RdmaId* id) {
+    return owner->network ? id->origin_.network == owner->network : id->origin_.node == owner->node;
+  };
+  const auto listens_there = [&](const RdmaId* id) { return id->is_listening() && is_there(id); };
+  const auto [first, last] = accepted_.equal_range(service);
+  return std::ranges::none_of(bound_to(service), listens_there) &&
+         std::any_of(first, last, [&](const auto& entry) { return is_there(entry.second); });
+}
+
+RdmaId* RdmaCm::find_listener(PortId port, std::uint64_t service,
+                              const std::optional<AddressPair>& addresses) const {
+  std::vector<RdmaId*> listeners = bound_to(service);
+  std::erase_if(listeners, [&](const RdmaId* id) {
+    if (!id->is_listening() || (id->port_ && id->port_->device != port.device)) return true;
+    if (std::ranges::count(addresses_.ports_of(id->origin_.node), port) == 0) return true;
+    if (id->addresses_.source.is_ib()) return false;
+    return !addresses || !id->answers_to(addresses->destination) ||
+           !addresses_.is_local(addresses->destination.ip, id->origin_);
+  });
+  if (listeners.size() <= 1 || !addresses) return listeners.empty() ? nullptr : listeners.front();
+
+  // Several namespaces on this node have the address, as they all have loopback. The one that is
+  // meant holds the client's port too.
+  const auto space = static_cast<PortSpace>(service >> 16);
+  const std::vector<RdmaId*> clients = bound_to(service_id(space, addresses->source.port));
+  return std::ranges::max(listeners, {}, [&](const RdmaId* listener) {
+    return std::ranges::any_of(clients, [&](const RdmaId* client) {
+      return client->origin_.network == listener->origin_.network;
+    });
+  });
+}
+
+void RdmaCm::on_request(Instant now, ConnectionManager::Request request) {
+  Exchange& exchange = *request.exchange;
+  const auto addresses = read_ip_header(request.parameters.private_data);
+  RdmaId* listener = find_listener(exchange.route().port, request.service_id, addresses);
+  if (listener == nullptr) return exchange.reject(now, Reason::kInvalidServiceId, {});
+  if (listener->qp_type_ != request.qp_type && listener->qp_type_ != QpType{}) {
+    return exchange.reject(now, Reason::kConsumer, {});
+  }
+  // Like TCP, a full backlog says nothing, and the client's next try may find room.
+  if (!listener->observer_.has_room()) return exchange.ignore();
+  listener->spawn(std::move(request), addresses);
+}
+
+}  // namespace ibemu::fabric::cm

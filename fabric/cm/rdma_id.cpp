@@ -1,0 +1,240 @@
+// An id's addresses: binding, and resolving its destination.
+#include "fabric/cm/rdma_id.h"
+
+namespace ibemu::fabric::cm {
+namespace {
+
+using Family = SocketAddress::Family;
+
+constexpr std::uint64_t kPortMask = 0xFFFF;
+constexpr QKey kUdpQKey{0x01234567};
+/// What subnet managers give IPoIB's broadcast group.
+constexpr QKey kIpoibQKey{0x00000B1B};
+
+QpType qp_type_in(PortSpace space, QpType wanted) {
+  if (space == PortSpace::kTcp) return QpType::kRc;
+  if (space == PortSpace::kUdp || space == PortSpace::kIpoib) return QpType::kUd;
+  require(space == PortSpace::kIb);
+  return wanted;
+}
+
+}  // namespace
+
+RdmaId::RdmaId(RdmaCm& cm, Origin origin, PortSpace space, QpType type, Observer& observer)
+    : cm_(cm),
+      origin_(std::move(origin)),
+      space_(space),
+      qp_type_(qp_type_in(space, type)),
+      observer_(observer) {}
+
+RdmaId::~RdmaId() {
+  if (binding_) cm_.bindings_.erase(*binding_);
+  if (acceptance_) cm_.accepted_.erase(*acceptance_);
+}
+
+void RdmaId::set_reuse_address(bool reuse) {
+  require(state_ == State::kIdle || (reuse && !is_listening()));
+  reuse_address_ = reuse;
+}
+
+void RdmaId::set_family_only(bool only) {
+  require(state_ <= State::kBound);
+  family_only_ = only;
+}
+
+void RdmaId::set_ack_timeout(std::uint8_t exponent) {
+  require(qp_type_ == QpType::kRc || qp_type_ == QpType::kXrcSend);
+  ack_timeout_ = exponent;
+}
+
+bool RdmaId::keeps_to(Family family) const {
+  return family_only_.value_or(family == Family::kIpv4);
+}
+
+bool RdmaId::answers_to(const SocketAddress& address) const {
+  const SocketAddress& own = addresses_.source;
+  if (own.is_ib()) return true;
+  if (!own.is_wildcard()) return own.ip == address.ip;
+  return own.family == address.family || !keeps_to(own.family);
+}
+
+std::uint64_t RdmaId::service_of(const SocketAddress& address) const {
+  return address.is_ib() ? address.service_prefix | address.port : service_id(space_, address.port);
+}
+
+/// An address by GID may lie in the IP port spaces too: its service ID says which, under a mask.
+PortSpace RdmaId::choose_space(SocketAddress& address) const {
+  if (!address.is_ib()) return space_;
+  const std::uint64_t mask = address.service_mask;
+  for (const PortSpace space : {PortSpace::kIb, PortSpace::kTcp, PortSpace::kUdp}) {
+    if (space_ != PortSpace::kIb && space_ != space) continue;
+    if ((address.service_prefix & mask) != (service_id(space, 0) & mask)) continue;
+    address.service_prefix = service_id(space, 0);
+    address.port &= mask & kPortMask;
+    address.service_mask = ~std::uint64_t{0};
+    return space;
+  }
+  throw std::system_error(EPROTONOSUPPORT, std::generic_category());
+}
+
+PortId RdmaId::port_of(const SocketAddress& address) const {
+  const AddressBook& book = cm_.addresses_;
+  if (!address.is_ib()) {
+    require(book.is_local(address.ip, origin_), EADDRNOTAVAIL);
+    return book.owner_of(address.ip, origin_)->port.value_or(cm_.default_port(origin_.node));
+  }
+  const std::vector<PortId> ports = book.ports_of(origin_.node);
+  const auto found = std::ranges::find(
+      ports, address.gid, [&](PortId port) { return cm_.fabric_.attributes(port).gid(0); });
+  require(found != ports.end(), ENODEV);
+  return *found;
+}
+
+// An IP address behaves as if it were on the port's main IPoIB interface, which has the first
+// P_Key.
+void RdmaId::attach(PortId port, const SocketAddress& address) {
+  port_ = port;
+  pkey_ = address.pkey.is_valid() ? address.pkey : cm_.fabric_.attributes(port).pkeys[0];
+}
+
+void RdmaId::bind(SocketAddress address) {
+  require(address.family != Family::kNone, EAFNOSUPPORT);
+  require(state_ == State::kIdle);
+  // Linux gives loopback no adapter. Here it leads to other nodes, and so has one like any address.
+  const bool names_port = address.is_ib() ? !address.is_wildcard() : !address.is_any();
+  const auto port = names_port ? std::optional{port_of(address)} : std::nullopt;
+  const PortSpace space = choose_space(address);
+  if (address.port == 0) address.port = cm_.free_port(space);
+  cm_.check_binding(*this, service_of(address), address, reuse_address_);
+
+  binding_ = cm_.bindings_.emplace(service_of(address), this);
+  addresses_.source = address;
+  if (port) attach(*port, address);
+  state_ = State::kBound;
+}
+
+void RdmaId::listen() {
+  if (state_ == State::kIdle) bind(SocketAddress::any(Family::kIpv4));
+  require(state_ == State::kBound);
+  cm_.check_binding(*this, service_of(addresses_.source), addresses_.source, false);
+  reuse_address_ = false;
+  state_ = State::kListening;
+}
+
+std::optional<Gid> RdmaId::find_destination() const {
+  const SocketAddress& destination = addresses_.destination;
+  if (destination.is_ib() && !destination.is_wildcard()) return destination.gid;
+  if (destination.ip.is_multicast()) return multicast_gid(destination, space_, pkey_);
+  const auto port =
+      destination.is_ib() ? port_ : cm_.locate(destination, service_of(destination), origin_);
+  if (!port) return std::nullopt;
+  return cm_.fabric_.attributes(*port).gid(0);
+}
+
+void RdmaId::resolve_address(const SocketAddress& source, const SocketAddress& destination) {
+  require(destination.family != Family::kNone);
+  if (state_ == State::kIdle) {
+    bind(source.family != Family::kNone ? source : SocketAddress::any(destination.family));
+  }
+  SocketAddress& own = addresses_.source;
+  require(state_ == State::kBound && own.family == destination.family);
+  SocketAddress& far = addresses_.destination = destination;
+  if (!far.is_ib() && far.is_any()) far.ip = IpAddress::loopback(far.ip.is_v4());
+
+  const auto fail = [&](int error) { observer_.on_event({EventType::kAddressError, -error}); };
+  if (!far.is_ib() && !far.ip.is_multicast() && !cm_.addresses_.owner_of(far.ip, origin_)) {
+    return fail(EHOSTUNREACH);
+  }
+  const IpAddress ip =
+      own.is_ib() || !own.is_any() ? own.ip : cm_.addresses_.source_for(far.ip, origin_);
+  const PortId port =
+      port_.value_or(own.is_ib() ? cm_.default_port(origin_.node) : port_of({.ip = ip}));
+  const PortAttributes attributes = cm_.fabric_.attributes(port);
+  if (attributes.state != PortState::kActive) return fail(ENETUNREACH);
+
+  if (!port_) attach(port, destination);
+  own.ip = ip;
+  destination_gid_ = *find_destination();
+  if (own.is_ib()) {
+    own.gid = attributes.gid(0);
+    far.gid = destination_gid_;
+  }
+  state_ = State::kAddressResolved;
+  observer_.on_event({EventType::kAddressResolved});
+}
+
+void RdmaId::query_path(Instant now, Duration timeout, std::function<void(Instant, int)> then) {
+  using wire::PathRecord;
+  PathRecord wanted;
+  wanted.service_id = service_of(addresses_.destination);
+  wanted.dgid = destination_gid_;
+  wanted.sgid = cm_.fabric_.attributes(*port_).gid(0);
+  wanted.reversible = true;
+  wanted.path_count = 1;
+  wanted.pkey = pkey_;
+  const std::uint64_t components = PathRecord::kServiceId | PathRecord::kDgid | PathRecord::kSgid |
+                                   PathRecord::kReversible | PathRecord::kPathCount |
+                                   PathRecord::kPKey;
+  query_ = cm_.administrator_.ask(
+      now, *port_, wire::Method::kGet, wanted, components, timeout,
+      [this, then = std::move(then)](Instant when, int error, const PathRecord& path) {
+        query_.reset();
+        if (error == 0) {
+          path_ = path;
+          path_->traffic_class = type_of_service_;
+        }
+        then(when, error);
+      });
+}
+
+void RdmaId::resolve_route(Instant now, Duration timeout) {
+  require(state_ == State::kAddressResolved && timeout > Duration{});
+  state_ = State::kRouteQuery;
+  query_path(now, timeout, [this](Instant, int error) {
+    state_ = error == 0 ? State::kRouteResolved : State::kAddressResolved;
+    observer_.on_event({error == 0 ? EventType::kRouteResolved : EventType::kRouteError, -error});
+  });
+}
+
+void RdmaId::set_path(const wire::PathRecord& path) {
+  require(state_ == State::kAddressResolved);
+  path_ = path;
+  path_is_given_ = true;
+  state_ = State::kRouteResolved;
+  observer_.on_event({EventType::kRouteResolved});
+}
+
+std::unique_ptr<MulticastGroups::Membership> RdmaId::join(const SocketAddress& group,
+                                                          MulticastGroups::JoinState state,
+                                                          EventHandler handler) {
+  require(port_ && (state_ == State::kBound || state_ == State::kAddressResolved));
+  require(qp_type_ == QpType::kUd && group.family != Family::kNone);
+  return cm_.groups_.join(*port_, multicast_gid(group, space_, pkey_), pkey_, qkey(), state,
+                          std::move(handler));
+}
+
+AddressPair RdmaId::gid_addresses() const {
+  const auto by_gid = [&](const SocketAddress& address, Gid gid) {
+    return SocketAddress{.family = Family::kIb,
+                         .port = address.port,
+                         .gid = gid,
+                         .pkey = pkey_,
+                         .service_prefix = service_of(address) & ~kPortMask,
+                         .service_mask = ~std::uint64_t{0}};
+  };
+  return {by_gid(addresses_.source, port_ ? cm_.fabric_.attributes(*port_).gid(0) : Gid{}),
+          by_gid(addresses_.destination, destination_gid_)};
+}
+
+std::uint16_t RdmaId::pkey_index() const {
+  require(port_.has_value());
+  const auto index = find_pkey_index(cm_.fabric_.attributes(*port_), path_ ? path_->pkey : pkey_);
+  require(index.has_value(), ENOENT);
+  return *index;
+}
+
+QKey RdmaId::qkey() const {
+  return qkey_.value_or(space_ == PortSpace::kIpoib ? kIpoibQKey : kUdpQKey);
+}
+
+}  // namespace ibemu::fabric::cm

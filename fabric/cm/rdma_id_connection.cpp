@@ -1,0 +1,142 @@
+// An id's peer: connecting, accepting and parting.
+#include "fabric/cm/connection.h"
+#include "fabric/cm/rdma_id.h"
+#include "fabric/cm/service_lookup.h"
+
+namespace ibemu::fabric::cm {
+namespace {
+
+constexpr Duration kSecondLookTimeout = std::chrono::seconds{2};
+
+/// A server that tells its client to connect again, and only then listens again, wins that race on
+/// machines of their own. Here the two may share a core, so the client's request waits a little.
+constexpr Duration kPatience = std::chrono::seconds{1};
+constexpr Duration kLookInterval = std::chrono::milliseconds{2};
+
+std::size_t room_for_private_data(QpType type) {
+  return type == QpType::kUd ? sizeof wire::cm::LookupRequest::private_data
+                             : sizeof wire::cm::Request::private_data;
+}
+
+}  // namespace
+
+void RdmaId::connect(Instant now, Parameters parameters) {
+  require(state_ == State::kRouteResolved);
+  const bool by_ip = !addresses_.source.is_ib();
+  if (by_ip) {
+    const auto header = write_ip_header(addresses_);
+    parameters.private_data.insert(parameters.private_data.begin(), header.begin(), header.end());
+  }
+  require(parameters.private_data.size() <= room_for_private_data(qp_type_));
+  require(qp_type_ == QpType::kUd || can_connect(qp_type_));
+
+  state_ = State::kConnecting;
+  if (!by_ip || path_is_given_) return send_request(now, parameters);
+  look_again(now, now + kPatience, parameters);
+}
+
+/// An address stands for a namespace, and its server may since have started on another node.
+void RdmaId::look_again(Instant now, Instant patience, const Parameters& parameters) {
+  const SocketAddress& destination = addresses_.destination;
+  if (now < patience && cm_.is_between_listeners(destination, service_of(destination), origin_)) {
+    next_look_.emplace(cm_.manager_.timers(), [this, patience, parameters](Instant when) {
+      look_again(when, patience, parameters);
+    });
+    return next_look_->start(now + kLookInterval);
+  }
+  const Gid server = find_destination().value_or(path_->dgid);
+  if (server == path_->dgid) return send_request(now, parameters);
+  destination_gid_ = server;
+  query_path(now, kSecondLookTimeout, [this, parameters](Instant when, int error) {
+    if (error != 0) return observer_.on_event({EventType::kUnreachable, -error});
+    send_request(when, parameters);
+  });
+}
+
+void RdmaId::send_request(Instant now, const Parameters& parameters) {
+  const auto route = Route::from(*port_, cm_.fabric_.attributes(*port_), *path_);
+  if (!route) return observer_.on_event({EventType::kUnreachable, -ENOENT});
+  const std::uint64_t service = service_of(addresses_.destination);
+  if (qp_type_ == QpType::kUd) {
+    auto lookup = cm_.manager_.create<ServiceLookup>(*route);
+    lookup->look_up(now, service, parameters.private_data);
+    hold(std::move(lookup));
+  } else {
+    auto connection = cm_.manager_.create<Connection>(*route);
+    connection->connect(now, service, qp_type_, parameters);
+    hold(std::move(connection));
+  }
+}
+
+void RdmaId::hold(Held<Exchange> exchange) {
+  exchange_ = std::move(exchange);
+  exchange_->set_handler([this](Event event) { observer_.on_event(std::move(event)); });
+}
+
+void RdmaId::spawn(ConnectionManager::Request request,
+                   const std::optional<AddressPair>& addresses) {
+  Event event{EventType::kConnectRequest, 0, std::move(request.parameters)};
+  const bool by_ip = !addresses_.source.is_ib();
+  auto& data = event.parameters.private_data;
+  if (by_ip) data.erase(data.begin(), data.begin() + wire::cm::IpHeader::kSize);
+
+  const auto make = [&](Observer& observer) {
+    auto id = std::make_unique<RdmaId>(cm_, origin_, space_, request.qp_type, observer);
+    const Route& route = request.exchange->route();
+    id->state_ = State::kConnecting;
+    id->acceptance_ = cm_.accepted_.emplace(request.service_id, id.get());
+    id->ack_timeout_ = ack_timeout_;
+    id->port_ = route.port;
+    id->pkey_ = route.path.pkey;
+    id->destination_gid_ = route.path.dgid;
+    if (request.qp_type != QpType::kUd) id->path_ = route.path;
+    id->addresses_.source = addresses_.source;
+    id->addresses_ =
+        by_ip ? AddressPair{addresses->destination, addresses->source} : id->gid_addresses();
+    id->addresses_.source.port = addresses_.source.port;
+    id->hold(std::move(request.exchange));
+    return id;
+  };
+  observer_.on_request(make, std::move(event));
+}
+
+void RdmaId::accept(Instant now, std::optional<Parameters> parameters) {
+  require(exchange_ != nullptr);
+  if (!parameters) {
+    require(connection() != nullptr);
+    connection()->confirm(now);
+    return;
+  }
+  // Only an address by GID lets the program choose; the IP port spaces have a Q_Key each.
+  if (!addresses_.source.is_ib() || parameters->qkey == QKey{}) parameters->qkey = qkey();
+  exchange_->accept(now, *parameters);
+  qkey_ = parameters->qkey;
+}
+
+void RdmaId::reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data) {
+  require(exchange_ != nullptr);
+  exchange_->reject(now, reason, private_data);
+}
+
+void RdmaId::establish() {
+  require(connection() != nullptr);
+  connection()->establish();
+}
+
+void RdmaId::disconnect(Instant now) {
+  require(exchange_ != nullptr);
+  if (connection() != nullptr) connection()->disconnect(now);
+}
+
+std::optional<QpSettings> RdmaId::qp_settings() const {
+  if (connection() == nullptr) return std::nullopt;
+  QpSettings settings = connection()->settings();
+  settings.ack_timeout = ack_timeout_.value_or(settings.ack_timeout);
+  return settings;
+}
+
+bool RdmaId::has_peer() const { return connection() != nullptr && connection()->has_peer(); }
+
+Connection* RdmaId::connection() const { return dynamic_cast<Connection*>(exchange_.get()); }
+
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "fabric/cm/events.h"
+#include "fabric/mgmt/mad_address.h"
+#include "topology/topology.h"
+#include "wire/mad/sa.h"
+
+namespace ibemu::fabric::cm {
+
+std::optional<std::uint16_t> find_pkey_index(const PortAttributes& port, PKey pkey);
+
+/// A path record, as it applies to the port that it starts at.
+struct Route {
+  /// Nothing if the port is not in the path's partition.
+  static std::optional<Route> from(PortId port, const PortAttributes& attributes,
+                                   const wire::PathRecord& path);
+
+  AddressVector address_vector() const;
+  MadAddress mad_address() const;
+
+  PortId port;
+  wire::PathRecord path;
+  std::uint16_t pkey_index = 0;
+  std::uint8_t path_bits = 0;
+};
+
+}  // namespace ibemu::fabric::cm

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "fabric/cm/exchange.h"
+
+namespace ibemu::fabric::cm {
+
+/// One side of a service ID resolution (IBA vol. 1, 12.11), which finds a UD service's QP and
+/// Q_Key.
+class ServiceLookup final : public Exchange {
+ public:
+  using Exchange::Exchange;
+
+  /// Ends in kEstablished or kUnreachable.
+  void look_up(Instant now, std::uint64_t service_id, Bytes private_data);
+  void on_reply(const wire::cm::LookupReply& reply);
+
+  /// Takes the request of a new passive side, and returns what its listener is to be told.
+  Parameters on_request(const wire::cm::LookupRequest& request, std::uint64_t transaction);
+  void on_repeated_request(Instant now) override { send_again(now); }
+  void accept(Instant now, const Parameters& parameters) override;
+  void reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data) override;
+  void ignore() override { state_ = State::kIdle; }
+
+ private:
+  enum class State : std::uint8_t { kIdle, kRequestSent, kRequestReceived };
+
+  void abandon(Instant now) override;
+  void on_timeout(Instant now) override;
+  void answer(Instant now, wire::cm::LookupReply reply, Bytes private_data);
+
+  State state_ = State::kIdle;
+  CommunicationId request_id_;
+  std::uint64_t service_id_ = 0;
+  std::uint64_t transaction_ = 0;
+};
+
+}  // namespace ibemu::fabric::cm

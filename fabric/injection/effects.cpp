@@ -1,0 +1,79 @@
+#include "fabric/injection/effects.h"
+
+namespace ibemu::fabric {
+
+void FaultEffects::vet(const FaultSpec& spec) {
+  if (spec.kind == FaultKind::kSmStop && !manager_.manager_port()) {
+    throw FaultError("sm-stop needs the built-in subnet manager, which this fabric does not run");
+  }
+  const auto is_remote = [&](PortId port) { return plane_.port(port).device.is_remote; };
+  if (std::ranges::any_of(spec.counted_ports, is_remote))
+    throw FaultError("'count-at' must be at the site of the fault's target");
+}
+
+void FaultEffects::impose(Instant now, Fault& fault, bool in_force) {
+  const FaultSpec& spec = fault.spec;
+  hosts_.fault_turned(fault, in_force);
+  const FaultTarget target = row_of(spec.kind).target;
+  if (target == FaultTarget::kNode) return hosts_.node_fault_changed(fault, in_force);
+  if (target == FaultTarget::kPort) {
+    if (!in_force && spec.vl == kManagementVl) manager_.prompt_sweep(now);
+    Port& port = plane_.port(spec.port);
+    return in_force ? plane_.add_interference(now, port, fault)
+                    : plane_.remove_interference(now, port, fault);
+  }
+
+  fault.fired += in_force ? 1 : 0;
+  if (spec.kind == FaultKind::kSmStop) {
+    stop_manager(now, in_force);
+  } else if (spec.kind == FaultKind::kDegrade) {
+    degrade(now, spec, in_force);
+  } else if (target == FaultTarget::kCable) {
+    disconnect(now, plane_.port(spec.port), in_force);
+  } else {
+    for (const DeviceId device : spec.devices) power_off(now, plane_.devices()[device], in_force);
+    hosts_.node_fault_changed(fault, in_force);
+  }
+}
+
+void FaultEffects::disconnect(Instant now, Port& port, bool in_force) {
+  const unsigned others = in_force ? port.disconnections++ : --port.disconnections;
+  if (others == 0) plane_.retrain(now, port);
+}
+
+void FaultEffects::degrade(Instant now, const FaultSpec& spec, bool in_force) {
+  std::erase(degradations_, &spec);
+  if (in_force) degradations_.push_back(&spec);
+
+  Port& port = plane_.port(spec.port);
+  LinkRate limit;
+  for (const FaultSpec* other : degradations_) {
+    if (other->port != port.id && other->port != port.peer->id) continue;
+    limit.width = std::ranges::min(limit.width, other->width, {}, lane_count);
+    limit.speed = std::min(limit.speed, other->speed);
+  }
+  port.cable_limit = port.peer->cable_limit = limit;
+  plane_.retrain(now, port);
+}
+
+void FaultEffects::power_off(Instant now, Device& device, bool in_force) {
+  const auto manager = manager_.manager_port();
+  const bool has_manager = manager && manager->device == device.id;
+  if (has_manager && in_force) stop_manager(now, true);
+  for (Port& port : device.ports) disconnect(now, port, in_force);
+  if (has_manager && !in_force) stop_manager(now, false);
+  if (!in_force) return;
+
+  device.lose_power();
+  for (Port& port : device.ports) {
+    pma_.clear(port);
+    plane_.reconfigured(port);
+  }
+}
+
+void FaultEffects::stop_manager(Instant now, bool in_force) {
+  const unsigned others = in_force ? manager_stops_++ : --manager_stops_;
+  if (others == 0) manager_.run_manager(now, !in_force);
+}
+
+}  // namespace ibemu::fabric
