@@ -11,8 +11,10 @@ constexpr std::size_t kRestingNumbers = 64;
 
 }  // namespace
 
+bool Directory::needs_qpn_block() const { return free_numbers_.size() <= kRestingNumbers; }
+
 std::uint32_t Directory::take_number() {
-  if (free_numbers_.size() <= kRestingNumbers) {
+  if (needs_qpn_block()) {
     const Host::QpnBlock block = host_.claim_qpns();
     for (std::uint32_t i = block.count; i-- > 0;) free_numbers_.push_front(block.first.value + i);
   }

@@ -23,6 +23,9 @@ class Directory {
 
   explicit Directory(Host& host) : host_(host) {}
 
+  /// Returns true if adding a QP or an SRQ now would call Host::claim_qpns().
+  bool needs_qpn_block() const;
+
   struct Listing {
     Qpn number;
     std::uint32_t row = 0;  ///< For Host::show().
