@@ -120,7 +120,7 @@ TEST_P(TrunkUdp, APeersNameIsLookedUpUntilItIsFound) {
   UdpSettings named = settings();
   named.peer = with_host("spine1", named.peer);
   const LookUp find = [is_known](const HostAndPort& name) -> Addresses {
-    if (!*is_known) return "cannot find " + name.host;
+    if (!*is_known) return tl::unexpected{"cannot find " + name.host};
     return parse_numeric({"127.0.0.1", name.port});
   };
   trunk = std::make_unique<Trunk>(wiring->near.identity(), &test_key(), fill_at_random,
