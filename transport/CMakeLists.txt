@@ -1,19 +1,32 @@
 find_package(fmt REQUIRED)
 
+# Each line of folders uses only those before it:
+#   base, memory           interfaces to the outside, limits, memory keys
+#   services               what an adapter's objects share: time, ports, the scheduler
+#   queues                 CQs and work queues
+#   context                the state of a QP
+#   requester, responder   the transport protocols, which work on that state
+#   this folder's files    Adapter, which hands packets to QP contexts
+#   qp                     QueuePair, which joins a context to its protocols and its adapter
+#
 # It borrows the enumerations and plain structs of <infiniband/verbs.h>, and calls nothing there.
 ibemu_library(transport PER_PACKET LTO
   SOURCES
-    adapter.cpp directory.cpp owed_acks.cpp scheduler.cpp
+    adapter.cpp qp_table.cpp
     base/names.cpp
-    memory/key_faults.cpp memory/key_table.cpp memory/memory_access.cpp memory/regions.cpp
-    qp/config.cpp qp/packets.cpp qp/queue_pair.cpp qp/transitions.cpp qp/work_requests.cpp
-    queues/completion_gate.cpp queues/completion_queue.cpp queues/receive_queue.cpp
-    queues/send_queue.cpp
-    reports/audit.cpp reports/qp_reports.cpp reports/reporter.cpp
-    requester/reliable_requester.cpp requester/requester.cpp requester/stall_watch.cpp
+    context/completions.cpp context/packets.cpp context/qp_config.cpp context/qp_context.cpp
+    context/qp_reports.cpp
+    memory/key_errors.cpp memory/key_table.cpp memory/memory_access.cpp memory/regions.cpp
+    qp/queue_pair.cpp qp/transitions.cpp
+    queues/completion_queue.cpp queues/cq_demand.cpp queues/receive_queue.cpp queues/send_queue.cpp
+    queues/xrc_domain.cpp
+    requester/reliable_requester.cpp requester/requester_base.cpp requester/stall_detector.cpp
     requester/unreliable_requester.cpp
-    responder/message_assembler.cpp responder/rc_responder.cpp responder/responder.cpp
+    responder/message_assembler.cpp responder/rc_responder.cpp responder/responder_base.cpp
     responder/uc_responder.cpp responder/ud_responder.cpp
+    services/adapter_services.cpp services/completion_gate.cpp services/incident_throttle.cpp
+    services/owed_acks.cpp services/qpn_pool.cpp services/scheduler.cpp
+    services/send_buffer_audit.cpp
   USES ibemu::wire)
 # The shared libfmt would bring the system's C++ library into every program.
 target_link_libraries(ibemu_transport PRIVATE fmt::fmt-header-only)

@@ -2,30 +2,19 @@
 
 #include <algorithm>
 
-#include "transport/reports/audit.h"
-
 namespace ibemu::transport {
 
-Adapter::Adapter(Host& host, std::uint8_t port_count, const TimeoutPolicy& timeouts)
-    : host_(host), port_count_(port_count), timeouts_(timeouts), directory_(host) {
-  assert(port_count <= kMaxPorts);
-}
-
-Adapter::~Adapter() = default;
-
-void Adapter::start_audit() { audit_ = std::make_unique<Audit>(*this); }
-
 void Adapter::set_port(std::uint8_t number, const PortAttributes& port) {
-  const PortAttributes before = std::exchange(ports_[number - 1], port);
+  const PortAttributes before = replace_port(number, port);
   if (before.lid == port.lid && before.pkeys == port.pkeys && before.sl_to_vl == port.sl_to_vl)
     return;
-  for (const auto& [qpn, qp] : directory_.queue_pairs()) qp->note_path_change();
+  for (const auto& [qpn, qp] : qp_table_.queue_pairs()) qp->refresh_path();
 }
 
 void Adapter::receive(std::uint8_t port, Bytes bytes) {
-  arriving_ = bytes;
+  set_arriving(bytes);
   dispatch(port, bytes);
-  arriving_ = {};
+  set_arriving({});
 }
 
 void Adapter::dispatch(std::uint8_t port, Bytes bytes) {
@@ -36,7 +25,7 @@ void Adapter::dispatch(std::uint8_t port, Bytes bytes) {
                           ? "the packet was damaged on its way, and the ICRC was wrong"
                           : "the packet is malformed");
   }
-  if (audit_ && !packet->bth.opcode.is_response()) audit_->check_buffers();
+  if (audit() && !packet->bth.opcode.is_response()) audit()->check_buffers();
   if (packet->bth.dest_qp == kMulticastQpn) return receive_multicast(port, *packet);
   if (!is_addressed_to(port, *packet)) {
     return count_drop({port}, DropReason::kWrongPath,
@@ -44,30 +33,16 @@ void Adapter::dispatch(std::uint8_t port, Bytes bytes) {
                           ? "a multicast packet must be sent to QP 0xffffff"
                           : "that port does not have the GID " + to_string(packet->grh->dgid));
   }
-  if (QueuePair* qp = directory_.find(packet->bth.dest_qp)) return deliver(*qp, port, *packet);
+  if (QpContext* qp = qp_table_.find(packet->bth.dest_qp)) return deliver(*qp, port, *packet);
   count_drop({port}, DropReason::kNoSuchQp);
 }
 
-void Adapter::deliver(QueuePair& qp, std::uint8_t port_number, const wire::Packet& packet) {
-  is_dropped_ = false;
+void Adapter::deliver(QpContext& qp, std::uint8_t port_number, const wire::Packet& packet) {
+  const std::uint32_t drops_before = drop_count();
   qp.receive(port_number, packet);
-  if (is_dropped_ || port(port_number).owns(packet.lrh.slid)) return;
+  if (drop_count() != drops_before || port(port_number).owns(packet.lrh.slid)) return;
   const bool is_atomic = packet.bth.opcode.has(wire::kHasAtomicAckEth);
-  host_.count_payload(is_atomic ? sizeof(std::uint64_t) : packet.payload.size());
-}
-
-void Adapter::count_drop(Ends ends, DropReason reason, std::string_view cause) {
-  is_dropped_ = true;
-  IncidentReport drop{{.kind = Incident::Kind::kDrop, .reason = reason, .ends = ends}, {}, cause};
-  if (const auto headers = wire::RoutingHeaders::parse(arriving_)) {
-    drop.opcode = headers->bth.opcode;
-    drop.ends.lid = headers->lrh.dlid;
-    drop.ends.peer_lid = headers->lrh.slid;
-    drop.ends.qp = headers->bth.dest_qp;
-    drop.ends.peer_qp = wire::source_qp(*headers, arriving_).value_or(ends.peer_qp);
-  }
-  host_.count_drop(drop, arriving_);
-  report(drop);
+  host().count_payload(is_atomic ? sizeof(std::uint64_t) : packet.payload.size());
 }
 
 bool Adapter::is_addressed_to(std::uint8_t port_number, const wire::Packet& packet) const {
@@ -85,7 +60,7 @@ void Adapter::receive_multicast(std::uint8_t port, const wire::Packet& packet) {
     return count_drop({port}, DropReason::kBadHeader,
                       "a multicast packet needs a GRH: set is_global");
   bool wanted = false;
-  for (QueuePair* qp : directory_.members({packet.grh->dgid, packet.lrh.dlid})) {
+  for (QpContext* qp : qp_table_.members({packet.grh->dgid, packet.lrh.dlid})) {
     if (qp->attributes().port_num != port) continue;
     deliver(*qp, port, packet);
     wanted = true;
@@ -94,32 +69,33 @@ void Adapter::receive_multicast(std::uint8_t port, const wire::Packet& packet) {
 }
 
 std::size_t Adapter::transmit(std::size_t budget) {
-  const std::size_t work = has_backlog() ? scheduler_.run(now_, host_, budget) : 0;
+  const std::size_t work = has_backlog() ? scheduler().run(now(), host(), budget) : 0;
   // Flushing one QP can overrun another CQ.
-  while (!qps_of_overrun_cqs_.empty()) fail_qps_of_overrun_cqs();
+  while (has_cq_overruns()) fail_qps_of_overrun_cqs();
   return work;
 }
 
 void Adapter::fail_qps_of_overrun_cqs() {
-  for (const Qpn number : std::exchange(qps_of_overrun_cqs_, {})) {
-    if (QueuePair* qp = directory_.find(number)) qp->fail(IBV_EVENT_QP_FATAL, "its CQ has overrun");
+  for (const Qpn number : take_qps_of_overrun_cqs()) {
+    if (QpContext* qp = qp_table_.find(number)) qp->fail(IBV_EVENT_QP_FATAL, "its CQ has overrun");
   }
 }
 
 void Adapter::review_timeout(Qpn qp) {
-  if (QueuePair* found = directory_.find(qp)) found->review_timeout();
+  if (QpContext* found = qp_table_.find(qp)) found->review_timeout();
 }
 
 void Adapter::fail(std::string_view cause) {
-  completion_gate_.set_policy(nullptr);
-  for (const auto& [number, qp] : directory_.queue_pairs()) qp->fail(cause);
+  completion_gate().set_policy(nullptr);
+  for (const auto& [number, qp] : qp_table_.queue_pairs()) qp->fail(cause);
 }
 
 void Adapter::disown_queue_pairs() {
-  for (const auto& [number, qp] : directory_.queue_pairs()) qp->disown();
-  directory_.clear();
-  owed_acks_.disown();
-  qps_of_overrun_cqs_.clear();
+  for (const auto& [number, qp] : qp_table_.queue_pairs()) qp->disown();
+  qp_table_.clear();
+  qpns().disown();
+  owed_acks().disown();
+  take_qps_of_overrun_cqs();
 }
 
 }  // namespace ibemu::transport

@@ -60,7 +60,4 @@ class Listener {
   virtual void on_completion_event() {}
 };
 
-/// The SRQs that an XRC target QP may deliver to are those of its domain.
-class XrcDomain : public Resource {};
-
 }  // namespace ibemu::transport

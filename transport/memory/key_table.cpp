@@ -13,10 +13,10 @@ constexpr std::size_t kRestingIndices = 1024;
 
 }  // namespace
 
-Grant::Grant(KeyTable& key_table, Kind grant_kind, PdId pd)
-    : table(key_table), kind(grant_kind), pd_id(pd), key_(table.add(*this)) {}
+KeyOwner::KeyOwner(KeyTable& key_table, Kind owner_kind, PdId pd)
+    : table(key_table), kind(owner_kind), pd_id(pd), key_(table.add(*this)) {}
 
-Grant::~Grant() { table.remove(key_); }
+KeyOwner::~KeyOwner() { table.remove(key_); }
 
 std::uint64_t total_length(SgeList list) {
   std::uint64_t total = 0;
@@ -24,7 +24,7 @@ std::uint64_t total_length(SgeList list) {
   return total;
 }
 
-MemoryKey KeyTable::add(Grant& grant) {
+MemoryKey KeyTable::add(KeyOwner& owner) {
   auto index = static_cast<std::uint32_t>(entries_.size());
   if (free_indices_.size() > kRestingIndices) {
     index = free_indices_.front();
@@ -34,7 +34,7 @@ MemoryKey KeyTable::add(Grant& grant) {
     // Tags start apart, so that a key that is off by a little opens nothing.
     entries_.push_back({.next_tag = static_cast<std::uint8_t>(index * 73)});
   }
-  entries_[index].grant = &grant;
+  entries_[index].owner = &owner;
   return MemoryKey{index << 8 | entries_[index].next_tag};
 }
 
@@ -43,29 +43,30 @@ void KeyTable::remove(MemoryKey key) {
   free_indices_.push_back(key.index());
 }
 
-Grant* KeyTable::at(MemoryKey key, Grant::Kind kind) const {
-  Grant* grant = holder_of(key);
-  return grant && grant->kind == kind ? grant : nullptr;
+KeyOwner* KeyTable::at(MemoryKey key, KeyOwner::Kind kind) const {
+  KeyOwner* owner = owner_of(key);
+  return owner && owner->kind == kind ? owner : nullptr;
 }
 
-const Grant* KeyTable::find(PdId pd, MemoryKey key, unsigned rights) const {
-  const Grant* grant = holder_of(key);
-  const bool opens = grant && grant->key_ == key && grant->pd_id == pd && grant->extent.memory &&
-                     (grant->rights & rights) == rights;
-  return opens ? grant : nullptr;
+const KeyOwner* KeyTable::find(PdId pd, MemoryKey key, unsigned rights) const {
+  const KeyOwner* owner = owner_of(key);
+  const bool opens = owner && owner->key_ == key && owner->pd_id == pd && owner->extent.memory &&
+                     (owner->rights & rights) == rights;
+  return opens ? owner : nullptr;
 }
 
 std::optional<Extent> KeyTable::resolve(PdId pd, const ibv_sge& sge, unsigned rights) const {
-  const Grant* grant = find(pd, MemoryKey{sge.lkey}, rights);
-  if (!grant || grant->kind != Grant::Kind::kRegion) return std::nullopt;
-  return grant->extent.slice(sge.addr, sge.length);
+  const KeyOwner* owner = find(pd, MemoryKey{sge.lkey}, rights);
+  if (!owner || owner->kind != KeyOwner::Kind::kRegion) return std::nullopt;
+  return owner->extent.slice(sge.addr, sge.length);
 }
 
 std::optional<Extent> KeyTable::resolve(const RemoteAccess& access) const {
-  const Grant* grant = find(access.pd, access.rkey, access.right);
-  if (!grant) return std::nullopt;
-  if (grant->kind == Grant::Kind::kType2Window && grant->only_qp != access.qp) return std::nullopt;
-  return grant->extent.slice(access.address, access.length);
+  const KeyOwner* owner = find(access.pd, access.rkey, access.right);
+  if (!owner) return std::nullopt;
+  if (owner->kind == KeyOwner::Kind::kType2Window && owner->only_qp != access.qp)
+    return std::nullopt;
+  return owner->extent.slice(access.address, access.length);
 }
 
 bool KeyTable::covers(PdId pd, SgeList list, unsigned rights) const {
@@ -75,8 +76,8 @@ bool KeyTable::covers(PdId pd, SgeList list, unsigned rights) const {
 
 bool KeyTable::may_be_shared(PdId pd, SgeList list) const {
   return std::ranges::any_of(list, [&](const ibv_sge& sge) {
-    const Grant* grant = find(pd, MemoryKey{sge.lkey}, 0);
-    return grant != nullptr && grant->extent.memory->may_be_shared();
+    const KeyOwner* owner = find(pd, MemoryKey{sge.lkey}, 0);
+    return owner != nullptr && owner->extent.memory->may_be_shared();
   });
 }
 

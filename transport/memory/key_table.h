@@ -33,15 +33,15 @@ struct Extent {
 class KeyTable;
 
 /// What a key opens: the common part of memory regions and memory windows.
-class Grant : public Resource {
+class KeyOwner : public Resource {
  public:
   enum class Kind : std::uint8_t { kRegion, kType1Window, kType2Window };
 
   MemoryKey key() const { return key_; }
 
  protected:
-  Grant(KeyTable& table, Kind kind, PdId pd);
-  ~Grant();
+  KeyOwner(KeyTable& table, Kind kind, PdId pd);
+  ~KeyOwner();
 
   KeyTable& table;
   const Kind kind;
@@ -57,6 +57,8 @@ class Grant : public Resource {
 
   MemoryKey key_;
 };
+
+using Grant = KeyOwner;
 
 using SgeList = std::span<const ibv_sge>;
 
@@ -89,22 +91,22 @@ class KeyTable {
   std::string explain(PdId pd, SgeList list, unsigned right) const;
 
   /// The holder of a key's index, whatever its tag is now, if it is of that kind.
-  Grant* at(MemoryKey key, Grant::Kind kind) const;
+  KeyOwner* at(MemoryKey key, KeyOwner::Kind kind) const;
 
  private:
-  friend class Grant;
+  friend class KeyOwner;
 
   struct Entry {
-    Grant* grant = nullptr;
+    KeyOwner* owner = nullptr;
     std::uint8_t next_tag = 0;
   };
 
-  MemoryKey add(Grant& grant);
+  MemoryKey add(KeyOwner& owner);
   void remove(MemoryKey key);
-  Grant* holder_of(MemoryKey key) const {
-    return key.index() < entries_.size() ? entries_[key.index()].grant : nullptr;
+  KeyOwner* owner_of(MemoryKey key) const {
+    return key.index() < entries_.size() ? entries_[key.index()].owner : nullptr;
   }
-  const Grant* find(PdId pd, MemoryKey key, unsigned rights) const;
+  const KeyOwner* find(PdId pd, MemoryKey key, unsigned rights) const;
   std::optional<Extent> resolve(PdId pd, const ibv_sge& sge, unsigned rights) const;
   std::optional<std::string> explain_key(const RemoteAccess& access, bool is_local) const;
   template <typename Span, typename Copy>

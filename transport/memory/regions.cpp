@@ -11,15 +11,15 @@ constexpr bool allows_remote_writes(unsigned local_access, unsigned remote_acces
          (local_access & IBV_ACCESS_LOCAL_WRITE) != 0;
 }
 
-Grant::Kind kind_of(ibv_mw_type type) {
+KeyOwner::Kind kind_of(ibv_mw_type type) {
   require(type == IBV_MW_TYPE_1 || type == IBV_MW_TYPE_2, EINVAL, "a window's type is 1 or 2");
-  return type == IBV_MW_TYPE_1 ? Grant::Kind::kType1Window : Grant::Kind::kType2Window;
+  return type == IBV_MW_TYPE_1 ? KeyOwner::Kind::kType1Window : KeyOwner::Kind::kType2Window;
 }
 
 }  // namespace
 
 MemoryRegion::MemoryRegion(ProtectionDomain& pd, const Extent& memory, unsigned access)
-    : Grant(pd.keys(), Kind::kRegion, pd.id()) {
+    : KeyOwner(pd.keys(), Kind::kRegion, pd.id()) {
   reregister(pd, memory, access);
 }
 
@@ -34,7 +34,7 @@ void MemoryRegion::reregister(ProtectionDomain& pd, const Extent& memory, unsign
 }
 
 MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type)
-    : Grant(pd.keys(), kind_of(type), pd.id()), pd_(&pd) {}
+    : KeyOwner(pd.keys(), kind_of(type), pd.id()), pd_(&pd) {}
 
 MemoryWindow::Breach MemoryWindow::bind(const ProtectionDomain& pd, Qpn qp,
                                         const WindowBinding& binding) {

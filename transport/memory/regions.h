@@ -18,7 +18,7 @@ class ProtectionDomain : public Resource {
 };
 
 /// Its L_Key and R_Key are the same number. It is in use while a window is bound to it.
-class MemoryRegion : public Grant {
+class MemoryRegion : public KeyOwner {
  public:
   MemoryRegion(ProtectionDomain& pd, const Extent& memory, unsigned access);
 
@@ -43,7 +43,7 @@ struct WindowBinding {
   std::uint64_t length = 0;
 };
 
-class MemoryWindow : public Grant {
+class MemoryWindow : public KeyOwner {
  public:
   MemoryWindow(ProtectionDomain& pd, ibv_mw_type type);
 

@@ -1,12 +1,13 @@
-// A QP's life: its creation, its states, and its place in the adapter.
 #include "transport/qp/queue_pair.h"
 
-#include <algorithm>
+#include <fmt/core.h>
+
+#include <memory>
+#include <variant>
 
 #include "transport/base/refusal.h"
+#include "transport/context/qp_reports.h"
 #include "transport/qp/transitions.h"
-#include "transport/reports/audit.h"
-#include "transport/reports/qp_reports.h"
 #include "transport/requester/reliable_requester.h"
 #include "transport/requester/unreliable_requester.h"
 #include "transport/responder/rc_responder.h"
@@ -16,14 +17,14 @@
 namespace ibemu::transport {
 namespace {
 
-std::unique_ptr<Responder> make_responder(QueuePair& qp) {
+std::unique_ptr<Responder> make_responder(QpContext& qp) {
   if (qp.config().type == IBV_QPT_XRC_SEND) return nullptr;
   if (qp.config().type == IBV_QPT_UD) return std::make_unique<UdResponder>(qp);
   if (qp.config().type == IBV_QPT_UC) return std::make_unique<UcResponder>(qp);
   return std::make_unique<RcResponder>(qp);
 }
 
-std::unique_ptr<Requester> make_requester(QueuePair& qp) {
+std::unique_ptr<Requester> make_requester(QpContext& qp) {
   const ibv_qp_type type = qp.config().type;
   if (!sends(type)) return nullptr;
   if (type == IBV_QPT_UD || type == IBV_QPT_UC) return std::make_unique<UnreliableRequester>(qp);
@@ -32,50 +33,37 @@ std::unique_ptr<Requester> make_requester(QueuePair& qp) {
 
 }  // namespace
 
+QueuePair* Directory::find(Qpn qpn) const { return static_cast<QueuePair*>(table.find(qpn)); }
+
 QueuePair::QueuePair(Adapter& adapter, Listener& listener, const QpConfig& config)
-    : adapter_(adapter), listener_(listener), config_(granted(config)) {
-  const ibv_qp_cap& capacity = config_.capacity;
-  if (sends(config_.type)) send_queue_.emplace(*config_.send_cq, capacity, config_.signal_all);
-  if (receives(config_.type) && !config_.srq) {
-    receive_queue_.emplace(*config_.pd, capacity.max_recv_wr, capacity.max_recv_sge);
-  }
-  const Directory::Listing listing = adapter.directory().add(*this);
-  number_ = listing.number;
-  row_ = listing.row;
-  for_each_cq(&CompletionQueue::add_user);
-  show();
-  if (Audit* audit = adapter_.audit()) audit->add_queues(*this, config.capacity);
+    : QpContext(adapter, listener, config),
+      table_(adapter.qp_table()),
+      asked_capacity_(config.capacity) {
+  take_identity(table_.add(*this));
 }
 
 QueuePair::~QueuePair() {
-  for (const Directory::Group& group : groups_) adapter_.directory().detach(group, *this);
+  for (const MulticastGroup& group : groups_) table_.detach(group, *this);
   reset();
-  if (Audit* audit = adapter_.audit()) audit->remove_queues(*this);
-  if (!row_) return;
-  for_each_cq(&CompletionQueue::remove_user);
-  adapter_.directory().remove({number_, *row_});
+  if (const auto identity = release_identity()) table_.remove(*identity);
 }
 
-void QueuePair::for_each_cq(void (CompletionQueue::*change)(Qpn)) const {
-  for (CompletionQueue* cq : {config_.send_cq.get(), config_.receive_cq.get()}) {
-    if (cq != nullptr) (cq->*change)(number_);
-  }
+void QueuePair::disown() {
+  groups_.clear();
+  QpContext::disown();
 }
 
 // States.
 
 void QueuePair::modify(const ibv_qp_attr& change, unsigned mask) {
-  require(row_.has_value(), EPERM, "the QP is the parent process's");
-  const ibv_qp_attr next = modified(adapter_, config_.type, attributes_, change, mask);
-  require(attributes_.sq_draining == 0 || next.qp_state == IBV_QPS_RESET ||
+  require(!is_disowned(), EPERM, "the QP is the parent process's");
+  const ibv_qp_attr next = modified(adapter(), config().type, attributes(), change, mask);
+  require(attributes().sq_draining == 0 || next.qp_state == IBV_QPS_RESET ||
               next.qp_state == IBV_QPS_ERR,
           EINVAL, "the send queue is still draining");
-  const ibv_qp_attr previous = std::exchange(attributes_, next);
-  note_path_change();
-  if (previous.path_mig_state == IBV_MIG_ARMED && next.path_mig_state == IBV_MIG_MIGRATED) {
-    take_alternate_path();
-  }
-  if (state() != previous.qp_state) enter(previous.qp_state);
+  const ibv_qp_state previous = state();
+  set_attributes(next);
+  if (state() != previous) enter(previous);
   show();
 }
 
@@ -84,19 +72,14 @@ void QueuePair::enter(ibv_qp_state previous) {
     case IBV_QPS_RESET:
       return reset();
     case IBV_QPS_RTR:
-      responder_ = make_responder(*this);
-      if (adapter_.audit() && config_.srq)
-        adapter_.audit()->use_queue(*this, Audit::Queue::kReceive);
+      set_responder(make_responder(*this));
+      if (adapter().audit() && config().srq) audit_receive_queue();
       return;
     case IBV_QPS_RTS:
-      if (previous == IBV_QPS_RTR) requester_ = make_requester(*this);
-      attributes_.en_sqd_async_notify = 0;
-      first_error_.clear();
-      if (requester_) requester_->wake();
-      return;
+      if (previous == IBV_QPS_RTR) set_requester(make_requester(*this));
+      return start_sending();
     case IBV_QPS_SQD:
-      attributes_.sq_draining = 1;
-      return note_send_progress();
+      return start_draining();
     case IBV_QPS_ERR:
       return flush();
     default:
@@ -104,97 +87,89 @@ void QueuePair::enter(ibv_qp_state previous) {
   }
 }
 
-/// As on hardware, completions that have not been polled go too.
-void QueuePair::reset() {
-  if (Audit* audit = adapter_.audit()) audit->check_buffers();
-  requester_.reset();
-  if (responder_ && row_) responder_->retire();
-  responder_.reset();
-  if (send_queue_) send_queue_->clear();
-  if (ReceiveQueue* queue = receive_queue())
-    config_.receive_cq->purge(queue->slots(), receive_completions_);
-  if (receive_queue_) receive_queue_->clear();
-  attributes_ = {};
-  first_error_.clear();
-  heard_from_peer_ = false;
-}
-
 ibv_qp_attr QueuePair::query() const {
-  ibv_qp_attr now = attributes_;
+  ibv_qp_attr now = attributes();
   now.cur_qp_state = now.qp_state;
-  now.cap = config_.capacity;
-  if (config_.type == IBV_QPT_UD) now.path_mtu = IBV_MTU_4096;
-  if (requester_) now.sq_psn = requester_->next_psn().value();
-  if (responder_) now.rq_psn = responder_->expected_psn().value();
+  now.cap = config().capacity;
+  if (config().type == IBV_QPT_UD) now.path_mtu = IBV_MTU_4096;
+  if (requester()) now.sq_psn = requester()->next_psn().value();
+  if (responder()) now.rq_psn = responder()->expected_psn().value();
   return now;
 }
 
-bool QueuePair::fail(std::string_view cause) {
-  if (!can_fail()) return false;
-  enter_error(std::nullopt, std::string{cause});
-  return true;
+// Posting.
+
+void QueuePair::check_send(const SendRequest& request, SgeList list, std::size_t ahead) const {
+  require(has_send_queue(), EINVAL, "an XRC target has no send queue");
+  require(state() >= IBV_QPS_RTS, EINVAL, "sends can be posted only from RTS on");
+  require(config().type != IBV_QPT_UD || std::holds_alternative<DatagramAddress>(request.target),
+          EINVAL, "a UD request needs an address");
+  send_queue().check(request, list, ahead);
 }
 
-bool QueuePair::fail(ibv_event_type event, std::string_view cause) {
-  if (!can_fail()) return false;
-  enter_error(event, report_event(*this, event, cause));
-  return true;
+void QueuePair::post_send(const SendRequest& request, SgeList list) {
+  check_send(request, list);
+  SendWqe& wqe = send_queue().post(request, list);
+  if (state() == IBV_QPS_ERR || state() == IBV_QPS_SQE) return flush_sends();
+  if (adapter().audit()) audit_send(wqe);
+  requester()->wake();
+  show_queues();
 }
 
-void QueuePair::enter_error(std::optional<ibv_event_type> event, std::string first_error) {
-  attributes_.qp_state = IBV_QPS_ERR;
-  first_error_ = std::move(first_error);
-  if (event) listener_.on_async_event(*event);
-  flush();
+void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
+  ReceiveQueue* queue = own_receive_queue();
+  require(queue != nullptr, EINVAL, "the QP has no receive queue of its own");
+  require(state() != IBV_QPS_RESET, EINVAL, "receives can be posted only from INIT on");
+  queue->post(wr_id, list);
+  if (adapter().audit()) audit_receive_queue();
+  if (state() == IBV_QPS_ERR) flush_receives();
+  show_queues();
 }
 
-// In the adapter.
+// Multicast.
 
-bool QueuePair::attach(const Directory::Group& group) {
-  require(config_.type == IBV_QPT_UD, EINVAL, "only a UD QP can join a multicast group");
+bool QueuePair::attach(const MulticastGroup& group) {
+  require(config().type == IBV_QPT_UD, EINVAL, "only a UD QP can join a multicast group");
   require(group.mgid.is_multicast(), EINVAL, "the GID is not a multicast GID");
   require(group.mlid.is_multicast(), EINVAL, "the LID is not a multicast LID");
   if (groups_.contains(group)) return false;
-  adapter_.directory().attach(group, *this);
+  table_.attach(group, *this);
   groups_.insert(group);
   return true;
 }
 
-void QueuePair::detach(const Directory::Group& group) {
+void QueuePair::detach(const MulticastGroup& group) {
   require(groups_.erase(group) != 0, EINVAL, "the QP is not attached to that group");
-  adapter_.directory().detach(group, *this);
+  table_.detach(group, *this);
 }
 
-void QueuePair::review_timeout() {
-  if (requester_) requester_->review_timeout();
+// The audit.
+
+void QueuePair::audit_send(SendWqe& wqe) {
+  if (!send_demand_) {
+    CompletionQueue& cq = *config().send_cq;
+    send_demand_.emplace(cq.demand(), send_queue().slots(), asked_capacity_.max_send_wr);
+    audit_cq_size(cq);
+  }
+  if (wqe.reads_buffers())
+    wqe.digest = adapter().audit()->digest_of(config().pd->id(), wqe.sges()).value_or(0);
 }
 
-void QueuePair::forget(const SharedReceiveQueue& srq) {
-  if (responder_) responder_->forget(srq);
+void QueuePair::audit_receive_queue() {
+  if (receive_demand_) return;
+  CompletionQueue& cq = *config().receive_cq;
+  receive_demand_.emplace(
+      cq.demand(), receive_queue()->slots(),
+      config().srq ? config().srq->asked_capacity() : asked_capacity_.max_recv_wr);
+  audit_cq_size(cq);
 }
 
-void QueuePair::disown() {
-  for_each_cq(&CompletionQueue::remove_user);
-  row_.reset();
-  groups_.clear();
-  reset();
-}
-
-void QueuePair::show() const {
-  if (!row_) return;
-  adapter_.host().show(*row_, {.number = number_,
-                               .peer_qp = Qpn{attributes_.dest_qp_num},
-                               .peer_lid = Lid{attributes_.ah_attr.dlid},
-                               .type = static_cast<std::uint8_t>(config_.type),
-                               .state = static_cast<std::uint8_t>(state()),
-                               .port = attributes_.port_num});
-  show_queues();
-}
-
-void QueuePair::show_queues() const {
-  if (!row_) return;
-  adapter_.host().show_queues(*row_, send_queue_ ? send_queue_->tail() - send_queue_->head() : 0,
-                              receive_queue_ ? receive_queue_->size() : 0);
+void QueuePair::audit_cq_size(CompletionQueue& cq) {
+  if (!cq.demand().newly_exceeds(cq.capacity())) return;
+  report_misuse(*this, "a CQ is too small for its queues",
+                fmt::format("it holds {} completions, but its work queues can hold {} requests; an "
+                            "overrun would be fatal",
+                            cq.capacity(), cq.demand().requests()));
 }
 
 }  // namespace ibemu::transport

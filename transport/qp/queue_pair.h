@@ -1,38 +1,36 @@
 #pragma once
 
-#include <algorithm>
-#include <memory>
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <set>
 
 #include "transport/adapter.h"
-#include "transport/qp/config.h"
-#include "transport/queues/send_queue.h"
+#include "transport/context/qp_config.h"
+#include "transport/context/qp_context.h"
+#include "transport/qp_table.h"
+#include "transport/queues/cq_demand.h"
+#include "transport/queues/send_request.h"
 
 namespace ibemu::transport {
 
-class Requester;
-class Responder;
-
-/// Why a send has failed, or is stuck: the cause, or else where to look for it.
-struct SendFault {
-  std::string cause;
-  Incident::Lead lead = Incident::Lead::kNone;
-  Duration waited{};
-};
-
-/// The state machine and work queues of a QP (IBA vol. 1, 10.3). Packets are the business of its
-/// responder, which it has from RTR on, and its requester, from RTS on.
-class QueuePair {
+/// A QP as the verbs see it (IBA vol. 1, 10.3 and 11.2.5). It checks each verb and applies it to
+/// the QP's context, lists that context in the adapter, and gives it the requester and the
+/// responder for its type.
+///
+/// A verb that breaks a rule throws Refusal, and has then changed nothing. The QP takes no lock:
+/// callers serialise access to an adapter and all its objects. Posting sends no packet; the next
+/// Adapter::transmit() does. Any verb may call the Listener and the Host, which must not call back.
+class QueuePair final : public QpContext {
  public:
-  /// Rounds the capacity up, as hardware does; config() has the result.
+  /// Rounds the capacity up, as hardware does; config() has the result. It may call
+  /// Host::claim_qpns(). The adapter and the listener must outlive the QP.
   QueuePair(Adapter& adapter, Listener& listener, const QpConfig& config);
-  ~QueuePair();
+  ~QueuePair() override;
 
-  Qpn number() const { return number_; }
-  const QpConfig& config() const { return config_; }
-  Listener& listener() const { return listener_; }
-  ibv_qp_state state() const { return attributes_.qp_state; }
-
+  /// `mask` is made of ibv_qp_attr_mask.
   void modify(const ibv_qp_attr& change, unsigned mask);
   ibv_qp_attr query() const;
 
@@ -42,88 +40,24 @@ class QueuePair {
   void post_receive(std::uint64_t wr_id, SgeList list);
 
   /// Attaching twice is harmless, and returns false.
-  bool attach(const Directory::Group& group);
-  void detach(const Directory::Group& group);
-  const std::set<Directory::Group>& groups() const { return groups_; }
-
-  // For the adapter.
-  void receive(std::uint8_t port_number, const wire::Packet& packet);
-  void review_timeout();
-  void disown();
-  void note_path_change();
-  void forget(const SharedReceiveQueue& srq);
-  /// Go to Error, unless the QP is there or in Reset. Return false if it was.
-  bool fail(std::string_view cause);
-  bool fail(ibv_event_type event, std::string_view cause);
-
-  // For the requester and the responder.
-  Adapter& adapter() const { return adapter_; }
-  const ibv_qp_attr& attributes() const { return attributes_; }
-  wire::Service service() const;
-  const PortAttributes& port() const { return adapter_.port(attributes_.port_num); }
-  std::uint32_t mtu() const { return size_of(path_mtu()); }
-  /// How many packets carry a message. An empty one takes one too.
-  std::uint32_t packets_in(std::uint64_t length) const {
-    return std::max<std::uint32_t>(divide_rounding_up(length, mtu()), 1);
-  }
-  Flow flow(const ibv_ah_attr& path, Qpn dest_qp) const;
-  /// Of a connected QP.
-  const Flow& flow() const { return flow_; }
-  wire::Headers headers(const ibv_ah_attr& path, wire::Operation operation, Psn psn) const;
-  SendQueue& send_queue() { return *send_queue_; }
-  /// Its own or the shared one; none on XRC.
-  ReceiveQueue* receive_queue();
-  CompletionChain& receive_completions() { return receive_completions_; }
-  /// Ends a request that has been taken from receive_queue().
-  void complete_receive(const ibv_wc& wc, bool solicited = false);
-  /// `cause` is for the packet's sender to read.
-  void count_drop(DropReason reason, std::string_view cause = {}) const;
-  /// Ends the oldest send.
-  void complete_send();
-  /// Ends it with an error, and flushes the rest.
-  void fail_send(ibv_wc_status status, const SendFault& fault);
-  /// Takes the alternate path. Returns false if none is armed.
-  bool migrate();
+  bool attach(const MulticastGroup& group);
+  void detach(const MulticastGroup& group);
+  const std::set<MulticastGroup>& groups() const { return groups_; }
 
  private:
-  Mtu path_mtu() const {
-    return config_.type == IBV_QPT_UD ? port().active_mtu : static_cast<Mtu>(attributes_.path_mtu);
-  }
-
-  // queue_pair.cpp
+  void disown() override;
   void enter(ibv_qp_state previous);
-  void reset();
-  void for_each_cq(void (CompletionQueue::*change)(Qpn)) const;
-  bool can_fail() const { return state() != IBV_QPS_RESET && state() != IBV_QPS_ERR; }
-  void enter_error(std::optional<ibv_event_type> event, std::string first_error);
-  void show() const;
-  void show_queues() const;
 
-  // work_requests.cpp
-  void flush();
-  std::size_t flush_receives();
-  void note_send_progress();
+  // For the audit of CQ sizes, a queue counts from its first request, and an SRQ from its QP's RTR.
+  void audit_send(SendWqe& wqe);
+  void audit_receive_queue();
+  void audit_cq_size(CompletionQueue& cq);
 
-  // packets.cpp
-  std::optional<DropReason> screen(std::uint8_t port_number, const wire::Packet& packet);
-  bool follow_migration(std::uint8_t port_number, const wire::Packet& packet);
-  void take_alternate_path();
-
-  Adapter& adapter_;
-  Listener& listener_;
-  QpConfig config_;
-  ibv_qp_attr attributes_{};
-  Flow flow_;
-  std::optional<SendQueue> send_queue_;
-  std::optional<ReceiveQueue> receive_queue_;
-  CompletionChain receive_completions_;
-  std::unique_ptr<Requester> requester_;
-  std::unique_ptr<Responder> responder_;
-  std::set<Directory::Group> groups_;
-  std::string first_error_;  ///< Behind the flushes. Empty if the program asked for those.
-  bool heard_from_peer_ = false;
-  Qpn number_;
-  std::optional<std::uint32_t> row_;  ///< Unless it is the parent process's.
+  QpTable& table_;
+  std::set<MulticastGroup> groups_;
+  ibv_qp_cap asked_capacity_;
+  std::optional<CqDemand::Share> send_demand_;
+  std::optional<CqDemand::Share> receive_demand_;
 };
 
 }  // namespace ibemu::transport

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "transport/adapter.h"
 #include "transport/base/limits.h"
 #include "transport/base/names.h"
 #include "transport/base/refusal.h"
@@ -166,7 +165,7 @@ void check_ranges(const ibv_qp_attr& qp) {
   require(qp.path_mig_state <= IBV_MIG_ARMED, EINVAL, "path_mig_state is not a state");
 }
 
-void check_paths(const Adapter& adapter, const ibv_qp_attr& qp, unsigned mask) {
+void check_paths(const AdapterServices& adapter, const ibv_qp_attr& qp, unsigned mask) {
   if ((mask & IBV_QP_PORT) != 0) require(adapter.has_port(qp.port_num), EINVAL, "no such port_num");
   if ((mask & IBV_QP_PATH_MTU) != 0) {
     require(qp.path_mtu >= IBV_MTU_256 && qp.path_mtu <= IBV_MTU_4096, EINVAL,
@@ -187,7 +186,7 @@ void check_paths(const Adapter& adapter, const ibv_qp_attr& qp, unsigned mask) {
 
 }  // namespace
 
-void check_path(const Adapter& adapter, const ibv_ah_attr& path) {
+void check_path(const AdapterServices& adapter, const ibv_ah_attr& path) {
   require(adapter.has_port(path.port_num), EINVAL, "the address vector names no such port_num");
   require(path.sl < kSlCount, EINVAL, "sl is above 15");
   if (path.is_global == 0) return;
@@ -196,7 +195,7 @@ void check_path(const Adapter& adapter, const ibv_ah_attr& path) {
           EINVAL, "sgid_index names no GID");
 }
 
-ibv_qp_attr modified(const Adapter& adapter, ibv_qp_type type, const ibv_qp_attr& current,
+ibv_qp_attr modified(const AdapterServices& adapter, ibv_qp_type type, const ibv_qp_attr& current,
                      const ibv_qp_attr& change, unsigned mask) {
   mask &= ~ignored_by(type);
   ibv_qp_attr next = current;

@@ -5,7 +5,7 @@
 
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
-#include "transport/reports/audit.h"
+#include "transport/services/send_buffer_audit.h"
 
 namespace ibemu::transport {
 namespace {
@@ -30,8 +30,8 @@ ibv_wc failed_completion(std::uint64_t wr_id, ibv_wc_status status, Qpn qp) {
   return wc;
 }
 
-CompletionQueue::CompletionQueue(Adapter& adapter, Listener& listener, std::int64_t min_capacity,
-                                 OnOverrun on_overrun)
+CompletionQueue::CompletionQueue(AdapterServices& adapter, Listener& listener,
+                                 std::int64_t min_capacity, OnOverrun on_overrun)
     : adapter_(adapter),
       listener_(listener),
       capacity_(capacity_for(min_capacity)),
@@ -61,8 +61,11 @@ void CompletionQueue::append(EntryRing<Entry>& entries, const Completion& comple
 }
 
 void CompletionQueue::push(const Completion& completion, bool solicited) {
-  CompletionGate& gate = adapter_.completion_gate();
-  gate.is_open() ? add(completion, solicited) : gate.hold(*this, completion, solicited);
+  adapter_.completion_gate().is_open() ? add(completion, solicited) : hold(completion, solicited);
+}
+
+[[gnu::cold]] void CompletionQueue::hold(const Completion& completion, bool solicited) {
+  adapter_.completion_gate().hold(completion.queue, [=, this] { add(completion, solicited); });
 }
 
 void CompletionQueue::add(Completion completion, bool solicited) {
@@ -96,7 +99,7 @@ void CompletionQueue::overrun(Qpn qp) {
 
 std::optional<Completion> CompletionQueue::poll() {
   if (entries_.empty()) return std::nullopt;
-  if (Audit* audit = adapter_.audit()) audit->check_buffers();
+  if (SendBufferAudit* audit = adapter_.audit()) audit->check_buffers();
   const Completion completion = entries_.front();
   entries_.pop();
   skip_purged();

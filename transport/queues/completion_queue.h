@@ -4,13 +4,13 @@
 #include <set>
 
 #include "transport/base/resource.h"
+#include "transport/queues/cq_demand.h"
 #include "transport/queues/entry_ring.h"
+#include "transport/services/adapter_services.h"
 #include "wire/time.h"
 #include "wire/types.h"
 
 namespace ibemu::transport {
-
-class Adapter;
 
 /// Links the completions in one CQ that go together when their QP or SRQ is reset or destroyed.
 /// That then takes no search of the CQ.
@@ -35,7 +35,7 @@ class CompletionQueue : public Resource {
   enum class Arming : std::uint8_t { kNone, kSolicited, kAny };
   enum class OnOverrun : std::uint8_t { kFail, kOverwrite };
 
-  CompletionQueue(Adapter& adapter, Listener& listener, std::int64_t min_capacity,
+  CompletionQueue(AdapterServices& adapter, Listener& listener, std::int64_t min_capacity,
                   OnOverrun on_overrun = OnOverrun::kFail);
 
   std::uint32_t capacity() const { return capacity_; }
@@ -45,7 +45,7 @@ class CompletionQueue : public Resource {
   void push(const Completion& completion, bool solicited = false);
   std::optional<Completion> poll();
 
-  /// Sets bits of the owner's choice, which Adapter::take_completed_tags() shows.
+  /// Sets bits of the owner's choice, which AdapterServices::take_completed_tags() shows.
   void set_tag(std::uint32_t tag) { tag_ = tag; }
 
   /// Asks for one event, at the next completion of that kind. Those already here do not count.
@@ -60,15 +60,16 @@ class CompletionQueue : public Resource {
   /// Removes the chain's completions, which all came from `queue`.
   void purge(const Slots& queue, CompletionChain& chain);
 
- private:
-  friend class CompletionGate;
+  CqDemand& demand() { return demand_; }
 
+ private:
   struct Entry : Completion {
     std::uint64_t older = 0;  ///< The index of the next one in its chain.
 
     bool is_purged() const { return chain == nullptr; }
   };
 
+  void hold(const Completion& completion, bool solicited);
   void add(Completion completion, bool solicited);
   static void append(EntryRing<Entry>& entries, const Completion& completion);
   /// Moves the entries that have not been purged into a new ring of this capacity.
@@ -76,7 +77,7 @@ class CompletionQueue : public Resource {
   void skip_purged();
   void overrun(Qpn qp);
 
-  Adapter& adapter_;
+  AdapterServices& adapter_;
   Listener& listener_;
   std::uint32_t capacity_;
   EntryRing<Entry> entries_;  ///< Its oldest is never a purged one.
@@ -86,6 +87,7 @@ class CompletionQueue : public Resource {
   std::uint32_t tag_ = 0;
   Arming arming_ = Arming::kNone;
   bool has_overrun_ = false;
+  CqDemand demand_;
 };
 
 }  // namespace ibemu::transport

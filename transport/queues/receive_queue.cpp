@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "transport/base/refusal.h"
-#include "transport/qp/queue_pair.h"
 
 namespace ibemu::transport {
 namespace {
@@ -54,21 +53,24 @@ void ReceiveQueue::clear() {
   slots_.taken = 0;
 }
 
-SharedReceiveQueue::SharedReceiveQueue(Adapter& adapter, Listener& listener, ProtectionDomain& pd,
-                                       const ibv_srq_attr& size, const std::optional<Xrc>& xrc)
+SharedReceiveQueue::SharedReceiveQueue(AdapterServices& adapter, Listener& listener,
+                                       ProtectionDomain& pd, const ibv_srq_attr& size,
+                                       const std::optional<Xrc>& xrc)
     : ReceiveQueue(pd, srq_capacity_for(size), size.max_sge),
       adapter_(adapter),
       listener_(listener),
       xrc_(xrc),
-      number_(xrc ? adapter.directory().add(*this) : 0),
-      asked_capacity_(size.max_wr) {}
+      number_(xrc ? adapter.qpns().take() : Qpn{}),
+      generation_(adapter.qpns().generation()),
+      asked_capacity_(size.max_wr) {
+  if (xrc_) xrc_->domain->add(*this);
+}
 
 SharedReceiveQueue::~SharedReceiveQueue() {
   if (!xrc_) return;
   xrc_->cq->purge(slots(), completions_);
-  adapter_.directory().remove_srq(number_);
-  if (slots().taken == size()) return;  // No target is filling one of its receives.
-  for (const auto& [number, qp] : adapter_.directory().queue_pairs()) qp->forget(*this);
+  xrc_->domain->remove(*this);
+  if (!is_disowned()) adapter_.qpns().give_back(number_);
 }
 
 bool SharedReceiveQueue::take(ReceiveWqe& wqe) {

@@ -5,6 +5,8 @@
 #include "transport/base/limits.h"
 #include "transport/memory/regions.h"
 #include "transport/queues/completion_queue.h"
+#include "transport/queues/xrc_domain.h"
+#include "transport/services/adapter_services.h"
 
 namespace ibemu::transport {
 
@@ -59,7 +61,7 @@ class SharedReceiveQueue final : public ReceiveQueue {
     Use<CompletionQueue> cq;
   };
 
-  SharedReceiveQueue(Adapter& adapter, Listener& listener, ProtectionDomain& pd,
+  SharedReceiveQueue(AdapterServices& adapter, Listener& listener, ProtectionDomain& pd,
                      const ibv_srq_attr& size, const std::optional<Xrc>& xrc = std::nullopt);
   ~SharedReceiveQueue() override;
 
@@ -74,16 +76,19 @@ class SharedReceiveQueue final : public ReceiveQueue {
 
   const std::optional<Xrc>& xrc() const { return xrc_; }
   /// Of an XRC SRQ.
-  std::uint32_t number() const { return number_; }
+  std::uint32_t number() const { return number_.value; }
+  /// Returns true for a forked child's copy of its parent's SRQ.
+  bool is_disowned() const { return generation_ != adapter_.qpns().generation(); }
   /// The completions in an XRC SRQ's own CQ.
   CompletionChain& completions() { return completions_; }
 
  private:
-  Adapter& adapter_;
+  AdapterServices& adapter_;
   Listener& listener_;
   std::optional<Xrc> xrc_;
   CompletionChain completions_;
-  std::uint32_t number_;
+  Qpn number_;
+  unsigned generation_;  ///< This is the QpnPool's generation when the SRQ was made.
   std::uint32_t asked_capacity_;
   std::uint32_t limit_ = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/base/limits.h"
 #include "transport/queues/completion_queue.h"
 #include "transport/queues/send_request.h"
 
@@ -19,6 +20,10 @@ struct SendWqe : SendRequest {
   Sequence first = 0;
   Sequence end = 0;
 
+  /// Returns true if the adapter reads the program's memory for it after the post has returned.
+  bool reads_buffers() const {
+    return !kind.fetches() && sge_count != 0 && length <= kMaxMessageSize;
+  }
   SgeList sges() const { return {EntryRing<SendWqe>::extra_of<ibv_sge>(*this), sge_count}; }
   Bytes inline_data() const { return {EntryRing<SendWqe>::extra_of<std::uint8_t>(*this), length}; }
 };
@@ -39,6 +44,7 @@ class SendQueue {
 
   Index head() const { return entries_.head(); }
   Index tail() const { return entries_.tail(); }
+  const Slots& slots() const { return slots_; }
   bool empty() const { return entries_.empty(); }
   SendWqe& operator[](Index index) const { return entries_[index]; }
   SendWqe& front() const { return entries_.front(); }

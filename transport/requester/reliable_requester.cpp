@@ -6,8 +6,8 @@
 #include <bit>
 #include <utility>
 
-#include "transport/reports/audit.h"
-#include "transport/reports/qp_reports.h"
+#include "transport/context/qp_reports.h"
+#include "transport/services/send_buffer_audit.h"
 
 namespace ibemu::transport {
 namespace {
@@ -40,8 +40,8 @@ bool waits_for_head(const SendWqe& wqe) {
 
 }  // namespace
 
-ReliableRequester::ReliableRequester(QueuePair& owner)
-    : Requester(owner),
+ReliableRequester::ReliableRequester(QpContext& owner)
+    : RequesterBase(owner),
       cursor_(queue.head()),
       started_(cursor_),
       unacked_(next),
@@ -52,8 +52,8 @@ ReliableRequester::ReliableRequester(QueuePair& owner)
 
 void ReliableRequester::wake() {
   if (!is_running()) restart_ack_timer();
-  if (has_work()) stall_watch_.note_work();
-  Requester::wake();
+  if (has_work()) stall_detector_.note_work();
+  RequesterBase::wake();
 }
 
 const Flow* ReliableRequester::next_flow() const {
@@ -101,8 +101,8 @@ void ReliableRequester::run_at_head(const SendWqe& wqe) {
   ++cursor_;
   complete_head();
   restart_ack_timer();
-  stall_watch_.note_progress();
-  if (has_work()) stall_watch_.note_work();
+  stall_detector_.note_progress();
+  if (has_work()) stall_detector_.note_work();
 }
 
 void ReliableRequester::note_sent(const SendWqe& wqe, bool ack_request) {
@@ -162,7 +162,7 @@ void ReliableRequester::handle_fetched(const wire::Packet& packet) {
   const std::uint64_t offset = offset_of(wqe, unacked_);
   const std::uint64_t expected = std::min<std::uint64_t>(wqe.length - offset, qp.mtu());
   const auto mismatch = [&] {
-    return SendFault{
+    return SendError{
         fmt::format("the answer was {} with {} bytes, where {} were due; path_mtu is {} here, "
                     "and must be the same at the peer",
                     wire::to_string(packet.bth.opcode), data.size(), expected, qp.mtu())};
@@ -173,7 +173,7 @@ void ReliableRequester::handle_fetched(const wire::Packet& packet) {
   }
   if (data.size() != expected) return qp.fail_send(IBV_WC_LOC_LEN_ERR, mismatch());
 
-  if (Audit* audit = qp.adapter().audit()) audit->check_buffers();
+  if (SendBufferAudit* audit = qp.adapter().audit()) audit->check_buffers();
   const KeyTable& keys = qp.adapter().keys();
   const PdId pd = qp.config().pd->id();
   if (!keys.scatter(pd, wqe.sges(), offset, data)) {
@@ -192,7 +192,7 @@ void ReliableRequester::advance_to(Sequence sequence) {
   peers_psn_.reset();
   refill_retries();
   restart_ack_timer();
-  stall_watch_.note_progress();
+  stall_detector_.note_progress();
 }
 
 void ReliableRequester::complete_head() {
@@ -251,7 +251,7 @@ void ReliableRequester::on_expiry() {
 void ReliableRequester::handle_timeout() {
   // This is only for a host that fails to call review_timeout().
   constexpr Duration kLongestPostponement = std::chrono::seconds{1};
-  Adapter& adapter = qp.adapter();
+  AdapterServices& adapter = qp.adapter();
   peer_not_ready_ = false;
   if (adapter.host().may_still_be_queued(ends_of(qp), timer_started_)) {
     is_timeout_postponed_ = true;
@@ -266,21 +266,21 @@ void ReliableRequester::review_timeout() {
   if (is_timeout_postponed_) qp.adapter().timers().start(*this, qp.adapter().now());
 }
 
-SendFault ReliableRequester::silence() const {
-  if (!peers_psn_) return {.lead = Incident::Lead::kSilence, .waited = stall_watch_.waited()};
+SendError ReliableRequester::timeout_error() const {
+  if (!peers_psn_) return {.lead = Incident::Lead::kSilence, .waited = stall_detector_.waited()};
   return {
       fmt::format(
           "the PSNs disagree: this QP began at {:#x} (sq_psn), but the peer expects {:#x} (rq_psn)",
           qp.attributes().sq_psn, peers_psn_->value()),
-      Incident::Lead::kNone, stall_watch_.waited()};
+      Incident::Lead::kNone, stall_detector_.waited()};
 }
 
-std::optional<SendFault> ReliableRequester::diagnose_stall() const {
+std::optional<SendError> ReliableRequester::diagnose_stall() const {
   if (!has_work()) return std::nullopt;
-  if (peer_not_ready_) return SendFault{.cause = kNoReceive, .waited = stall_watch_.waited()};
-  if (retries_spent_ == 0 && is_only_queued(qp.adapter().now() - stall_watch_.waited() / 2))
+  if (peer_not_ready_) return SendError{.cause = kNoReceive, .waited = stall_detector_.waited()};
+  if (retries_spent_ == 0 && is_only_queued(qp.adapter().now() - stall_detector_.waited() / 2))
     return std::nullopt;
-  return silence();
+  return timeout_error();
 }
 
 void ReliableRequester::handle_gap() {
@@ -289,7 +289,7 @@ void ReliableRequester::handle_gap() {
 
 void ReliableRequester::retry() {
   if (retries_spent_++ >= qp.attributes().retry_cnt + (has_extra_retry_ ? 1U : 0U)) {
-    if (!qp.migrate()) qp.fail_send(IBV_WC_RETRY_EXC_ERR, silence());
+    if (!qp.migrate()) qp.fail_send(IBV_WC_RETRY_EXC_ERR, timeout_error());
     return;
   }
   rewind();
@@ -313,7 +313,7 @@ void ReliableRequester::on_path_change() {
   refill_retries();
   rewound_ = in_rnr_wait_ = false;
   restart_ack_timer();
-  Requester::on_path_change();
+  RequesterBase::on_path_change();
 }
 
 }  // namespace ibemu::transport

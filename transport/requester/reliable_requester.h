@@ -1,7 +1,7 @@
 #pragma once
 
-#include "transport/requester/requester.h"
-#include "transport/requester/stall_watch.h"
+#include "transport/requester/requester_base.h"
+#include "transport/requester/stall_detector.h"
 
 namespace ibemu::transport {
 
@@ -11,9 +11,9 @@ namespace ibemu::transport {
 ///     packets:   unacked_      <=  next     <=  frontier_
 ///
 /// The middle pair is what goes out next. It falls back to the left pair on a retry.
-class ReliableRequester final : public Requester, private Timer {
+class ReliableRequester final : public RequesterBase, private Timer {
  public:
-  explicit ReliableRequester(QueuePair& owner);
+  explicit ReliableRequester(QpContext& owner);
 
   const Flow* next_flow() const override;
   std::size_t transmit(MutableBytes slot) override;
@@ -21,12 +21,12 @@ class ReliableRequester final : public Requester, private Timer {
   void wake() override;
   void handle_response(const wire::Packet& packet) override;
   void on_path_change() override;
-  void on_flush() override { stall_watch_.note_progress(); }
+  void on_flush() override { stall_detector_.note_progress(); }
   void review_timeout() override;
   bool is_drained() const override { return queue.head() == started_; }
 
   /// Why there is no progress. Nothing if the QP only waits for its turn.
-  std::optional<SendFault> diagnose_stall() const;
+  std::optional<SendError> diagnose_stall() const;
 
  private:
   bool may_start(const SendWqe& wqe) const;
@@ -47,7 +47,7 @@ class ReliableRequester final : public Requester, private Timer {
   bool has_work() const;
   bool is_only_queued(Instant since) const;
   void handle_timeout();
-  SendFault silence() const;
+  SendError timeout_error() const;
   void handle_gap();
   void retry();
   void rewind();
@@ -74,7 +74,7 @@ class ReliableRequester final : public Requester, private Timer {
   bool peer_not_ready_ = false;
   /// From an answer that made no sense before any had: the PSN that the peer expects.
   std::optional<Psn> peers_psn_;
-  StallWatch stall_watch_{*this, qp};
+  StallDetector stall_detector_{*this, qp};
 };
 
 }  // namespace ibemu::transport

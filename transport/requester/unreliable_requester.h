@@ -1,13 +1,13 @@
 #pragma once
 
-#include "transport/requester/requester.h"
+#include "transport/requester/requester_base.h"
 
 namespace ibemu::transport {
 
 /// UC and UD (IBA vol. 1, 9.8): a request is complete once its last packet has left.
-class UnreliableRequester final : public Requester {
+class UnreliableRequester final : public RequesterBase {
  public:
-  explicit UnreliableRequester(QueuePair& owner) : Requester(owner) {}
+  explicit UnreliableRequester(QpContext& owner) : RequesterBase(owner) {}
 
   const Flow* next_flow() const override;
   std::size_t transmit(MutableBytes slot) override;

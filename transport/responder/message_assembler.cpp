@@ -3,51 +3,55 @@
 #include <fmt/core.h>
 
 #include "transport/base/names.h"
-#include "transport/reports/qp_reports.h"
-#include "transport/responder/responder.h"
+#include "transport/context/qp_reports.h"
+#include "transport/responder/responder_base.h"
 
 namespace ibemu::transport {
 
-DropReason drop_reason_of(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::kNoReceiveWqe:
+DropReason drop_reason_of(RequestError error) {
+  switch (error) {
+    case RequestError::kNoReceiveWqe:
       return DropReason::kNoReceiveWqe;
-    case Verdict::kReceiveTooSmall:
+    case RequestError::kReceiveTooSmall:
       return DropReason::kReceiveTooSmall;
-    case Verdict::kAccessViolation:
-    case Verdict::kReceiveUnwritable:
+    case RequestError::kAccessViolation:
+    case RequestError::kReceiveUnwritable:
       return DropReason::kAccessViolation;
     default:
       return DropReason::kInvalidRequest;
   }
 }
 
-Outcome check_right(const QueuePair& qp, ibv_access_flags right) {
+Outcome check_right(const QpContext& qp, ibv_access_flags right) {
   if ((qp.attributes().qp_access_flags & right) != 0) return std::nullopt;
-  return Rejection{Verdict::kInvalidRequest,
+  return Rejection{RequestError::kInvalidRequest,
                    fmt::format("the target QP's qp_access_flags lack {}", name_of(right))};
+}
+
+MessageAssembler::MessageAssembler(QpContext& qp, ResponderBase& responder)
+    : qp_(qp), responder_(responder) {
+  if (qp.config().xrc_domain) qp.config().xrc_domain->add(*this);
 }
 
 MessageAssembler::~MessageAssembler() {
   if (source_) --source_->slots().taken;
 }
 
-void MessageAssembler::forget(const ReceiveQueue& queue) {
-  if (source_ != &queue) return;
+void MessageAssembler::forget(const SharedReceiveQueue& srq) {
+  if (source_ != &srq) return;
   source_ = nullptr;
   abandon_message();
 }
 
 SharedReceiveQueue* MessageAssembler::xrc_srq_of(const wire::Packet& packet) const {
-  SharedReceiveQueue* srq = qp_.adapter().directory().find_srq(packet.xrc_srq.value & 0xFFFFFF);
-  return srq && srq->xrc()->domain.get() == qp_.config().xrc_domain.get() ? srq : nullptr;
+  return qp_.config().xrc_domain->find_srq(packet.xrc_srq.value & 0xFFFFFF);
 }
 
 tl::expected<PdId, Rejection> MessageAssembler::pd_for(const wire::Packet& packet) const {
   if (!packet.bth.opcode.has(wire::kHasXrcEth)) return qp_.config().pd->id();
   if (const SharedReceiveQueue* srq = xrc_srq_of(packet)) return srq->pd().id();
   return tl::unexpected{
-      Rejection{Verdict::kInvalidRequest,
+      Rejection{RequestError::kInvalidRequest,
                 fmt::format("the target QP's process has no SRQ {:#x} in its XRC domain",
                             packet.xrc_srq.value)}};
 }
@@ -56,7 +60,7 @@ tl::expected<PdId, Rejection> MessageAssembler::pd_for(const wire::Packet& packe
 Outcome MessageAssembler::check_form(const wire::Packet& packet) const {
   const wire::Opcode opcode = packet.bth.opcode;
   if (opcode.has(wire::kFirst) ? in_message() : message_ != opcode.message()) {
-    return Rejection{Verdict::kInvalidRequest,
+    return Rejection{RequestError::kInvalidRequest,
                      wire::to_string(opcode) +
                          " came out of place in its message; sq_psn and rq_psn may differ"};
   }
@@ -64,7 +68,7 @@ Outcome MessageAssembler::check_form(const wire::Packet& packet) const {
   const std::size_t least = !opcode.has(wire::kLast) ? qp_.mtu() : opcode.has(wire::kFirst) ? 0 : 1;
   if (size >= least && size <= qp_.mtu()) return std::nullopt;
   return Rejection{
-      Verdict::kInvalidRequest,
+      RequestError::kInvalidRequest,
       fmt::format("the path MTUs disagree: {} has {} bytes, but the target QP's path_mtu is {}",
                   wire::to_string(opcode), size, qp_.mtu())};
 }
@@ -94,11 +98,11 @@ Outcome MessageAssembler::accept(const wire::Packet& packet) {
 
 Outcome MessageAssembler::accept_send(const wire::Packet& packet, PdId pd) {
   if (!claim_receive(packet))
-    return Rejection{Verdict::kNoReceiveWqe, explain_missing_receive(qp_)};
+    return Rejection{RequestError::kNoReceiveWqe, explain_missing_receive(qp_)};
   const std::uint64_t end = offset_ + packet.payload.size();
   if (end > std::min(receive_.length, kMaxMessageSize)) {
     return Rejection{
-        Verdict::kReceiveTooSmall,
+        RequestError::kReceiveTooSmall,
         fmt::format("the message has {}{} bytes, but the receive buffer has {}",
                     packet.bth.opcode.has(wire::kLast) ? "" : "more than ", end, receive_.length)};
   }
@@ -107,12 +111,13 @@ Outcome MessageAssembler::accept_send(const wire::Packet& packet, PdId pd) {
   if (packet.bth.opcode.has(wire::kLast) && !keys.may_be_shared(receives_pd, receive_.sges()))
     responder_.before_private_placement();
   if (!keys.scatter(receives_pd, receive_.sges(), offset_, packet.payload)) {
-    return Rejection{Verdict::kReceiveUnwritable, explain_unwritable(keys, receives_pd, receive_)};
+    return Rejection{RequestError::kReceiveUnwritable,
+                     explain_unwritable(keys, receives_pd, receive_)};
   }
   if (!packet.bth.opcode.has(wire::kHasIeth)) return std::nullopt;
   const auto breach =
       MemoryWindow::invalidate(keys, pd, qp_.number(), MemoryKey{packet.invalidate.value});
-  return breach ? Outcome{{Verdict::kAccessViolation, std::string{*breach}}} : std::nullopt;
+  return breach ? Outcome{{RequestError::kAccessViolation, std::string{*breach}}} : std::nullopt;
 }
 
 Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
@@ -122,10 +127,11 @@ Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
   const std::uint64_t end = offset_ + packet.payload.size();
   if (write_.length > kMaxMessageSize ||
       (opcode.has(wire::kLast) ? end != write_.length : end >= write_.length)) {
-    return Rejection{Verdict::kInvalidRequest, "the write's packets do not add up to its length"};
+    return Rejection{RequestError::kInvalidRequest,
+                     "the write's packets do not add up to its length"};
   }
   if (opcode.has(wire::kHasImmediate) && !claim_receive(packet)) {
-    return Rejection{Verdict::kNoReceiveWqe, explain_missing_receive(qp_)};
+    return Rejection{RequestError::kNoReceiveWqe, explain_missing_receive(qp_)};
   }
   if (write_.length == 0) return std::nullopt;  // With no check of the key (C9-88).
 
@@ -139,7 +145,7 @@ Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
       responder_.before_private_placement();
     if (target->memory->write(target->address + offset_, packet.payload)) return std::nullopt;
   }
-  return Rejection{Verdict::kAccessViolation, keys.explain(access)};
+  return Rejection{RequestError::kAccessViolation, keys.explain(access)};
 }
 
 bool MessageAssembler::claim_receive(const wire::Packet& packet) {

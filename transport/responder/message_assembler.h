@@ -2,13 +2,15 @@
 
 #include <tl/expected.hpp>
 
-#include "transport/qp/queue_pair.h"
+#include "transport/context/qp_context.h"
+#include "transport/queues/xrc_domain.h"
+#include "transport/responder/responder_base.h"
 
 namespace ibemu::transport {
 
 /// What can be wrong with a request on a connected QP. RC and UC each answer these in their own
 /// way.
-enum class Verdict : std::uint8_t {
+enum class RequestError : std::uint8_t {
   kNoReceiveWqe,
   kInvalidRequest,   ///< Opcode order, length, or an operation that the QP does not allow.
   kInvalidFetch,     ///< A misaligned atomic, or too many READs and atomics.
@@ -17,24 +19,24 @@ enum class Verdict : std::uint8_t {
   kReceiveUnwritable,
 };
 
-DropReason drop_reason_of(Verdict verdict);
+DropReason drop_reason_of(RequestError error);
 
 struct Rejection {
-  Verdict verdict;
+  RequestError error;
   std::string cause;
 };
 /// Nothing if the request was accepted.
 using Outcome = std::optional<Rejection>;
 
 /// Rejects a request that needs a right which the QP does not grant.
-Outcome check_right(const QueuePair& qp, ibv_access_flags right);
+Outcome check_right(const QpContext& qp, ibv_access_flags right);
 
 /// Puts the packets of SENDs and RDMA WRITEs in memory, and completes the receives that they use.
-class MessageAssembler {
+class MessageAssembler final : private XrcDomain::Target {
  public:
-  MessageAssembler(QueuePair& qp, Responder& responder) : qp_(qp), responder_(responder) {}
+  MessageAssembler(QpContext& qp, ResponderBase& responder);
   MessageAssembler(const MessageAssembler&) = delete;
-  ~MessageAssembler();
+  ~MessageAssembler() override;
 
   /// Takes the next packet in sequence. After kNoReceiveWqe it can be offered again.
   Outcome accept(const wire::Packet& packet);
@@ -42,8 +44,6 @@ class MessageAssembler {
   bool in_message() const { return message_.has_value(); }
   /// Forgets the message so far. Its receive will serve the next one.
   void abandon_message() { message_.reset(); }
-  /// Gives up the message if its receive came from this queue.
-  void forget(const ReceiveQueue& queue);
   /// Complete the receive in use with an error. Return false if there is none.
   bool flush();
   /// This one also takes the QP to Error.
@@ -53,6 +53,7 @@ class MessageAssembler {
   tl::expected<PdId, Rejection> pd_for(const wire::Packet& packet) const;
 
  private:
+  void forget(const SharedReceiveQueue& srq) override;
   SharedReceiveQueue* xrc_srq_of(const wire::Packet& packet) const;
   Outcome check_form(const wire::Packet& packet) const;
   Outcome accept_send(const wire::Packet& packet, PdId pd);
@@ -60,8 +61,8 @@ class MessageAssembler {
   bool claim_receive(const wire::Packet& packet);
   void complete_receive(const ibv_wc& wc, bool solicited);
 
-  QueuePair& qp_;
-  Responder& responder_;
+  QpContext& qp_;
+  ResponderBase& responder_;
   std::optional<wire::Message> message_;  ///< The one that has begun and not ended.
   std::uint64_t offset_ = 0;
   wire::Reth write_;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "transport/reports/qp_reports.h"
+#include "transport/context/qp_reports.h"
 
 namespace ibemu::transport {
 namespace {
@@ -13,7 +13,7 @@ using wire::Message;
 using wire::Operation;
 using wire::Syndrome;
 
-/// How a fatal verdict shows at each end (9.9.3). The responder's application hears of it through
+/// How a fatal error shows at each end (9.9.3). The responder's application hears of it through
 /// the receive in use, or else through the event.
 struct Consequences {
   Syndrome nak;
@@ -21,15 +21,15 @@ struct Consequences {
   ibv_event_type event;
 };
 
-constexpr Consequences consequences_of(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::kInvalidFetch:
+constexpr Consequences consequences_of(RequestError error) {
+  switch (error) {
+    case RequestError::kInvalidFetch:
       return {Syndrome::kInvalidRequest, IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_ACCESS_ERR};
-    case Verdict::kAccessViolation:
+    case RequestError::kAccessViolation:
       return {Syndrome::kRemoteAccessError, IBV_WC_LOC_ACCESS_ERR, IBV_EVENT_QP_ACCESS_ERR};
-    case Verdict::kReceiveTooSmall:
+    case RequestError::kReceiveTooSmall:
       return {Syndrome::kInvalidRequest, IBV_WC_LOC_LEN_ERR, IBV_EVENT_QP_REQ_ERR};
-    case Verdict::kReceiveUnwritable:
+    case RequestError::kReceiveUnwritable:
       return {Syndrome::kRemoteOperationalError, IBV_WC_LOC_PROT_ERR, IBV_EVENT_QP_FATAL};
     default:
       return {Syndrome::kInvalidRequest, IBV_WC_REM_INV_REQ_ERR, IBV_EVENT_QP_REQ_ERR};
@@ -54,8 +54,8 @@ constexpr Operation read_response(bool first, bool last) {
 
 }  // namespace
 
-RcResponder::RcResponder(QueuePair& owner)
-    : Responder(owner), assembler_(owner, *this), owed_(owner.adapter().owed_acks().lease()) {
+RcResponder::RcResponder(QpContext& owner)
+    : ResponderBase(owner), assembler_(owner, *this), owed_(owner.adapter().owed_acks().lease()) {
   refresh_headers();
 }
 
@@ -128,7 +128,7 @@ Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
   const auto pd = assembler_.pd_for(packet);
   if (!pd) return pd.error();
   if (assembler_.in_message())
-    return Rejection{Verdict::kInvalidRequest, "it came in the middle of another message"};
+    return Rejection{RequestError::kInvalidRequest, "it came in the middle of another message"};
   if (Outcome rejection =
           check_right(qp, is_read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_ATOMIC))
     return rejection;
@@ -136,7 +136,7 @@ Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
   const std::size_t limit = qp.attributes().max_dest_rd_atomic;
   if (limit == 0 || (fetch_count_ >= limit && !fetch_at(limit - 1).answered_once)) {
     return Rejection{
-        Verdict::kInvalidFetch,
+        RequestError::kInvalidFetch,
         fmt::format(
             "more READs and atomics are outstanding than the target QP's max_dest_rd_atomic of {}",
             limit)};
@@ -156,11 +156,11 @@ Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
 
 Outcome RcResponder::check_read(PdId pd, const wire::Reth& reth) const {
   if (reth.length > kMaxMessageSize)
-    return Rejection{Verdict::kInvalidRequest, "the read is larger than max_msg_sz"};
+    return Rejection{RequestError::kInvalidRequest, "the read is larger than max_msg_sz"};
   const KeyTable& keys = qp.adapter().keys();
   const KeyTable::RemoteAccess access = access_of(pd, reth);
   if (access.length == 0 || keys.resolve(access)) return std::nullopt;
-  return Rejection{Verdict::kAccessViolation, keys.explain(access)};
+  return Rejection{RequestError::kAccessViolation, keys.explain(access)};
 }
 
 Outcome RcResponder::prepare_read(const wire::Packet& packet, Fetch& fetch) const {
@@ -178,7 +178,7 @@ Outcome RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) co
   const auto target = keys.resolve(access);
   if (request.address % 8 != 0 || (target && target->address % 8 != 0)) {
     return Rejection{
-        Verdict::kInvalidFetch,
+        RequestError::kInvalidFetch,
         fmt::format("the atomic's address {:#x} is not aligned to 8 bytes", request.address)};
   }
   // The answer is recorded as in before_private_placement(). That may be before the result shows,
@@ -193,18 +193,18 @@ Outcome RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) co
     owe();
     return std::nullopt;
   }
-  return Rejection{Verdict::kAccessViolation, keys.explain(access)};
+  return Rejection{RequestError::kAccessViolation, keys.explain(access)};
 }
 
 void RcResponder::refuse(const Rejection& rejection, Psn psn) {
-  const auto& [verdict, cause] = rejection;
-  qp.count_drop(drop_reason_of(verdict), cause);
-  if (verdict == Verdict::kNoReceiveWqe) {
+  const auto& [error, cause] = rejection;
+  qp.count_drop(drop_reason_of(error), cause);
+  if (error == RequestError::kNoReceiveWqe) {
     acknowledgement_ = {wire::rnr_nak(qp.attributes().min_rnr_timer), psn};
     was_not_ready_ = true;
     return;
   }
-  const Consequences consequences = consequences_of(verdict);
+  const Consequences consequences = consequences_of(error);
   acknowledgement_ = {consequences.nak, psn};
   owed_.record->owe(psn, {.syndrome = consequences.nak, .msn = msn_});
   if (!assembler_.fail_receive(consequences.receive_status, cause))
@@ -289,7 +289,7 @@ std::size_t RcResponder::build_read_response(MutableBytes slot, Fetch& fetch) {
     set_unsent(fetch, 0);
     if (fetch.answered_once) return 0;
     for (Fetch& later : fetches_) set_unsent(later, 0);
-    refuse({Verdict::kAccessViolation, qp.adapter().keys().explain(access)}, headers.bth.psn);
+    refuse({RequestError::kAccessViolation, qp.adapter().keys().explain(access)}, headers.bth.psn);
     return 0;
   }
   fetch.unread.address += size;

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "transport/responder/message_assembler.h"
-#include "transport/responder/responder.h"
+#include "transport/responder/responder_base.h"
 
 namespace ibemu::transport {
 
 /// RC and XRC (IBA vol. 1, 9.7): executes each request once, in order, and answers in order.
-class RcResponder final : public Responder, public PacketSource {
+class RcResponder final : public ResponderBase, public PacketSource {
  public:
-  explicit RcResponder(QueuePair& owner);
+  explicit RcResponder(QpContext& owner);
 
   void handle_request(const wire::Packet& packet) override;
   bool flush() override { return assembler_.flush(); }
@@ -16,7 +16,6 @@ class RcResponder final : public Responder, public PacketSource {
   void refresh_headers() override;
   void retire() override { qp.adapter().owed_acks().give_back(owed_, qp.flow()); }
   void before_private_placement() override;
-  void forget(const ReceiveQueue& queue) override { assembler_.forget(queue); }
 
   const Flow* next_flow() const override;
   Traffic next_traffic() const override;

@@ -11,11 +11,12 @@ void UcResponder::handle_request(const wire::Packet& packet) {
 
   const Outcome rejection = assembler_.accept(packet);
   if (!rejection) return;
-  const auto& [verdict, cause] = *rejection;
-  qp.count_drop(drop_reason_of(verdict), cause);
+  const auto& [error, cause] = *rejection;
+  qp.count_drop(drop_reason_of(error), cause);
   assembler_.abandon_message();
-  if (verdict == Verdict::kReceiveTooSmall) assembler_.fail_receive(IBV_WC_LOC_LEN_ERR, cause);
-  if (verdict == Verdict::kReceiveUnwritable) assembler_.fail_receive(IBV_WC_LOC_PROT_ERR, cause);
+  if (error == RequestError::kReceiveTooSmall) assembler_.fail_receive(IBV_WC_LOC_LEN_ERR, cause);
+  if (error == RequestError::kReceiveUnwritable)
+    assembler_.fail_receive(IBV_WC_LOC_PROT_ERR, cause);
 }
 
 }  // namespace ibemu::transport

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "transport/reports/qp_reports.h"
+#include "transport/context/qp_reports.h"
 
 namespace ibemu::transport {
 

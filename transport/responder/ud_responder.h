@@ -1,13 +1,13 @@
 #pragma once
 
-#include "transport/responder/responder.h"
+#include "transport/responder/responder_base.h"
 
 namespace ibemu::transport {
 
 /// Unreliable datagrams (IBA vol. 1, 9.8.3): one packet, one receive, and no answer.
-class UdResponder final : public Responder {
+class UdResponder final : public ResponderBase {
  public:
-  explicit UdResponder(QueuePair& owner) : Responder(owner) {}
+  explicit UdResponder(QpContext& owner) : ResponderBase(owner) {}
 
   void handle_request(const wire::Packet& packet) override;
 

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "transport/queues/receive_queue.h"
+
+namespace ibemu::transport {
+
+/// What a QP is created with. An XRC sender has only the sending half, and an XRC target has
+/// nothing but its domain.
+struct QpConfig {
+  ibv_qp_type type = IBV_QPT_RC;
+  Use<ProtectionDomain> pd;
+  Use<CompletionQueue> send_cq;
+  Use<CompletionQueue> receive_cq;
+  Use<SharedReceiveQueue> srq;
+  Use<XrcDomain> xrc_domain;
+  ibv_qp_cap capacity{};
+  bool signal_all = false;
+};
+
+/// Whether a QP of this type takes send requests, and whether it fills receives of its own or of
+/// an attached SRQ.
+constexpr bool sends(ibv_qp_type type) { return type != IBV_QPT_XRC_RECV; }
+constexpr bool receives(ibv_qp_type type) {
+  return type == IBV_QPT_RC || type == IBV_QPT_UC || type == IBV_QPT_UD;
+}
+
+/// What hardware would make of it: only what the type has a use for, with the capacity rounded up.
+/// Refuses what the type lacks, and a capacity above the limits.
+QpConfig actual_config(QpConfig config);
+
+}  // namespace ibemu::transport

@@ -1,0 +1,119 @@
+// A QP context's identity and its states.
+#include "transport/context/qp_context.h"
+
+#include <utility>
+
+#include "transport/context/qp_reports.h"
+
+namespace ibemu::transport {
+
+QpContext::QpContext(AdapterServices& adapter, Listener& listener, const QpConfig& config)
+    : adapter_(adapter), listener_(listener), config_(actual_config(config)) {
+  const ibv_qp_cap& capacity = config_.capacity;
+  if (sends(config_.type)) send_queue_.emplace(*config_.send_cq, capacity, config_.signal_all);
+  if (receives(config_.type) && !config_.srq) {
+    receive_queue_.emplace(*config_.pd, capacity.max_recv_wr, capacity.max_recv_sge);
+  }
+}
+
+// Identity.
+
+void QpContext::take_identity(const QpIdentity& identity) {
+  number_ = identity.number;
+  row_ = identity.row;
+  for_each_cq(&CompletionQueue::add_user);
+  show();
+}
+
+std::optional<QpIdentity> QpContext::release_identity() {
+  if (!row_) return std::nullopt;
+  for_each_cq(&CompletionQueue::remove_user);
+  return QpIdentity{number_, *std::exchange(row_, std::nullopt)};
+}
+
+void QpContext::disown() {
+  release_identity();
+  reset();
+}
+
+void QpContext::for_each_cq(void (CompletionQueue::*change)(Qpn)) const {
+  for (CompletionQueue* cq : {config_.send_cq.get(), config_.receive_cq.get()}) {
+    if (cq != nullptr) (cq->*change)(number_);
+  }
+}
+
+void QpContext::show() const {
+  if (!row_) return;
+  adapter_.host().show(*row_, {.number = number_,
+                               .peer_qp = Qpn{attributes_.dest_qp_num},
+                               .peer_lid = Lid{attributes_.ah_attr.dlid},
+                               .type = static_cast<std::uint8_t>(config_.type),
+                               .state = static_cast<std::uint8_t>(state()),
+                               .port = attributes_.port_num});
+  show_queues();
+}
+
+void QpContext::show_queues() const {
+  if (!row_) return;
+  adapter_.host().show_queues(*row_, send_queue_ ? send_queue_->tail() - send_queue_->head() : 0,
+                              receive_queue_ ? receive_queue_->size() : 0);
+}
+
+// States.
+
+void QpContext::set_attributes(const ibv_qp_attr& attributes) {
+  const ibv_mig_state migration = std::exchange(attributes_, attributes).path_mig_state;
+  refresh_path();
+  if (migration == IBV_MIG_ARMED && attributes.path_mig_state == IBV_MIG_MIGRATED)
+    take_alternate_path();
+}
+
+void QpContext::reset() {
+  if (SendBufferAudit* audit = adapter_.audit()) audit->check_buffers();
+  requester_.reset();
+  if (responder_ && row_) responder_->retire();
+  responder_.reset();
+  if (send_queue_) send_queue_->clear();
+  if (ReceiveQueue* queue = receive_queue())
+    config_.receive_cq->purge(queue->slots(), receive_completions_);
+  if (receive_queue_) receive_queue_->clear();
+  attributes_ = {};
+  first_error_.clear();
+  heard_from_peer_ = false;
+}
+
+void QpContext::start_sending() {
+  attributes_.en_sqd_async_notify = 0;
+  first_error_.clear();
+  if (requester_) requester_->wake();
+}
+
+void QpContext::start_draining() {
+  attributes_.sq_draining = 1;
+  check_drained();
+}
+
+bool QpContext::fail(std::string_view cause) {
+  if (!can_fail()) return false;
+  enter_error(std::nullopt, std::string{cause});
+  return true;
+}
+
+bool QpContext::fail(ibv_event_type event, std::string_view cause) {
+  if (!can_fail()) return false;
+  enter_error(event, report_event(*this, event, cause));
+  return true;
+}
+
+void QpContext::enter_error(std::optional<ibv_event_type> event, std::string first_error) {
+  attributes_.qp_state = IBV_QPS_ERR;
+  first_error_ = std::move(first_error);
+  if (event) listener_.on_async_event(*event);
+  flush();
+}
+
+void QpContext::review_timeout() {
+  if (requester_) requester_->review_timeout();
+}
+
+}  // namespace ibemu::transport

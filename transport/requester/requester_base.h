@@ -1,0 +1,42 @@
+#pragma once
+
+#include "transport/context/qp_context.h"
+
+namespace ibemu::transport {
+
+/// What the requesters of all services share: it checks a work request, and builds its packets. It
+/// takes no lock: callers serialise access to an adapter and all its objects.
+class RequesterBase : public Requester {
+ public:
+  void wake() override;
+  void handle_response(const wire::Packet& packet) override;
+  void on_path_change() override;
+  Psn next_psn() const final { return psn_of(next); }
+
+ protected:
+  explicit RequesterBase(QpContext& owner);
+
+  static Psn psn_of(Sequence sequence) { return Psn{static_cast<std::uint32_t>(sequence)}; }
+
+  /// Checks a request, and numbers its packets from `next`. A fault goes in its local_error.
+  void start(SendWqe& wqe) const;
+  /// For the oldest request, if it has a local_error or is a bind or an invalidate: runs it, or
+  /// fails it. Returns whether it has succeeded, and is to be completed.
+  bool end_locally(const SendWqe& wqe) const;
+  /// Builds the request's packet number `next`. Returns 0, and sets local_error, on a fault.
+  std::size_t build_packet(MutableBytes slot, SendWqe& wqe, bool ack_request) const;
+
+  std::uint64_t offset_of(const SendWqe& wqe, Sequence sequence) const;
+
+  QpContext& qp;
+  SendQueue& queue;
+  Sequence next;  ///< Of the next packet to send.
+
+ private:
+  std::string explain_local_error(const SendWqe& wqe) const;
+  ibv_wc_status check(const SendWqe& wqe) const;
+  const ibv_ah_attr& path_of(const SendWqe& wqe) const;
+  wire::Headers headers_of(const SendWqe& wqe) const;
+};
+
+}  // namespace ibemu::transport

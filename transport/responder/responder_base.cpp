@@ -1,0 +1,45 @@
+#include "transport/responder/responder_base.h"
+
+#include <endian.h>
+
+namespace ibemu::transport {
+
+std::string explain_unwritable(const KeyTable& keys, PdId pd, const ReceiveWqe& wqe) {
+  return "the receive is faulty: " + keys.explain(pd, wqe.sges(), IBV_ACCESS_LOCAL_WRITE);
+}
+
+std::string explain_missing_receive(const QpContext& qp) {
+  return qp.config().srq || qp.config().xrc_domain ? "no receive was posted to the SRQ"
+                                                   : "no receive was posted";
+}
+
+ibv_wc receive_completion(const QpContext& qp, const wire::Packet& packet, std::uint64_t wr_id,
+                          std::uint64_t length) {
+  const wire::Opcode opcode = packet.bth.opcode;
+  ibv_wc wc{
+      .wr_id = wr_id,
+      .opcode = opcode.message() == wire::Message::kSend ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
+      .byte_len = static_cast<std::uint32_t>(length),
+      .qp_num = qp.number().value,
+      .src_qp = qp.attributes().dest_qp_num,
+      .pkey_index = qp.attributes().pkey_index,
+      .slid = packet.lrh.slid.value,
+      .sl = packet.lrh.sl.value};
+  if (packet.lrh.dlid.is_unicast()) {
+    wc.dlid_path_bits = packet.lrh.dlid.value & qp.port().path_bits_mask();
+  }
+  if (opcode.has(wire::kHasDeth)) {
+    wc.src_qp = packet.deth.source_qp.value;
+    if (packet.grh) wc.wc_flags |= IBV_WC_GRH;
+  }
+  if (opcode.has(wire::kHasImmediate)) {
+    wc.wc_flags |= IBV_WC_WITH_IMM;
+    wc.imm_data = htobe32(packet.immediate.value);
+  } else if (opcode.has(wire::kHasIeth)) {
+    wc.wc_flags |= IBV_WC_WITH_INV;
+    wc.invalidated_rkey = packet.invalidate.value;
+  }
+  return wc;
+}
+
+}  // namespace ibemu::transport

@@ -1,0 +1,28 @@
+#include "transport/services/adapter_services.h"
+
+#include <cassert>
+
+#include "wire/packet.h"
+
+namespace ibemu::transport {
+
+AdapterServices::AdapterServices(Host& host, std::uint8_t port_count, const TimeoutPolicy& timeouts)
+    : host_(host), port_count_(port_count), timeouts_(timeouts) {
+  assert(port_count <= kMaxPorts);
+}
+
+void AdapterServices::count_drop(Ends ends, DropReason reason, std::string_view cause) {
+  ++drop_count_;
+  IncidentReport drop{{.kind = Incident::Kind::kDrop, .reason = reason, .ends = ends}, {}, cause};
+  if (const auto headers = wire::RoutingHeaders::parse(arriving_)) {
+    drop.opcode = headers->bth.opcode;
+    drop.ends.lid = headers->lrh.dlid;
+    drop.ends.peer_lid = headers->lrh.slid;
+    drop.ends.qp = headers->bth.dest_qp;
+    drop.ends.peer_qp = wire::source_qp(*headers, arriving_).value_or(ends.peer_qp);
+  }
+  host_.count_drop(drop, arriving_);
+  report(drop);
+}
+
+}  // namespace ibemu::transport

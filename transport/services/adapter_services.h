@@ -1,0 +1,116 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "transport/base/host.h"
+#include "transport/base/timeout_policy.h"
+#include "transport/base/timers.h"
+#include "transport/memory/key_table.h"
+#include "transport/services/completion_gate.h"
+#include "transport/services/incident_throttle.h"
+#include "transport/services/owed_acks.h"
+#include "transport/services/qpn_pool.h"
+#include "transport/services/scheduler.h"
+#include "transport/services/send_buffer_audit.h"
+#include "wire/incident.h"
+#include "wire/port.h"
+
+namespace ibemu::transport {
+
+/// What the CQs, SRQs and QPs of one adapter share: its ports, time, memory keys, scheduler and way
+/// to the host. It is the base of Adapter, and knows none of those objects.
+///
+/// It takes no lock: callers serialise access to an adapter and all its objects. It calls out only
+/// to the Host.
+class AdapterServices {
+ public:
+  AdapterServices(const AdapterServices&) = delete;
+  AdapterServices& operator=(const AdapterServices&) = delete;
+
+  std::uint8_t port_count() const { return port_count_; }
+  bool has_port(unsigned number) const { return number >= 1 && number <= port_count_; }
+  const PortAttributes& port(std::uint8_t number) const { return ports_[number - 1]; }
+
+  Instant now() const { return timers_.now(); }
+  /// From here on, timers start at `now` and completions are stamped with it. It must never
+  /// decrease.
+  void set_time(Instant now) { timers_.set_time(now); }
+  const TimeoutPolicy& timeouts() const { return timeouts_; }
+  TimerQueue& timers() { return timers_; }
+  const TimerQueue& timers() const { return timers_; }
+
+  Host& host() const { return host_; }
+  KeyTable& keys() { return keys_; }
+  QpnPool& qpns() { return qpns_; }
+  Scheduler& scheduler() { return scheduler_; }
+  const Scheduler& scheduler() const { return scheduler_; }
+  OwedAcks& owed_acks() { return owed_acks_; }
+  CompletionGate& completion_gate() { return completion_gate_; }
+
+  /// Makes the adapter report misuse that hardware hides. Call it before any object is made.
+  void start_audit() { audit_ = std::make_unique<SendBufferAudit>(*this); }
+  /// Returns null unless start_audit() has been called.
+  SendBufferAudit* audit() const { return audit_.get(); }
+
+  /// Tells the host of an incident, unless one just like it has been reported a moment ago.
+  void report(const IncidentReport& incident) { throttle_.report(now(), incident); }
+  /// Counts and reports the drop of the packet that is being received. Between packets, it is the
+  /// drop of an earlier request from the far end of `ends`.
+  void count_drop(Ends ends, DropReason reason, std::string_view cause = {});
+
+  /// A CQ calls this with its tag whenever it gains a completion.
+  void note_completion(std::uint32_t tag) { completed_tags_ |= tag; }
+  /// Returns the tags that have been noted since the last call, joined by OR.
+  std::uint32_t take_completed_tags() { return std::exchange(completed_tags_, 0); }
+
+  void count_write() { ++writes_taken_; }
+  /// Returns how many incoming RDMA WRITEs have ended without making a completion.
+  std::uint64_t writes_taken() const { return writes_taken_; }
+
+  /// Has the next Adapter::transmit() move the QP to Error. That cannot be done at once, since the
+  /// QP may be in the middle of the call that has overrun its CQ.
+  void note_cq_overrun(Qpn qp) { qps_of_overrun_cqs_.push_back(qp); }
+
+ protected:
+  AdapterServices(Host& host, std::uint8_t port_count, const TimeoutPolicy& timeouts);
+  ~AdapterServices() = default;
+
+  /// Returns the attributes that the port had.
+  PortAttributes replace_port(std::uint8_t number, const PortAttributes& port) {
+    return std::exchange(ports_[number - 1], port);
+  }
+
+  /// Says which packet count_drop() is about. An empty one stands for none.
+  void set_arriving(Bytes packet) { arriving_ = packet; }
+  /// Returns how often count_drop() has been called. The count wraps.
+  std::uint32_t drop_count() const { return drop_count_; }
+
+  bool has_cq_overruns() const { return !qps_of_overrun_cqs_.empty(); }
+  std::vector<Qpn> take_qps_of_overrun_cqs() { return std::exchange(qps_of_overrun_cqs_, {}); }
+
+ private:
+  Host& host_;
+  std::uint8_t port_count_;
+  TimeoutPolicy timeouts_;
+  std::array<PortAttributes, kMaxPorts> ports_;
+  KeyTable keys_;
+  QpnPool qpns_{host_};
+  Scheduler scheduler_{timeouts_.queueing_counts};
+  OwedAcks owed_acks_{host_, scheduler_};
+  TimerQueue timers_;
+  CompletionGate completion_gate_{timers_};
+  IncidentThrottle throttle_{host_};
+  std::unique_ptr<SendBufferAudit> audit_;
+  Bytes arriving_;
+  std::uint32_t drop_count_ = 0;
+  std::uint32_t completed_tags_ = 0;
+  std::uint64_t writes_taken_ = 0;
+  std::vector<Qpn> qps_of_overrun_cqs_;
+};
+
+}  // namespace ibemu::transport

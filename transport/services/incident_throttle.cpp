@@ -1,0 +1,39 @@
+#include "transport/services/incident_throttle.h"
+
+#include <functional>
+
+#include "wire/chance.h"
+
+namespace ibemu::transport {
+namespace {
+
+bool can_repeat(Incident::Kind kind) {
+  using enum Incident::Kind;
+  return kind == kFlush || kind == kRefusal || kind == kMisuse || kind == kDrop;
+}
+
+std::uint64_t key_of(const IncidentReport& incident) {
+  const std::hash<std::string_view> hash;
+  // The cause of a drop or a misuse may name a different address each time.
+  const std::string_view cause = incident.kind == Incident::Kind::kRefusal ? incident.cause : "";
+  return roll(hash(cause), hash(incident.what), incident.kind, incident.reason,
+              incident.ends.qp.value, incident.ends.peer_lid.value);
+}
+
+}  // namespace
+
+void IncidentThrottle::report(Instant now, IncidentReport incident) {
+  if (can_repeat(incident.kind)) {
+    const std::uint64_t key = key_of(incident);
+    Recent& recent = recent_[key % recent_.size()];
+    if (recent.key == key && now - recent.reported < kIncidentInterval) {
+      recent.held_back += incident.count;
+      return;
+    }
+    if (recent.key == key) incident.count += recent.held_back;
+    recent = {.key = key, .reported = now};
+  }
+  host_.report(incident);
+}
+
+}  // namespace ibemu::transport

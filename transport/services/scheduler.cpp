@@ -1,0 +1,112 @@
+#include "transport/services/scheduler.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace ibemu::transport {
+namespace {
+
+/// Packets that a source may send before the next one has its turn.
+constexpr std::size_t kQuantum = 16;
+/// A short round of responses has about this many packets, or one for each QP.
+constexpr std::size_t kShortRound = 1024;
+
+constexpr Traffic other(Traffic traffic) {
+  return traffic == Traffic::kResponse ? Traffic::kRequest : Traffic::kResponse;
+}
+
+struct Turn {
+  std::size_t used = 0;     ///< Slots.
+  bool is_refused = false;  ///< The host had none for it.
+};
+
+Turn take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t quantum,
+               Host& host) {
+  std::size_t used = 0;
+  for (; used < quantum; ++used) {
+    const Flow* flow = source.next_flow();
+    if (!flow || egress_of(*flow) != egress || source.next_traffic() != traffic) break;
+    const MutableBytes slot = host.reserve(*flow, traffic);
+    if (slot.empty()) return {.used = used, .is_refused = used == 0};
+    if (const std::size_t size = source.transmit(slot)) host.publish(size);
+    if (traffic != Traffic::kRequest) source.after_answer();
+  }
+  return {.used = used};
+}
+
+}  // namespace
+
+std::optional<Traffic> Scheduler::Queue::next() {
+  for (const Traffic traffic : {Traffic::kAcknowledgement, turn, other(turn)}) {
+    if (!line(traffic).sources.empty()) return traffic;
+  }
+  return std::nullopt;
+}
+
+void Scheduler::wake(PacketSource& source) {
+  if (source.is_linked()) return;
+  const Flow* flow = source.next_flow();
+  if (!flow) return;
+  const std::size_t index = index_of(egress_of(*flow));
+  SourceList& line = queues_[index].line(source.next_traffic());
+  line.length = line.sources.empty() ? 1 : line.length + 1;
+  line.sources.push_back(source);
+  source.queued_at_ = last_run_;
+  waiting_ |= 1U << index;
+}
+
+std::size_t Scheduler::run(Instant now, Host& host, std::size_t budget) {
+  last_run_ = now;
+  std::size_t total = 0;
+  for (std::uint32_t left = waiting_; left != 0; left &= left - 1) {
+    const unsigned index = std::countr_zero(left);
+    const Egress egress{static_cast<std::uint8_t>(index / kMaxDataVls + 1),
+                        Vl{static_cast<std::uint8_t>(index % kMaxDataVls)}};
+    const std::size_t used = serve(egress, host, budget);
+    if (used > 0) queues_[index].last_moved = now;
+    if (!queues_[index].next()) waiting_ &= ~(1U << index);
+    total += used;
+  }
+  return total;
+}
+
+void Scheduler::serve_early(PacketSource& source, Host& host, std::size_t limit) {
+  const Flow* flow = source.next_flow();
+  if (flow) take_turn(source, egress_of(*flow), source.next_traffic(), limit, host);
+  if (!source.next_flow()) source.unlink();
+}
+
+Deadline Scheduler::answers_wait_since(Egress egress) const {
+  Deadline since;
+  for (const Traffic traffic : {Traffic::kAcknowledgement, Traffic::kResponse}) {
+    const auto& sources = queues_[index_of(egress)].line(traffic).sources;
+    if (!sources.empty()) since = earliest(since, sources.front().queued_at_);
+  }
+  return since;
+}
+
+std::size_t Scheduler::quantum_for(Traffic traffic, const SourceList& line) const {
+  if (traffic != Traffic::kResponse || !queueing_counts_) return kQuantum;
+  return std::clamp<std::size_t>(kShortRound / line.length, 1, kQuantum);
+}
+
+std::size_t Scheduler::serve(Egress egress, Host& host, std::size_t budget) {
+  Queue& queue = queues_[index_of(egress)];
+  std::size_t used = 0;
+  while (used < budget) {
+    const std::optional<Traffic> traffic = queue.next();
+    if (!traffic) break;
+    SourceList& line = queue.line(*traffic);
+    PacketSource& source = line.sources.front();
+    const Turn turn = take_turn(source, egress, *traffic, quantum_for(*traffic, line), host);
+    if (turn.is_refused) break;
+    used += turn.used;
+    --line.length;
+    source.unlink();
+    wake(source);
+    if (traffic == queue.turn) queue.turn = other(queue.turn);
+  }
+  return used;
+}
+
+}  // namespace ibemu::transport
