@@ -5,6 +5,7 @@ ibemu_library(wire PER_PACKET LTO
   SOURCES crc.cpp drop_reason.cpp flow_control.cpp ip_address.cpp opcode.cpp owed_ack.cpp
           packet.cpp pcapng.cpp port.cpp types.cpp vcrc.cpp
   USES "${ISAL_LIBRARY}" tl::expected)
+add_subdirectory(causes)
 
 ibemu_library(mad
   SOURCES mad/layout.cpp mad/performance.cpp mad/port_info.cpp mad/sa.cpp mad/smp.cpp

@@ -1,22 +1,34 @@
 #include "ipc/attachment/journal.h"
 
+#include <algorithm>
 #include <cstring>
 #include <tuple>
 #include <utility>
 
+#include "wire/packet.h"
+
 namespace ibemu::ipc {
 namespace {
 
-/// The two texts follow it.
+/// The start of a record. The bytes of `what` and of `cause` follow it.
 struct Header {
-  Ring::Position position = 0;  ///< Its own, which garbage is unlikely to get right.
+  Ring::Position position = 0;  ///< The record's own, which garbage is unlikely to get right.
   Incident incident;
   std::uint16_t what_size = 0;
   std::uint8_t packet_follows = 0;
 };
 
-constexpr std::size_t kMaxText = 1024;
-static_assert(sizeof(Header) + 2 * kMaxText <= wire::kMaxPacketSize);
+/// No adapter makes a cause with more than one long text.
+constexpr std::size_t kMaxCauseSize = Cause::kMaxText + 256;
+static_assert(sizeof(Header) + 2 * kMaxCauseSize <= wire::kMaxPacketSize);
+
+Bytes bytes_to_write(const Cause& cause) {
+  return cause.bytes().size() <= kMaxCauseSize ? cause.bytes() : Bytes{};
+}
+
+std::optional<Cause> cause_in(Bytes bytes) {
+  return bytes.size() <= kMaxCauseSize ? Cause::parse(bytes) : std::nullopt;
+}
 
 bool makes_sense(const Incident& incident) {
   return incident.kind <= Incident::Kind::kLast &&
@@ -34,18 +46,26 @@ std::optional<Header> header_of(Bytes record, Ring::Position position) {
   return is_sound ? std::optional{header} : std::nullopt;
 }
 
+std::optional<JournalEntry> entry_in(Bytes record, const Header& header) {
+  const Bytes both = record.subspan(sizeof header);
+  std::optional<Cause> what = cause_in(both.first(header.what_size));
+  std::optional<Cause> cause = cause_in(both.subspan(header.what_size));
+  if (!what || !cause) return std::nullopt;
+  return JournalEntry{header.incident, std::move(*what), std::move(*cause)};
+}
+
 }  // namespace
 
 bool JournalWriter::write(const IncidentReport& incident, bool packet_follows) {
   const MutableBytes slot =
       ring_.reserve(incident.kind == Incident::Kind::kDrop ? Ring::kCapacity / 2 : 0);
   if (slot.empty()) return false;
-  const std::string_view what = incident.what.substr(0, kMaxText);
+  const Bytes what = bytes_to_write(incident.what);
   const Header header{ring_.position(), incident, static_cast<std::uint16_t>(what.size()),
                       packet_follows};
   std::memcpy(slot.data(), &header, sizeof header);
   auto end = std::ranges::copy(what, slot.begin() + sizeof header).out;
-  end = std::ranges::copy(incident.cause.substr(0, kMaxText), end).out;
+  end = std::ranges::copy(bytes_to_write(incident.cause), end).out;
   ring_.publish(static_cast<std::size_t>(end - slot.begin()));
   return true;
 }
@@ -69,13 +89,11 @@ std::optional<JournalEntry> JournalReader::decode(Bytes record) {
     return std::exchange(awaits_packet_, std::nullopt);
   }
   const std::optional<Header> header = header_of(record, ring_.position());
-  if (!header) {
+  std::optional<JournalEntry> entry = header ? entry_in(record, *header) : std::nullopt;
+  if (!entry) {
     garbage_.count();
     return std::nullopt;
   }
-  const Bytes texts = record.subspan(sizeof(Header));
-  const auto between = texts.begin() + header->what_size;
-  JournalEntry entry{header->incident, {texts.begin(), between}, {between, texts.end()}};
   if (header->packet_follows == 0) return entry;
   awaits_packet_ = std::move(entry);
   return std::nullopt;

@@ -1,24 +1,28 @@
-// What a process tells the daemon of its incidents. It lies in a ring of their shared memory, so it
-// costs no system call and can be read after the process has died.
+// The journal: the incidents that a process reports to the daemon. It is a ring in their shared
+// memory, so writing costs no system call, and the daemon can read it after the process has died.
 #pragma once
 
+#include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
+#include "ipc/rings/ring.h"
 #include "ipc/rings/ring_bounds.h"
-#include "wire/incident.h"
+#include "wire/bytes.h"
+#include "wire/causes/incident.h"
 
 namespace ibemu::ipc {
 
-/// Writing never waits. What does not fit is lost, and drops leave room for all else.
+/// The process's end. It never waits or allocates: what does not fit is lost, and drops may fill
+/// only half of the ring, so that a flood of them leaves room for the failure that follows. Callers
+/// serialise their calls, and wake the daemon themselves.
 class JournalWriter {
  public:
   explicit JournalWriter(Ring& ring) : ring_(ring) {}
 
-  /// Returns false if there was no room for it.
+  /// Returns false if there was no room for the incident.
   bool write(const IncidentReport& incident) { return write(incident, /*packet_follows=*/false); }
-  /// For a capture.
+  /// Writes a drop together with the packet, which the daemon adds to its captures.
   void write_dropped_packet(const IncidentReport& drop, Bytes packet);
 
  private:
@@ -28,18 +32,22 @@ class JournalWriter {
 };
 
 struct JournalEntry : Incident {
-  std::string what;
-  std::string cause;
-  std::vector<std::uint8_t> packet;  ///< Only in an entry of write_dropped_packet().
+  Cause what;
+  Cause cause;
+  std::vector<std::uint8_t> packet;  ///< It is empty unless write_dropped_packet() wrote the entry.
 };
 
+/// The daemon's end, for its one thread. It trusts nothing that it reads: the process may write any
+/// bytes, and change them at any time.
 class JournalReader {
  public:
   explicit JournalReader(Ring& ring) : ring_(ring) {}
 
   bool has_news() const { return !ring_.peek().empty(); }
-  /// Takes one record. It gives nothing if that is nonsense, or the first half of an entry.
+  /// Takes one record from the ring. Returns nothing if there is none, if it is malformed, or if it
+  /// is a drop whose packet is in the next record.
   std::optional<JournalEntry> read();
+  /// Counts the malformed records.
   const Garbage& garbage() const { return garbage_; }
 
  private:

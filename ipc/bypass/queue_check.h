@@ -9,8 +9,8 @@
 #pragma once
 
 #include "ipc/control/adapter_client.h"
+#include "wire/causes/incident.h"
 #include "wire/flow.h"
-#include "wire/incident.h"
 
 namespace ibemu::ipc {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "topology/topology.h"
-#include "wire/incident.h"
+#include "wire/causes/incident.h"
 
 namespace ibemu::switchd::diagnosis {
 

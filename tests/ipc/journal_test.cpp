@@ -4,6 +4,8 @@
 
 #include <memory>
 
+#include "wire/causes/render.h"
+
 namespace ibemu::ipc {
 namespace {
 
@@ -31,11 +33,11 @@ TEST_F(Journal, CarriesTextsAndPackets) {
 
   const auto entries = read_all();
   ASSERT_EQ(entries.size(), 2U);
-  EXPECT_EQ(entries[0].cause, "no receive");
+  EXPECT_EQ(render(entries[0].cause), "no receive");
   EXPECT_EQ(entries[0].packet, packet);
   EXPECT_EQ(entries[1].status, 12);
-  EXPECT_EQ(entries[1].what, "what");
-  EXPECT_EQ(entries[1].cause, std::string(1024, 'x'));
+  EXPECT_EQ(render(entries[1].what), "what");
+  EXPECT_EQ(render(entries[1].cause), std::string(1024, 'x'));
 }
 
 TEST_F(Journal, AFloodOfDropsLeavesRoomForAFailure) {

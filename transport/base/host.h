@@ -1,8 +1,8 @@
 #pragma once
 
 #include "wire/bytes.h"
+#include "wire/causes/incident.h"
 #include "wire/flow.h"
-#include "wire/incident.h"
 #include "wire/owed_ack.h"
 #include "wire/qp_outline.h"
 

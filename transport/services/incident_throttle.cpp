@@ -1,7 +1,5 @@
 #include "transport/services/incident_throttle.h"
 
-#include <functional>
-
 #include "wire/chance.h"
 
 namespace ibemu::transport {
@@ -13,11 +11,10 @@ bool can_repeat(Incident::Kind kind) {
 }
 
 std::uint64_t key_of(const IncidentReport& incident) {
-  const std::hash<std::string_view> hash;
   // The cause of a drop or a misuse may name a different address each time.
-  const std::string_view cause = incident.kind == Incident::Kind::kRefusal ? incident.cause : "";
-  return roll(hash(cause), hash(incident.what), incident.kind, incident.reason,
-              incident.ends.qp.value, incident.ends.peer_lid.value);
+  const std::uint64_t cause = incident.kind == Incident::Kind::kRefusal ? incident.cause.hash() : 0;
+  return roll(cause, incident.what.hash(), incident.kind, incident.reason, incident.ends.qp.value,
+              incident.ends.peer_lid.value);
 }
 
 }  // namespace
