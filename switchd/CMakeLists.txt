@@ -13,6 +13,8 @@ add_subdirectory(capture)
 add_subdirectory(sites)
 add_subdirectory(kernel)
 add_subdirectory(diagnosis)
+add_subdirectory(reports)
+add_subdirectory(forwarding)
 add_subdirectory(control)
 target_compile_definitions(ibemu_switchd PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
 

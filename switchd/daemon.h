@@ -1,19 +1,13 @@
 #pragma once
 
 #include "fabric/faults/scenario.h"
-#include "switchd/attach/hosts.h"
 #include "switchd/control/control_server.h"
 #include "switchd/control/rank_census.h"
 #include "switchd/control/socket_file.h"
-#include "switchd/diagnosis/failure_correlator.h"
+#include "switchd/forwarding/forwarder.h"
 #include "switchd/kernel/device_files.h"
-#include "switchd/kernel/rdma_cm/service.h"
 
 namespace ibemu::switchd {
-
-namespace sites {
-class Site;
-}
 
 struct Settings {
   std::string topology = "star:8";  ///< As the user wrote it.
@@ -47,25 +41,21 @@ class Daemon {
   /// Stops even if the reader of a capture stands still.
   void shut_down() {
     stop();
-    captures_.limit_patience();
+    captures_.stop_waiting_soon();
   }
 
-  /// Sends on what departed processes have left, as far as it will go, explains what has failed,
-  /// and writes out the captures.
-  void flush();
-  /// Flushes, and says whether no explanation still waits for other sites.
-  bool has_explained_all();
-  /// Starts the scenario's clock, unless it runs.
-  void start_scenario();
-  /// Whether the fabric has once had nothing to do at once, which ends its first sweep.
-  bool has_settled() const { return has_settled_; }
+  Forwarder& forwarder() { return forwarder_; }
   /// Whether the fabric would end if it had `clients` fewer clients.
   bool would_end_without(std::size_t clients) const;
 
   const Settings& settings() const { return settings_; }
   const ipc::FabricDirectory& directory() const { return directory_; }
   fabric::Fabric& fabric() { return fabric_; }
-  Hosts& hosts() { return hosts_; }
+  NodeAdapters& adapters() { return adapters_; }
+  AdapterFaults& adapter_faults() { return adapter_faults_; }
+  Bypasses& bypasses() { return bypasses_; }
+  Processes& processes() { return processes_; }
+  const Timeline& timeline() { return timeline_; }
   /// Null if the daemon runs the whole fabric.
   sites::Site* site() const { return site_.get(); }
   Captures& captures() { return captures_; }
@@ -81,13 +71,10 @@ class Daemon {
   ControlServer& control() { return control_; }
 
  private:
-  /// One turn for every ring, and for the fabric. Returns true if there was work.
-  bool step(Instant now, Hold hold);
-  /// When the processes or the fabric next have work that `hold` allows.
-  Deadline next_work(Hold hold);
   void sleep(Instant now);
   void serve();
-  std::unique_ptr<sites::Site> make_site(const Provisions& provisions);
+  std::unique_ptr<sites::Site> make_site(std::optional<std::size_t> index);
+  sites::Queries* other_sites() const { return site_ ? &site_->queries() : nullptr; }
   /// Writes the files that are due. Returns when to call again.
   Deadline write_files(Instant now);
 
@@ -97,21 +84,37 @@ class Daemon {
   Warnings warnings_;
   Quotas quotas_{warnings_};
   EventLoop loop_;
-  Captures captures_{loop_, fabric_, hosts_, warnings_};
-  diagnosis::History history_{settings_.failures_file, directory_.label(), warnings_};
-  RankCensus rank_census_;
-  diagnosis::Watchers watchers_{loop_};
-  diagnosis::FailureCorrelator correlator_{fabric_, hosts_, captures_, history_, watchers_};
-  Sysfs sysfs_;
-  Hosts hosts_;
-  std::unique_ptr<sites::Site> site_;
+
+  // The fabric calls these, and none of them knows the fabric.
+  PendingReports reports_;
+  Timeline timeline_;
+  NodeAdapters adapters_;
+  AdapterFaults adapter_faults_{adapters_};
+  FabricListener listener_{adapters_, adapter_faults_, reports_, timeline_, warnings_};
+  sites::TrunkPorts trunk_ports_;
+
   fabric::Fabric fabric_;
-  rdma_cm::Service rdma_cm_{fabric_};
-  DeviceFiles device_files_;
+
+  Captures captures_{loop_, fabric_, adapters_, warnings_};
+  Bypasses bypasses_;
+  Sysfs sysfs_{files_, fabric_, warnings_};
+  rdma_cm::Service rdma_cm_{fabric_, sysfs_, reports_};
+  std::unique_ptr<sites::Site> site_;  ///< This is null if the daemon runs the whole fabric.
+  QueueChecks queue_checks_{fabric_, adapters_, other_sites()};
+  Processes processes_{loop_,     fabric_,       adapters_, adapter_faults_,
+                       bypasses_, queue_checks_, reports_,  warnings_};
+  PortChanges port_changes_{fabric_, listener_, rdma_cm_, sysfs_, adapters_};
+  DeviceFiles device_files_{loop_, fabric_, rdma_cm_};
+
+  diagnosis::History history_{settings_.failures_file, directory_.label(), warnings_};
+  diagnosis::Watchers watchers_{loop_};
+  diagnosis::FailureCorrelator correlator_{fabric_,   adapters_, reports_, other_sites(),
+                                           captures_, history_,  watchers_};
+
+  Forwarder forwarder_{fabric_, processes_, port_changes_, site_.get(), captures_, correlator_};
+  RankCensus rank_census_;
   SocketFile socket_file_;
   ControlServer control_;
-  bool has_settled_ = false;
-  bool scenario_runs_ = false;
   Instant next_capture_flush_;
   bool stopping_ = false;
 };

@@ -1,8 +1,9 @@
 target_sources(ibemu_switchd PRIVATE
-  adapter.cpp
+  adapter_faults.cpp
   bypass_port.cpp
-  hosts.cpp
   inbox.cpp
+  node_adapter.cpp
+  node_adapters.cpp
   process.cpp
   queue_checks.cpp
-  verb_faults.cpp)
+  waker.cpp)

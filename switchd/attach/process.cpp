@@ -2,16 +2,14 @@
 
 #include <sys/socket.h>
 
-#include "os/waiting/adaptive_wait.h"
-
 namespace ibemu::switchd {
 namespace {
 
 using ipc::for_each_channel;
 
-/// Packets from one ring before the next ring has its turn.
+/// The daemon takes this many packets from one ring before the next ring has its turn.
 constexpr unsigned kBatch = 32;
-/// A running process gets through a full ring in less.
+/// A running process gets through a full ring in less than this.
 constexpr Duration kLongestTurn = std::chrono::milliseconds{2};
 /// A process that is only short of CPU time usually gets a turn sooner than this.
 constexpr Duration kIdleAfter = std::chrono::milliseconds{500};
@@ -29,7 +27,7 @@ ipc::Doorbell new_doorbell(os::Descriptors& descriptors) {
   return ipc::Doorbell{std::move(ours)};
 }
 
-/// How far `total` has risen since the last call, within what a 16-bit counter can show.
+/// Returns how far `total` has risen since the last call, within what a 16-bit counter can show.
 unsigned rise(std::uint64_t total, std::uint64_t& reported) {
   return static_cast<unsigned>(
       std::min<std::uint64_t>(total - std::exchange(reported, total), 0xFFFF));
@@ -37,11 +35,11 @@ unsigned rise(std::uint64_t total, std::uint64_t& reported) {
 
 }  // namespace
 
-Process::Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& lanes, DeviceId adapter,
+Process::Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& bypasses, DeviceId adapter,
                  Program program, Quotas::Claim claim)
     : claim_(std::move(claim)),
       fabric_(fabric),
-      lanes_(lanes),
+      bypasses_(bypasses),
       adapter_(adapter),
       program_(std::make_shared<Program>(std::move(program))),
       descriptors_(new_attachment()),
@@ -50,13 +48,11 @@ Process::Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& lanes, Dev
       doorbell_(new_doorbell(descriptors_)),
       watch_(loop, doorbell_.fd()),
       ports_(usable_ports(fabric.topology().devices[adapter])) {
-  for (std::size_t channel = 0; channel < ports_.size() * kMaxDataVls; ++channel) {
-    channels_.push_back({ipc::RingReader{shared_.to_fabric.channels[channel]},
-                         Inbox{shared_.to_process.channels[channel]}});
-  }
+  for (std::size_t channel = 0; channel < ports_.size() * kMaxDataVls; ++channel)
+    outgoing_.push_back({ipc::RingReader{shared_.to_fabric.channels[channel]}});
   watch_.while_readable([this] {
     if (!doorbell_.answer()) hang_up();
-    count_violations();
+    count_key_violations();
     return !hung_up_;
   });
 }
@@ -68,15 +64,15 @@ std::uint32_t Process::queue_pairs() const {
 DropCounters<> Process::drops(std::uint8_t port) const {
   DropCounters<> drops;
   if (port > ports_.size()) return drops;
-  // Garbage would stay in the port's totals for good.
-  if (offence_.empty())
+  // The counts of a process that writes garbage would stay in the port's totals for good.
+  if (!protocol_error_)
     std::ranges::copy(shared_.counters.ports[port - 1].drops.counts, drops.counts.begin());
   drops[DropReason::kReceiverPaused] += ports_[port - 1].dropped_while_paused;
   return drops;
 }
 
-void Process::count_violations() {
-  if (!offence_.empty()) return;
+void Process::count_key_violations() {
+  if (protocol_error_) return;
   for (std::size_t index = 0; index < ports_.size(); ++index) {
     const auto& drops = shared_.counters.ports[index].drops;
     const unsigned pkey = rise(drops[DropReason::kBadPKey], ports_[index].reported_pkey_violations);
@@ -91,8 +87,7 @@ void Process::publish(std::uint8_t port, const ipc::PortStatus& status) {
   doorbell_.ring();
 }
 
-void Process::publish(ipc::NodeFaults faults) {
-  faults.fatal = ipc::ShortText{program_->fatal};
+void Process::publish(const ipc::NodeFaults& faults) {
   shared_.faults.store(faults);
   doorbell_.ring();
 }
@@ -114,14 +109,14 @@ bool Process::has_unread_packets(Instant now) const {
 }
 
 bool Process::has_unread_before(Instant time) const {
-  const auto lags = [&](const Channel& channel) { return channel.inbox.has_unread_before(time); };
-  return std::ranges::any_of(channels_, lags) || lanes_.has_unread_before(*this, time);
+  return inboxes_.any([&](const Inbox& inbox) { return inbox.has_unread_before(time); }) ||
+         bypasses_.has_unread_before(*this, time);
 }
 
 bool Process::has_read_until(Instant time) const {
   if (shared_.activity.has_failed != 0) return true;
-  const auto has_read = [&](const Channel& channel) { return channel.inbox.has_read_until(time); };
-  return std::ranges::all_of(channels_, has_read) && lanes_.has_read_until(*this, time);
+  return !inboxes_.any([&](const Inbox& inbox) { return !inbox.has_read_until(time); }) &&
+         bypasses_.has_read_until(*this, time);
 }
 
 bool Process::has_answered_until(std::size_t channel, Instant time) const {
@@ -133,7 +128,7 @@ bool Process::has_answered_until(std::size_t channel, Instant time) const {
 
 std::optional<ipc::Ring::Position> Process::sending_position(std::size_t channel) const {
   if ((sending_channels() >> channel & 1) == 0) return std::nullopt;
-  const ipc::RingReader& ring = channels_[channel].outgoing;
+  const ipc::RingReader& ring = outgoing_[channel].ring;
   return ring.peek().empty() ? std::nullopt : std::optional{ring.position()};
 }
 
@@ -142,31 +137,31 @@ PortId Process::port_of(std::size_t channel) const {
 }
 
 std::uint32_t Process::sending_channels() const {
-  if (!program_->fatal.empty() || !offence_.empty()) return 0;
-  const std::uint32_t existing = (1U << channels_.size()) - 1;
+  if (!may_send()) return 0;
+  const std::uint32_t existing = (1U << outgoing_.size()) - 1;
   return shared_.to_fabric.in_use.load(std::memory_order_acquire) & existing;
 }
 
 bool Process::poll(Instant now) {
   bool moved = false;
   for_each_channel(sending_channels(), [&](std::size_t c) { moved |= send_batch(now, c); });
-  for_each_channel(receiving_channels_, [&](std::size_t c) { moved |= service(now, c); });
+  inboxes_.for_each([&](std::size_t c, Inbox& inbox) { moved |= service(now, c, inbox); });
   return moved;
 }
 
 bool Process::read_journal(const std::function<void(ipc::JournalEntry)>& take) {
   bool has_read = false;
-  for (ipc::Lap lap; !lap.is_over() && offence_.empty() && journal_.has_news(); lap.advance()) {
+  for (ipc::Lap lap; !lap.is_over() && !protocol_error_ && journal_.has_news(); lap.advance()) {
     has_read = true;
     if (auto entry = journal_.read()) take(std::move(*entry));
-    if (journal_.garbage().is_excessive()) offence_ = "it wrote garbage into its journal";
+    if (journal_.garbage().is_excessive()) protocol_error_ = ProtocolError::kGarbageInJournal;
   }
   return has_read;
 }
 
 bool Process::send(Instant now, std::size_t channel, Bytes record) {
   if (const auto notice = ipc::BypassNotice::parse(record)) {
-    return lanes_.take_notice(now, *this, *notice);
+    return bypasses_.take_notice(now, *this, *notice);
   }
   if (!fabric_.send(now, port_of(channel), record)) return false;
   garbage_.inspect(record);
@@ -174,121 +169,74 @@ bool Process::send(Instant now, std::size_t channel, Bytes record) {
 }
 
 bool Process::send_batch(Instant now, std::size_t channel) {
-  ipc::RingReader& ring = channels_[channel].outgoing;
-  ipc::Lap& last_lap = channels_[channel].since_hang_up;
+  ipc::RingReader& ring = outgoing_[channel].ring;
+  ipc::Lap& last_lap = outgoing_[channel].since_hang_up;
   if (last_lap.is_over()) return false;
   const std::size_t count =
       ring.drain(kBatch, [&](Bytes record) { return send(now, channel, record); });
   if (count == 0) return false;
   if (hung_up_) last_lap.advance(count);
-  if (garbage_.is_excessive()) offence_ = "it wrote garbage into its ring";
-  if (ring.release() && !presence_.poller_asleep.wake()) wake_thread();
+  if (garbage_.is_excessive()) protocol_error_ = ProtocolError::kGarbageInRing;
+  if (ring.release()) waker_.notify_of_room();
   return true;
 }
 
-bool Process::service(Instant now, std::size_t channel) {
-  Inbox& inbox = channels_[channel].inbox;
+bool Process::service(Instant now, std::size_t channel, Inbox& inbox) {
   if (!inbox.is_congested()) return false;
-  if (inbox.is_garbled()) offence_ = "it wrote garbage into the ring that it should read";
+  if (inbox.is_garbled()) protocol_error_ = ProtocolError::kGarbageInInbox;
   const Inbox::Serviced serviced = inbox.service(now);
-  has_news_ |= serviced.wrote;
+  if (serviced.wrote) waker_.note_arrival(/*is_one_sided=*/false);
   if (serviced.resume) fabric_.resume(now, port_of(channel), ipc::vl_of_channel(channel));
   return serviced.wrote || serviced.resume;
 }
 
-bool Process::admits(std::size_t channel) { return channels_[channel].inbox.admits(); }
-
-Inbox& Process::inbox_for_news(std::size_t channel) {
-  if ((receiving_channels_ >> channel & 1) == 0) {
-    receiving_channels_ |= 1U << channel;
-    shared_.to_process.in_use.store(receiving_channels_, std::memory_order_release);
-  }
-  has_news_ = true;
-  return channels_[channel].inbox;
-}
-
 void Process::put(std::size_t channel, const ipc::BypassNotice& notice) {
   if (is_out_of_service()) return;
-  // There is no telling what waits in the lane.
-  has_one_sided_request_ = true;
-  if (!inbox_for_news(channel).put(notice)) offence_ = "it left the daemon's notices unread";
+  // The daemon cannot tell what waits in the bypass.
+  waker_.note_arrival(/*is_one_sided=*/true);
+  if (!inboxes_.use(channel).put(notice)) protocol_error_ = ProtocolError::kNoticesUnread;
 }
 
 bool Process::put(std::size_t channel, wire::Opcode opcode, Bytes packet) {
-  has_one_sided_request_ |= ipc::is_one_sided(opcode);
-  if (inbox_for_news(channel).put(packet)) return true;
+  waker_.note_arrival(ipc::is_one_sided(opcode));
+  if (inboxes_.use(channel).put(packet)) return true;
   ++ports_[ipc::port_of_channel(channel) - 1].dropped_while_paused;
   return false;
 }
 
-void Process::notify(Instant now) {
-  if (std::exchange(has_news_, false)) {
-    for_each_channel(receiving_channels_, [&](std::size_t c) { channels_[c].inbox.stamp(now); });
-    const bool one_sided = std::exchange(has_one_sided_request_, false);
-    if (!presence_.poller_asleep.wake() && presence_.is_urgent(one_sided)) {
-      grace_ends_.reset();
-      return wake_thread();
-    }
-    if (!grace_ends_) mark_inboxes(now);
-  }
-  if (!grace_ends_ || now < *grace_ends_) return;
-
-  bool overdue = false;
-  bool unread = false;
-  for_each_channel(receiving_channels_, [&](std::size_t channel) {
-    overdue |= channels_[channel].inbox.is_behind_mark();
-    unread |= channels_[channel].inbox.is_behind();
-  });
-  grace_ends_.reset();
-  if (overdue) return wake_thread();
-  if (unread) mark_inboxes(now);
-}
-
-void Process::mark_inboxes(Instant now) {
-  for_each_channel(receiving_channels_, [&](std::size_t c) { channels_[c].inbox.mark(); });
-  grace_ends_ = now + os::at_pace(ipc::kPollerGrace);
-}
-
-void Process::wake_thread() {
-  if (presence_.thread_asleep.take()) doorbell_.ring();
-}
-
 void Process::announce_sleep() {
   shared_.daemon_asleep.raise();
-  for_each_channel(receiving_channels_, [&](std::size_t channel) {
-    if (channels_[channel].inbox.is_congested()) channels_[channel].inbox.await_room();
+  inboxes_.for_each([](std::size_t, Inbox& inbox) {
+    if (inbox.is_congested()) inbox.await_room();
   });
 }
 
-Deadline Process::hand_over() {
+Deadline Process::prepare_to_sleep() {
+  waker_.prepare_to_sleep();
   Deadline deadline;
-  bool unread = false;
-  for_each_channel(receiving_channels_, [&](std::size_t channel) {
-    deadline = earliest(deadline, channels_[channel].inbox.deadline());
-    unread |= channels_[channel].inbox.is_behind();
-  });
-  if (std::exchange(grace_ends_, std::nullopt) && unread) wake_thread();
+  inboxes_.for_each(
+      [&](std::size_t, const Inbox& inbox) { deadline = earliest(deadline, inbox.deadline()); });
   return deadline;
 }
 
 void Process::release_fabric(Instant now) {
-  count_violations();
-  for_each_channel(std::exchange(receiving_channels_, 0), [&](std::size_t channel) {
-    if (!channels_[channel].inbox.is_congested()) return;
-    fabric_.resume(now, port_of(channel), ipc::vl_of_channel(channel));
+  count_key_violations();
+  inboxes_.for_each([&](std::size_t channel, const Inbox& inbox) {
+    if (inbox.is_congested()) fabric_.resume(now, port_of(channel), ipc::vl_of_channel(channel));
   });
+  inboxes_.close();
 }
 
 bool Process::has_packets_to_send() const {
   bool any = false;
   for_each_channel(sending_channels(), [&](std::size_t c) {
-    any |= !channels_[c].since_hang_up.is_over() && !channels_[c].outgoing.peek().empty();
+    any |= !outgoing_[c].since_hang_up.is_over() && !outgoing_[c].ring.peek().empty();
   });
   return any;
 }
 
 bool Process::send_owed_acks(Instant now) {
-  if (!program_->fatal.empty() || !offence_.empty()) return true;
+  if (!may_send()) return true;
   std::array<std::uint8_t, wire::kMaxPacketSize> packet;
   for (const auto records = shared_.owed_acks.used(); next_owed_ack_ < records.size();
        ++next_owed_ack_) {

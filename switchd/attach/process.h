@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
+#include <vector>
 
 #include "fabric/fabric.h"
 #include "ipc/attachment/journal.h"
@@ -10,138 +13,169 @@
 #include "os/shared_memory.h"
 #include "os/unix_socket.h"
 #include "switchd/attach/bypass_port.h"
-#include "switchd/attach/inbox.h"
+#include "switchd/attach/inboxes.h"
+#include "switchd/attach/waker.h"
 #include "switchd/base/event_loop.h"
 #include "switchd/base/program.h"
 #include "switchd/base/quotas.h"
 
 namespace ibemu::switchd {
 
-/// How many of an adapter's ports programs see.
+/// Returns how many of an adapter's ports programs can see.
 constexpr std::uint8_t usable_ports(const DeviceSpec& adapter) {
   return std::min<std::uint8_t>(adapter.port_count, ipc::kMaxPorts);
 }
 
-/// One process's attachment to one adapter, from the daemon's side.
+/// The ways in which a process can break the rules of its shared memory. Each has it cut off.
+enum class ProtocolError : std::uint8_t {
+  kGarbageInJournal,
+  kGarbageInRing,
+  kGarbageInInbox,
+  kNoticesUnread,
+};
+
+/// The daemon's end of one process's attachment to one adapter: the shared memory, with a ring in
+/// each direction for each *channel* (a port and a VL). Nothing in that memory is trusted.
+///
+/// It is used on the daemon's one thread. poll(), send_owed_acks() and release_fabric() call into
+/// the fabric, so the fabric's callbacks must not call them. They may call admits(), put() and
+/// publish(), which touch only the shared memory and the doorbell.
 class Process {
  public:
-  /// Whoever keeps the lanes.
+  /// What a process needs of the part of the daemon that sets up bypasses.
   class LaneOffice {
    public:
     virtual ~LaneOffice() = default;
-
-    /// Returns false if the notice has to wait, and with it all that is behind it.
+    /// Returns false if the notice has to wait, and with it all that is behind it in the ring.
     virtual bool take_notice(Instant now, Process& sender, const ipc::BypassNotice& notice) = 0;
-    /// As in ipc::LagGauge, of the lanes to the process.
+    /// Returns whether some bypass to the process still holds a packet from before `time`.
     virtual bool has_unread_before(const Process& reader, Instant time) const = 0;
+    /// Returns whether the process is known to have read all that its bypasses held at `time`.
     virtual bool has_read_until(const Process& reader, Instant time) const = 0;
   };
 
-  /// How many the daemon keeps for it.
+  /// What the process has asked the daemon for, once for each time that it asked.
+  struct Holdings {
+    std::vector<std::size_t> qpn_blocks;
+    std::multiset<Lid> multicast_lids;
+    std::multiset<ipc::AdapterClient::Inode> xrc_domains;
+  };
+
+  /// The daemon keeps this many descriptors open for each attachment.
   static constexpr std::size_t kDescriptors = 4;
 
-  Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& lanes, DeviceId adapter,
+  Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& bypasses, DeviceId adapter,
           Program program, Quotas::Claim claim);
+  Process(const Process&) = delete;
 
-  /// Each ipc::AttachmentDescriptor, to be sent to the process. Can be taken once.
+  /// Returns each ipc::AttachmentDescriptor, to be sent to the process. A second call gives none.
   os::Descriptors take_descriptors() { return std::move(descriptors_); }
 
   DeviceId adapter() const { return adapter_; }
   const std::shared_ptr<Program>& program() const { return program_; }
   ipc::Attachment& shared() const { return shared_; }
   const BypassPort& bypass_port() const { return bypass_port_; }
+  Holdings& holdings() { return holdings_; }
+  const Holdings& holdings() const { return holdings_; }
+
+  // What the process counts.
+
   std::uint32_t queue_pairs() const;
   std::vector<ipc::QpSummary> queue_pair_table() const { return shared_.queue_pairs.list(); }
-  /// By the process's own count, and for want of room in it.
+  /// Returns the drops that the process has counted, and those for want of room in its inboxes.
   DropCounters<> drops(std::uint8_t port) const;
+  /// Returns how much payload the process has accepted from other ports.
   std::uint64_t payload_bytes() const {
-    return offence_.empty() ? shared_.counters.payload_bytes.load() : 0;
+    return protocol_error_ ? 0 : shared_.counters.payload_bytes.load();
   }
 
-  void publish(std::uint8_t port, const ipc::PortStatus& status);
-  void publish(ipc::NodeFaults faults);
-  /// Whether it has had work for a long time, and has done none.
+  // Whether the process keeps up.
+
+  /// Returns whether the process has taken in or sent a packet in the last half second.
+  bool is_active(Instant now) const;
+  /// Returns whether the process has had work for half a second, and has done none.
   bool is_idle_despite_work(Instant now) const;
-  /// Whether it is idle despite work because it is stopped, as far as the daemon can tell.
+  /// Returns whether a signal or a debugger keeps it from its work, as far as the daemon can tell.
   bool is_stopped(Instant now) const {
     return is_idle_despite_work(now) && may_be_stopped(*program_);
   }
-  /// Whether it has taken in or sent a packet lately.
-  bool is_active(Instant now) const;
-  /// Whether packets have waited for it for longer than they would if it had a core to itself.
+  /// Returns whether packets have waited for longer than they would if it had a core to itself.
   bool has_unread_packets(Instant now) const;
-
-  // A queue check follows the packets through a process with these three.
-  /// Whether it has taken in every packet that had reached it by `time`.
+  /// Returns whether the process has taken in every packet that had reached it by `time`.
   bool has_read_until(Instant time) const;
-  /// Whether each of its responders that had an answer to send by `time` has had a turn since.
+  /// Returns whether each responder that had an answer to send by `time` has had a turn since.
   bool has_answered_until(std::size_t channel, Instant time) const;
-  /// How far the daemon has read the ring from it. Nothing if the ring is empty.
+  /// Returns how far the daemon has read the ring from the process, or nothing if that is empty.
   std::optional<ipc::Ring::Position> sending_position(std::size_t channel) const;
 
-  /// Hands the fabric a batch from each ring, and moves queued packets on. Returns true if any
-  /// packet moved.
-  bool poll(Instant now);
+  // From the process.
 
-  /// Passes on what is new in the journal. Returns true if there was anything.
+  /// Hands the fabric a batch from each ring, and moves packets that wait for room into the
+  /// inboxes. Returns true if any packet moved.
+  bool poll(Instant now);
+  /// Passes each new entry of the journal to `take`. Returns true if there was any.
   bool read_journal(const std::function<void(ipc::JournalEntry)>& take);
 
-  /// As Inbox::admits() and Inbox::put().
-  [[nodiscard]] bool admits(std::size_t channel);
+  // To the process.
+
+  /// Returns whether put() may be called with a packet. If not, poll() resumes the fabric later.
+  [[nodiscard]] bool admits(std::size_t channel) { return inboxes_[channel].admits(); }
+  /// Returns false if the packet was dropped, because the process has long been stopped.
   [[nodiscard]] bool put(std::size_t channel, wire::Opcode opcode, Bytes packet);
   void put(std::size_t channel, const ipc::BypassNotice& notice);
-
+  void publish(std::uint8_t port, const ipc::PortStatus& status);
+  void publish(const ipc::NodeFaults& faults);
   /// Wakes whichever thread should take what has been put since the last call.
-  void notify(Instant now);
+  void notify(Instant now) { waker_.notify(now); }
 
-  /// The daemon's side of ipc/rings/wakeup.h: announce_sleep(), a last poll(), then hand_over(),
-  /// which wakes the process for anything unread and says when poll() is next due.
+  // The daemon sleeps as ipc/rings/wakeup.h describes: announce_sleep(), one more poll(),
+  // prepare_to_sleep(), the sleep itself, and announce_waking().
+
   void announce_sleep();
-  Deadline hand_over();
+  /// Wakes the process for anything unread. Returns when poll() is next due.
+  Deadline prepare_to_sleep();
   void announce_waking() { shared_.daemon_asleep.lower(); }
 
-  /// The process has closed the adapter, or died.
+  // The end of an attachment.
+
+  /// Records that the process has closed the adapter, or died.
   void hang_up() { hung_up_ = true; }
   bool has_hung_up() const { return hung_up_; }
-  /// Or else its adapter has failed. It then gets and sends no more packets.
-  bool is_out_of_service() const { return hung_up_ || !program_->fatal.empty(); }
-  /// What it has done that it has to be cut off for. Empty while it keeps to the protocol.
-  std::string_view offence() const { return offence_; }
-  /// Stops holding up the fabric, once nothing more is delivered to this process.
+  /// Returns whether it gets no more packets, since it has hung up or its adapter has failed.
+  bool is_out_of_service() const { return hung_up_ || program_->has_failed(); }
+  /// Returns what the process has to be cut off for, if anything.
+  std::optional<ProtocolError> protocol_error() const { return protocol_error_; }
+  /// Resumes each VL that waits for room in an inbox. Call it once nothing more is delivered here.
   void release_fabric(Instant now);
   bool has_packets_to_send() const;
-  /// For a process that has hung up, once its rings are empty and its lanes have ended: sends the
-  /// acknowledgements that it still owed. Returns false if some have to wait for credit.
+  /// Sends the acknowledgements that the process still owed when it hung up. Call it once its rings
+  /// are empty and its bypasses have ended. Returns false if some have to wait for credit.
   bool send_owed_acks(Instant now);
 
-  /// The daemon has heard the last of it.
-  bool has_departed = false;
-  /// What the process holds, once for each time that it asked.
-  std::vector<std::size_t> qpn_blocks;
-  std::multiset<Lid> multicast_lids;
-  std::multiset<ipc::AdapterClient::Inode> xrc_domains;
-
  private:
-  struct Channel {
-    ipc::RingReader outgoing;
-    Inbox inbox;
+  struct Outgoing {
+    ipc::RingReader ring;
+    /// A process that has hung up but lives on must not be able to send for ever.
     ipc::Lap since_hang_up;
+  };
+  struct PortTotals {
+    std::uint64_t dropped_while_paused = 0;
+    std::uint64_t reported_pkey_violations = 0;
+    std::uint64_t reported_qkey_violations = 0;
   };
 
   PortId port_of(std::size_t channel) const;
+  bool may_send() const { return !program_->has_failed() && !protocol_error_; }
   std::uint32_t sending_channels() const;
   bool send(Instant now, std::size_t channel, Bytes record);
-  Inbox& inbox_for_news(std::size_t channel);
   bool send_batch(Instant now, std::size_t channel);
-  bool service(Instant now, std::size_t channel);
+  bool service(Instant now, std::size_t channel, Inbox& inbox);
   bool has_unread_before(Instant time) const;
-  void mark_inboxes(Instant now);
-  void wake_thread();
-  void count_violations();
+  void count_key_violations();
 
   Quotas::Claim claim_;
   fabric::Fabric& fabric_;
-  LaneOffice& lanes_;
+  LaneOffice& bypasses_;
   DeviceId adapter_;
   std::shared_ptr<Program> program_;
   os::Descriptors descriptors_;
@@ -149,26 +183,17 @@ class Process {
   ipc::Attachment& shared_;
   ipc::JournalReader journal_{shared_.journal};
   BypassPort bypass_port_{descriptors_};
-  ipc::Presence& presence_ = bypass_port_.presence();
   ipc::Doorbell doorbell_;
   Watch watch_;
-  std::vector<Channel> channels_;
-
-  std::uint32_t receiving_channels_ = 0;
-  bool has_news_ = false;
-  bool has_one_sided_request_ = false;
-  Deadline grace_ends_;
+  std::vector<PortTotals> ports_;
+  std::vector<Outgoing> outgoing_;
+  Inboxes inboxes_{shared_.to_process, ports_.size() * kMaxDataVls};
+  Waker waker_{bypass_port_.presence(), doorbell_, inboxes_};
+  Holdings holdings_;
   bool hung_up_ = false;
   std::size_t next_owed_ack_ = 0;
   ipc::Garbage garbage_;
-  std::string_view offence_;
-
-  struct PortTotals {
-    std::uint64_t dropped_while_paused = 0;
-    std::uint64_t reported_pkey_violations = 0;
-    std::uint64_t reported_qkey_violations = 0;
-  };
-  std::vector<PortTotals> ports_;
+  std::optional<ProtocolError> protocol_error_;
 };
 
 }  // namespace ibemu::switchd

@@ -41,6 +41,17 @@ bool has_sent_ring(const Process& sender, std::size_t channel, std::optional<std
 
 }  // namespace
 
+QueueChecks::QueueChecks(const fabric::Fabric& fabric, const NodeAdapters& adapters,
+                         sites::Queries* other_sites)
+    : fabric_(fabric),
+      lid_owners_(adapters.lid_owners()),
+      adapters_(adapters),
+      queries_(other_sites) {
+  if (queries_ == nullptr) return;
+  queries_->answer_with(sites::Topic::kQueueCheck,
+                        [this](const ipc::Json& question) { return answer(os::now(), question); });
+}
+
 void QueueChecks::begin(Process& asker, const Ends& connection) {
   const std::uint8_t ports = usable_ports(fabric_.topology().devices[asker.adapter()]);
   if (connection.port < 1 || connection.port > ports || asker.is_out_of_service()) return;
@@ -73,7 +84,8 @@ bool QueueChecks::advance(Instant now, Check& check) const {
   const Side asker{{check.asker->adapter(), ends.port}, ends.lid, check.asker};
   const std::optional<PortId> far_port = lid_owners_.find(ends.peer_lid);
   if (!far_port) return true;
-  const Side peer{*far_port, ends.peer_lid, find_process_(ends.peer_lid, ends.peer_qp)};
+  const Side peer{*far_port, ends.peer_lid,
+                  adapters_.owner_of(ends.peer_lid, ends.peer_qp).process};
   Progress& progress = check.progress;
 
   if (fabric_.is_local(peer.port.device)) {
@@ -135,14 +147,13 @@ void QueueChecks::ask_peers_site(Check& check) const {
   const Ends& ends = check.connection;
   Progress& progress = check.progress;
   if (!check.poll) {
-    check.poll =
-        queries_->ask({{"queue_check",
-                        {{"lid", ends.lid.value},
-                         {"peer_lid", ends.peer_lid.value},
-                         {"peer_qp", ends.peer_qp.value},
-                         {"sl", ends.sl.value},
-                         {"queue", progress.queue},
-                         {"end", progress.end ? ipc::Json(*progress.end) : ipc::Json{}}}}});
+    check.poll = queries_->ask(sites::Topic::kQueueCheck,
+                               {{"lid", ends.lid.value},
+                                {"peer_lid", ends.peer_lid.value},
+                                {"peer_qp", ends.peer_qp.value},
+                                {"sl", ends.sl.value},
+                                {"queue", progress.queue},
+                                {"end", progress.end ? ipc::Json(*progress.end) : ipc::Json{}}});
   }
   if (!check.poll->is_complete) return;
   // If the peer's site does not answer, the packets are lost.
@@ -169,7 +180,8 @@ ipc::Json QueueChecks::answer(Instant now, const ipc::Json& question) const {
 
   Progress progress{std::max(question.at("queue").get<Queue>(), Queue::kPeersInbox)};
   if (!question.at("end").is_null()) progress.end = question.at("end").get<std::uint64_t>();
-  const Side peer{*port, peer_lid, find_process_(peer_lid, Qpn{question.at("peer_qp")})};
+  const Side peer{*port, peer_lid,
+                  adapters_.owner_of(peer_lid, Qpn{question.at("peer_qp")}).process};
   pass_queues(now, {*far_port, lid}, peer, sl, Queue::kWayBack, progress);
   if (progress.queue > Queue::kWayBack) return ipc::Json::object();
   return {{"queue", progress.queue}, {"end", *progress.end}};

@@ -6,7 +6,7 @@
 
 #include "fabric/diagnosis/causes.h"
 #include "ipc/control/control.h"
-#include "switchd/attach/process.h"
+#include "switchd/attach/node_adapters.h"
 
 namespace ibemu::switchd {
 
@@ -19,18 +19,11 @@ struct Query;
 /// queue on their way, and tells the process that asked when all of them have been passed.
 class QueueChecks {
  public:
-  /// Gives the process at this site that has a QP, or null.
-  using FindProcess = std::function<Process*(Lid lid, Qpn qp)>;
-
-  /// Does not use `fabric` yet.
-  QueueChecks(const fabric::Fabric& fabric, const fabric::LidOwners& lid_owners,
-              FindProcess find_process)
-      : fabric_(fabric), lid_owners_(lid_owners), find_process_(std::move(find_process)) {}
-
-  /// Has the queues of a peer at another site checked by that site's daemon.
-  void consult(sites::Queries& queries) { queries_ = &queries; }
-  /// Answers such a question from another site. The answer is empty unless the peer is here.
-  ipc::Json answer(Instant now, const ipc::Json& question) const;
+  /// `other_sites` is null if the daemon runs the whole fabric. Otherwise each site checks the
+  /// queues of its own processes for the others.
+  QueueChecks(const fabric::Fabric& fabric, const NodeAdapters& adapters,
+              sites::Queries* other_sites);
+  QueueChecks(const QueueChecks&) = delete;
 
   void begin(Process& asker, const Ends& connection);
   /// Drops the checks of a process that gets no more packets.
@@ -78,6 +71,7 @@ class QueueChecks {
     std::shared_ptr<const sites::Query> poll;  ///< The question that is with the other sites.
   };
 
+  ipc::Json answer(Instant now, const ipc::Json& question) const;
   bool advance_due(Instant now);
   /// Returns true if the check has ended.
   bool advance(Instant now, Check& check) const;
@@ -91,8 +85,8 @@ class QueueChecks {
 
   const fabric::Fabric& fabric_;
   const fabric::LidOwners& lid_owners_;
-  FindProcess find_process_;
-  sites::Queries* queries_ = nullptr;
+  const NodeAdapters& adapters_;
+  sites::Queries* queries_;
   std::multimap<Instant, Check> checks_;  ///< By when each is next looked at.
 };
 

@@ -15,6 +15,9 @@ struct Program {
   bool is_checked = false;
   std::string fatal;  ///< Why its adapter has failed, if it has.
 
+  bool has_failed() const { return !fatal.empty(); }
+  /// Returns why the adapter has failed, in words.
+  std::string failure_text() const { return fatal; }
   bool is_under(std::string_view run) const { return runs.find(run) != std::string::npos; }
   bool is_directly_under(std::string_view run) const { return runs.ends_with(run); }
 };

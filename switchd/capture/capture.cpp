@@ -19,25 +19,26 @@ using namespace std::chrono_literals;
 /// reader that has made a pause of kPause, until the backlog is this long.
 constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
 constexpr Duration kPause = 250ms;
-/// What management and trunks may add to a full backlog.
+/// Management and trunks may add this much to a full backlog.
 constexpr std::size_t kReserve = std::size_t{4} << 20;
 /// A reader that has taken nothing for this long stands still.
 constexpr Duration kStandstill = 3s;
-/// The same for Patience::kEnding. It leaves Wireshark the time to start.
+/// This limit applies instead under StallPolicy::kWaitBriefly. It leaves Wireshark the time to
+/// start.
 constexpr Duration kLastStandstill = 10s;
 
 }  // namespace
 
-void Holdup::add(Instant from, Instant until) {
+void CaptureWait::add(Instant from, Instant until) {
   constexpr Duration kBreak = std::chrono::seconds{1};
   waited = until - from + (from - ended < kBreak ? waited : Duration{});
   ended = until;
 }
 
-Capture::Capture(os::FileDescriptor file, Patience patience, const Topology& topology,
+Capture::Capture(os::FileDescriptor file, StallPolicy policy, const Topology& topology,
                  const std::set<PortId>& ports, Warnings& warnings)
     : file_(std::move(file)),
-      patience_(patience),
+      policy_(policy),
       warnings_(warnings),
       epoch_offset_(std::chrono::system_clock::now().time_since_epoch() -
                     os::now().time_since_epoch()),
@@ -56,7 +57,7 @@ Capture::~Capture() {
   // This tells `ibemu capture` to take the rest at once, however slow its own reader is.
   shutdown(fd(), SHUT_RD);
   note_progress(os::now());
-  for (flush(); !is_flushed() && !has_lost_patience(os::now()); flush()) {
+  for (flush(); !is_flushed() && !has_waited_enough(os::now()); flush()) {
     pollfd room{.fd = fd(), .events = POLLOUT};
     poll(&room, 1, std::chrono::duration_cast<std::chrono::milliseconds>(kPause).count());
   }
@@ -86,14 +87,14 @@ void Capture::flush() {
   if (file_.has_advanced()) note_progress(os::now());
 }
 
-bool Capture::has_lost_patience(Instant now) const {
-  if (patience_ == Patience::kEndless) return false;
-  return now - last_progress_ >= (patience_ == Patience::kLimited ? kStandstill : kLastStandstill);
+bool Capture::has_waited_enough(Instant now) const {
+  if (policy_ == StallPolicy::kWait) return false;
+  return now - last_progress_ >= (policy_ == StallPolicy::kSkip ? kStandstill : kLastStandstill);
 }
 
 Hold Capture::hold(Instant now) {
   if (backlog() >= kBufferSize && !is_left_behind_) flush();
-  is_left_behind_ = backlog() >= kMaxBacklog && has_lost_patience(now);
+  is_left_behind_ = backlog() >= kMaxBacklog && has_waited_enough(now);
   if (backlog() < allowed_backlog_ || is_stopped_ || is_left_behind_) return Hold::kNothing;
   if (backlog() < kMaxBacklog && now - last_progress_ >= kPause) {
     allowed_backlog_ = backlog();

@@ -11,8 +11,9 @@
 
 namespace ibemu::switchd {
 
-/// The latest spell in which the fabric has had to wait for the readers of its captures.
-struct Holdup {
+/// The latest period in which the fabric has had to wait for the readers of its captures.
+struct CaptureWait {
+  /// Extends the period, or begins a new one after a second without waiting.
   void add(Instant from, Instant until);
 
   Instant ended;
@@ -31,18 +32,19 @@ enum class Hold : std::uint8_t {
 /// capture stops and the fabric goes on.
 ///
 /// What the reader has not taken yet is the *backlog*. A slow reader misses nothing, because the
-/// daemon holds the fabric back as hold() tells it to. Only the destructor waits.
+/// daemon holds the fabric back as hold() tells it to. Only the destructor waits. It never calls
+/// the fabric, and is used on the daemon's one thread.
 class Capture final : public fabric::Tap {
  public:
   /// What becomes of a reader that stands still while the backlog is full.
-  enum class Patience : std::uint8_t {
-    kLimited,  ///< It misses packets until it reads again.
-    kEndless,  ///< The fabric waits for it.
-    kEnding,   ///< The fabric has been told to stop, and waits for it only a while longer.
+  enum class StallPolicy : std::uint8_t {
+    kSkip,         ///< It misses packets until it reads again.
+    kWait,         ///< The fabric waits for it.
+    kWaitBriefly,  ///< The fabric has been told to stop, and waits for it only a while longer.
   };
 
   /// Takes the cables of `ports`, or all if there are none.
-  Capture(os::FileDescriptor file, Patience patience, const Topology& topology,
+  Capture(os::FileDescriptor file, StallPolicy policy, const Topology& topology,
           const std::set<PortId>& ports, Warnings& warnings);
   /// Hands over the backlog, for as long as the reader goes on taking it.
   ~Capture() override;
@@ -51,10 +53,11 @@ class Capture final : public fabric::Tap {
   void flush();
   /// Flushes if the backlog is too long, and says what follows if it still is.
   Hold hold(Instant now);
-  /// For a reader that reports its own progress.
+  /// Records that the reader is at work, although it may have taken nothing from the socket.
   void note_progress(Instant now) { last_progress_ = now; }
-  void limit_patience() {
-    if (patience_ == Patience::kEndless) patience_ = Patience::kEnding;
+  /// Keeps a reader that stands still from holding up the daemon's end for long.
+  void stop_waiting_soon() {
+    if (policy_ == StallPolicy::kWait) policy_ = StallPolicy::kWaitBriefly;
   }
   bool is_flushed() const { return backlog() == 0; }
   /// Takes no more packets.
@@ -71,7 +74,7 @@ class Capture final : public fabric::Tap {
   void on_drop(Instant now, PortId where, Bytes packet, std::string_view comment);
 
  private:
-  /// The backlog of a reader that keeps reading.
+  /// A reader that keeps reading has a backlog of about this size.
   static constexpr std::size_t kBufferSize = std::size_t{256} * 1024;
 
   using Sighting = wire::PcapngEncoder::Sighting;
@@ -79,19 +82,19 @@ class Capture final : public fabric::Tap {
   struct End {
     std::string name;
     Sighting cable;
-    // Interfaces that are added on first use.
+    // These two interfaces are added on first use.
     std::optional<std::uint32_t> loopback;
     std::optional<std::uint32_t> dropped;
   };
 
-  /// Null if the port is not captured, or there is no room for its packet.
+  /// Returns null if the port is not captured, or there is no room for its packet.
   End* admit(PortId port);
   Sighting stamped(Instant now, Sighting sighting);
   std::size_t backlog() const { return encoder_.encoded().size(); }
-  bool has_lost_patience(Instant now) const;
+  bool has_waited_enough(Instant now) const;
 
   os::CaptureFile file_;
-  Patience patience_;
+  StallPolicy policy_;
   Warnings& warnings_;
   wire::PcapngEncoder encoder_;
   Duration epoch_offset_;

@@ -5,7 +5,6 @@
 
 #include "os/clock.h"
 #include "os/error.h"
-#include "switchd/attach/hosts.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -14,26 +13,26 @@ constexpr std::size_t kMaxCaptures = 16;
 
 }  // namespace
 
-Captures::Entry& Captures::add(os::FileDescriptor file, Capture::Patience patience,
+Captures::Entry& Captures::add(os::FileDescriptor file, Capture::StallPolicy policy,
                                const std::set<PortId>& ports) {
   os::checked(fcntl(file.get(), F_SETFL, O_NONBLOCK), "fcntl");
   auto capture =
-      std::make_unique<Capture>(std::move(file), patience, fabric_.topology(), ports, warnings_);
+      std::make_unique<Capture>(std::move(file), policy, fabric_.topology(), ports, warnings_);
   Entry& entry = entries_.emplace_back();
   entry.capture = std::move(capture);
   entry.watch.emplace(loop_, entry.capture->fd());
-  announce();
+  update_tap();
   return entry;
 }
 
-void Captures::announce() {
+void Captures::update_tap() {
   fabric_.set_tap(empty() ? nullptr : static_cast<Tap*>(this));
-  hosts_.set_captured(!empty());
+  adapters_.set_captured(!empty());
   last_held_.reset();
 }
 
 void Captures::add_file(os::FileDescriptor file) {
-  add(std::move(file), Capture::Patience::kEndless, {});
+  add(std::move(file), Capture::StallPolicy::kWait, {});
 }
 
 os::FileDescriptor Captures::add_stream(const std::set<PortId>& ports) {
@@ -42,7 +41,7 @@ os::FileDescriptor Captures::add_stream(const std::set<PortId>& ports) {
                     "the fabric has " + std::to_string(kMaxCaptures) + " captures, the limit");
   }
   auto [ours, theirs] = os::socket_pair(SOCK_STREAM);
-  Entry& entry = add(std::move(ours), Capture::Patience::kLimited, ports);
+  Entry& entry = add(std::move(ours), Capture::StallPolicy::kSkip, ports);
   entry.watch->while_readable([&capture = *entry.capture] {
     std::uint8_t byte = 0;
     const ssize_t size = read(capture.fd(), &byte, 1);
@@ -62,7 +61,7 @@ Hold Captures::ask_readers(Instant now) {
     if (hold != Hold::kNothing && !std::exchange(entry.awaits_room, true))
       entry.watch->when_writable([&entry] { entry.awaits_room = false; });
   }
-  if (last_held_) holdup_.add(*last_held_, now);
+  if (last_held_) latest_wait_.add(*last_held_, now);
   last_held_ = strictest == Hold::kNothing ? Deadline{} : now;
   return strictest;
 }
@@ -74,12 +73,12 @@ bool Captures::flush() {
     flushed = flushed && entry.capture->is_flushed();
   }
   const auto has_ended = [](const Entry& entry) { return entry.capture->has_ended(); };
-  if (entries_.remove_if(has_ended) != 0) announce();
+  if (entries_.remove_if(has_ended) != 0) update_tap();
   return flushed;
 }
 
-void Captures::limit_patience() {
-  for (Entry& entry : entries_) entry.capture->limit_patience();
+void Captures::stop_waiting_soon() {
+  for (Entry& entry : entries_) entry.capture->stop_waiting_soon();
 }
 
 void Captures::on_packet(Instant now, PortId from, Bytes packet) {

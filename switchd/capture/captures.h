@@ -3,19 +3,21 @@
 #include <list>
 
 #include "fabric/fabric.h"
+#include "switchd/attach/node_adapters.h"
 #include "switchd/base/event_loop.h"
 #include "switchd/capture/capture.h"
 
 namespace ibemu::switchd {
 
-class Hosts;
-
 /// All captures of a fabric. While there is none, the fabric and its processes spend nothing on
-/// them.
+/// them. It is the fabric's tap, and only encodes what it is shown during forwarding; the writing
+/// is done in hold() and flush(), and never blocks. It is used on the daemon's one thread.
 class Captures final : private fabric::Tap {
  public:
-  Captures(EventLoop& loop, fabric::Fabric& fabric, Hosts& hosts, Warnings& warnings)
-      : loop_(loop), fabric_(fabric), hosts_(hosts), warnings_(warnings) {}
+  Captures(EventLoop& loop, fabric::Fabric& fabric, NodeAdapters& adapters, Warnings& warnings)
+      : loop_(loop), fabric_(fabric), adapters_(adapters), warnings_(warnings) {}
+  /// Waits until the readers have taken what is left, or stand still.
+  ~Captures() override { fabric_.set_tap(nullptr); }
 
   /// Captures everything, for as long as the fabric runs.
   void add_file(os::FileDescriptor file);
@@ -24,13 +26,15 @@ class Captures final : private fabric::Tap {
   os::FileDescriptor add_stream(const std::set<PortId>& ports);
 
   bool empty() const { return entries_.empty(); }
-  const Holdup& holdup() const { return holdup_; }
-  /// Returns false if some reader has left packets waiting.
+  const CaptureWait& latest_wait() const { return latest_wait_; }
+  /// Writes what the readers have room for. Returns false if some packets are left waiting.
   bool flush();
   /// From now on, no reader that stands still keeps the daemon from ending.
-  void limit_patience();
-  /// What the slowest reader asks of the daemon. The event loop wakes when that one has room again.
+  void stop_waiting_soon();
+  /// Returns what the slowest reader asks of the daemon. The event loop wakes when it has room
+  /// again.
   Hold hold(Instant now) { return empty() ? Hold::kNothing : ask_readers(now); }
+  /// Shows a dropped packet with the reason for its loss.
   void on_drop(Instant now, PortId where, Bytes packet, std::string_view comment);
 
  private:
@@ -41,8 +45,8 @@ class Captures final : private fabric::Tap {
   };
 
   Hold ask_readers(Instant now);
-  Entry& add(os::FileDescriptor file, Capture::Patience patience, const std::set<PortId>& ports);
-  void announce();
+  Entry& add(os::FileDescriptor file, Capture::StallPolicy policy, const std::set<PortId>& ports);
+  void update_tap();
 
   void on_packet(Instant now, PortId from, Bytes packet) override;
   void on_flow_control(Instant now, PortId from, const wire::FlowControl& packet) override;
@@ -50,9 +54,9 @@ class Captures final : private fabric::Tap {
 
   EventLoop& loop_;
   fabric::Fabric& fabric_;
-  Hosts& hosts_;
+  NodeAdapters& adapters_;
   Warnings& warnings_;
-  Holdup holdup_;
+  CaptureWait latest_wait_;
   Deadline last_held_;  ///< When hold() was last called, if it held the fabric back then.
   std::list<Entry> entries_;
 };

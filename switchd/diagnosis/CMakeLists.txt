@@ -6,5 +6,4 @@ target_sources(ibemu_switchd PRIVATE
   failure.cpp
   failure_correlator.cpp
   history.cpp
-  timeline.cpp
   watchers.cpp)

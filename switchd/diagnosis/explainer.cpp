@@ -54,10 +54,10 @@ Party Explainer::party_at(PortId port) const {
 }
 
 Party Explainer::party_at(Lid lid, Qpn qp) const {
-  const std::optional<PortId> port = hosts_.lid_owners().find(lid);
+  const std::optional<PortId> port = adapters_.lid_owners().find(lid);
   if (!port) return {.lid = lid, .qp = qp};
   return {node_name(fabric_.topology(), port->device), name_of(fabric_.topology(), *port), lid, qp,
-          hosts_.owner_of(lid, qp).program};
+          adapters_.owner_of(lid, qp).program};
 }
 
 // Failures.
@@ -104,7 +104,7 @@ std::vector<Failure> Explainer::credit_stalls() const {
 // Drops.
 
 std::string Explainer::text_of(const DropRecord& clue) const {
-  const std::optional<PortId> sender = hosts_.lid_owners().find(clue.flow.from);
+  const std::optional<PortId> sender = adapters_.lid_owners().find(clue.flow.from);
   const auto damage = clue.reason == DropReason::kBadIcrc && sender
                           ? causes_.of_damage(*sender, clue.flow.to)
                           : std::nullopt;
@@ -117,7 +117,7 @@ std::string Explainer::cause_of_drop(PortId where, DropReason reason,
                                      const wire::RoutingHeaders& packet) const {
   if (reason == DropReason::kReceiverPaused)
     return "the receiving process is not running, and its queue is full";
-  if (reason == DropReason::kNoSuchQp && hosts_.find(where.device) != nullptr)
+  if (reason == DropReason::kNoSuchQp && adapters_.find(where.device) != nullptr)
     return cause_of_missing_qp(where, packet);
   return causes_.of_drop(where, reason, packet);
 }
@@ -125,7 +125,8 @@ std::string Explainer::cause_of_drop(PortId where, DropReason reason,
 std::string Explainer::cause_of_missing_qp(PortId where, const wire::RoutingHeaders& packet) const {
   if (packet.lrh.dlid.is_multicast()) return "no QP there is attached to the group";
   const Qpn qp = packet.bth.dest_qp;
-  const std::shared_ptr<const Program>& program = hosts_.find(where.device)->owner_of(qp).program;
+  const std::shared_ptr<const Program>& program =
+      adapters_.find(where.device)->owner_of(qp).program;
   if (!program) return fmt::format("no process there has QP {:#x}", qp.value);
   if (!program->fatal.empty()) return program->fatal;
   return fmt::format("the process that had QP {:#x} ({}) has exited or closed the device", qp.value,
@@ -156,7 +157,7 @@ void Explainer::explain_silence(const ProcessReport& testimony, Failure& failure
 
 std::optional<std::string> Explainer::silence_by_load(const ProcessReport& testimony) const {
   const auto is_busy = [&](Lid lid, Qpn qp) {
-    const Process* process = hosts_.owner_of(lid, qp).process;
+    const Process* process = adapters_.owner_of(lid, qp).process;
     return process != nullptr && (process->is_active(now_) || process->is_idle_despite_work(now_));
   };
   const Ends& ends = testimony.ends;
@@ -194,7 +195,7 @@ std::optional<std::string> Explainer::silence_by_state(const ProcessReport& test
   const Ends& ends = testimony.ends;
   if (ends.port == 0) return std::nullopt;
   const PortId here{testimony.adapter, ends.port};
-  const std::optional<PortId> there = hosts_.lid_owners().find(ends.peer_lid);
+  const std::optional<PortId> there = adapters_.lid_owners().find(ends.peer_lid);
   if (auto outage = causes_.of_outage(here)) return outage;
   if (auto stall = causes_.of_stall(here, ends.peer_lid, ends.sl)) return stall;
   if (!there) return std::nullopt;
@@ -204,8 +205,8 @@ std::optional<std::string> Explainer::silence_by_state(const ProcessReport& test
 }
 
 std::optional<std::string> Explainer::silence_by_capture(const ProcessReport& testimony) const {
-  const bool was_held_up =
-      holdup_.ended > testimony.heard - testimony.waited && holdup_.waited > testimony.waited / 4;
+  const bool was_held_up = capture_wait_.ended > testimony.heard - testimony.waited &&
+                           capture_wait_.waited > testimony.waited / 4;
   if (!was_held_up) return std::nullopt;
   return "no acknowledgement came in time, since the fabric was waiting for a capture's slow "
          "reader";
@@ -214,10 +215,10 @@ std::optional<std::string> Explainer::silence_by_capture(const ProcessReport& te
 std::optional<std::string> Explainer::silence_by_waiting(const ProcessReport& testimony) const {
   const Ends& ends = testimony.ends;
   const PortId here{testimony.adapter, ends.port};
-  const std::optional<PortId> there = hosts_.lid_owners().find(ends.peer_lid);
+  const std::optional<PortId> there = adapters_.lid_owners().find(ends.peer_lid);
   if (ends.port == 0 || !there) return std::nullopt;
 
-  const Process* peer = hosts_.owner_of(ends.peer_lid, ends.peer_qp).process;
+  const Process* peer = adapters_.owner_of(ends.peer_lid, ends.peer_qp).process;
   if (testimony.kind == Incident::Kind::kStall && peer != nullptr && peer->is_stopped(now_) &&
       causes_.reaches(here, ends.peer_lid)) {
     return "the peer's process is not running; it may be stopped, or at a breakpoint";

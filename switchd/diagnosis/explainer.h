@@ -1,30 +1,24 @@
 #pragma once
 
-#include "switchd/attach/hosts.h"
+#include "switchd/attach/node_adapters.h"
 #include "switchd/capture/capture.h"
-#include "switchd/diagnosis/cm_error.h"
 #include "switchd/diagnosis/drop_log.h"
 #include "switchd/diagnosis/failure.h"
+#include "switchd/reports/cm_error.h"
+#include "switchd/reports/pending_reports.h"
 
 namespace ibemu::switchd::diagnosis {
-
-/// A journal entry, and who wrote it.
-struct ProcessReport : ipc::JournalEntry {
-  DeviceId adapter = 0;
-  std::shared_ptr<const Program> program;
-  Instant heard;
-};
 
 /// Joins what one end has seen to what the fabric and the other end know at this moment.
 class Explainer {
  public:
-  Explainer(const fabric::Fabric& fabric, const Hosts& hosts, const DropLog& clues,
-            const Holdup& holdup, Instant now)
+  Explainer(const fabric::Fabric& fabric, const NodeAdapters& adapters, const DropLog& clues,
+            const CaptureWait& capture_wait, Instant now)
       : fabric_(fabric),
-        hosts_(hosts),
+        adapters_(adapters),
         clues_(clues),
-        holdup_(holdup),
-        causes_(fabric, hosts.lid_owners(), now),
+        capture_wait_(capture_wait),
+        causes_(fabric, adapters.lid_owners(), now),
         now_(now) {}
 
   /// Of any kind but kDrop and kProgress.
@@ -55,9 +49,9 @@ class Explainer {
   std::optional<std::string> silence_by_capture(const ProcessReport& testimony) const;
 
   const fabric::Fabric& fabric_;
-  const Hosts& hosts_;
+  const NodeAdapters& adapters_;
   const DropLog& clues_;
-  const Holdup& holdup_;
+  const CaptureWait& capture_wait_;
   fabric::Causes causes_;
   Instant now_;
 };

@@ -18,59 +18,31 @@ bool is_unreliable(wire::Opcode opcode) {
          (opcode.service() == wire::Service::kUd || opcode.service() == wire::Service::kUc);
 }
 
-bool is_alike(const DropRecord& a, const DropRecord& b) {
-  return a.flow == b.flow && a.where == b.where && a.reason == b.reason && a.sender == b.sender;
-}
-
-/// Such as "1 QP, 2 MRs". Empty if there are none.
-std::string list_objects(const ipc::ProcessCounters& counters) {
-  std::string list;
-  for (std::size_t kind = 0; kind < ipc::kObjectNames.size(); ++kind) {
-    const std::int32_t count = counters.objects[kind];
-    if (count > 0)
-      list += fmt::format("{}{} {}{}", list.empty() ? "" : ", ", count, ipc::kObjectNames[kind],
-                          count == 1 ? "" : "s");
-  }
-  return list;
-}
-
 }  // namespace
 
 // Taking notes.
 
-void FailureCorrelator::on_drop(PortId where, DropReason reason, Bytes packet) {
-  Drop drop{.clue = {.time = os::now(), .where = where, .reason = reason}};
-  if (const auto headers = wire::RoutingHeaders::parse(packet)) {
-    drop.headers = *headers;
-    drop.opcode = headers->bth.opcode;
-    drop.clue.flow = {headers->lrh.slid, headers->lrh.dlid, headers->bth.dest_qp};
-    drop.clue.sender = wire::source_qp(*headers, packet).value_or(Qpn{});
+void FailureCorrelator::take_reports() {
+  PendingReports::Batch batch = reports_.take();
+  for (DroppedPacket& dropped : batch.drops) {
+    Drop drop{.clue = {.time = dropped.time,
+                       .where = dropped.where,
+                       .reason = dropped.reason,
+                       .sender = dropped.source_qp},
+              .headers = dropped.headers,
+              .packet = std::move(dropped.bytes),
+              .count = dropped.count};
+    if (const auto& headers = dropped.headers) {
+      drop.opcode = headers->bth.opcode;
+      drop.clue.flow = {headers->lrh.slid, headers->lrh.dlid, headers->bth.dest_qp};
+    }
+    drops_.push_back(std::move(drop));
   }
-  if (!captures_.empty()) {
-    drop.packet.assign(packet.begin(), packet.end());
-  } else if (!drops_.empty() && drops_.back().headers && is_alike(drops_.back().clue, drop.clue)) {
-    ++drops_.back().count;
-    return;
+  for (ProcessReport& report : batch.from_processes) {
+    report.kind == Incident::Kind::kDrop ? note_drop(std::move(report))
+                                         : fresh_.push_back(std::move(report));
   }
-  drops_.push_back(std::move(drop));
-}
-
-void FailureCorrelator::on_entry(const Process& process, ipc::JournalEntry entry) {
-  if (entry.ends.port > usable_ports(fabric_.topology().devices[process.adapter()])) return;
-  ProcessReport testimony{std::move(entry), process.adapter(), process.program(), os::now()};
-  testimony.kind == Incident::Kind::kDrop ? note_drop(std::move(testimony))
-                                          : fresh_.push_back(std::move(testimony));
-}
-
-void FailureCorrelator::on_departure(const Process& process) {
-  const std::string left =
-      process.program()->is_checked ? list_objects(process.shared().counters) : "";
-  if (!left.empty()) {
-    on_entry(process, {{.kind = Incident::Kind::kMisuse},
-                       "objects were never destroyed",
-                       left + " outlived the device context"});
-  }
-  on_entry(process, {{.kind = Incident::Kind::kProgress}});
+  setbacks_ = std::move(batch.cm_errors);
 }
 
 void FailureCorrelator::note_drop(ProcessReport testimony) {
@@ -91,6 +63,7 @@ void FailureCorrelator::note_drop(ProcessReport testimony) {
 // Conclusions.
 
 bool FailureCorrelator::deliberate() {
+  take_reports();
   const bool has_news = !drops_.empty() || !fresh_.empty();
   for (Drop& drop : std::exchange(drops_, {})) {
     DropRecord& clue = drop.clue;
@@ -112,7 +85,7 @@ bool FailureCorrelator::try_to_conclude() {
   if (!inquiry_) {
     in_question_ = std::exchange(ripe_, {});
     const ipc::Json flows = queries_ != nullptr ? flows_in_question(in_question_) : ipc::Json{};
-    if (!flows.empty()) inquiry_ = queries_->ask({{"evidence", flows}});
+    if (!flows.empty()) inquiry_ = queries_->ask(sites::Topic::kEvidence, flows);
   }
   if (inquiry_) {
     if (!inquiry_->is_complete) return false;

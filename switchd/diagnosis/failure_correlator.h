@@ -13,35 +13,31 @@ struct Query;
 namespace ibemu::switchd::diagnosis {
 
 /// Gathers what the fabric drops and what processes report, and turns it into explained failures.
-class FailureCorrelator final : public Hosts::Witness {
+class FailureCorrelator {
  public:
-  FailureCorrelator(const fabric::Fabric& fabric, const Hosts& hosts, Captures& captures,
+  /// `other_sites` is null if the daemon runs the whole fabric.
+  FailureCorrelator(const fabric::Fabric& fabric, const NodeAdapters& adapters,
+                    PendingReports& reports, sites::Queries* other_sites, Captures& captures,
                     History& history, Watchers& watchers)
       : fabric_(fabric),
-        hosts_(hosts),
+        adapters_(adapters),
+        reports_(reports),
+        queries_(other_sites),
         captures_(captures),
         history_(history),
         watchers_(watchers) {}
 
-  /// To be called after each Hosts::poll(). Returns true if there was, or is, something to review.
+  /// Call it after each turn of forwarding. Returns true if there was something to review.
   bool review(Instant now) {
     now_ = now;
-    return (!drops_.empty() || !fresh_.empty() || !ripe_.empty() || !setbacks_.empty() ||
-            inquiry_) &&
-           deliberate();
+    return (!reports_.empty() || !ripe_.empty() || inquiry_) && deliberate();
   }
-  /// Has the other sites asked for their clues before a failure is explained.
-  void consult(sites::Queries& queries) { queries_ = &queries; }
+
   bool awaits_evidence() const { return inquiry_ != nullptr; }
   ipc::Json evidence_on(const ipc::Json& flows) const;
 
   /// What is stuck at this moment.
   std::vector<Failure> stuck(Instant now) const;
-
-  void on_cm_error(CmError setback) { setbacks_.push_back(std::move(setback)); }
-  void on_drop(PortId where, DropReason reason, Bytes packet) override;
-  void on_entry(const Process& process, ipc::JournalEntry entry) override;
-  void on_departure(const Process& process) override;
 
  private:
   struct Drop {
@@ -54,8 +50,9 @@ class FailureCorrelator final : public Hosts::Witness {
   };
 
   Explainer explainer(Instant now) const {
-    return {fabric_, hosts_, clues_, captures_.holdup(), now};
+    return {fabric_, adapters_, clues_, captures_.latest_wait(), now};
   }
+  void take_reports();
   bool deliberate();
   void note_drop(ProcessReport testimony);
   void consider(const Drop& drop);
@@ -65,7 +62,9 @@ class FailureCorrelator final : public Hosts::Witness {
   void record(Failure failure);
 
   const fabric::Fabric& fabric_;
-  const Hosts& hosts_;
+  const NodeAdapters& adapters_;
+  PendingReports& reports_;
+  sites::Queries* queries_;
   Captures& captures_;
   History& history_;
   Watchers& watchers_;
@@ -77,7 +76,6 @@ class FailureCorrelator final : public Hosts::Witness {
   /// that has brought a failure, the other end's story has been read too.
   std::vector<ProcessReport> fresh_;
   std::vector<ProcessReport> ripe_;
-  sites::Queries* queries_ = nullptr;
   std::shared_ptr<const sites::Query> inquiry_;
   std::vector<ProcessReport> in_question_;
   std::map<std::pair<const Program*, Qpn>, ProcessReport> stalls_;

@@ -2,18 +2,28 @@
 
 #include <sys/socket.h>
 
-#include "switchd/control/request.h"
+#include "os/error.h"
+#include "switchd/kernel/rdma_cm/file.h"
+#include "switchd/kernel/umad/umad_file.h"
+#include "topology/text.h"
 
 namespace ibemu::switchd {
 
-os::FileDescriptor DeviceFiles::open(Request& request, std::string_view name,
-                                     OpenDeviceFile& opener) {
+/// Each of these files is also listed by sysfs.cpp, and has an entry in provider/shim/devices.cpp.
+std::unique_ptr<DeviceFile> DeviceFiles::make(const DeviceOpening& opening, Socket& socket) {
+  if (opening.name.starts_with("umad")) return open_umad(fabric_, opening, socket);
+  if (opening.name.starts_with("issm")) return open_issm(fabric_, opening);
+  if (opening.name.starts_with("rdma_cm")) return rdma_cm::open(rdma_cm_, opening, socket);
+  throw os::Error(ENOENT, "there is no device file " + quote(opening.name));
+}
+
+os::FileDescriptor DeviceFiles::open(const DeviceOpening& opening, Quotas::Claim claim) {
   auto [ours, theirs] = os::socket_pair(SOCK_SEQPACKET);
-  ipc::name_device_file(theirs, name);
-  Entry entry{.socket = std::make_unique<Socket>(loop_, std::move(ours), request.claim())};
-  entry.file = opener(request, name, *entry.socket);
+  Entry entry{.socket = std::make_unique<Socket>(loop_, std::move(ours), std::move(claim))};
+  entry.file = make(opening, *entry.socket);
   if (!entry.file) return {};
 
+  ipc::name_device_file(theirs, opening.name);
   const auto place = files_.insert(files_.end(), std::move(entry));
   place->socket->watch().while_readable([this, place] {
     if (receive(*place)) return true;

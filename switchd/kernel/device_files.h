@@ -1,38 +1,26 @@
-// The daemon's side of ipc/devices/device_file.h.
 #pragma once
 
 #include <list>
 #include <memory>
+#include <vector>
 
-#include "ipc/devices/device_file.h"
-#include "switchd/base/socket.h"
+#include "fabric/fabric.h"
+#include "switchd/kernel/devices/device_file.h"
+#include "switchd/kernel/rdma_cm/service.h"
 
 namespace ibemu::switchd {
 
-class Request;
-
-/// One open of an emulated device file. It is destroyed at the last close, or with the program.
-class DeviceFile {
- public:
-  virtual ~DeviceFile() = default;
-
-  /// A message from call_device(), which is untrusted. An exception refuses the call, with the
-  /// errno of a std::system_error.
-  virtual void receive(Bytes message, ipc::DeviceCaller& caller) = 0;
-};
-
-/// Opens `name` for request.node(). What the file sends on `socket`, which outlives it, the program
-/// can read. Throws to refuse; returns nothing to make open(2) wait, and is then called again.
-using OpenDeviceFile = std::unique_ptr<DeviceFile>(Request& request, std::string_view name,
-                                                   Socket& socket);
-
-/// All that are open.
+/// Opens the files of /dev/infiniband that the daemon serves, owns those that are open, and passes
+/// each the messages from its socket. It is used from the event loop, on the daemon's one thread.
 class DeviceFiles {
  public:
-  explicit DeviceFiles(EventLoop& loop) : loop_(loop) {}
+  DeviceFiles(EventLoop& loop, fabric::Fabric& fabric, rdma_cm::Service& rdma_cm)
+      : loop_(loop), fabric_(fabric), rdma_cm_(rdma_cm) {}
 
-  /// Returns the program's end, or no descriptor if `opener` has it wait.
-  os::FileDescriptor open(Request& request, std::string_view name, OpenDeviceFile& opener);
+  /// Returns the program's end of the file. Returns no descriptor if open(2) has to wait, and
+  /// should then be called again later. Throws to refuse.
+  os::FileDescriptor open(const DeviceOpening& opening, Quotas::Claim claim);
+
   bool empty() const { return files_.empty(); }
 
  private:
@@ -41,10 +29,13 @@ class DeviceFiles {
     std::unique_ptr<DeviceFile> file;
   };
 
+  std::unique_ptr<DeviceFile> make(const DeviceOpening& opening, Socket& socket);
   /// Returns false at the last close.
   bool receive(Entry& entry);
 
   EventLoop& loop_;
+  fabric::Fabric& fabric_;
+  rdma_cm::Service& rdma_cm_;
   std::list<Entry> files_;
   std::vector<std::uint8_t> buffer_;
 };

@@ -15,16 +15,15 @@ bool answer(TrunkEnd& asker, const std::string& id, const Json& answers = Json::
 
 }  // namespace
 
-Queries::Queries(std::list<TrunkEnd>& ends, std::string site, Answerer answerer)
+Queries::Queries(std::list<TrunkEnd>& ends, std::string site)
     : ends_(ends),
       site_(std::move(site)),
-      answerer_(std::move(answerer)),
       prefix_(fmt::format("{}/{:x}/", site_, std::random_device{}())) {}
 
-std::shared_ptr<const Query> Queries::ask(const Json& question) {
+std::shared_ptr<const Query> Queries::ask(Topic topic, const Json& question) {
   const std::string id = prefix_ + std::to_string(++asked_);
   is_new(id);
-  return spread(id, question, {});
+  return spread(id, {topic, question}, {});
 }
 
 bool Queries::is_new(const std::string& id) {
@@ -51,7 +50,7 @@ void Queries::on_question(TrunkEnd& from, const Json& message) {
   const Json& question = message.at("question");
   if (!is_new(id)) return static_cast<void>(answer(from, id));
   Round round{.asker = &from};
-  round.poll->answers[site_] = answerer_(question);
+  round.poll->answers[site_] = answerers_.at(question.at(0).get<Topic>())(question.at(1));
   spread(id, question, std::move(round));
 }
 

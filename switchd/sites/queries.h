@@ -9,6 +9,8 @@
 
 namespace ibemu::switchd::sites {
 
+enum class Topic : std::uint8_t { kCommand, kQueueCheck, kEvidence };
+
 /// The other sites' answers to one question, by their names.
 struct Query {
   bool is_complete = false;
@@ -22,9 +24,11 @@ class Queries {
  public:
   using Answerer = std::function<ipc::Json(const ipc::Json& question)>;
 
-  Queries(std::list<TrunkEnd>& ends, std::string site, Answerer answerer);
+  Queries(std::list<TrunkEnd>& ends, std::string site);
 
-  std::shared_ptr<const Query> ask(const ipc::Json& question);
+  void answer_with(Topic topic, Answerer answerer) { answerers_[topic] = std::move(answerer); }
+
+  std::shared_ptr<const Query> ask(Topic topic, const ipc::Json& question);
 
   void on_question(TrunkEnd& from, const ipc::Json& message);
   void on_answers(TrunkEnd& from, const ipc::Json& message);
@@ -43,7 +47,7 @@ class Queries {
 
   std::list<TrunkEnd>& ends_;
   std::string site_;
-  Answerer answerer_;
+  std::map<Topic, Answerer> answerers_;
   std::string prefix_;  ///< Of this start's IDs.
   std::uint64_t asked_ = 0;
   std::map<std::string, Round> rounds_;

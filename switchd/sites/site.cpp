@@ -7,23 +7,21 @@
 
 namespace ibemu::switchd::sites {
 
-Site::Site(const Topology& topology, std::size_t index, fabric::Fabric& fabric,
-           fabric::cm::RdmaCm& cm, Warnings& warnings, Queries::Answerer answerer)
+Site::Site(EventLoop& loop, fabric::Fabric& fabric, std::size_t index, TrunkPorts& ports,
+           fabric::cm::RdmaCm& cm, Warnings& warnings)
     : index_(index),
       fabric_(fabric),
-      key_(topology.site_plan.key_file, warnings),
-      queries_(ends_, topology.site_plan.sites.at(index).name, std::move(answerer)),
-      announcements_(ends_, index, fabric, cm) {}
-
-void Site::open_trunks(EventLoop& loop) {
+      key_(fabric.topology().site_plan.key_file, warnings),
+      queries_(ends_, name()),
+      announcements_(ends_, index, fabric, cm) {
   const std::string signature = signature_of(fabric_.topology());
   const trunk::KeySource key = std::bind_front(&FabricKey::get, &key_);
   for (const TrunkSpec& trunk : fabric_.topology().site_plan.trunks) {
     for (std::size_t side = 0; side < trunk.ends.size(); ++side) {
       const PortId port = trunk.ends[side].port;
       if (fabric_.is_local(port.device))
-        by_port_[port] = &ends_.emplace_back(loop, fabric_, signature, trunk, side, key,
-                                             static_cast<Mailbox&>(*this));
+        ports.add(ends_.emplace_back(loop, fabric_, signature, trunk, side, key,
+                                     static_cast<Mailbox&>(*this)));
     }
   }
 }

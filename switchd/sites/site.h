@@ -3,17 +3,15 @@
 #include "switchd/sites/announcements.h"
 #include "switchd/sites/fabric_key.h"
 #include "switchd/sites/queries.h"
+#include "switchd/sites/trunk_ports.h"
 
 namespace ibemu::switchd::sites {
 
 /// A daemon's ties to the other sites of its fabric.
-class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
+class Site final : private TrunkEnd::Mailbox {
  public:
-  /// Uses neither `fabric` nor `cm` before open_trunks(), so those can be built afterwards.
-  Site(const Topology& topology, std::size_t index, fabric::Fabric& fabric, fabric::cm::RdmaCm& cm,
-       Warnings& warnings, Queries::Answerer answerer);
-
-  void open_trunks(EventLoop& loop);
+  Site(EventLoop& loop, fabric::Fabric& fabric, std::size_t index, TrunkPorts& ports,
+       fabric::cm::RdmaCm& cm, Warnings& warnings);
 
   const std::string& name() const { return fabric_.topology().site_plan.sites[index_].name; }
   const std::list<TrunkEnd>& trunks() const { return ends_; }
@@ -28,14 +26,6 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
   void note_change() { has_changed_ = true; }
   /// Deals with the mail, apart from poll() because answering a question may move packets.
   void serve();
-
-  void send(PortId from, Bytes packet) override { by_port_.at(from)->send(packet); }
-  void send(PortId from, const wire::FlowControl& packet) override {
-    by_port_.at(from)->send(packet);
-  }
-  void send(PortId from, const fabric::LinkOffer& offer) override {
-    by_port_.at(from)->send(offer);
-  }
 
  private:
   /// A message, or else whether the trunk has come up or gone down.
@@ -56,7 +46,6 @@ class Site final : public fabric::Trunks, private TrunkEnd::Mailbox {
   fabric::Fabric& fabric_;
   FabricKey key_;
   std::list<TrunkEnd> ends_;
-  std::map<PortId, TrunkEnd*> by_port_;
   Queries queries_;
   Announcements announcements_;
   std::vector<std::pair<TrunkEnd*, Letter>> mail_;

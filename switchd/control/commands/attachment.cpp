@@ -58,8 +58,8 @@ Inode inode_of(const Request& request) {
 /// On the node that `adapter` belongs to.
 bool has_xrc_domain(Daemon& daemon, DeviceId adapter, Inode inode) {
   for (const DeviceId device : node_of(daemon.fabric().topology(), adapter)->adapters) {
-    for (const Process* process : daemon.hosts().adapter(device).processes()) {
-      if (!process->has_hung_up() && process->xrc_domains.contains(inode)) return true;
+    for (const Process* process : daemon.adapters()[device].processes()) {
+      if (!process->has_hung_up() && process->holdings().xrc_domains.contains(inode)) return true;
     }
   }
   return false;
@@ -80,8 +80,8 @@ void attach(Request& request) {
   const DeviceSpec& adapter = topology.devices[device];
   require_power(request.daemon().fabric(), device);
 
-  connection.process = request.daemon().hosts().attach(device, request.program(),
-                                                       request.claim(Process::kDescriptors));
+  connection.process = request.daemon().processes().attach(device, request.program(),
+                                                           request.claim(Process::kDescriptors));
   request.reply({{"guid", hexadecimal(adapter.guid)},
                  {"system_guid", hexadecimal(adapter.system_guid)},
                  {"vendor_id", adapter.vendor_id},
@@ -94,18 +94,18 @@ void attach(Request& request) {
 
 void claim_qpn_block(Request& request) {
   Process& process = process_of(request);
-  if (process.is_out_of_service()) throw os::Error(EIO, process.program()->fatal);
-  const Qpn first = request.daemon().hosts().adapter(process.adapter()).claim_qpn_block(process);
+  if (process.is_out_of_service()) throw os::Error(EIO, process.program()->failure_text());
+  const Qpn first = request.daemon().adapters()[process.adapter()].claim_qpn_block(process);
   request.reply({{"first_qpn", first.value}});
 }
 
 void attach_multicast(Request& request) {
-  hold(process_of(request).multicast_lids, mlid_of(request));
+  hold(process_of(request).holdings().multicast_lids, mlid_of(request));
   request.reply();
 }
 
 void detach_multicast(Request& request) {
-  let_go(process_of(request).multicast_lids, mlid_of(request));
+  let_go(process_of(request).holdings().multicast_lids, mlid_of(request));
   request.reply();
 }
 
@@ -118,12 +118,12 @@ void open_xrc_domain(Request& request) {
   if (exists && request.flag("exclusive")) {
     throw os::Error(EINVAL, "the file has an XRC domain already");
   }
-  hold(process.xrc_domains, inode);
+  hold(process.holdings().xrc_domains, inode);
   request.reply();
 }
 
 void close_xrc_domain(Request& request) {
-  let_go(process_of(request).xrc_domains, inode_of(request));
+  let_go(process_of(request).holdings().xrc_domains, inode_of(request));
   request.reply();
 }
 

@@ -80,7 +80,7 @@ void queue_pairs(Request& request) {
   const auto limit = request.has("limit") ? request.number("limit", UINT32_MAX) : UINT32_MAX;
   Json processes = Json::array();
   for (const DeviceId device : chosen_devices(request)) {
-    const Adapter* adapter = daemon.hosts().find(device);
+    const NodeAdapter* adapter = daemon.adapters().find(device);
     if (adapter == nullptr) continue;
     for (const Process* process : adapter->processes()) {
       if (!process->has_hung_up())

@@ -62,15 +62,16 @@ const Command& find_command(std::string_view name) {
 }
 
 void run_here(Request& request, const Command& command) {
-  if (command.needs == Needs::kCounters) request.daemon().hosts().counters_wanted();
+  if (command.needs == Needs::kCounters) request.daemon().bypasses().settle();
   command.run(request);
 }
 
 void run_everywhere(Request& request, const Command& command, sites::Site& site) {
   Daemon& daemon = request.daemon();
   std::shared_ptr<const sites::Query>& poll = request.connection().poll;
-  if (!poll) poll = site.queries().ask(request.body());
-  if (!(poll->is_complete && daemon.has_explained_all()) && request.waited() < kPatienceWithSites)
+  if (!poll) poll = site.queries().ask(sites::Topic::kCommand, request.body());
+  if (!(poll->is_complete && daemon.forwarder().has_explained_all()) &&
+      request.waited() < kPatienceWithSites)
     return;
   ipc::Json answers = std::exchange(poll, nullptr)->answers;
   const ipc::Json own = answers[site.name()] = answer(daemon, request.body());
@@ -88,12 +89,6 @@ void dispatch(Request& request) {
 
 ipc::Json answer(Daemon& daemon, const ipc::Json& question) try {
   Request request{daemon, question};
-  if (request.has("queue_check"))
-    return daemon.hosts().queue_checks().answer(os::now(), question.at("queue_check"));
-  if (!request.has("command")) {
-    daemon.flush();
-    return daemon.correlator().evidence_on(question.at("evidence"));
-  }
   const Command& command = find_command(request.text("command"));
   if (command.merge == nullptr)
     throw os::Error(EPERM, "that command is not for other sites to give");

@@ -24,22 +24,22 @@ Json describe(const fabric::Fault& fault) {
 
 /// The faults, with their counts up to date.
 fabric::Faults& faults_of(const Request& request) {
-  request.daemon().hosts().count_firings();
+  request.daemon().adapter_faults().pass_firings_to(request.daemon().fabric().faults());
   return request.daemon().fabric().faults();
 }
 
-bool has_qp(const Adapter& adapter, Qpn qp) {
+bool has_qp(const NodeAdapter& adapter, Qpn qp) {
   const Process* owner = adapter.owner_of(qp).process;
   return owner != nullptr &&
          std::ranges::binary_search(owner->queue_pair_table(), qp, {}, &ipc::QpSummary::number);
 }
 
 /// A fault that strikes at once, at a QP that is not there, is a typing mistake.
-void check_qp(const Hosts& hosts, const fabric::FaultSpec& spec) {
+void check_qp(const NodeAdapters& hosts, const fabric::FaultSpec& spec) {
   const bool is_later = spec.after != Duration{} || spec.after_packets != 0;
   if (spec.kind != fabric::FaultKind::kQpError || !spec.qp || is_later) return;
   for (const DeviceId device : spec.devices) {
-    const Adapter* adapter = hosts.find(device);
+    const NodeAdapter* adapter = hosts.find(device);
     if (adapter != nullptr && has_qp(*adapter, *spec.qp)) return;
   }
   throw fabric::FaultError(
@@ -69,17 +69,17 @@ void fault_add(Request& request) {
   if (const DeviceId victim = daemon.fabric().victim_of(spec); !daemon.fabric().is_local(victim)) {
     return request.reply({{"site", daemon.fabric().site_of(victim)}});
   }
-  check_qp(daemon.hosts(), spec);
+  check_qp(daemon.adapters(), spec);
   // What was sent before the request is not the fault's to strike.
-  daemon.flush();
+  daemon.forwarder().flush();
   const fabric::Fault& fault = faults_of(request).add(os::now(), std::move(spec));
-  daemon.flush();
-  daemon.hosts().count_firings();
+  daemon.forwarder().flush();
+  daemon.adapter_faults().pass_firings_to(request.daemon().fabric().faults());
   request.reply({{"fault", describe(fault)}});
 }
 
 void fault_list(Request& request) {
-  request.daemon().flush();
+  request.daemon().forwarder().flush();
   const fabric::Faults& faults = faults_of(request);
   Json list = Json::array();
   for (const fabric::Fault* fault : faults.list()) list.push_back(describe(*fault));
@@ -88,13 +88,13 @@ void fault_list(Request& request) {
 
 void fault_remove(Request& request) {
   faults_of(request).remove(os::now(), request.text("name"));
-  request.daemon().flush();
+  request.daemon().forwarder().flush();
   request.reply();
 }
 
 void fault_clear(Request& request) {
   faults_of(request).clear(os::now());
-  request.daemon().flush();
+  request.daemon().forwarder().flush();
   request.reply();
 }
 

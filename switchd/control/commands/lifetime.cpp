@@ -39,19 +39,19 @@ void join(Request& request) {
   const std::size_t index =
       request.has("rank") ? request.local(request.number("rank") % nodes.size()) : named;
   const NodeSpec& node = nodes[index];
-  if (!daemon.has_settled()) return;
+  if (!daemon.forwarder().has_settled()) return;
   if (daemon.settings().subnet_manager && request.waited() < kActivationLimit &&
       is_being_activated(daemon, node)) {
     return;
   }
-  daemon.start_scenario();
-  if (request.has("network")) rdma_cm::report_network(daemon, index, request.text("network"));
+  daemon.forwarder().start_scenario();
+  if (request.has("network")) daemon.rdma_cm().add_network(index, request.text("network"));
   request.reply({{"node", node.name}, {"warnings", daemon.warnings().latest()}});
 }
 
 void leave(Request& request) {
   Daemon& daemon = request.daemon();
-  if (!daemon.has_explained_all() && request.waited() < kPatienceWithSites) return;
+  if (!daemon.forwarder().has_explained_all() && request.waited() < kPatienceWithSites) return;
   const bool stopping = daemon.would_end_without(1);
   if (stopping) {
     hang_up_last(request);

@@ -2,26 +2,10 @@
 
 #include "switchd/control/commands/commands.h"
 #include "switchd/daemon.h"
-#include "switchd/kernel/umad_file.h"
+#include "switchd/kernel/umad/umad_file.h"
 #include "topology/text.h"
 
 namespace ibemu::switchd::commands {
-namespace {
-
-struct DeviceFileKind {
-  std::string_view prefix;
-  OpenDeviceFile* open;
-};
-
-/// The files of /dev/infiniband that the daemon serves. Each is also listed by sysfs.cpp, and has
-/// an entry in provider/shim/devices.cpp.
-const std::initializer_list<DeviceFileKind> kDeviceKinds = {
-    {"umad", open_umad},
-    {"issm", open_issm},
-    {"rdma_cm", rdma_cm::open},
-};
-
-}  // namespace
 
 void sysfs(Request& request) {
   Sysfs& files = request.daemon().sysfs();
@@ -32,14 +16,10 @@ void sysfs(Request& request) {
 }
 
 void open(Request& request) {
-  const std::string name = request.text("file");
-  for (const DeviceFileKind& kind : kDeviceKinds) {
-    if (!name.starts_with(kind.prefix)) continue;
-    os::FileDescriptor file = request.daemon().device_files().open(request, name, *kind.open);
-    if (file) request.reply_with(std::move(file));
-    return;
-  }
-  throw os::Error(ENOENT, "there is no device file " + quote(name));
+  os::FileDescriptor file = request.daemon().device_files().open(
+      {request.text("file"), request.node(), request.program(), request.flag("nonblocking")},
+      request.claim());
+  if (file) request.reply_with(std::move(file));
 }
 
 }  // namespace ibemu::switchd::commands

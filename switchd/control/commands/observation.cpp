@@ -26,7 +26,7 @@ Json describe_all(const auto& failures, std::string_view run) {
 void why(Request& request) {
   Daemon& daemon = request.daemon();
   const std::string run = request.text_or_empty("run");
-  daemon.flush();
+  daemon.forwarder().flush();
   Json reply{{"fabric", daemon.directory().label()},
              {"failures", describe_all(daemon.history().failures(), run)},
              {"stuck", describe_all(daemon.correlator().stuck(os::now()), run)}};
@@ -41,7 +41,7 @@ void watch(Request& request) {
 
 void take_held_back(Request& request) {
   Daemon& daemon = request.daemon();
-  daemon.flush();
+  daemon.forwarder().flush();
   request.reply(
       {{"failures", describe_all(daemon.watchers().take_held_back(request.text("run")), "")}});
 }

@@ -55,7 +55,7 @@ std::vector<PortId> entrances(Daemon& daemon, PortId source) {
 }
 
 std::optional<std::string> outage_at(Daemon& daemon, PortId port) {
-  return fabric::Causes{daemon.fabric(), daemon.hosts().lid_owners(), os::now()}.of_outage(port);
+  return fabric::Causes{daemon.fabric(), daemon.adapters().lid_owners(), os::now()}.of_outage(port);
 }
 
 Json own_steps(Daemon& daemon, const Journey& journey) {

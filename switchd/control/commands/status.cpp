@@ -65,7 +65,7 @@ Json describe_device(Daemon& daemon, DeviceId device, const std::string& name) {
           {"ports", std::move(ports)}};
 }
 
-Json describe_processes(const Adapter* adapter) {
+Json describe_processes(const NodeAdapter* adapter) {
   Json processes = Json::array();
   if (adapter == nullptr) return processes;
   for (const Process* process : adapter->processes()) {
@@ -81,7 +81,7 @@ Json describe_node(Daemon& daemon, const NodeSpec& node) {
   Json adapters = Json::array();
   for (const DeviceId device : node.adapters) {
     Json adapter = describe_device(daemon, device, adapter_name(adapters.size()));
-    adapter["processes"] = describe_processes(daemon.hosts().find(device));
+    adapter["processes"] = describe_processes(daemon.adapters().find(device));
     adapters.push_back(std::move(adapter));
   }
   return {{"name", node.name}, {"adapters", std::move(adapters)}};
@@ -96,7 +96,7 @@ const char* name_of(fabric::cm::PortSpace space) {
 
 Json describe_listeners(Daemon& daemon) {
   Json listeners = Json::array();
-  for (const fabric::cm::RdmaId* id : daemon.rdma_cm().manager.listeners()) {
+  for (const fabric::cm::RdmaId* id : daemon.rdma_cm().manager().listeners()) {
     const fabric::cm::SocketAddress& address = id->addresses().source;
     listeners.push_back(
         {{"node", daemon.fabric().topology().nodes[id->origin().node].name},
@@ -160,21 +160,21 @@ Json describe_switches(Daemon& daemon) {
 
 fabric::PortCounters counters_of(Daemon& daemon, PortId port) {
   fabric::PortCounters counters = daemon.fabric().counters(port);
-  if (const Adapter* adapter = daemon.hosts().find(port.device)) {
+  if (const NodeAdapter* adapter = daemon.adapters().find(port.device)) {
     counters.drops += adapter->drops(port.number);
   }
   return counters;
 }
 
 void traffic(Request& request) {
-  request.daemon().flush();
+  request.daemon().forwarder().flush();
   const fabric::Fabric& fabric = request.daemon().fabric();
   std::uint64_t packets = 0;
   std::uint64_t bytes = 0;
   for (const NodeSpec& node : fabric.topology().nodes) {
     for (const DeviceId device : node.adapters) {
       if (!fabric.is_local(device)) continue;
-      if (const Adapter* adapter = request.daemon().hosts().find(device))
+      if (const NodeAdapter* adapter = request.daemon().adapters().find(device))
         bytes += adapter->payload_bytes();
       for (std::uint8_t port = 1; port <= fabric.topology().devices[device].port_count; ++port) {
         packets += fabric.counters({device, port}).rcv_data_packets;
@@ -198,7 +198,7 @@ void status(Request& request) {
                    {"transient", daemon.settings().transient}}},
                  {"nodes", is_brief ? Json::array() : describe_nodes(daemon)},
                  {"switches", is_brief ? Json::array() : describe_switches(daemon)},
-                 {"cut_through", describe(daemon.hosts().lanes().summary())},
+                 {"cut_through", describe(daemon.bypasses().summary())},
                  {"trunks", describe_trunks(daemon)},
                  {"listeners", describe_listeners(daemon)},
                  {"warnings", daemon.warnings().latest()}});

@@ -10,7 +10,7 @@ namespace {
 using ipc::Json;
 using Outcome = fabric::SweepReport::Outcome;
 
-Json describe(const Timeline::FaultTurn& turn) {
+Json describe(const Timeline::FaultChange& turn) {
   const std::string_view kind = row_of(turn.kind).name;
   return {{"kind", "fault"},
           {"name", turn.name},
@@ -52,8 +52,8 @@ Json describe(const fabric::SweepReport& sweep) {
 
 void timeline(Request& request) {
   Json events = Json::array();
-  for (const Timeline::Event& event : request.daemon().hosts().timeline().events()) {
-    Json entry = std::visit([](const auto& what) { return describe(what); }, event.happening);
+  for (const Timeline::Event& event : request.daemon().timeline().events()) {
+    Json entry = std::visit([](const auto& what) { return describe(what); }, event.details);
     entry.update({{"id", event.id}, {"time", in_seconds(event.time.time_since_epoch())}});
     events.push_back(std::move(entry));
   }

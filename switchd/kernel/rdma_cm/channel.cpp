@@ -14,7 +14,7 @@ Endpoint::Endpoint(Channel& owner) : Subject{owner.service().new_handle()}, chan
 void Endpoint::on_event(cm::Event event) {
   // A request's id gets its uid when it is accepted. Until then, as in Linux, it has no events.
   if (uid == 0) return;
-  channel->note_setback(*id, event);
+  channel->report_if_error(*id, event);
   channel->post({.endpoint = this, .event = write_event(event, id->qp_type())});
 }
 
@@ -27,8 +27,8 @@ void Endpoint::on_request(const Maker& make, cm::Event event) {
 }
 
 Channel::~Channel() {
-  service_.on_change();
-  std::erase_if(service_.offers, [&](const auto& offer) { return offer.second == this; });
+  service_.note_change();
+  std::erase_if(service_.offers(), [&](const auto& offer) { return offer.second == this; });
 }
 
 void Channel::check_room() const {
@@ -53,7 +53,7 @@ std::uint32_t Channel::join(Endpoint& endpoint, std::uint64_t uid, const cm::Soc
   const std::uint32_t handle = service_.new_handle();
   auto membership = endpoint.id->join(group, state, [&endpoint, handle](const cm::Event& event) {
     Channel& channel = *endpoint.channel;
-    channel.note_setback(*endpoint.id, event);
+    channel.report_if_error(*endpoint.id, event);
     channel.post({.endpoint = &endpoint,
                   .join = &channel.joins_.at(handle),
                   .event = write_event(event, cm::QpType::kUd)});
@@ -67,7 +67,7 @@ std::uint32_t Channel::destroy(std::uint32_t handle) {
   const Endpoint& doomed = endpoint(handle);
   for (const std::uint64_t number : doomed.unread_events) events_.erase(number);
   for (const std::uint32_t join : doomed.joins) joins_.erase(join);
-  service_.offers.erase(handle);
+  service_.offers().erase(handle);
   return endpoints_.extract(handle).mapped()->events_given;
 }
 
@@ -83,7 +83,7 @@ std::uint32_t Channel::leave(std::uint32_t handle) {
 }
 
 std::uint32_t Channel::take_over(std::uint32_t handle) {
-  const auto offer = service_.offers.extract(handle);
+  const auto offer = service_.offers().extract(handle);
   cm::require(!offer.empty(), ENOENT);
   Channel& old = *offer.mapped();
   if (&old == this) return endpoint(handle).events_given;
@@ -121,15 +121,15 @@ std::uint8_t Channel::void_tokens() {
   return static_cast<std::uint8_t>(surplus);
 }
 
-void Channel::note_setback(const cm::RdmaId& id, const cm::Event& event) const {
-  if (!diagnosis::CmError::is_one(event.type)) return;
-  service_.on_cm_error(
-      {.type = event.type,
-       .status = event.status,
-       .program = program_,
-       .port = id.port().value_or(service_.manager.addresses().ports_of(id.origin().node).front()),
-       .destination = id.addresses().destination,
-       .destination_port = id.destination_gid().guid});
+void Channel::report_if_error(const cm::RdmaId& id, const cm::Event& event) const {
+  if (!CmError::is_error(event.type)) return;
+  service_.report({.type = event.type,
+                   .status = event.status,
+                   .program = program_,
+                   .port = id.port().value_or(
+                       service_.manager().addresses().ports_of(id.origin().node).front()),
+                   .destination = id.addresses().destination,
+                   .destination_port = id.destination_gid().guid});
 }
 
 void Channel::post(Waiting waiting) {

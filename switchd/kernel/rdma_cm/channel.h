@@ -77,7 +77,7 @@ class Channel {
     rdma_ucm_event_resp event{};
   };
 
-  void note_setback(const cm::RdmaId& id, const cm::Event& event) const;
+  void report_if_error(const cm::RdmaId& id, const cm::Event& event) const;
   void post(Waiting waiting);
   void post_tokens();
 

@@ -1,40 +1,53 @@
-// /dev/infiniband/rdma_cm, as ipc/devices/rdma_cm_file.h describes it.
 #pragma once
 
 #include <functional>
 #include <map>
+#include <string_view>
 
 #include "fabric/cm/rdma_cm.h"
-#include "switchd/diagnosis/cm_error.h"
-#include "switchd/kernel/device_files.h"
-
-namespace ibemu::switchd {
-class Daemon;
-}
+#include "switchd/kernel/sysfs/sysfs.h"
+#include "switchd/reports/pending_reports.h"
 
 namespace ibemu::switchd::rdma_cm {
 
 class Channel;
 
-/// What all opens of the device share.
-struct Service {
-  explicit Service(fabric::Fabric& fabric) : manager(fabric) {}
+/// What all opens of the rdma_cm device share: the connection manager, the handles, and the ids
+/// that are on their way from one channel to another.
+///
+/// It is called from the event loop and may call the fabric, but report() only queues its argument,
+/// and so may be called from the fabric's callbacks. It is used on the daemon's one thread.
+class Service {
+ public:
+  Service(fabric::Fabric& fabric, Sysfs& sysfs, PendingReports& reports)
+      : fabric_(fabric), sysfs_(sysfs), reports_(reports), manager_(fabric) {}
+
+  const Topology& topology() const { return fabric_.topology(); }
+  fabric::cm::RdmaCm& manager() { return manager_; }
 
   /// Handles are unique across channels, since an id keeps its own when it migrates.
-  std::uint32_t new_handle() { return next_handle++; }
+  std::uint32_t new_handle() { return next_handle_++; }
+  /// Returns the ids that are about to migrate, each with the channel that it is leaving.
+  std::map<std::uint32_t, Channel*>& offers() { return offers_; }
 
-  fabric::cm::RdmaCm manager;
-  std::map<std::uint32_t, Channel*> offers;  ///< The ids that are about to migrate, and from where.
-  std::uint32_t next_handle = 0;
-  /// Addresses or listeners have changed, or are about to.
-  std::function<void()> on_change = [] {};
-  /// It must only take notes.
-  std::function<void(diagnosis::CmError)> on_cm_error;
+  /// Takes an os::Network::text() from a program on `node`, for the address book and for sysfs.
+  fabric::cm::Origin add_network(std::size_t node, std::string_view text);
+  void port_changed(PortId port);
+  void report(CmError error) { reports_.add(std::move(error)); }
+
+  /// Records that ports, addresses or listeners have changed, or are about to.
+  void note_change() const { on_change_(); }
+  /// Has `callback` called for each note_change(). It must do no more than set a flag.
+  void on_change(std::function<void()> callback) { on_change_ = std::move(callback); }
+
+ private:
+  const fabric::Fabric& fabric_;
+  Sysfs& sysfs_;
+  PendingReports& reports_;
+  fabric::cm::RdmaCm manager_;
+  std::map<std::uint32_t, Channel*> offers_;
+  std::uint32_t next_handle_ = 0;
+  std::function<void()> on_change_ = [] {};
 };
-
-OpenDeviceFile open;
-
-/// Takes a os::Network::text() from a program on `node`, for the address book and for sysfs.
-fabric::cm::Origin report_network(Daemon& daemon, std::size_t node, std::string_view text);
 
 }  // namespace ibemu::switchd::rdma_cm

@@ -42,7 +42,7 @@ class Client {
     os::send_with(sockets_.first.get(), bytes_of(request), {}, 0);
     loop_.poll();
     connection_.serve(daemon_);
-    daemon_.flush();
+    daemon_.forwarder().flush();
     if (connection_.is_waiting()) return std::nullopt;
     const std::string reply = receive();
     check(reply.find('\n') + 1 == reply.size() && !reply.empty(), "a request gets one line", reply);
@@ -90,7 +90,7 @@ bool converse(std::string_view text) {
   switchd::Daemon daemon{directory,
                          {.failures_file = directory.failures()},
                          {.topology = generate_topology("star:2")}};
-  while (!daemon.has_settled()) daemon.flush();
+  while (!daemon.forwarder().has_settled()) daemon.forwarder().flush();
 
   Client client{daemon};
   bool any_accepted = false;

@@ -11,17 +11,23 @@ namespace ibemu::switchd {
 /// The `counters` directories of sysfs. Linux reads the hardware when such a file is read, but
 /// these are plain files. They are rewritten when a program looks one up, and from then on every
 /// so often, for the programs that keep them open or come by a relative path.
+///
+/// It reads the fabric's counters and writes files, so it is called between two turns of
+/// forwarding, on the daemon's one thread.
 class CounterFiles {
  public:
   CounterFiles(const os::Directory& base, const fabric::Fabric& fabric)
       : base_(base), fabric_(fabric) {}
 
-  /// `directory` is relative to the base. Throws std::system_error.
+  /// Writes a port's files for the first time. `directory` is relative to the base. Throws
+  /// std::system_error.
   void create(PortId port, const std::filesystem::path& directory);
+  /// Rewrites a node's files now, and has refresh() keep them current.
   void watch(const NodeSpec& node);
 
-  /// Rewrites the watched files if it is time to. Returns when to call again, unless they have
-  /// stopped changing and the daemon would see the next packet.
+  /// Rewrites the watched files if it is time to. Returns when to call again, or nothing if they
+  /// have stopped changing. Set `may_change_unseen` while packets can move without waking the
+  /// daemon.
   Deadline refresh(Instant now, bool may_change_unseen);
   bool is_due(Instant now) const { return !watched_.empty() && now >= next_refresh_; }
 

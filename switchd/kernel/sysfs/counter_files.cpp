@@ -1,4 +1,4 @@
-#include "switchd/kernel/counter_files.h"
+#include "switchd/kernel/sysfs/counter_files.h"
 
 #include <fcntl.h>
 

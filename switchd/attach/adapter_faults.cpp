@@ -1,4 +1,4 @@
-#include "switchd/attach/verb_faults.h"
+#include "switchd/attach/adapter_faults.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -28,8 +28,8 @@ NodeFault entry_of(const fabric::Fault& fault) {
           .qp = spec.qp};
 }
 
-/// A kQpError has ended at once, but stays for as long as it can, for processes that are slow to
-/// look.
+/// Returns the slot that a new fault takes. A kQpError is over at once, but keeps its slot for as
+/// long as possible, since a process may be slow to look.
 NodeFault& free_slot(ipc::NodeFaults& list) {
   return *std::ranges::min_element(list.slots, {}, [](const NodeFault& slot) {
     return std::tuple{slot.kind != NodeFault::Kind::kNone && slot.kind != NodeFault::Kind::kQpError,
@@ -39,9 +39,23 @@ NodeFault& free_slot(ipc::NodeFaults& list) {
 
 }  // namespace
 
-void VerbFaults::change(DeviceId adapter, Processes processes, const fabric::Fault& fault,
-                        bool in_force) {
-  if (!in_force && fault.spec.is_momentary()) return;
+void AdapterFaults::change(const fabric::Fault& fault, bool in_force) {
+  const fabric::FaultSpec& spec = fault.spec;
+  const std::string name = "fault '" + spec.name + "'";
+  for (const DeviceId device : spec.devices) {
+    if (spec.kind == fabric::FaultKind::kPowerOff) {
+      if (in_force)
+        fatal_.push_back({device, std::nullopt, "the node was powered off (" + name + ")"});
+    } else if (spec.kind == fabric::FaultKind::kDeviceFatal) {
+      if (in_force) fatal_.push_back({device, fault.id, name + " made the adapter fail"});
+    } else if (in_force || !spec.is_momentary()) {
+      change_list(device, fault, in_force);
+    }
+  }
+}
+
+void AdapterFaults::change_list(DeviceId adapter, const fabric::Fault& fault, bool in_force) {
+  const std::span<Process* const> processes = adapters_.processes_on(adapter);
   for (Process* process : processes) collect_firings(*process);
   ipc::NodeFaults& list = lists_[adapter];
   if (in_force) {
@@ -49,15 +63,17 @@ void VerbFaults::change(DeviceId adapter, Processes processes, const fabric::Fau
   } else {
     std::ranges::find(list.slots, fault.id, &NodeFault::id)->kind = NodeFault::Kind::kNone;
   }
-  for (Process* process : processes) process->publish(list);
+  for (Process* process : processes) publish(*process);
 }
 
-void VerbFaults::publish(Process& process) const {
+void AdapterFaults::publish(Process& process) const {
   const auto list = lists_.find(process.adapter());
-  process.publish(list != lists_.end() ? list->second : ipc::NodeFaults{});
+  ipc::NodeFaults faults = list != lists_.end() ? list->second : ipc::NodeFaults{};
+  faults.fatal = ipc::ShortText{process.program()->fatal};
+  process.publish(faults);
 }
 
-void VerbFaults::collect_firings(Process& process) {
+void AdapterFaults::collect_firings(Process& process) {
   const auto list = lists_.find(process.adapter());
   if (list == lists_.end()) return;
   for (std::size_t slot = 0; slot < ipc::NodeFaults::kSlots; ++slot) {
@@ -66,7 +82,10 @@ void VerbFaults::collect_firings(Process& process) {
   }
 }
 
-void VerbFaults::pass_firings_to(fabric::Faults& faults) {
+void AdapterFaults::pass_firings_to(fabric::Faults& faults) {
+  for (const auto& [adapter, list] : lists_) {
+    for (Process* process : adapters_.processes_on(adapter)) collect_firings(*process);
+  }
   for (const auto& [id, count] : std::exchange(firings_, {})) faults.count_firings(id, count);
 }
 

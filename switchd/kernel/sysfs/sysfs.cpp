@@ -1,4 +1,4 @@
-#include "switchd/kernel/sysfs.h"
+#include "switchd/kernel/sysfs/sysfs.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 #include "ipc/control/fabric_directory.h"
 #include "switchd/attach/process.h"
-#include "switchd/kernel/umad_file.h"
+#include "switchd/kernel/umad/umad_file.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -98,8 +98,8 @@ void write_mad_files(const os::Directory& root, const Topology& topology, const 
 
 std::string adapter_name(std::size_t index) { return fmt::format("ibemu{}", index); }
 
-Sysfs::Sysfs(const os::Directory& directory, const fabric::Fabric& fabric)
-    : directory_(directory), fabric_(fabric) {
+Sysfs::Sysfs(const os::Directory& directory, const fabric::Fabric& fabric, Warnings& warnings)
+    : directory_(directory), fabric_(fabric), warnings_(warnings) {
   directory_.remove_all(kNodes);
   // A process that takes a pass opens this folder, perhaps before any node is in use.
   directory_.make_folder(kNodes);
@@ -171,10 +171,25 @@ void Sysfs::write_interface(std::size_t node) const {
   }
 }
 
-void Sysfs::update(PortId port) {
-  const auto found = ports_.find(port);
-  if (found == ports_.end()) return;
-  WrittenPort& written = found->second;
+void Sysfs::update(PortId port) try {
+  if (const auto found = ports_.find(port); found != ports_.end())
+    write_changes(port, found->second);
+} catch (const std::system_error& failure) {
+  warnings_.add(std::string("a node's sysfs files are out of date: ") + failure.what());
+  // A disk may have room again, but files that have been deleted do not come back.
+  if (failure.code() != std::errc::no_such_file_or_directory) stale_ports_.insert(port);
+}
+
+Deadline Sysfs::retry_if_due(Instant now) {
+  constexpr Duration kInterval = std::chrono::milliseconds{250};
+  if (!stale_ports_.empty() && now >= next_retry_) {
+    next_retry_ = now + kInterval;
+    for (const PortId port : std::exchange(stale_ports_, {})) update(port);
+  }
+  return stale_ports_.empty() ? Deadline{} : next_retry_;
+}
+
+void Sysfs::write_changes(PortId port, WrittenPort& written) {
   const Files current = port_files(fabric_.attributes(port));
 
   const auto replace = [&](const std::string& name) {

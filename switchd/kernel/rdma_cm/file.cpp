@@ -1,11 +1,10 @@
+#include "switchd/kernel/rdma_cm/file.h"
+
 #include <infiniband/verbs.h>
 
 #include "ipc/devices/rdma_cm_file.h"
 #include "os/clock.h"
 #include "os/error.h"
-#include "os/network.h"
-#include "switchd/control/request.h"
-#include "switchd/daemon.h"
 #include "switchd/kernel/rdma_cm/channel.h"
 
 namespace ibemu::switchd::rdma_cm {
@@ -27,11 +26,11 @@ T read_option(Bytes value) {
   return struct_from<T>(value);
 }
 
-/// Has a method for each command, which takes the command's body.
+/// One open of the device. It has a method for each command, which takes the command's body.
 class File final : public DeviceFile {
  public:
-  File(Daemon& daemon, std::size_t node, Socket& socket, Program program)
-      : daemon_(daemon), node_(node), channel_(daemon.rdma_cm(), socket, std::move(program)) {}
+  File(Service& service, std::size_t node, Socket& socket, Program program)
+      : node_(node), channel_(service, socket, std::move(program)) {}
 
   void receive(Bytes message, ipc::DeviceCaller& caller) override {
     ipc::RdmaCmAnswer answer;
@@ -89,26 +88,26 @@ class File final : public DeviceFile {
   void respond_with(Bytes bytes) { response_.insert(response_.end(), bytes.begin(), bytes.end()); }
   void respond(const auto& response) { respond_with(bytes_in(response)); }
   cm::RdmaId& id(std::uint32_t handle) const { return *channel_.endpoint(handle).id; }
-  const Topology& topology() const { return daemon_.fabric().topology(); }
+  const Topology& topology() const { return channel_.service().topology(); }
 
   void create_id(const rdma_ucm_create_id& command) {
     channel_.check_room();
     const cm::Origin origin =
-        report_network(daemon_, node_, std::string(extra_.begin(), extra_.end()));
+        channel_.service().add_network(node_, std::string(extra_.begin(), extra_.end()));
     auto endpoint = std::make_unique<Endpoint>(channel_);
     endpoint->uid = command.uid;
-    endpoint->id =
-        std::make_unique<cm::RdmaId>(channel_.service().manager, origin, cm::PortSpace{command.ps},
-                                     cm::QpType{command.qp_type}, *endpoint);
+    endpoint->id = std::make_unique<cm::RdmaId>(channel_.service().manager(), origin,
+                                                cm::PortSpace{command.ps},
+                                                cm::QpType{command.qp_type}, *endpoint);
     respond(channel_.add(std::move(endpoint)).handle);
   }
   void destroy_id(const rdma_ucm_destroy_id& command) {
-    channel_.service().on_change();
+    channel_.service().note_change();
     respond(channel_.destroy(command.id));
   }
 
   void offer_id(const std::uint32_t& handle) {
-    channel_.service().offers[channel_.endpoint(handle).handle] = &channel_;
+    channel_.service().offers()[channel_.endpoint(handle).handle] = &channel_;
   }
   void migrate_id(const rdma_ucm_migrate_id& command) { respond(channel_.take_over(command.id)); }
 
@@ -120,7 +119,7 @@ class File final : public DeviceFile {
   }
 
   void listen(const rdma_ucm_listen& command) {
-    channel_.service().on_change();
+    channel_.service().note_change();
     id(command.id).listen();
     channel_.endpoint(command.id).backlog =
         command.backlog == 0 ? kMaxBacklog : std::min(command.backlog, kMaxBacklog);
@@ -213,27 +212,17 @@ class File final : public DeviceFile {
   }
   void leave(const rdma_ucm_destroy_id& command) { respond(channel_.leave(command.id)); }
 
-  Daemon& daemon_;
   std::size_t node_;
   Channel channel_;
-  Bytes extra_;  // What follows the present command's body.
+  Bytes extra_;  ///< This is what follows the present command's body.
   std::vector<std::uint8_t> response_;
 };
 
 }  // namespace
 
-std::unique_ptr<DeviceFile> open(Request& request, std::string_view name, Socket& socket) {
-  if (name != ipc::kRdmaCmFile) throw os::Error(ENOENT, "there is no such device file");
-  return std::make_unique<File>(request.daemon(), request.node(), socket, request.program());
-}
-
-cm::Origin report_network(Daemon& daemon, std::size_t node, std::string_view text) {
-  os::Network network = os::Network::parse(text);
-  cm::Origin origin{std::move(network.id), node};
-  daemon.rdma_cm().manager.addresses().report(origin, std::move(network.addresses));
-  daemon.rdma_cm().on_change();
-  daemon.sysfs().set_interface(node, network.interface);
-  return origin;
+std::unique_ptr<DeviceFile> open(Service& service, const DeviceOpening& opening, Socket& socket) {
+  if (opening.name != ipc::kRdmaCmFile) throw os::Error(ENOENT, "there is no such device file");
+  return std::make_unique<File>(service, opening.node, socket, opening.program);
 }
 
 }  // namespace ibemu::switchd::rdma_cm

@@ -7,22 +7,22 @@
 #include "switchd/base/program.h"
 #include "topology/topology.h"
 
-namespace ibemu::switchd::diagnosis {
+namespace ibemu::switchd {
 
-/// An event by which rdma_cm tells a program of a failure.
+/// An event by which rdma_cm has told a program of a failure.
 struct CmError {
   fabric::cm::EventType type{};
   int status = 0;
   std::shared_ptr<const Program> program;
   PortId port;
   fabric::cm::SocketAddress destination;
-  Guid destination_port;  ///< Zero until the address has been resolved.
+  Guid destination_port;  ///< This is zero until the address has been resolved.
 
-  static constexpr bool is_one(fabric::cm::EventType event) {
+  static constexpr bool is_error(fabric::cm::EventType event) {
     using enum fabric::cm::EventType;
     return event == kAddressError || event == kRouteError || event == kUnreachable ||
            event == kRejected || event == kMulticastError;
   }
 };
 
-}  // namespace ibemu::switchd::diagnosis
+}  // namespace ibemu::switchd

@@ -1,4 +1,4 @@
-#include "switchd/kernel/umad_file.h"
+#include "switchd/kernel/umad/umad_file.h"
 
 #include <rdma/ib_user_mad.h>
 #include <sys/mman.h>
@@ -9,8 +9,8 @@
 #include "fabric/mgmt/mad_layer.h"
 #include "ipc/devices/umad_file.h"
 #include "os/clock.h"
-#include "switchd/control/request.h"
-#include "switchd/daemon.h"
+#include "os/error.h"
+#include "switchd/attach/process.h"
 #include "wire/mad/port_info.h"
 
 namespace ibemu::switchd {
@@ -228,11 +228,10 @@ class IssmFile : public DeviceFile {
   PortId port_;
 };
 
-PortId port_of(const Request& request, std::string_view prefix, std::string_view name) {
-  const Topology& topology = request.daemon().fabric().topology();
-  const std::vector<PortId> ports = umad_ports(topology, topology.nodes[request.node()]);
+PortId port_of(const Topology& topology, const DeviceOpening& opening, std::string_view prefix) {
+  const std::vector<PortId> ports = umad_ports(topology, topology.nodes[opening.node]);
   for (std::size_t index = 0; index < ports.size(); ++index) {
-    if (name.substr(prefix.size()) == std::to_string(index)) return ports[index];
+    if (opening.name.substr(prefix.size()) == std::to_string(index)) return ports[index];
   }
   throw os::Error(ENOENT, "the node has no such port");
 }
@@ -249,17 +248,16 @@ std::vector<PortId> umad_ports(const Topology& topology, const NodeSpec& node) {
   return ports;
 }
 
-std::unique_ptr<DeviceFile> open_umad(Request& request, std::string_view name, Socket& socket) {
-  return std::make_unique<UmadFile>(request.daemon().fabric(), port_of(request, "umad", name),
-                                    socket);
+std::unique_ptr<DeviceFile> open_umad(fabric::Fabric& fabric, const DeviceOpening& opening,
+                                      Socket& socket) {
+  return std::make_unique<UmadFile>(fabric, port_of(fabric.topology(), opening, "umad"), socket);
 }
 
-std::unique_ptr<DeviceFile> open_issm(Request& request, std::string_view name, Socket& /*socket*/) {
-  fabric::Fabric& fabric = request.daemon().fabric();
-  const PortId port = port_of(request, "issm", name);
+std::unique_ptr<DeviceFile> open_issm(fabric::Fabric& fabric, const DeviceOpening& opening) {
+  const PortId port = port_of(fabric.topology(), opening, "issm");
   if ((fabric.attributes(port).capability_mask & wire::kIsSm) == 0)
     return std::make_unique<IssmFile>(fabric.mads(), port);
-  if (request.flag("nonblocking")) throw os::Error(EAGAIN, "the port already has a subnet manager");
+  if (opening.is_nonblocking) throw os::Error(EAGAIN, "the port already has a subnet manager");
   return nullptr;
 }
 

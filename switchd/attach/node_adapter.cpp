@@ -1,4 +1,4 @@
-#include "switchd/attach/adapter.h"
+#include "switchd/attach/node_adapter.h"
 
 #include "os/error.h"
 
@@ -8,36 +8,30 @@ namespace {
 constexpr std::uint32_t kBlockSize = ipc::AdapterClient::kQpnBlockSize;
 /// Blocks count from 1: the first holds QP0 and QP1, and the last the multicast QPN.
 constexpr std::size_t kUsableBlocks = kMulticastQpn.value / kBlockSize - 1;
-/// Four times what max_qp takes, and a 32nd of all.
+/// This is four times what max_qp takes, and a 32nd of all blocks.
 constexpr std::size_t kMaxBlocksOfProcess = 2048;
 constexpr std::size_t kRememberedBlocks = 1024;
 
 }  // namespace
 
-const NodeSpec* node_of(const Topology& topology, DeviceId adapter) {
-  const auto found = std::ranges::find_if(topology.nodes, [&](const NodeSpec& node) {
-    return std::ranges::count(node.adapters, adapter) != 0;
-  });
-  return found != topology.nodes.end() ? &*found : nullptr;
-}
-
-void Adapter::add(Process& process) {
+void NodeAdapter::add(Process& process) {
   processes_.push_back(&process);
   for (std::size_t port = 1; port <= std::min(ports_.size(), ipc::kMaxPorts); ++port) {
     process.publish(port, ports_[port - 1].status);
   }
 }
 
-void Adapter::remove(Process& process) {
+void NodeAdapter::remove(Process& process) {
   std::erase(processes_, &process);
   departed_payload_bytes_ += process.payload_bytes();
-  for (const std::size_t block : std::exchange(process.qpn_blocks, {})) free_block(block);
+  for (const std::size_t block : std::exchange(process.holdings().qpn_blocks, {}))
+    free_block(block);
   for (std::size_t port = 1; port <= ports_.size(); ++port) {
     ports_[port - 1].drops += process.drops(port);
   }
 }
 
-void Adapter::free_block(std::size_t block) {
+void NodeAdapter::free_block(std::size_t block) {
   block_owners_[block].process = nullptr;
   freed_blocks_.push_back(block);
   if (freed_blocks_.size() <= kRememberedBlocks) return;
@@ -45,30 +39,31 @@ void Adapter::free_block(std::size_t block) {
   freed_blocks_.pop_front();
 }
 
-Qpn Adapter::claim_qpn_block(Process& process) {
-  if (process.qpn_blocks.size() == kMaxBlocksOfProcess) {
+Qpn NodeAdapter::claim_qpn_block(Process& process) {
+  if (process.holdings().qpn_blocks.size() == kMaxBlocksOfProcess) {
     throw os::Error(ENOMEM, "the process has " + std::to_string(kMaxBlocksOfProcess) +
                                 " blocks of QP numbers, the limit");
   }
-  // Going round keeps a dead process's late packets from the next owner of its numbers.
+  // Taking the blocks in turn keeps a dead process's late packets from the next owner of its
+  // numbers.
   for (std::size_t tries = 0; tries < kUsableBlocks; ++tries) {
     last_block_ = last_block_ % kUsableBlocks + 1;
     if (last_block_ >= block_owners_.size()) block_owners_.resize(last_block_ + 1);
     if (block_owners_[last_block_].process != nullptr) continue;
-    process.qpn_blocks.push_back(last_block_);
+    process.holdings().qpn_blocks.push_back(last_block_);
     block_owners_[last_block_] = {&process, process.program()};
     return Qpn{static_cast<std::uint32_t>(last_block_ * kBlockSize)};
   }
   throw os::Error(ENOMEM, "the adapter has no QP numbers left");
 }
 
-const Adapter::Owner& Adapter::owner_of(Qpn qp) const {
+const NodeAdapter::Owner& NodeAdapter::owner_of(Qpn qp) const {
   static const Owner kNobody;
   const std::size_t block = qp.value / kBlockSize;
   return block < block_owners_.size() ? block_owners_[block] : kNobody;
 }
 
-bool Adapter::deliver(std::uint8_t port, const wire::RoutingHeaders& headers, Bytes packet) {
+bool NodeAdapter::deliver(std::uint8_t port, const wire::RoutingHeaders& headers, Bytes packet) {
   if (headers.lrh.vl.value >= kMaxDataVls) return drop(port, DropReason::kBadVl, packet);
   if (port > ipc::kMaxPorts) return drop(port, DropReason::kNoSuchQp, packet);
   if (headers.lrh.dlid.is_multicast()) return deliver_multicast(port, headers, packet);
@@ -80,13 +75,15 @@ bool Adapter::deliver(std::uint8_t port, const wire::RoutingHeaders& headers, By
   return true;
 }
 
-bool Adapter::deliver_multicast(std::uint8_t port, const wire::RoutingHeaders& headers,
-                                Bytes packet) {
+bool NodeAdapter::deliver_multicast(std::uint8_t port, const wire::RoutingHeaders& headers,
+                                    Bytes packet) {
   const std::size_t channel = ipc::channel_of(port, headers.lrh.vl);
-  const auto is_member = [&](Process* p) { return p->multicast_lids.contains(headers.lrh.dlid); };
+  const auto is_member = [&](Process* p) {
+    return p->holdings().multicast_lids.contains(headers.lrh.dlid);
+  };
   if (std::ranges::none_of(processes_, is_member)) return drop(port, DropReason::kNoSuchQp, packet);
 
-  // All or none, since a refused packet is offered again.
+  // All members get the packet or none does, since a refused packet is offered again.
   for (Process* process : processes_) {
     if (is_member(process) && !process->admits(channel)) return false;
   }
@@ -96,19 +93,19 @@ bool Adapter::deliver_multicast(std::uint8_t port, const wire::RoutingHeaders& h
   return true;
 }
 
-void Adapter::put(Process& process, std::uint8_t port, const wire::RoutingHeaders& headers,
-                  Bytes packet) {
+void NodeAdapter::put(Process& process, std::uint8_t port, const wire::RoutingHeaders& headers,
+                      Bytes packet) {
   if (process.put(ipc::channel_of(port, headers.lrh.vl), headers.bth.opcode, packet)) return;
-  on_drop_(port, DropReason::kReceiverPaused, packet);
+  reports_.add_drop({device_, port}, DropReason::kReceiverPaused, packet);
 }
 
-bool Adapter::drop(std::uint8_t port, DropReason reason, Bytes packet) {
-  on_drop_(port, reason, packet);
+bool NodeAdapter::drop(std::uint8_t port, DropReason reason, Bytes packet) {
+  reports_.add_drop({device_, port}, reason, packet);
   ++ports_[port - 1].drops[reason];
   return true;
 }
 
-void Adapter::publish(std::uint8_t port, const PortAttributes& attributes) {
+void NodeAdapter::publish(std::uint8_t port, const PortAttributes& attributes) {
   ipc::PortStatus& status = ports_[port - 1].status;
   if (status.attributes.state == PortState::kActive && attributes.state != PortState::kActive) {
     ++status.outages;
@@ -117,13 +114,13 @@ void Adapter::publish(std::uint8_t port, const PortAttributes& attributes) {
   for (Process* process : processes_) process->publish(port, status);
 }
 
-DropCounters<> Adapter::drops(std::uint8_t port) const {
+DropCounters<> NodeAdapter::drops(std::uint8_t port) const {
   DropCounters<> total = ports_[port - 1].drops;
   for (const Process* process : processes_) total += process->drops(port);
   return total;
 }
 
-std::uint64_t Adapter::payload_bytes() const {
+std::uint64_t NodeAdapter::payload_bytes() const {
   std::uint64_t total = departed_payload_bytes_;
   for (const Process* process : processes_) total += process->payload_bytes();
   return total;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <deque>
+#include <string>
 #include <variant>
 
 #include "fabric/base/readings.h"
@@ -8,33 +11,34 @@
 
 namespace ibemu::switchd {
 
-/// The latest turns of faults, and sweeps of the built-in subnet manager.
+/// Remembers when the latest faults came into force or were lifted, and the latest sweeps of the
+/// built-in subnet manager. It calls nothing but the system's clock, so the fabric may add to it at
+/// any time on the daemon's one thread.
 class Timeline {
  public:
   static constexpr std::size_t kCapacity = 200;
 
-  struct FaultTurn {
+  struct FaultChange {
     std::string name;
     fabric::FaultKind kind;
     std::string target;
     bool in_force = false;
   };
-  using Happening = std::variant<FaultTurn, fabric::SweepReport>;
-
+  using Details = std::variant<FaultChange, fabric::SweepReport>;
   struct Event {
     std::uint64_t id = 0;
     std::chrono::system_clock::time_point time;
-    Happening happening;
+    Details details;
   };
 
   void add(const fabric::Fault& fault, bool in_force);
   void add(const fabric::SweepReport& sweep) { record(sweep); }
 
-  /// Oldest first.
+  /// Returns the events with the oldest first.
   const std::deque<Event>& events() const { return events_; }
 
  private:
-  void record(Happening happening);
+  void record(Details details);
 
   std::deque<Event> events_;
   std::uint64_t last_id_ = 0;

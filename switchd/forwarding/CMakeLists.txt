@@ -1,0 +1,3 @@
+target_sources(ibemu_switchd PRIVATE
+  forwarder.cpp
+  processes.cpp)

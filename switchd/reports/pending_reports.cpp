@@ -1,0 +1,33 @@
+#include "switchd/reports/pending_reports.h"
+
+#include "os/clock.h"
+
+namespace ibemu::switchd {
+namespace {
+
+bool is_alike(const DroppedPacket& a, const DroppedPacket& b) {
+  return a.headers && b.headers && a.where == b.where && a.reason == b.reason &&
+         a.source_qp == b.source_qp && a.headers->lrh.slid == b.headers->lrh.slid &&
+         a.headers->lrh.dlid == b.headers->lrh.dlid &&
+         a.headers->bth.dest_qp == b.headers->bth.dest_qp;
+}
+
+}  // namespace
+
+void PendingReports::add_drop(PortId where, DropReason reason, Bytes packet) {
+  DroppedPacket drop{.time = os::now(), .where = where, .reason = reason};
+  if (const auto headers = wire::RoutingHeaders::parse(packet)) {
+    drop.headers = *headers;
+    drop.source_qp = wire::source_qp(*headers, packet).value_or(Qpn{});
+  }
+  std::vector<DroppedPacket>& drops = batch_.drops;
+  if (keeps_packets_) {
+    drop.bytes.assign(packet.begin(), packet.end());
+  } else if (!drops.empty() && is_alike(drops.back(), drop)) {
+    ++drops.back().count;
+    return;
+  }
+  drops.push_back(std::move(drop));
+}
+
+}  // namespace ibemu::switchd
