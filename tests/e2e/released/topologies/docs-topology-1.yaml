@@ -1,0 +1,3 @@
+version: 1
+base: ring:6
+routing: up-down
