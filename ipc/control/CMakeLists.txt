@@ -1,5 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
+add_subdirectory(messages)
+
 ibemu_library(control
   SOURCES
     adapter_client.cpp
@@ -8,4 +10,4 @@ ibemu_library(control
     fabric_directory.cpp
     pass.cpp
     rank.cpp
-  USES ibemu::ipc nlohmann_json::nlohmann_json)
+  USES ibemu::ipc ibemu::messages nlohmann_json::nlohmann_json)

@@ -5,18 +5,9 @@
 
 #include "ipc/attachment/attachment.h"
 #include "ipc/attachment/presence.h"
+#include "ipc/control/messages/library.h"
 
 namespace ibemu::ipc {
-
-struct AdapterIdentity {
-  Guid guid;
-  Guid system_guid;
-  std::uint32_t vendor_id = 0;
-  std::uint16_t part_id = 0;
-  std::uint8_t port_count = 0;
-  double time_scale = 1;  ///< Of the fabric's pacing.
-  bool is_paced = false;
-};
 
 /// A process's hold on one adapter of its node. The daemon frees all of it when the process dies.
 ///
@@ -51,11 +42,7 @@ class AdapterClient {
 
   /// A node's XRC domains are known by a file. `flags` holds O_CREAT and O_EXCL, as for open(2).
   /// Calls are counted, and a domain ends with its last holder.
-  struct Inode {
-    std::uint64_t device = 0;
-    std::uint64_t number = 0;
-    auto operator<=>(const Inode&) const = default;
-  };
+  using Inode = ipc::Inode;
   void open_xrc_domain(Inode inode, int flags);
   void close_xrc_domain(Inode inode);
 

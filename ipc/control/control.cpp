@@ -63,6 +63,12 @@ Json ControlClient::call(std::string_view command, Json arguments, os::Descripto
   return receive(descriptors);
 }
 
+JsonValue ControlClient::exchange(const RequestEnvelope& request, os::Descriptors* descriptors) {
+  Json reply = call(request.command(), Json::parse(request.line()), descriptors);
+  reply["ok"] = true;
+  return JsonValue(std::move(reply));
+}
+
 os::FileDescriptor ControlClient::fetch(std::string_view command, Json arguments) {
   os::Descriptors descriptors;
   call(command, std::move(arguments), &descriptors);

@@ -6,15 +6,13 @@
 #include <string_view>
 
 #include "ipc/control/fabric_directory.h"
+#include "ipc/control/messages/envelope.h"
 #include "os/error.h"
 #include "os/unix_socket.h"
 
 namespace ibemu::ipc {
 
 using Json = nlohmann::json;
-
-inline constexpr int kControlVersion = 1;
-inline constexpr std::size_t kMaxRequestSize = std::size_t{64} * 1024;
 
 /// Bytes that are not UTF-8 are replaced.
 std::string line_of(const Json& message);
@@ -29,6 +27,12 @@ class ControlClient {
   explicit ControlClient(const FabricDirectory& fabric);
   ControlClient(os::FileDescriptor socket, const FabricDirectory& fabric);
 
+  template <ControlRequest Request>
+  typename Request::Reply call(const Request& request, os::Descriptors* descriptors = nullptr) {
+    const RequestEnvelope envelope{request};
+    return ReplyEnvelope::from_json(exchange(envelope, descriptors)).as<typename Request::Reply>();
+  }
+
   /// `arguments` is an object, or null. Descriptors in the reply go to `descriptors`.
   Json call(std::string_view command, Json arguments, os::Descriptors* descriptors = nullptr);
   Json call(std::string_view command);
@@ -41,6 +45,8 @@ class ControlClient {
   int fd() const { return socket_.get(); }
 
  private:
+  JsonValue exchange(const RequestEnvelope& request, os::Descriptors* descriptors);
+
   os::FileDescriptor socket_;
   std::string label_;
 };
