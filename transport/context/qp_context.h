@@ -16,8 +16,8 @@
 #include "transport/queues/receive_queue.h"
 #include "transport/queues/send_queue.h"
 #include "transport/services/adapter_services.h"
+#include "wire/causes/incident.h"
 #include "wire/flow.h"
-#include "wire/incident.h"
 #include "wire/packet.h"
 #include "wire/port.h"
 

@@ -17,7 +17,7 @@
 #include "transport/services/qpn_pool.h"
 #include "transport/services/scheduler.h"
 #include "transport/services/send_buffer_audit.h"
-#include "wire/incident.h"
+#include "wire/causes/incident.h"
 #include "wire/port.h"
 
 namespace ibemu::transport {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "transport/memory/key_table.h"
-#include "wire/incident.h"
+#include "wire/causes/incident.h"
 
 namespace ibemu::transport {
 
