@@ -2,61 +2,73 @@
 
 #include <sched.h>
 
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
 #include "ipc/rings/ring.h"
 #include "ipc/rings/wakeup.h"
+#include "wire/bytes.h"
+#include "wire/packet.h"
+#include "wire/time.h"
 
 namespace ibemu::ipc {
 
-/// How long a packet may wait for a program that is likely to poll for it.
+/// A packet is left this long for a program that is likely to poll for it, before its writer wakes
+/// the progress thread.
 inline constexpr Duration kPollerGrace = std::chrono::microseconds{50};
 
-/// Whether the packet completes nothing at its target, which so has no cause to poll for it.
+/// Returns whether the packet makes no completion at its target, which then has no reason to poll.
 constexpr bool is_one_sided(wire::Opcode opcode) {
   const wire::Message message = opcode.message();
   return message == wire::Message::kRead || message == wire::Message::kAtomic ||
          (message == wire::Message::kWrite && !opcode.has(wire::kHasImmediate));
 }
 
-/// The same, for a packet that the caller has built.
+/// The caller must have built the packet itself, since its length is not checked.
 inline bool is_one_sided(Bytes packet) {
   const bool has_grh =
       wire::Lrh::read(packet.first<wire::Lrh::kSize>()).next_header == wire::Lrh::NextHeader::kGrh;
   return is_one_sided(wire::Opcode{packet[wire::Lrh::kSize + (has_grh ? wire::Grh::kSize : 0)]});
 }
 
-/// Whether a thread that has been given work may be waiting for the caller's core. Linux tends to
-/// queue a thread on the core of its waker.
+/// Returns whether a thread that has been given work may be waiting for the caller's core. Linux
+/// tends to queue a thread on the core of its waker.
 inline bool is_queued_behind_caller(bool just_woken,
                                     const std::atomic<std::int32_t>& its_last_cpu) {
   return just_woken || its_last_cpu.load(std::memory_order_relaxed) == sched_getcpu();
 }
 
-/// What a process's threads are doing, by which a sender decides whom to wake for a packet.
+/// What a process's threads are doing. The process writes it (provider/engine/waiting/), and those
+/// who write packets to the process read it to decide whom to wake (ipc/waking/).
 ///
-/// It has a page of its own, since the daemon and the far ends of lanes all share it.
+/// It has a page of its own, since the daemon and the far ends of bypasses all share it. All zeros
+/// is a process that is awake. Whoever garbles it can only delay that process or wake it in vain.
 struct Presence {
-  /// Whether packets must wake the progress thread now, instead of after kPollerGrace.
+  /// Returns whether packets must wake the progress thread now, instead of after kPollerGrace.
   bool is_urgent(bool one_sided) const {
     return is_armed.load(std::memory_order_relaxed) != 0 ||
            (one_sided && is_polling.load(std::memory_order_relaxed) == 0);
   }
 
-  /// A thread that sleeps inside ibv_poll_cq. It is woken first, by SleepFlag::wake().
+  /// Is up while a thread sleeps inside ibv_poll_cq, on this flag as a futex. Such a thread is
+  /// woken in preference to the progress thread.
   SleepFlag poller_asleep;
-  /// The progress thread. It is woken through a socket, if there was no poller to wake.
+  /// Is up while the progress thread sleeps. That thread is woken through a socket.
   SleepFlag thread_asleep;
-  /// How often that has been raised. A neighbour may be killed at any point, so it leaves the flag
-  /// up, and knocks once for each time.
+  /// Counts how often thread_asleep has been raised, so that a writer that leaves the flag up can
+  /// wake the thread once for each sleep.
   std::atomic<std::uint32_t> thread_sleeps;
-  /// That thread will soon wake by itself, so a sender need not come back to see to it.
+  /// Is nonzero if the progress thread's sleep is a *nap*: one that ends by itself within about a
+  /// millisecond, so that only urgent packets need to end it.
   std::atomic<std::uint32_t> thread_naps;
-  /// The program waits for a completion event.
+  /// Is nonzero while a CQ is armed, since the program may then block until its event comes.
   std::atomic<std::uint32_t> is_armed;
-  /// Where the progress thread has last run.
+  /// Holds the CPU on which the progress thread has last run.
   std::atomic<std::int32_t> thread_cpu;
 
-  /// The last poll of a CQ found nothing, so another is on its way. It changes with every message,
-  /// and most senders can leave its cache line alone.
+  /// Is nonzero if the last poll of a CQ found nothing, so that another is likely to follow. It
+  /// changes with every message, so it has a cache line that most writers need not read.
   alignas(kFalseSharingRange) std::atomic<std::uint32_t> is_polling;
 };
 

@@ -3,8 +3,10 @@
 #include <linux/futex.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <climits>
 
 #include "os/clock.h"
@@ -16,14 +18,15 @@ void SleepFlag::sleep(Sleepers own_bit, Instant limit) {
   syscall(SYS_futex, &word_, FUTEX_WAIT_BITSET, 1, &until, nullptr, own_bit);
 }
 
+void SleepFlag::wake_one() { syscall(SYS_futex, &word_, FUTEX_WAKE, 1); }
+
 bool SleepFlag::wake() {
   if (!take()) return false;
-  syscall(SYS_futex, &word_, FUTEX_WAKE, 1);
+  wake_one();
   return true;
 }
 
-void SleepFlag::wake(Sleepers sleepers) {
-  lower();  // A thread that is just about to sleep must not miss this.
+void SleepFlag::wake_all(Sleepers sleepers) {
   syscall(SYS_futex, &word_, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, sleepers);
 }
 

@@ -6,37 +6,46 @@
 
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 #include "os/file_descriptor.h"
 #include "wire/time.h"
 
 namespace ibemu::ipc {
 
-/// In shared memory: "wake me if you give me work".
+/// A word in shared memory by which a thread asks to be woken when it is given work. All zeros is a
+/// flag that is down. Any thread of any process may use it, with no lock.
 class SleepFlag {
  public:
+  /// Raises the flag, and makes the sleeper's fence.
   void raise() {
     word_.store(1, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
   void lower() { word_.store(0, std::memory_order_relaxed); }
 
-  /// Lowers the flag. Returns true if it was up, and then the caller must wake the sleeper.
+  /// Makes the waker's fence, and lowers the flag. Returns true if it was up, and then the caller
+  /// must wake the sleeper.
   [[nodiscard]] bool take() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     return is_up() && word_.exchange(0, std::memory_order_relaxed) != 0;
   }
-  /// For a waker that has made the fence itself.
+  /// Makes no fence, so a waker must have made its own.
   bool is_up() const { return word_.load(std::memory_order_relaxed) != 0; }
+
+  // A sleeper that has no descriptor to watch can sleep on the flag itself, as a futex. Only the
+  // functions below make system calls.
 
   /// Several threads can sleep on one flag. Each has a bit, which it may share with others.
   using Sleepers = std::uint32_t;
-  /// For a sleeper with no descriptor to watch: waits while the flag is up, at most until `limit`.
+  /// Waits while the flag is up, at most until `limit`.
   void sleep(Sleepers own_bit, Instant limit);
-  /// Ends sleep() in one thread. Returns false if the flag was not up.
+  /// These end sleep() in one thread, and in all that have one of the bits. The flag must have been
+  /// lowered first, or a thread that is just about to sleep would miss the call.
+  void wake_one();
+  void wake_all(Sleepers sleepers);
+  /// Takes the flag and calls wake_one(). Returns false if the flag was not up.
   bool wake();
-  /// Ends sleep() in the threads that have one of these bits.
-  void wake(Sleepers sleepers);
 
  private:
   std::atomic<std::uint32_t> word_;
@@ -50,7 +59,7 @@ class Doorbell {
   explicit Doorbell(os::FileDescriptor socket) : socket_(std::move(socket)) {}
 
   void ring() const;
-  /// Takes the rings so far. Returns false if the other end is gone.
+  /// Empties the socket of the ring() calls so far. Returns false if the other end is gone.
   [[nodiscard]] bool answer() const;
 
   int fd() const { return socket_.get(); }

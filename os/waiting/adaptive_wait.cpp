@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cstdint>
 
 #include "os/clock.h"
 
@@ -13,9 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kSpinTime = 2us;
-constexpr Duration kYieldTime = 200us;
-
+/// Returns how many times longer than usual a trivial system call takes.
 int slowness() {
   constexpr Duration kUsualCall = 100ns;
   constexpr Duration kSlowestRealCall = 800ns;
@@ -32,26 +32,23 @@ int slowness() {
 
 }  // namespace
 
-Duration at_pace(Duration time) {
-  static const int kSlowness = slowness();
-  return time * kSlowness;
+Pace measured_pace() {
+  static const Pace kPace{slowness()};
+  return kPace;
+}
+
+Instant yield_core() {
+  sched_yield();
+  return now();
 }
 
 bool AdaptiveWait::pause(Instant now) {
-  if (!idle_since_) idle_since_ = now;
-  const Duration idle = now - *idle_since_;
-  if (core_.is_hogged(now)) return idle < at_pace(kSpinTime);
-  if (idle >= at_pace(kYieldTime)) return false;
-  if (idle >= at_pace(kSpinTime) || core_.is_shared()) yield(now);
-  return true;
+  const IdlePolicy::Action action = policy_.after_idle_pass(now);
+  if (action == IdlePolicy::Action::kYield) policy_.note_yield(now, yield_core());
+  return action != IdlePolicy::Action::kSleep;
 }
 
-void AdaptiveWait::yield(Instant now) {
-  sched_yield();
-  core_.note_yield(now, os::now());
-}
-
-void ask_for_short_turns() {
+void ask_for_short_time_slices() {
   struct {  // The kernel's struct sched_attr, which glibc declares only from 2.41 on.
     std::uint32_t size, policy;
     std::uint64_t flags;

@@ -1,40 +1,34 @@
+// The system calls behind the waiting policies of this folder.
 #pragma once
 
-#include "os/waiting/core_sharing.h"
+#include "os/waiting/idle_policy.h"
+#include "os/waiting/pace.h"
 #include "wire/time.h"
 
 namespace ibemu::os {
 
-/// A short time that was chosen for a real CPU. Under an emulator, where waking a thread takes far
-/// longer and so does all else, it is stretched by what a system call costs.
-Duration at_pace(Duration time);
+/// Returns this CPU's pace, which the first call measures by timing a few system calls.
+Pace measured_pace();
+inline Duration at_pace(Duration time) { return measured_pace().stretch(time); }
 
-/// What a polling loop does when it finds no work, on a machine that may have no spare core.
-///
-/// Spinning is fastest but starves whoever would make the work, and sleeping costs tens of
-/// microseconds a hop. So it spins briefly, then yields, then sleeps. Beside a process that never
-/// yields, each yield would lose a whole time slice, so there it goes straight from spin to sleep.
+/// Offers the core to other threads. Returns the time at which the caller has it back.
+Instant yield_core();
+
+/// Carries out IdlePolicy for one thread's polling loop.
 class AdaptiveWait {
  public:
-  /// The loop found work, or has slept.
-  void reset() { idle_since_.reset(); }
+  /// Starts afresh, after the loop has found work or has slept.
+  void reset() { policy_.reset(); }
 
-  /// The loop found none. Passes a little time and returns true, or returns false: time to sleep.
+  /// Passes a little time after the loop has found no work. Returns false if it should sleep.
   [[nodiscard]] bool pause(Instant now);
-  /// Yields once, unless that has lately cost a whole time slice.
-  void make_way(Instant now) {
-    if (!core_.is_hogged(now)) yield(now);
-  }
 
  private:
-  void yield(Instant now);
-
-  Deadline idle_since_;
-  CoreSharing core_;
+  IdlePolicy policy_{measured_pace()};
 };
 
-/// From Linux 6.12 on, a thread that asks for short turns gets the core as soon as it wakes, and
-/// not when a spinning program's turn is over. Older kernels ignore the request.
-void ask_for_short_turns();
+/// Asks for short time slices for the calling thread. From Linux 6.12 on it then gets the core as
+/// soon as it wakes, and not when a spinning program's slice is over. Older kernels ignore this.
+void ask_for_short_time_slices();
 
 }  // namespace ibemu::os

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
-#include "os/waiting/adaptive_wait.h"
-
 namespace ibemu::os {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr Duration kSharedCoreYield = 1500ns;  ///< A longer yield has let someone else run.
-constexpr Duration kHoggedYield = 500us;
+constexpr Duration kHoggedYield = 500us;       ///< A longer yield has gone to a hog.
 /// If kHoggedYield were stretched beyond this, a hog's time slice would pass unnoticed.
 constexpr Duration kLongestFairYield = 2500us;
 constexpr Duration kShortestHogging = 4ms;
@@ -19,8 +17,8 @@ constexpr Duration kLongestHogging = 256ms;
 }  // namespace
 
 void CoreSharing::note_yield(Instant began, Instant ended) {
-  is_shared_ = ended - began > at_pace(kSharedCoreYield);
-  if (ended - began < std::min(at_pace(kHoggedYield), kLongestFairYield)) return;
+  is_shared_ = ended - began > pace_.stretch(kSharedCoreYield);
+  if (ended - began < std::min(pace_.stretch(kHoggedYield), kLongestFairYield)) return;
   const bool again = began - hogged_until_ < hogged_for_;
   hogged_for_ = again ? std::min(4 * hogged_for_, kLongestHogging) : kShortestHogging;
   hogged_until_ = ended + hogged_for_;

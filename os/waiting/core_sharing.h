@@ -1,21 +1,30 @@
 #pragma once
 
+#include "os/waiting/pace.h"
 #include "wire/time.h"
 
 namespace ibemu::os {
 
-/// What a thread has learnt, from how long its yields took, about who else wants its core.
+/// What one thread has learnt, from how long its yields took, about who else wants its core.
+///
+/// A *hog* is a thread that never yields. Yielding to one costs a whole time slice, which is
+/// milliseconds, so a thread that shares its core with a hog does better to sleep.
+///
+/// It reads no clock, and only its own thread uses it.
 class CoreSharing {
  public:
+  explicit constexpr CoreSharing(Pace pace) : pace_(pace) {}
+
   void note_yield(Instant began, Instant ended);
 
-  /// Whether the last yield let another thread run.
+  /// Returns whether the last yield let another thread run.
   bool is_shared() const { return is_shared_; }
-  /// Whether a yield has lately cost a whole time slice, as it does beside a thread that never
-  /// yields. This holds for longer each time that it happens again.
+  /// Returns whether a yield has lately gone to a hog. The answer stays true for 4 ms, and for up
+  /// to 256 ms if that keeps happening.
   bool is_hogged(Instant now) const { return now < hogged_until_; }
 
  private:
+  Pace pace_;
   bool is_shared_ = false;
   Instant hogged_until_;
   Duration hogged_for_{};

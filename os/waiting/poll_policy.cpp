@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "os/waiting/adaptive_wait.h"
-
 namespace ibemu::os {
 namespace {
 
@@ -37,10 +35,10 @@ PollPolicy::Wait PollPolicy::after_empty_poll(Instant now, bool is_repeat) {
     quiet_since_ = spinning_since_ = now;
   }
   const bool is_hogged = core_.is_hogged(now);
-  if (gap > at_pace(is_hogged ? kLongestGapToSleep : kLongestGapToYield)) {
+  if (gap > pace_.stretch(is_hogged ? kLongestGapToSleep : kLongestGapToYield)) {
     spinning_since_ = now;
   } else if (is_repeat) {
-    const Duration work = gap - at_pace(kEmptyPoll);
+    const Duration work = gap - pace_.stretch(kEmptyPoll);
     const Duration spin = is_hogged ? spin_before_sleep(now, work) : spin_before_yield(now, work);
     if (now - spinning_since_ >= spin) return is_hogged ? Wait::kSleep : Wait::kYield;
   }
@@ -55,8 +53,8 @@ Duration PollPolicy::spin_before_yield(Instant now, Duration work) const {
   constexpr int kUnitsOfWork = 4;
   if (core_.is_shared()) return kUnitsOfWork * work;
   const Duration quiet = now - quiet_since_;
-  if (quiet < at_pace(kUsualAnswer)) return Duration::max();
-  return std::max(kUnitsOfWork * work, std::min(quiet / 8, at_pace(kLongest)));
+  if (quiet < pace_.stretch(kUsualAnswer)) return Duration::max();
+  return std::max(kUnitsOfWork * work, std::min(quiet / 8, pace_.stretch(kLongest)));
 }
 
 /// The spin grows slowly with the quiet time. If it grew fast, pollers that wait for each other
@@ -68,7 +66,7 @@ Duration PollPolicy::spin_before_sleep(Instant now, Duration work) const {
   const Duration share_of_quiet = earned_sleep_ > 0ns ? 0ns : (now - quiet_since_) / 32;
   // Two peers that always answer within the spin never sleep, and are hogs to the other pollers.
   if (is_one_of_many_) return std::max(kUnitsOfWork * work, share_of_quiet);
-  return std::max({at_pace(kShortest), kUnitsOfWork * work, share_of_quiet});
+  return std::max({pace_.stretch(kShortest), kUnitsOfWork * work, share_of_quiet});
 }
 
 Duration PollPolicy::sleep_limit() const {

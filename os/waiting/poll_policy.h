@@ -1,10 +1,14 @@
 #pragma once
 
+#include <cstdint>
+
 #include "os/waiting/core_sharing.h"
+#include "os/waiting/pace.h"
+#include "wire/time.h"
 
 namespace ibemu::os {
 
-/// Decides what one thread's ibv_poll_cq does when it has found nothing. It reads no clock.
+/// Decides what one thread's ibv_poll_cq does when it has found nothing.
 ///
 /// A program may spin on a CQ on a machine that has no spare core for whoever would end its wait.
 /// But it may just as well be computing, or polling a socket or shared memory too, and the verb
@@ -12,30 +16,35 @@ namespace ibemu::os {
 ///
 /// - A thread that does much between its polls is never held up.
 /// - Otherwise it yields. Where that lets nobody else run, it yields less and less often.
-/// - Beside a thread that never yields, each yield would cost a time slice. There it sleeps
+/// - Beside a hog (see CoreSharing), each yield would cost a time slice. There it sleeps
 ///   instead, until a packet comes. Traffic earns time to sleep, and a sleep that no packet ends
 ///   uses it up. After that the sleeps are short, and rarer the longer the adapter stays quiet.
+///
+/// It reads no clock and makes no system call, and only its own thread uses it.
 class PollPolicy {
  public:
   enum class Wait : std::uint8_t { kNone, kYield, kSleep };
 
-  /// A poll has found a completion, or has moved packets.
+  explicit constexpr PollPolicy(Pace pace = {}) : pace_(pace), core_(pace) {}
+
+  /// Records that a poll has found a completion, or has moved packets.
   void note_traffic();
 
-  /// `is_repeat` says that this CQ has been found empty before, since the last wait. So a sweep
-  /// over many CQs waits once, and not at each of them.
+  /// Returns how to wait. `is_repeat` says that this CQ has been found empty before, since the last
+  /// wait. So a sweep over many CQs waits once, and not at each of them.
   [[nodiscard]] Wait after_empty_poll(Instant now, bool is_repeat);
-  /// How long a kSleep may last.
+  /// Returns how long a kSleep may last.
   Duration sleep_limit() const;
-  /// The wait that after_empty_poll() has asked for is over. `have_others_waited` says that other
-  /// threads of the process have waited in a poll since this one last did.
+  /// Records the end of the wait that after_empty_poll() has asked for. `have_others_waited` says
+  /// that other threads of the process have waited in a poll since this one last did.
   void note_waited(Wait wait, Instant now, bool have_others_waited = false);
 
  private:
-  /// Each says how long to spin first. `work` is what the thread does between two polls.
+  /// These return how long to spin first. `work` is what the thread does between two polls.
   Duration spin_before_yield(Instant now, Duration work) const;
   Duration spin_before_sleep(Instant now, Duration work) const;
 
+  Pace pace_;
   CoreSharing core_;
   Duration earned_sleep_{};  ///< How long the thread may still sleep with no packet coming.
   bool has_had_traffic_ = true;

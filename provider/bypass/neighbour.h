@@ -1,47 +1,51 @@
 #pragma once
 
+#include <utility>
+
 #include "ipc/attachment/presence.h"
+#include "ipc/waking/bypass_wake_policy.h"
+#include "os/file_descriptor.h"
 #include "os/shared_memory.h"
 #include "provider/process/private_socket.h"
 
 namespace ibemu::provider {
 
-/// The process at the far end of some lanes. With the daemon out of the way, it is for us to wake.
+/// The process at the far end of some bypasses. The daemon does not see their packets, so it is
+/// this class that wakes the process, as ipc::BypassWakePolicy decides.
+///
+/// The caller holds the data-path lock. No call blocks.
 class Neighbour {
  public:
-  Neighbour(const os::FileDescriptor& presence, os::FileDescriptor knocker)
-      : memory_(presence, sizeof(ipc::Presence)), knocker_(std::move(knocker)) {}
+  Neighbour(const os::FileDescriptor& presence, os::FileDescriptor doorbell)
+      : memory_(presence, sizeof(ipc::Presence)), doorbell_(std::move(doorbell)) {}
 
-  /// Packets have been published to it, and a fence has followed. Returns whether they may now wait
-  /// for a progress thread that is queued behind the caller.
+  /// Wakes whoever must take the packets that the caller has published, after which the caller must
+  /// have made a fence. Returns whether they may now wait for a progress thread that is queued
+  /// behind the caller, on its core.
   bool alert(bool one_sided) {
-    ipc::Presence& far = presence();
-    const bool is_urgent =
-        !(far.poller_asleep.is_up() && far.poller_asleep.wake()) && far.is_urgent(one_sided);
-    // Even a poller that has just been woken may not poll again.
-    const bool has_knocked = (is_urgent || far.thread_naps == 0) && knock();
-    return one_sided && is_urgent && ipc::is_queued_behind_caller(has_knocked, far.thread_cpu);
+    const auto [wake, is_urgent] = policy_.after_writing(presence(), one_sided);
+    const bool has_rung = carry_out(wake);
+    return one_sided && is_urgent && ipc::is_queued_behind_caller(has_rung, presence().thread_cpu);
   }
 
-  /// Wakes whichever of its threads should go on.
-  void wake() {
-    if (!presence().poller_asleep.wake()) knock();
-  }
+  /// Wakes one of its threads, for packets that have lain unread or for room in a full ring.
+  void wake() { carry_out(policy_.any_thread(presence())); }
 
-  /// In a forked child.
-  void leave_to_parent() { knocker_ = {}; }
+  /// Closes the descriptor in a forked child.
+  void leave_to_parent() { doorbell_ = {}; }
 
  private:
   ipc::Presence& presence() const { return memory_.as<ipc::Presence>(); }
-  bool knock() {
-    if (!presence().thread_asleep.is_up()) return false;
-    const std::uint32_t sleep = presence().thread_sleeps;
-    return std::exchange(knocked_in_sleep_, sleep) != sleep && knocker_.send(bytes_of("!"));
+
+  /// Returns whether it has rung the doorbell.
+  bool carry_out(ipc::Wakeups wake) {
+    if (wake.poller) presence().poller_asleep.wake_one();
+    return wake.progress_thread && doorbell_.send(bytes_of("!"));
   }
 
   os::Mapping memory_;
-  PrivateSocket knocker_;
-  std::uint32_t knocked_in_sleep_ = 0;
+  PrivateSocket doorbell_;
+  ipc::BypassWakePolicy policy_;
 };
 
 }  // namespace ibemu::provider

@@ -34,10 +34,11 @@ std::string errno_name(int error) {
 void report_misuse(const Subject& subject, std::string_view verb, std::string_view what,
                    std::string_view cause) noexcept try {
   const Context& context = Context::of(subject.context);
-  const auto locked = context.lock();
-  context.adapter().report({{.kind = Incident::Kind::kMisuse, .ends = {.qp = Qpn{subject.qp}}},
-                            std::string{verb}.append(what),
-                            cause});
+  context.run_and_flush([&] {
+    context.adapter().report({{.kind = Incident::Kind::kMisuse, .ends = {.qp = Qpn{subject.qp}}},
+                              std::string{verb}.append(what),
+                              cause});
+  });
 } catch (const std::exception&) {
   return;
 }
@@ -46,10 +47,9 @@ void report_misuse(const Subject& subject, std::string_view verb, std::string_vi
 
 int set_errno(const std::exception& failure) { return errno = errno_of(failure); }
 
-void admit(const Subject& subject, VerbId verb) {
+void apply_verb_faults(const Subject& subject, VerbId verb) {
   const Context& context = Context::of(subject.context);
-  const auto locked = context.lock();
-  context.engine().admit(verb);
+  context.run_and_flush([&] { context.data_path().apply_verb_faults(verb); });
 }
 
 int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept {
@@ -60,8 +60,7 @@ int report(const Subject& subject, VerbId verb, const std::exception& failure) n
                             .ends = {.qp = Qpn{subject.qp}}};
     const std::string what = std::string{verb.name()} + " failed with " + errno_name(error);
     const Context& context = Context::of(subject.context);
-    const auto locked = context.lock();
-    context.adapter().report({incident, what, failure.what()});
+    context.run_and_flush([&] { context.adapter().report({incident, what, failure.what()}); });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the errno matters more.
   }
   return set_errno(failure);

@@ -28,7 +28,7 @@ struct Subject {
 };
 
 /// Takes the lock, and refuses the call if a fault says so.
-void admit(const Subject& subject, VerbId verb);
+void apply_verb_faults(const Subject& subject, VerbId verb);
 /// Takes the lock, and keeps a verb's failure for `ibemu why`. Then does as set_errno().
 int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept;
 
@@ -90,7 +90,7 @@ struct Named<Function, Name> {
   static Result call(First first, Rest... rest) {
     const Subject subject{first};
     try {
-      admit(subject, Name);
+      apply_verb_faults(subject, Name);
       return Function(first, rest...);
     } catch (const std::exception& failure) {
       report(subject, Name, failure);

@@ -1,7 +1,12 @@
 #include "provider/verbs/context.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
+#include <cerrno>
+#include <iterator>
+
+#include "os/file_descriptor.h"
 #include "provider/process/signals.h"
 
 namespace ibemu::provider {
@@ -27,29 +32,34 @@ const char* rule_for_destroying(Object::Kind kind) {
 
 }  // namespace
 
+Object::Object(Context& owner, Kind kind)
+    : owner_(owner), runner_(owner.engine().runner()), kind_(kind) {}
+
 Context::Context(std::string_view device, abi::OwnedContext verbs)
     : lease_(std::in_place, device), engine_(lease_->engine()), verbs_(std::move(verbs)) {
-  const auto locked = lock();
-  engine_->daemon();  // In a forked child, this is where it connects.
-  async_events_ = &engine_->open_channel(EventChannel::Kind::kAsync);
-  verbs_->async_fd = async_events_->fd();
+  engine_->connection().require_connected();
+  run_and_flush([&] {
+    async_events_ = &engine_->event_channels().open(EventChannel::Kind::kAsync);
+    verbs_->async_fd = async_events_->fd();
+  });
   verbs_->num_comp_vectors = 1;
   abi::owner_of(verbs_.get()) = this;
 }
 
 Context::~Context() {
-  const auto locked = lock();
-  for (auto& [key, object] : objects_) object.reset();
+  run_and_flush([&] {
+    for (auto& [key, object] : objects_) object.reset();
+  });
 }
 
 void Context::close() {
-  {
-    const auto locked = lock();
+  run_and_flush([&] {
+    EventChannels& channels = engine_->event_channels();
     for (const auto& [key, object] : objects_) object->retire();
-    for (const auto& [fd, channel] : completion_channels_) engine_->close_channel(*channel);
-    engine_->close_channel(*async_events_);
-  }
-  for (const auto& [key, object] : objects_) object->release_memory();
+    for (const auto& [fd, channel] : completion_channels_) channels.close(*channel);
+    channels.close(*async_events_);
+  });
+  for (const auto& [key, object] : objects_) object->release();
   lease_.reset();
   ::close(std::exchange(verbs_->cmd_fd, -1));
   ::close(std::exchange(verbs_->async_fd, -1));
@@ -66,16 +76,16 @@ void Context::destroy(Object& object) {
     delete this;
     return;
   }
-  {
-    const auto locked = lock();
+  object.run_and_flush([&] {
     require(!object.is_busy(), EBUSY, rule_for_destroying(object.kind()));
     object.retire();
-  }
-  object.release_memory();
+  });
+  object.release();
   SignalDelay::suspend_during([&] { object.await_acknowledgements(); });
-  const auto locked = lock();
-  engine_->count_objects(object.kind(), -1);
-  objects_.erase(key_of(object));
+  run_and_flush([&] {
+    data_path().count_objects(object.kind(), -1);
+    objects_.erase(key_of(object));
+  });
 }
 
 int Context::create_completion_channel() {
@@ -84,7 +94,7 @@ int Context::create_completion_channel() {
   const int lowest_free = os::FileDescriptor{fcntl(verbs_->cmd_fd, F_DUPFD_CLOEXEC, 0)}.get();
   reap_completion_channels(lowest_free);
   next_to_reap_ = reap_completion_channels(next_to_reap_);
-  EventChannel& channel = engine_->open_channel(EventChannel::Kind::kCompletion);
+  EventChannel& channel = engine_->event_channels().open(EventChannel::Kind::kCompletion);
   return completion_channels_.emplace(channel.fd(), &channel)->first;
 }
 
@@ -97,7 +107,7 @@ int Context::reap_completion_channels(int first_fd) {
       ++passed;
       ++entry;
     } else {
-      engine_->close_channel(channel);
+      engine_->event_channels().close(channel);
       entry = completion_channels_.erase(entry);
     }
   }

@@ -1,10 +1,17 @@
 #pragma once
 
+#include <atomic>
+#include <cstddef>
 #include <map>
 #include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
 
 #include "provider/abi/libibverbs.h"
-#include "provider/engine/engines.h"
+#include "provider/engine/engine.h"
+#include "provider/engine/engine_lease.h"
+#include "provider/verbs/object.h"
 #include "transport/base/refusal.h"
 
 namespace ibemu::provider {
@@ -13,30 +20,13 @@ using transport::require;
 using transport::require_supported;
 using transport::Use;
 
-/// What the program creates on a context. Each kind is also the ibv_ struct that the program sees.
-class Object : public transport::Resource {
- public:
-  using Kind = ipc::ObjectKind;
-
-  explicit Object(Kind kind) : kind_(kind) {}
-  virtual ~Object() = default;
-
-  Kind kind() const { return kind_; }
-  virtual bool is_busy() const { return in_use(); }
-
-  /// These are the steps of destruction. retire() ends the object's work, under the engine's lock.
-  /// The other two may take long, and run without it. The destructor runs under it again.
-  virtual void retire() {}
-  virtual void release_memory() {}
-  virtual void await_acknowledgements() {}
-
- private:
-  Kind kind_;
-};
-
-/// An open device.
+/// An open device: an ibv_context, the objects that were created on it, and its event channels.
+///
+/// The device's data-path lock guards it. A function takes that lock itself unless it says that it
+/// needs it, and the accessors need none.
 class Context {
  public:
+  /// May wait for the daemon.
   Context(std::string_view device, abi::OwnedContext verbs);
   Context(const Context&) = delete;
   ~Context();
@@ -51,20 +41,32 @@ class Context {
 
   ibv_context* verbs() const { return verbs_.get(); }
   Engine& engine() const { return *engine_; }
-  Engine::Lock lock() const { return Engine::Lock{*engine_}; }
-  transport::Adapter& adapter() const { return engine_->adapter(); }
+  DataPath& data_path() const { return engine_->data_path(); }
+  transport::Adapter& adapter() const { return data_path().adapter(); }
 
-  /// Takes the lock, under which the object's constructor runs.
+  /// Runs a verb that acts on no object but the context. VerbRunner describes it.
+  template <typename Body>
+  auto run_and_flush(Body body) const {
+    return engine_->runner().run_and_flush(body);
+  }
+
   template <typename T, typename... Arguments>
   T* create(Arguments&&... arguments) {
-    const auto locked = lock();
-    auto object = std::make_unique<T>(*this, std::forward<Arguments>(arguments)...);
-    T* created = object.get();
-    objects_.emplace(key_of(*created), std::move(object));
-    engine_->count_objects(created->kind(), 1);
-    return created;
+    return run_and_flush([&] { return add<T>(std::forward<Arguments>(arguments)...); });
   }
-  /// Takes the lock. Refuses an object that is in use.
+  /// Creates an object that takes a QP number. If the process has run out of those, it first gets
+  /// more from the daemon, without the lock.
+  template <typename T, typename Attributes>
+  T* create_numbered(const Attributes& attributes) {
+    const auto add_if_possible = [&] {
+      return data_path().lacks_qpns() ? nullptr : add<T>(attributes);
+    };
+    while (true) {
+      if (T* created = run_and_flush(add_if_possible)) return created;
+      engine_->connection().supply_qpns();
+    }
+  }
+  /// Refuses an object that is in use.
   void destroy(Object& object);
 
   /// Refuses an object of another context.
@@ -79,9 +81,18 @@ class Context {
   EventChannel& completion_channel(const ibv_comp_channel& channel) const;
 
  private:
-  /// By kind first, which is an order in which the objects can be destroyed.
+  /// Objects are sorted by kind first, which is an order in which they can be destroyed.
   using Key = std::pair<Object::Kind, const Object*>;
   static Key key_of(const Object& object) { return {object.kind(), &object}; }
+
+  template <typename T, typename... Arguments>
+  T* add(Arguments&&... arguments) {
+    auto object = std::make_unique<T>(*this, std::forward<Arguments>(arguments)...);
+    T* created = object.get();
+    objects_.emplace(key_of(*created), std::move(object));
+    data_path().count_objects(created->kind(), 1);
+    return created;
+  }
 
   /// Ends the channels that the program has closed, from this descriptor up, until it has met a few
   /// that are open. Returns where to go on.
@@ -90,14 +101,15 @@ class Context {
   std::optional<EngineLease> lease_;
   std::shared_ptr<Engine> engine_;
   abi::OwnedContext verbs_;
-  EventChannel* async_events_;
-  std::multimap<int, EventChannel*> completion_channels_;  ///< By the program's descriptor.
+  EventChannel* async_events_ = nullptr;
+  /// The key is the program's descriptor, which a closed channel may share with a newer one.
+  std::multimap<int, EventChannel*> completion_channels_;
   int next_to_reap_ = 0;
   std::map<Key, std::unique_ptr<Object>> objects_;
   std::atomic<std::size_t> left_after_close_ = 0;
 };
 
-/// For a verb that only destroys: `Ours` is the class behind the ibv_ struct.
+/// Is a whole verb that only destroys. `Ours` is the class behind the ibv_ struct.
 template <typename Ours, typename Theirs>
 void destroy(Theirs* object) {
   Context::of(object->context).destroy(*static_cast<Ours*>(object));

@@ -1,5 +1,11 @@
 #include "provider/verbs/cq.h"
 
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdint>
+#include <utility>
+
 #include "os/clock.h"
 #include "provider/verbs/boundary.h"
 
@@ -27,8 +33,9 @@ Pd* parent_domain_of(const Context& owner, const ibv_cq_init_attr_ex& attributes
 
 Cq::Cq(Context& owner, const ibv_cq_init_attr_ex& attributes)
     : ibv_cq_ex{},
-      Object(Kind::kCq),
-      owner_(owner),
+      Object(owner, Kind::kCq),
+      data_path_(owner.data_path()),
+      pollers_(owner.engine().pollers()),
       parent_domain_(parent_domain_of(owner, attributes)),
       completion_events_(
           attributes.channel ? &owner.completion_channel(*attributes.channel) : nullptr,
@@ -51,65 +58,67 @@ Cq* Cq::of(const Context& owner, ibv_cq* cq) {
 }
 
 template <typename Entry>
-std::optional<int> Cq::look(std::span<Entry> out) {
-  Engine& engine = owner_.engine();
-  const bool moved = queue_->size() == 0 && engine.poll();
-  if (moved && queue_->size() != 0) engine.linger();
+std::optional<int> Cq::try_poll(std::span<Entry> out) {
+  const bool moved = queue_->size() == 0 && pollers_.poll();
+  if (moved && queue_->size() != 0) pollers_.wait_for_expected_write();
   const std::size_t count = std::min(out.size(), queue_->size());
   for (Entry& entry : out.first(count)) store(entry, *queue_->poll());
-  if (count != 0) engine.leave_poll(pollers_bit());
   if (count == 0 && queue_->has_overrun()) return -EOVERFLOW;
   if (!moved && count == 0) return std::nullopt;
-  note_fruitful_poll();
+  pollers_.note_traffic(/*has_taken_completions=*/count != 0);
   return static_cast<int>(count);
 }
 
 template <typename Entry>
 int Cq::poll(std::span<Entry> out) {
-  Engine& engine = owner_.engine();
   Instant polled_at;
   bool is_repeat = false;
-  {
-    const Engine::Lock lock{engine, Engine::Lock::Clock::kSkip};
-    engine.admit("ibv_poll_cq");
-    if (const auto result = look(out)) return *result;
-    polled_at = engine.adapter().now();
+  const auto first_try = [&] {
+    data_path_.apply_verb_faults("ibv_poll_cq");
+    const std::optional<int> result = try_poll(out);
+    if (result) return result;
+    polled_at = data_path_.adapter().now();
     is_repeat = empty_polls_.mark();
-    queue_->set_tag(pollers_bit());
-  }
-  if (!pause_after_empty_poll(engine, polled_at, is_repeat)) return 0;
-  // "Empty" must be fresh news. A caller that next finds its peer disconnected, as libfabric does,
-  // takes the requests that have not completed for lost.
-  const Engine::Lock lock{engine, Engine::Lock::Clock::kSkip};
-  empty_polls_.mark();
-  return look(out).value_or(0);
+    queue_->set_tag(Pollers::own_tag());
+    return result;
+  };
+  if (const auto result = run_and_flush(first_try, DataPath::Clock::kSkipIfIdle)) return *result;
+  if (!pollers_.pause_after_empty_poll(polled_at, is_repeat)) return 0;
+  // The CQ must still be empty when the poll says so. A caller that next finds its peer
+  // disconnected, as libfabric does, takes the requests that have not completed for lost.
+  const auto second_try = [&] {
+    empty_polls_.mark();
+    return try_poll(out).value_or(0);
+  };
+  return run_and_flush(second_try, DataPath::Clock::kSkipIfIdle);
 }
 
 void Cq::arm(CompletionQueue::Arming arming) {
-  const auto locked = owner_.lock();
-  const bool was_armed = queue_->is_armed();
-  queue_->arm(arming);
-  if (channel) owner_.engine().count_armed_cqs(was_armed ? 0 : 1);
+  run_and_flush([&] {
+    const bool was_armed = queue_->is_armed();
+    queue_->arm(arming);
+    if (channel) pollers_.note_cq_armed(was_armed);
+  });
 }
 
 void Cq::on_completion_event() {
-  if (channel) owner_.engine().count_armed_cqs(-1);
+  if (channel) pollers_.note_cq_disarmed();
   completion_events_.post();
 }
 
 void Cq::after_event() {
-  const auto locked = owner_.lock();
-  completion_events_.after_read();
+  run_and_flush([&] { completion_events_.after_read(); });
 }
 
 void Cq::resize(int min_capacity) {
-  const auto locked = owner_.lock();
-  queue_->resize(min_capacity);
-  cqe = static_cast<int>(queue_->capacity());
+  run_and_flush([&] {
+    queue_->resize(min_capacity);
+    cqe = static_cast<int>(queue_->capacity());
+  });
 }
 
 void Cq::retire() {
-  if (channel && queue_->is_armed()) owner_.engine().count_armed_cqs(-1);
+  if (channel && queue_->is_armed()) pollers_.note_cq_disarmed();
   queue_.reset();
   completion_events_.close();
   async_events_.close();

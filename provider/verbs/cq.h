@@ -1,28 +1,41 @@
 #pragma once
 
-#include "provider/engine/poll_wait.h"
+#include <optional>
+#include <span>
+
+#include "provider/engine/data_path/data_path.h"
+#include "provider/engine/waiting/pollers.h"
+#include "provider/process/owned_mutex.h"
 #include "provider/verbs/domains.h"
 #include "provider/verbs/event_account.h"
 #include "transport/queues/completion_queue.h"
 
 namespace ibemu::provider {
 
-/// Every CQ has the extended form, which begins with the fields of ibv_cq.
+/// A completion queue. Every CQ has the extended form, which begins with the fields of ibv_cq.
+///
+/// The adapter calls its Listener functions from any thread, under the data-path lock, and they
+/// must not call back into the adapter.
 class Cq final : public ibv_cq_ex, public Object, private transport::Listener {
  public:
   Cq(Context& owner, const ibv_cq_init_attr_ex& attributes);
 
   static Cq& of(ibv_cq* cq) { return *static_cast<Cq*>(reinterpret_cast<ibv_cq_ex*>(cq)); }
-  /// Of a pointer, perhaps null, that the program gives to a verb on `owner`.
+  /// Converts an argument of a verb on `owner`. Null stays null, and another context's is refused.
   static Cq* of(const Context& owner, ibv_cq* cq);
 
+  /// Using the queue needs the lock.
   transport::CompletionQueue& queue() { return *queue_; }
 
-  /// Returns how many completions it has put in `out`, or a negative errno.
+  // These four take the lock themselves.
+
+  /// Returns how many completions it has put in `out`, or a negative errno. If there are none, it
+  /// may wait for up to 1 ms: see os::PollPolicy.
   template <typename Entry>
   int poll(std::span<Entry> out);
   void arm(transport::CompletionQueue::Arming arming);
   void resize(int min_capacity);
+  /// Makes use of the room in the channel that the program's reading of an event has left.
   void after_event();
 
   bool is_busy() const override { return queue_->in_use(); }
@@ -34,14 +47,15 @@ class Cq final : public ibv_cq_ex, public Object, private transport::Listener {
   transport::Completion current;
 
  private:
-  /// One try at poll(), under the engine's lock. It gives nothing if the adapter is idle.
+  /// Makes one try at poll(), under the lock. Returns nothing if the adapter is idle.
   template <typename Entry>
-  std::optional<int> look(std::span<Entry> out);
+  std::optional<int> try_poll(std::span<Entry> out);
 
   void on_async_event(ibv_event_type type) override { async_events_.post(type); }
   void on_completion_event() override;
 
-  Context& owner_;
+  DataPath& data_path_;
+  Pollers& pollers_;
   Use<Pd> parent_domain_;
   EventAccount completion_events_;
   EventAccount async_events_;

@@ -89,10 +89,10 @@ void query_device(ibv_context* verbs, const ibv_query_device_ex_input* /*input*/
 
 PortAttributes current_port(ibv_context* verbs, std::uint32_t number) {
   const Context& context = Context::of(verbs);
-  const auto locked = context.lock();
   require_supported(number <= UINT8_MAX && context.adapter().has_port(number),
                     "the device has no such port");
-  return context.engine().current_port(number);
+  context.engine().connection().require_connected();
+  return context.run_and_flush([&] { return context.data_path().current_port(number); });
 }
 
 void query_port(ibv_context* verbs, std::uint8_t number, ibv_port_attr* out) {

@@ -1,7 +1,6 @@
 #include "provider/verbs/domains.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <utility>
 
 #include "provider/verbs/boundary.h"
 #include "transport/qp/transitions.h"
@@ -9,10 +8,12 @@
 namespace ibemu::provider {
 
 Pd::Pd(Context& owner)
-    : ibv_pd{owner.verbs()}, Object(Kind::kPd), domain_(std::in_place, owner.adapter().keys()) {}
+    : ibv_pd{owner.verbs()},
+      Object(owner, Kind::kPd),
+      domain_(std::in_place, owner.adapter().keys()) {}
 
 Pd::Pd(Context& owner, Pd& original, Td* td)
-    : ibv_pd{owner.verbs()}, Object(Kind::kParentDomain), original_(&original), td_(td) {
+    : ibv_pd{owner.verbs()}, Object(owner, Kind::kParentDomain), original_(&original), td_(td) {
   require(original.kind() == Kind::kPd, EINVAL, "pd is itself a parent domain");
 }
 
@@ -22,23 +23,8 @@ Pd& Pd::of(const Context& owner, ibv_pd* pd) {
   return *static_cast<Pd*>(pd);
 }
 
-Xrcd::Xrcd(Context& owner, int fd, int open_flags)
-    : ibv_xrcd{owner.verbs()},
-      Object(Kind::kXrcd),
-      owner_(owner),
-      generation_(owner.engine().generation()) {
-  if (fd == -1) {
-    require((open_flags & O_CREAT) != 0, EINVAL, "a domain with no file needs O_CREAT");
-    domain_ = std::make_shared<transport::XrcDomain>();
-    return;
-  }
-  struct stat status{};
-  file_ = os::FileDescriptor{os::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "fcntl")};
-  os::checked(fstat(fd, &status), "fstat");
-  inode_ = {.device = status.st_dev, .number = status.st_ino};
-  owner.engine().daemon().open_xrc_domain(inode_, open_flags);
-  domain_ = owner.engine().share_xrc_domain(inode_);
-}
+Xrcd::Xrcd(Context& owner, XrcDomains::Handle handle)
+    : ibv_xrcd{owner.verbs()}, Object(owner, Kind::kXrcd), handle_(std::move(handle)) {}
 
 Xrcd& Xrcd::of(const Context& owner, ibv_xrcd* xrcd) {
   require(xrcd != nullptr, EINVAL, "an XRC domain is required");
@@ -46,14 +32,10 @@ Xrcd& Xrcd::of(const Context& owner, ibv_xrcd* xrcd) {
   return *static_cast<Xrcd*>(xrcd);
 }
 
-void Xrcd::retire() {
-  if (!file_ || generation_ != owner_.engine().generation()) return;
-  owner_.engine().give_back([&](ipc::AdapterClient& daemon) { daemon.close_xrc_domain(inode_); });
-  file_ = {};
-}
+void Xrcd::release() { owner().engine().xrc_domains().close(handle_); }
 
 Ah::Ah(Context& owner, ibv_pd* domain, const ibv_ah_attr& attributes)
-    : ibv_ah{}, Object(Kind::kAh), held_pd(&Pd::of(owner, domain)), path(attributes) {
+    : ibv_ah{}, Object(owner, Kind::kAh), held_pd(&Pd::of(owner, domain)), path(attributes) {
   transport::check_path(owner.adapter(), path);
 }
 
@@ -83,7 +65,9 @@ ibv_xrcd* open_xrcd(ibv_context* verbs, ibv_xrcd_init_attr* attributes) {
           "comp_mask has an unknown bit");
   require(attributes->comp_mask == (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS), EINVAL,
           "fd and oflags are required");
-  return Context::of(verbs).create<Xrcd>(attributes->fd, attributes->oflags);
+  Context& context = Context::of(verbs);
+  return context.create<Xrcd>(
+      context.engine().xrc_domains().open(attributes->fd, attributes->oflags));
 }
 
 ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr* attributes) {

@@ -1,14 +1,20 @@
 // Protection, parent, thread and XRC domains, and address handles.
 #pragma once
 
+#include <cerrno>
+#include <cstdint>
+#include <optional>
+
+#include "provider/engine/xrc/xrc_domains.h"
 #include "provider/verbs/context.h"
 #include "transport/queues/send_request.h"
 
 namespace ibemu::provider {
 
-/// Thread domains promise that only one thread uses a QP. The one lock has no use for that.
+/// A thread domain. It promises that only one thread uses a QP, which saves nothing here, where a
+/// device's QPs share one lock.
 struct Td final : ibv_td, Object {
-  explicit Td(Context& owner) : ibv_td{owner.verbs()}, Object(Kind::kTd) {}
+  explicit Td(Context& owner) : ibv_td{owner.verbs()}, Object(owner, Kind::kTd) {}
 };
 
 /// A protection domain, or a parent domain that stands for one.
@@ -17,7 +23,7 @@ class Pd final : public ibv_pd, public Object {
   explicit Pd(Context& owner);
   Pd(Context& owner, Pd& original, Td* td);
 
-  /// Of a pointer that the program gives to a verb on `owner`.
+  /// Converts an argument of a verb on `owner`. Refuses null, and another context's PD.
   static Pd& of(const Context& owner, ibv_pd* pd);
 
   transport::ProtectionDomain& domain() { return original_ ? original_->domain() : *domain_; }
@@ -28,24 +34,22 @@ class Pd final : public ibv_pd, public Object {
   Use<Td> td_;
 };
 
+/// One open of an XRC domain.
 class Xrcd final : public ibv_xrcd, public Object {
  public:
-  Xrcd(Context& owner, int fd, int open_flags);
+  Xrcd(Context& owner, XrcDomains::Handle handle);
 
+  /// Converts an argument of a verb on `owner`. Refuses null, and another context's domain.
   static Xrcd& of(const Context& owner, ibv_xrcd* xrcd);
 
-  transport::XrcDomain& domain() const { return *domain_; }
-  void retire() override;
+  transport::XrcDomain& domain() const { return *handle_.domain; }
+  void release() override;
 
  private:
-  Context& owner_;
-  std::shared_ptr<transport::XrcDomain> domain_;
-  /// Open for as long as the domain is, so that no other file gets its inode.
-  os::FileDescriptor file_;
-  ipc::AdapterClient::Inode inode_;
-  unsigned generation_;
+  XrcDomains::Handle handle_;
 };
 
+/// An address handle. It never changes, so reading it needs no lock.
 struct Ah final : ibv_ah, Object {
   Ah(Context& owner, ibv_pd* domain, const ibv_ah_attr& attributes);
 

@@ -3,8 +3,12 @@
 
 #include <rdma/ib_user_verbs.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <map>
+#include <mutex>
+#include <utility>
 
 #include "ipc/control/rank.h"
 #include "provider/verbs/boundary.h"
@@ -21,7 +25,8 @@ struct OpenContexts {
   std::map<int, Context*> by_command_fd;
 };
 
-/// Never destroyed, since exit handlers close devices; and never locked in a forked child.
+/// The table is never destroyed, since exit handlers close devices. Its lock is held across fork(),
+/// so that a child finds it free.
 OpenContexts& open_contexts() {
   static OpenContexts* const contexts = [] {
     constexpr auto kUnlock = [] { open_contexts().mutex.unlock(); };
@@ -52,8 +57,7 @@ void close_device(ibv_context* verbs) {
 
 void after_async_event(ibv_context* verbs, ibv_async_event* /*event*/) {
   const Context& context = Context::of(verbs);
-  const auto locked = context.lock();
-  context.async_events().flush();
+  context.run_and_flush([&] { context.async_events().refill(); });
 }
 
 abi::Operations all_operations() {
@@ -84,7 +88,7 @@ ibv_context* attach(ibv_device* device, int command_fd) {
 ibv_context* open_device(ibv_device* device, int command_fd) {
   ibv_context* verbs = attach(device, command_fd);
   try {
-    admit(verbs, "ibv_open_device");
+    apply_verb_faults(verbs, "ibv_open_device");
     ipc::check_placement();
     return verbs;
   } catch (const std::exception& failure) {
@@ -96,8 +100,7 @@ ibv_context* open_device(ibv_device* device, int command_fd) {
 
 void create_comp_channel(ibv_context* verbs, ib_uverbs_create_comp_channel_resp* response) {
   Context& context = Context::of(verbs);
-  const auto locked = context.lock();
-  response->fd = context.create_completion_channel();
+  response->fd = context.run_and_flush([&] { return context.create_completion_channel(); });
 }
 
 void run_command(ibv_context* verbs, const void* bytes, std::size_t size) {

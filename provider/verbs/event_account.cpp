@@ -17,7 +17,7 @@ void EventAccount::post(std::uint32_t type) {
 }
 
 void EventAccount::after_read() {
-  if (channel_) channel_->flush();
+  if (channel_) channel_->refill();
 }
 
 void EventAccount::close() {

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "provider/engine/event_channel.h"
+#include "provider/engine/events/event_channel.h"
 
 namespace ibemu::provider {
 

@@ -14,7 +14,7 @@ using transport::Extent;
 
 Mw::Mw(Context& owner, ibv_pd* domain, ibv_mw_type window_type)
     : ibv_mw{.context = owner.verbs(), .pd = domain, .type = window_type},
-      Object(Kind::kMw),
+      Object(owner, Kind::kMw),
       pd_(&Pd::of(owner, domain)),
       window_(pd_->domain(), window_type),
       first_key_(window_.key()) {
@@ -40,7 +40,7 @@ class Dm final : public ibv_dm, public Object {
       : ibv_dm{.context = owner.verbs(),
                .memcpy_to_dm = Verb<copy_to>::call,
                .memcpy_from_dm = Verb<copy_from>::call},
-        Object(Kind::kDm),
+        Object(owner, Kind::kDm),
         bytes_(length) {}
 
   MutableBytes part(std::uint64_t offset, std::size_t length, int error) {
@@ -74,7 +74,8 @@ ibv_dm* alloc_dm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
 
 // Regions.
 
-/// The memory of a region, checked and faulted in. That can be slow, so it needs no lock.
+/// The memory of a region, checked and faulted in. That can be slow, so it is done without the
+/// lock.
 struct Backing {
   Extent extent;
   std::unique_ptr<PinnedMemory> pinned;  ///< Null for on-demand and device memory.
@@ -109,7 +110,7 @@ class Mr final : public abi::Mr, public Object {
  public:
   Mr(Context& owner, ibv_pd* domain, Backing backing, unsigned rights, Dm* dm = nullptr)
       : abi::Mr{},
-        Object(Kind::kMr),
+        Object(owner, Kind::kMr),
         pd_(&Pd::of(owner, domain)),
         dm_(dm),
         region_(pd_->domain(), backing.extent, rights) {
@@ -125,15 +126,14 @@ class Mr final : public abi::Mr, public Object {
   void retire() override {
     if (pinned_) pinned_->retire();
   }
-  void release_memory() override {
+  void release() override {
     if (pinned_) pinned_->unpin();
   }
 
   void reregister(int flags, ibv_pd* new_pd, std::uint64_t address, std::size_t size,
                   unsigned rights) {
     require(!dm_, EINVAL, "a region of device memory cannot be registered again");
-    const Context& owner = Context::of(context);
-    Pd& domain = (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? Pd::of(owner, new_pd) : *pd_;
+    Pd& domain = (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? Pd::of(owner(), new_pd) : *pd_;
     if ((flags & IBV_REREG_MR_CHANGE_ACCESS) == 0) rights = region_.access();
     check_access(rights);
     const bool moves = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0;
@@ -141,15 +141,16 @@ class Mr final : public abi::Mr, public Object {
         moves ? Extent{.address = address, .length = size, .iova = address} : region_.memory();
     const bool keeps_pages = !moves && pages_allow(rights);
     Backing backing = keeps_pages ? Backing{extent}
-                                  : host_memory(owner, extent.address, extent.length, extent.iova,
+                                  : host_memory(owner(), extent.address, extent.length, extent.iova,
                                                 rights, pinned_.get());
 
-    const auto locked = owner.lock();
-    region_.reregister(domain.domain(), backing.extent, rights);
-    pd_ = &domain;
-    // The old pages are unpinned with `backing`, after the lock has been released.
-    if (!keeps_pages) exchange_pages(backing);
-    access = static_cast<int>(rights);
+    run_and_flush([&] {
+      region_.reregister(domain.domain(), backing.extent, rights);
+      pd_ = &domain;
+      // The old pages are unpinned with `backing`, after the lock has been released.
+      if (!keeps_pages) exchange_pages(backing);
+      access = static_cast<int>(rights);
+    });
   }
 
  private:
@@ -208,9 +209,9 @@ void rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* address, std::size_t leng
 }
 
 Extent paged_extent(const Context& context, Pd& pd, const ibv_sge& sge, bool for_writing) {
-  const auto locked = context.lock();
+  const DataPath::Lock lock = pd.lock();
   const auto* region = static_cast<const transport::MemoryRegion*>(
-      context.adapter().keys().at(MemoryKey{sge.lkey}, transport::Grant::Kind::kRegion));
+      context.adapter().keys().at(MemoryKey{sge.lkey}, transport::KeyOwner::Kind::kRegion));
   require(region && region->key().value == sge.lkey, ENOENT, "lkey names no region");
   require(&region->pd() == &pd.domain(), EPERM, "the region belongs to another PD");
   require((region->access() & IBV_ACCESS_ON_DEMAND) != 0, EINVAL, "the region is not on demand");

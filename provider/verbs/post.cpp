@@ -1,6 +1,10 @@
 // The classic way to post work requests: linked lists of ibv_send_wr and ibv_recv_wr.
 #include <endian.h>
 
+#include <cerrno>
+#include <cstdint>
+#include <type_traits>
+
 #include "os/clock.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/memory.h"
@@ -20,20 +24,23 @@ SgeList sges_of(const Request& request) {
   return {request.sg_list, static_cast<std::size_t>(request.num_sge)};
 }
 
-/// Posts to `queue` until one is refused. The rest of the list stays the caller's.
+/// Posts to `queue`, which belongs to `object`, until a request is refused. The rest of the list
+/// stays the caller's.
 template <typename Request, typename Post>
-int post_list(const Subject& subject, VerbId verb, const void* queue, Request* request,
-              Request** bad_request, Post post) {
+int post_list(const Subject& subject, const Object& object, VerbId verb, const void* queue,
+              Request* request, Request** bad_request, Post post) {
+  const auto post_all = [&] {
+    object.owner().data_path().apply_verb_faults(verb);
+    for (; request; request = request->next) post(*request);
+  };
   return SignalDelay::during(queue, [&] {
     check_queue_is_free(subject, verb, queue);
     try {
-      using enum Engine::Lock::Clock;
-      constexpr bool kSends = std::is_same_v<Request, ibv_send_wr>;
-      Engine& engine = Context::of(subject.context).engine();
-      const Engine::Lock lock{engine, kSends ? kRead : kSkip};
-      engine.admit(verb);
-      if (kSends) engine.note_post();
-      for (; request; request = request->next) post(*request);
+      if constexpr (std::is_same_v<Request, ibv_send_wr>) {
+        object.post_and_flush(post_all);
+      } else {
+        object.run_and_flush(post_all, DataPath::Clock::kSkipIfIdle);
+      }
       return 0;
     } catch (const std::exception& failure) {
       *bad_request = request;
@@ -62,25 +69,26 @@ decltype(SendRequest::target) target_of(ibv_qp_type type, const ibv_send_wr& wr)
 
 int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
   transport::QueuePair& qp = Qp::of(handle).queue_pair();
-  return post_list(handle, "ibv_post_send", &qp, list, bad_wr, [&](const ibv_send_wr& wr) {
-    const bool local = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_BIND_MW;
-    // This API counts the SGEs of inline data too.
-    require(local || sges_of(wr).size() <= qp.config().capacity.max_send_sge, ENOMEM,
-            "num_sge is above max_send_sge");
-    const bool invalidates = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_SEND_WITH_INV;
-    qp.post_send({.wr_id = wr.wr_id,
-                  .opcode = wr.opcode,
-                  .flags = wr.send_flags,
-                  .immediate = invalidates ? wr.invalidate_rkey : be32toh(wr.imm_data),
-                  .xrc_srq = wr.qp_type.xrc.remote_srqn,
-                  .target = target_of(handle->qp_type, wr)},
-                 local ? SgeList{} : sges_of(wr));
-  });
+  return post_list(
+      handle, Qp::of(handle), "ibv_post_send", &qp, list, bad_wr, [&](const ibv_send_wr& wr) {
+        const bool local = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_BIND_MW;
+        // This API counts the SGEs of inline data too.
+        require(local || sges_of(wr).size() <= qp.config().capacity.max_send_sge, ENOMEM,
+                "num_sge is above max_send_sge");
+        const bool invalidates = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_SEND_WITH_INV;
+        qp.post_send({.wr_id = wr.wr_id,
+                      .opcode = wr.opcode,
+                      .flags = wr.send_flags,
+                      .immediate = invalidates ? wr.invalidate_rkey : be32toh(wr.imm_data),
+                      .xrc_srq = wr.qp_type.xrc.remote_srqn,
+                      .target = target_of(handle->qp_type, wr)},
+                     local ? SgeList{} : sges_of(wr));
+      });
 }
 
 int post_recv(ibv_qp* handle, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
   transport::QueuePair& qp = Qp::of(handle).queue_pair();
-  return post_list(handle, "ibv_post_recv", qp.receive_queue(), list, bad_wr,
+  return post_list(handle, Qp::of(handle), "ibv_post_recv", qp.receive_queue(), list, bad_wr,
                    [&](const ibv_recv_wr& wr) {
                      // The completion of a flush has a timestamp.
                      if (qp.state() == IBV_QPS_ERR) qp.adapter().set_time(os::now());
@@ -89,8 +97,9 @@ int post_recv(ibv_qp* handle, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
 }
 
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
-  transport::ReceiveQueue& queue = static_cast<Srq*>(srq)->queue();
-  return post_list(srq, "ibv_post_srq_recv", &queue, list, bad_wr,
+  Srq& ours = *static_cast<Srq*>(srq);
+  transport::ReceiveQueue& queue = ours.queue();
+  return post_list(srq, ours, "ibv_post_srq_recv", &queue, list, bad_wr,
                    [&](const ibv_recv_wr& wr) { queue.post(wr.wr_id, sges_of(wr)); });
 }
 
@@ -99,14 +108,16 @@ void bind_mw(ibv_qp* handle, ibv_mw* mw, ibv_mw_bind* bind) {
   require((bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED) == 0, EINVAL,
           "a window of type 1 cannot be zero-based");
   const std::uint32_t rkey = ibv_inc_rkey(mw->rkey);
-  const auto locked = Context::of(handle->context).lock();
-  Qp::of(handle).queue_pair().post_send(
-      {.wr_id = bind->wr_id,
-       .opcode = IBV_WR_BIND_MW,
-       .flags = bind->send_flags,
-       .target = static_cast<const Mw*>(mw)->binding(rkey, bind->bind_info)},
-      {});
-  mw->rkey = rkey;
+  const Qp& qp = Qp::of(handle);
+  qp.run_and_flush([&] {
+    qp.queue_pair().post_send(
+        {.wr_id = bind->wr_id,
+         .opcode = IBV_WR_BIND_MW,
+         .flags = bind->send_flags,
+         .target = static_cast<const Mw*>(mw)->binding(rkey, bind->bind_info)},
+        {});
+    mw->rkey = rkey;
+  });
 }
 
 }  // namespace

@@ -2,14 +2,18 @@
 
 #include <unistd.h>
 
+#include <cerrno>
+#include <utility>
+#include <vector>
+
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/cq.h"
 #include "provider/verbs/srq.h"
-#include "transport/qp/path.h"
+#include "transport/base/path.h"
 
 namespace ibemu::provider {
 
-using Group = transport::Directory::Group;
+using Group = transport::MulticastGroup;
 
 /// The QP itself. Each of its handles hears its events.
 struct Qp::Shared final : transport::Listener {
@@ -26,8 +30,7 @@ struct Qp::Shared final : transport::Listener {
 
 Qp::Qp(Context& owner)
     : abi::Qp{},
-      Object(Kind::kQp),
-      owner_(owner),
+      Object(owner, Kind::kQp),
       events_(&owner.async_events(), &qp_base,
               {qp_base.mutex, qp_base.cond, qp_base.events_completed}) {}
 
@@ -50,13 +53,13 @@ Qp::Qp(Context& owner, const ibv_qp_init_attr_ex& attributes) : Qp(owner) {
       if (Srq* srq = Srq::of(owner, qp_base.srq = attributes.srq)) config.srq = &srq->queue();
     }
   }
-  owner.engine().require_working();
+  owner.data_path().require_not_failed();
   hold(std::make_shared<Shared>(owner.adapter(), config), attributes.qp_context);
 }
 
 Qp::Qp(Context& owner, const ibv_qp_open_attr& attributes) : Qp(owner) {
   xrcd_ = &Xrcd::of(owner, attributes.xrcd);
-  const transport::QueuePair* target = owner.adapter().directory().find(Qpn{attributes.qp_num});
+  const transport::QpContext* target = owner.adapter().qp_table().find(Qpn{attributes.qp_num});
   require(target != nullptr, EOPNOTSUPP, "only a target QP of this process can be opened");
   require(target->config().xrc_domain.get() == &xrcd_->domain(), EINVAL,
           "the QP is not a target in that XRC domain");
@@ -71,14 +74,14 @@ void Qp::hold(std::shared_ptr<Shared> shared, void* user_context) {
   shared_ = std::move(shared);
   shared_->handles.push_back(this);
   queue_pair_ = &shared_->queue_pair;
-  qp_base.context = owner_.verbs();
+  qp_base.context = owner().verbs();
   qp_base.qp_context = user_context;
   qp_base.qp_num = queue_pair_->number().value;
   qp_base.state = queue_pair_->state();
   qp_base.qp_type = queue_pair_->config().type;
   pthread_mutex_init(&qp_base.mutex, nullptr);
   pthread_cond_init(&qp_base.cond, nullptr);
-  owner_.engine().count_queue_pairs();
+  owner().data_path().publish_qp_count();
 }
 
 void Qp::extend(std::uint64_t operations) {
@@ -87,29 +90,45 @@ void Qp::extend(std::uint64_t operations) {
   mark_extended();
 }
 
+// The control lock is held throughout these, so that the daemon hears of joining and leaving in the
+// order in which the QP did them.
+
 void Qp::attach(const Group& group) {
-  ipc::AdapterClient& daemon = owner_.engine().daemon();
-  if (!queue_pair_->attach(group)) return;
+  DaemonConnection& connection = owner().engine().connection();
+  const DaemonConnection::Lock control = connection.lock();
+  ipc::AdapterClient& daemon = connection.client(control);
+  if (!run_and_flush([&] { return queue_pair_->attach(group); })) return;
   try {
     daemon.attach_multicast(group.mlid);
   } catch (const std::exception&) {
-    queue_pair_->detach(group);
+    run_and_flush([&] { queue_pair_->detach(group); });
     throw;
   }
 }
 
 void Qp::detach(const Group& group) {
-  queue_pair_->detach(group);
-  owner_.engine().give_back(
-      [&](ipc::AdapterClient& daemon) { daemon.detach_multicast(group.mlid); });
+  DaemonConnection& connection = owner().engine().connection();
+  const DaemonConnection::Lock control = connection.lock();
+  run_and_flush([&] { queue_pair_->detach(group); });
+  connection.release(control,
+                     [&](ipc::AdapterClient& daemon) { daemon.detach_multicast(group.mlid); });
+}
+
+void Qp::release() {
+  if (groups_to_release_.empty()) return;
+  DaemonConnection& connection = owner().engine().connection();
+  connection.release(connection.lock(), [&](ipc::AdapterClient& daemon) {
+    for (const Group& group : groups_to_release_) daemon.detach_multicast(group.mlid);
+  });
 }
 
 void Qp::retire() {
-  while (!queue_pair_->groups().empty()) detach(Group{*queue_pair_->groups().begin()});
+  groups_to_release_ = queue_pair_->groups();
+  for (const Group& group : groups_to_release_) queue_pair_->detach(group);
   std::erase(shared_->handles, this);
   shared_.reset();
   events_.close();
-  owner_.engine().count_queue_pairs();
+  owner().data_path().publish_qp_count();
 }
 
 namespace {
@@ -117,15 +136,16 @@ namespace {
 /// Takes the fields that ibv_qp_init_attr and ibv_qp_init_attr_ex share, and writes back the
 /// capacity that was granted.
 Qp& create(ibv_context* verbs, auto& attributes, ibv_pd* pd, ibv_xrcd* xrcd) {
-  Qp* qp = Context::of(verbs).create<Qp>(ibv_qp_init_attr_ex{.qp_context = attributes.qp_context,
-                                                             .send_cq = attributes.send_cq,
-                                                             .recv_cq = attributes.recv_cq,
-                                                             .srq = attributes.srq,
-                                                             .cap = attributes.cap,
-                                                             .qp_type = attributes.qp_type,
-                                                             .sq_sig_all = attributes.sq_sig_all,
-                                                             .pd = pd,
-                                                             .xrcd = xrcd});
+  Qp* qp = Context::of(verbs).create_numbered<Qp>(
+      ibv_qp_init_attr_ex{.qp_context = attributes.qp_context,
+                          .send_cq = attributes.send_cq,
+                          .recv_cq = attributes.recv_cq,
+                          .srq = attributes.srq,
+                          .cap = attributes.cap,
+                          .qp_type = attributes.qp_type,
+                          .sq_sig_all = attributes.sq_sig_all,
+                          .pd = pd,
+                          .xrcd = xrcd});
   attributes.cap = qp->queue_pair().config().capacity;
   return *qp;
 }
@@ -171,19 +191,20 @@ void modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
           EPERM, "a Q_Key with its top bit set needs privilege");
   if ((mask & IBV_QP_STATE) != 0 && attributes->qp_state == IBV_QPS_RESET)
     check_cqs_are_free(handle, "ibv_modify_qp");
-  const auto locked = qp.owner().lock();
-  // A QP that came to life now would wait for ever. Teardown can go on.
   const bool ends = mask == IBV_QP_STATE &&
                     (attributes->qp_state == IBV_QPS_ERR || attributes->qp_state == IBV_QPS_RESET);
-  if (!ends) qp.owner().engine().require_working();
-  // What the peer has acknowledged by now must not be flushed.
-  if (ends) qp.owner().engine().catch_up();
-  qp.queue_pair().modify(*attributes, mask);
+  qp.run_and_flush([&] {
+    // On a failed device a QP that came to life would wait for ever, but teardown can go on.
+    if (!ends) qp.owner().data_path().require_not_failed();
+    // What the peer has acknowledged by now must not be flushed.
+    if (ends) qp.owner().data_path().catch_up();
+    qp.queue_pair().modify(*attributes, mask);
+  });
 }
 
 void query_qp(ibv_qp* handle, ibv_qp_attr* attributes, int /*mask*/, ibv_qp_init_attr* initial) {
   const Qp& qp = Qp::of(handle);
-  const auto locked = qp.owner().lock();
+  const DataPath::Lock lock = qp.lock();
   *attributes = qp.queue_pair().query();
   *initial = {.qp_context = handle->qp_context,
               .send_cq = handle->send_cq,
@@ -196,9 +217,7 @@ void query_qp(ibv_qp* handle, ibv_qp_attr* attributes, int /*mask*/, ibv_qp_init
 
 template <void (Qp::*Change)(const Group&)>
 void change_membership(ibv_qp* handle, const ibv_gid* mgid, std::uint16_t mlid) {
-  Qp& qp = Qp::of(handle);
-  const auto locked = qp.owner().lock();
-  (qp.*Change)({transport::to_gid(*mgid), Lid{mlid}});
+  (Qp::of(handle).*Change)({transport::to_gid(*mgid), Lid{mlid}});
 }
 
 void destroy_qp(ibv_qp* handle) {

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <set>
+
 #include "provider/verbs/domains.h"
 #include "provider/verbs/event_account.h"
 #include "provider/verbs/send_batch.h"
@@ -8,28 +12,34 @@
 namespace ibemu::provider {
 
 /// The program's handle on a QP. An XRC target can have several, and lives until the last has gone.
+/// The adapter raises its events from any thread, under the data-path lock.
 class Qp final : public abi::Qp, public Object {
  public:
-  /// In `attributes`, what comp_mask left out is null.
+  /// Creates a QP. In `attributes`, what comp_mask left out must be null.
   Qp(Context& owner, const ibv_qp_init_attr_ex& attributes);
+  /// Opens another handle on an XRC target.
   Qp(Context& owner, const ibv_qp_open_attr& attributes);
   ~Qp() override;
 
   static Qp& of(ibv_qp_ex* qp) { return *static_cast<Qp*>(qp); }
   static Qp& of(ibv_qp* qp) { return of(reinterpret_cast<ibv_qp_ex*>(qp)); }
 
-  Context& owner() const { return owner_; }
+  /// Using the QP needs the lock, except for what is fixed when it is created.
   transport::QueuePair& queue_pair() const { return *queue_pair_; }
 
-  /// Makes it an ibv_qp_ex that offers these of ibv_qp_create_send_ops_flags.
+  /// Makes it an ibv_qp_ex that offers these ibv_qp_create_send_ops_flags, before the program has
+  /// it.
   void extend(std::uint64_t operations);
   SendBatch& batch() const { return *batch_; }
 
-  void attach(const transport::Directory::Group& group);
-  void detach(const transport::Directory::Group& group);
+  /// These join and leave a multicast group. They wait for the daemon, so the caller must hold no
+  /// lock.
+  void attach(const transport::MulticastGroup& group);
+  void detach(const transport::MulticastGroup& group);
 
   bool is_busy() const override { return !queue_pair_->groups().empty(); }
   void retire() override;
+  void release() override;
   void await_acknowledgements() override { events_.await_acknowledgements(); }
 
  private:
@@ -38,13 +48,14 @@ class Qp final : public abi::Qp, public Object {
   explicit Qp(Context& owner);
   void hold(std::shared_ptr<Shared> shared, void* user_context);
 
-  Context& owner_;
   Use<Pd> pd_;
   Use<Xrcd> xrcd_;
   EventAccount events_;
   std::shared_ptr<Shared> shared_;
   transport::QueuePair* queue_pair_ = nullptr;
   std::unique_ptr<SendBatch> batch_;
+  /// Holds the groups that retire() has left, until release() has told the daemon.
+  std::set<transport::MulticastGroup> groups_to_release_;
 };
 
 }  // namespace ibemu::provider

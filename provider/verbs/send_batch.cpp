@@ -104,10 +104,10 @@ void wr_abort(ibv_qp_ex* qp) { batch_of(qp).end(); }
 
 int post_batch(Qp& qp) {
   try {
-    const auto locked = qp.owner().lock();
-    qp.owner().engine().admit("ibv_post_send");
-    qp.owner().engine().note_post();
-    qp.batch().post_to(qp.queue_pair());
+    qp.post_and_flush([&] {
+      qp.owner().data_path().apply_verb_faults("ibv_post_send");
+      qp.batch().post_to(qp.queue_pair());
+    });
     return 0;
   } catch (const std::exception& failure) {
     return report(&qp.qp_base, "ibv_post_send", failure);

@@ -11,7 +11,7 @@ Srq::Srq(Context& owner, const ibv_srq_init_attr_ex& attributes)
               .pd = attributes.pd,
               .mutex = PTHREAD_MUTEX_INITIALIZER,
               .cond = PTHREAD_COND_INITIALIZER},
-      Object(Kind::kSrq),
+      Object(owner, Kind::kSrq),
       pd_(&Pd::of(owner, attributes.pd)),
       events_(&owner.async_events(), static_cast<ibv_srq*>(this), {mutex, cond, events_completed}) {
   std::optional<transport::SharedReceiveQueue::Xrc> xrc;
@@ -39,7 +39,9 @@ namespace {
 transport::SharedReceiveQueue& queue_of(ibv_srq* srq) { return static_cast<Srq*>(srq)->queue(); }
 
 ibv_srq* create(ibv_context* verbs, const ibv_srq_init_attr_ex& attributes, ibv_srq_attr& granted) {
-  Srq* srq = Context::of(verbs).create<Srq>(attributes);
+  Context& context = Context::of(verbs);
+  Srq* srq = attributes.srq_type == IBV_SRQT_XRC ? context.create_numbered<Srq>(attributes)
+                                                 : context.create<Srq>(attributes);
   granted.max_wr = srq->queue().capacity();
   granted.max_sge = srq->queue().max_sges();
   return srq;
@@ -66,12 +68,12 @@ ibv_srq* create_srq_ex(ibv_context* verbs, ibv_srq_init_attr_ex* attributes) {
 
 void modify_srq(ibv_srq* srq, ibv_srq_attr* attributes, int mask) {
   require_supported((mask & ~IBV_SRQ_LIMIT) == 0, "only an SRQ's limit can change");
-  const auto locked = Context::of(srq->context).lock();
-  if (mask != 0) queue_of(srq).set_limit(attributes->srq_limit);
+  if (mask == 0) return;
+  static_cast<Srq*>(srq)->run_and_flush([&] { queue_of(srq).set_limit(attributes->srq_limit); });
 }
 
 void query_srq(ibv_srq* srq, ibv_srq_attr* attributes) {
-  const auto locked = Context::of(srq->context).lock();
+  const DataPath::Lock lock = static_cast<Srq*>(srq)->lock();
   *attributes = queue_of(srq).attributes();
 }
 

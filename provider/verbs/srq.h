@@ -1,18 +1,23 @@
 #pragma once
 
+#include <optional>
+
 #include "provider/verbs/domains.h"
 #include "provider/verbs/event_account.h"
 #include "transport/queues/receive_queue.h"
 
 namespace ibemu::provider {
 
+/// A shared receive queue, basic or XRC. The adapter raises its events from any thread, under the
+/// data-path lock.
 class Srq final : public ibv_srq, public Object, private transport::Listener {
  public:
   Srq(Context& owner, const ibv_srq_init_attr_ex& attributes);
 
-  /// Of a pointer, perhaps null, that the program gives to a verb on `owner`.
+  /// Converts an argument of a verb on `owner`. Null stays null, and another context's is refused.
   static Srq* of(const Context& owner, ibv_srq* srq);
 
+  /// Using the queue needs the lock, except for what is fixed when it is created.
   transport::SharedReceiveQueue& queue() { return *queue_; }
 
   bool is_busy() const override { return queue_->in_use(); }

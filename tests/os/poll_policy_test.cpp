@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "os/waiting/adaptive_wait.h"
+#include <algorithm>
 
 namespace ibemu::os {
 namespace {
@@ -26,10 +26,6 @@ class PollPolicyTest : public testing::Test {
     Duration waited{};
     Duration longest_sleep{};
   };
-
-  void SetUp() override {
-    if (at_pace(1us) != 1us) GTEST_SKIP() << "the policy's times are stretched on this CPU";
-  }
 
   /// `gap` is the time from one poll to the next.
   Totals poll_for(Duration length, Duration gap, Duration yield_takes, bool is_repeat = true) {

@@ -17,6 +17,8 @@ ibemu_test(threads SOURCES threads_test.cpp USES ibemu::peer TOPOLOGY "${fabric}
 ibemu_test(faults SOURCES faults_test.cpp USES ibemu::peer ibemu::control TOPOLOGY "${fabric}")
 ibemu_test(daemon_death SOURCES daemon_death_test.cpp USES ibemu::peer ibemu::control
   TOPOLOGY "${fabric}")
+ibemu_test(stopped_daemon SOURCES stopped_daemon_test.cpp USES ibemu::peer ibemu::control
+  TOPOLOGY "${fabric}")
 
 set(examples "${PROJECT_SOURCE_DIR}/examples")
 ibemu_test(example SOURCES "${examples}/fault-tests/retry_test.cpp" USES "${IBVERBS_LIBRARY}"

@@ -1,10 +1,9 @@
 // This ends the fabric, so it has a run of its own.
 #include <gtest/gtest.h>
-#include <sys/socket.h>
 
 #include <csignal>
 
-#include "ipc/control/control.h"
+#include "tests/verbs/daemon_pid.h"
 #include "tests/verbs/peer.h"
 
 namespace ibemu::test {
@@ -18,11 +17,7 @@ TEST(DaemonDeath, IsAFatalEventAndFlushesAndWakesSleepers) {
   must(a.post_receive(a.sge(0, 8)));
   must(ibv_req_notify_cq(a.cq.get(), 0));
 
-  ucred daemon{};
-  socklen_t size = sizeof daemon;
-  must(getsockopt(ipc::ControlClient{ipc::FabricDirectory{}}.fd(), SOL_SOCKET, SO_PEERCRED, &daemon,
-                  &size));
-  must(kill(daemon.pid, SIGKILL));
+  must(kill(daemon_pid(), SIGKILL));
 
   await([&] { return is_readable(pair.a.channel->fd); });
   for (const Peer* side : {&a, &b}) EXPECT_EQ(side->event().event_type, IBV_EVENT_DEVICE_FATAL);

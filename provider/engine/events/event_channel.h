@@ -26,7 +26,7 @@ class EventChannel : public transport::Resource {
   /// `element` is the address of a CQ, QP or SRQ, or a port number.
   void post(std::uint64_t element, std::uint32_t type = 0);
   /// The program has read an event, so there may be room.
-  void flush();
+  void refill();
   /// Takes back the unread events of an object that is being destroyed. Returns how many.
   unsigned withdraw(std::uint64_t element);
 

@@ -1,4 +1,8 @@
-#include "provider/engine/fabric_link.h"
+#include "provider/engine/data_path/fabric_link.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "transport/base/limits.h"
 
@@ -11,7 +15,7 @@ static_assert(ipc::kMaxPorts == transport::kMaxPorts);
 static_assert(ipc::QpTable::kRows == transport::kMaxQps);
 static_assert(ipc::OwedAckTable::kSize == transport::kMaxOwedAcks);
 
-/// Of each ring: room for a thousand ACKs.
+/// Each ring keeps room for a thousand ACKs, which other packets may not use.
 constexpr std::size_t kKeptForAcks = 1024 * ipc::Ring::kAlignment;
 
 constexpr transport::Egress egress_of(std::size_t channel) {
@@ -27,19 +31,14 @@ void for_each_backlog(const transport::Adapter& adapter, Visit visit) {
 
 }  // namespace
 
-FabricLink::FabricLink(std::string_view device)
-    : client_(std::make_unique<ipc::AdapterClient>(device)),
-      shared_(client_->attachment()),
-      presence_(client_->presence()),
-      doorbell_(client_->doorbell().fd()),
-      knocker_(client_->knocker().fd()),
+FabricLink::FabricLink(const ipc::AdapterClient& client)
+    : shared_(client.attachment()),
+      presence_(client.presence()),
+      doorbell_(client.doorbell()),
+      doorbell_name_(doorbell_.fd()),
+      bypass_doorbell_(client.knocker().fd()),
       readers_(shared_.to_process.channels.begin(), shared_.to_process.channels.end()),
-      offers_(client_->offers()) {}
-
-FabricLink::~FabricLink() {
-  // Its descriptor numbers are the program's now, and not ours to close.
-  if (!is_intact()) std::ignore = client_.release();
-}
+      offers_(client.offers()) {}
 
 MutableBytes FabricLink::reserve(Instant now, const Flow& flow, transport::Traffic traffic) {
   return outbound_.reserve(now, flow,
@@ -66,10 +65,10 @@ bool FabricLink::may_still_be_queued(Instant now, const Ends& connection, Instan
   return true;
 }
 
-void FabricLink::show_activity(const transport::Adapter& adapter, bool has_sent) {
+void FabricLink::publish_activity(const transport::Adapter& adapter, bool has_sent) {
   ipc::ProcessActivity& activity = shared_.activity;
   if (has_sent) activity.last_active.store(adapter.now(), std::memory_order_relaxed);
-  if (std::exchange(has_shown_backlog_, adapter.has_backlog()) || adapter.has_backlog()) {
+  if (std::exchange(has_published_backlog_, adapter.has_backlog()) || adapter.has_backlog()) {
     for_each_channel(~0U, [&](std::size_t channel) {
       const Deadline since = adapter.answers_wait_since(egress_of(channel));
       // A responder that has waited from before the first transmit() must not look like none.
@@ -81,12 +80,12 @@ void FabricLink::show_activity(const transport::Adapter& adapter, bool has_sent)
 }
 
 void FabricLink::notify(Instant now) {
-  is_in_the_way_ = outbound_.notify(now);
+  is_reader_queued_behind_ = outbound_.notify(now);
   daemon_has_work_ |= uplink_.take_news();
   if (!daemon_has_work_ && !keys_violated_) return;
   const bool asleep = std::exchange(daemon_has_work_, false) && shared_.daemon_asleep.take();
-  if ((std::exchange(keys_violated_, false) || asleep) && is_intact()) client_->doorbell().ring();
-  is_in_the_way_ |= ipc::is_queued_behind_caller(asleep, shared_.daemon_cpu);
+  if ((std::exchange(keys_violated_, false) || asleep) && is_intact()) doorbell_.ring();
+  is_reader_queued_behind_ |= ipc::is_queued_behind_caller(asleep, shared_.daemon_cpu);
 }
 
 std::size_t FabricLink::receive(transport::Adapter& adapter, std::size_t budget) {
@@ -112,7 +111,7 @@ std::size_t FabricLink::take_input(transport::Adapter& adapter, std::size_t budg
   return total + inbound_.receive(adapter, budget);
 }
 
-/// Returns false if it has to wait.
+/// Returns false if the notice has to wait, and with it all that is behind it in its ring.
 bool FabricLink::take_notice(transport::Adapter& adapter, const ipc::BypassNotice& notice) {
   using enum ipc::BypassNotice::Kind;
   if (notice.kind == kLeft) return inbound_.close(notice.lane);
@@ -147,16 +146,11 @@ bool FabricLink::await_room(const transport::Adapter& adapter) {
   return all_full;
 }
 
-Deadline FabricLink::deadline(const transport::Adapter& adapter) const {
+Deadline FabricLink::backlog_deadline(const transport::Adapter& adapter) const {
   Deadline due;
   for_each_backlog(adapter,
                    [&](std::size_t channel) { due = earliest(due, outbound_.deadline(channel)); });
   return due;
-}
-
-void FabricLink::leave_to_parent() {
-  if (is_intact()) client_->abandon();
-  offers_.leave_to_parent();
 }
 
 }  // namespace ibemu::provider

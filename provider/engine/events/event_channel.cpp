@@ -1,4 +1,4 @@
-#include "provider/engine/event_channel.h"
+#include "provider/engine/events/event_channel.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -45,7 +45,7 @@ void EventChannel::keep(Position position, const Event& event) {
   waiting_.insert_or_assign(position, event);
 }
 
-void EventChannel::flush() {
+void EventChannel::refill() {
   while (!waiting_.empty()) {
     auto& [position, event] = *waiting_.begin();
     if (!writer_.send(record_of(event))) return;
@@ -66,7 +66,7 @@ unsigned EventChannel::withdraw(std::uint64_t element) {
     count += waiting_.erase(entry->second);
     entry = waiting_by_element_.erase(entry);
   }
-  flush();
+  refill();
   return count;
 }
 

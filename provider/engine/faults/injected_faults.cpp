@@ -1,4 +1,4 @@
-#include "provider/engine/injected_faults.h"
+#include "provider/engine/faults/injected_faults.h"
 
 #include "transport/base/refusal.h"
 #include "transport/qp/queue_pair.h"
@@ -42,23 +42,23 @@ void InjectedFaults::refresh(transport::Adapter& adapter) {
 
 void InjectedFaults::fail_qps(transport::Adapter& adapter, const ipc::NodeFault& fault) {
   const std::string cause = name_of(fault) + " forced the QP into ERR";
-  for (const auto& [number, qp] : adapter.directory().queue_pairs()) {
+  for (const auto& [number, qp] : adapter.qp_table().queue_pairs()) {
     if (fault.qp && *fault.qp != qp->number()) continue;
     if (qp->fail(IBV_EVENT_QP_FATAL, cause)) count_firing(fault);
   }
 }
 
-void InjectedFaults::judge(VerbId verb) {
+void InjectedFaults::refuse_if_hit(VerbId verb) {
   // Each fault counts the call, even if another strikes it.
-  const ipc::NodeFault* striker = nullptr;
+  const ipc::NodeFault* first_hit = nullptr;
   for (const ipc::NodeFault& fault : faults_.slots) {
     if (fault.kind != Kind::kVerbError || fault.verb != verb) continue;
     const std::uint64_t call = next_occasion(fault);
-    if (fault.odds.hit(call, roll(fault.seed, verb.index, call)) && !striker) striker = &fault;
+    if (fault.odds.hit(call, roll(fault.seed, verb.index, call)) && !first_hit) first_hit = &fault;
   }
-  if (!striker) return;
-  count_firing(*striker);
-  throw transport::Refusal{striker->error, name_of(*striker) + " made it fail",
+  if (!first_hit) return;
+  count_firing(*first_hit);
+  throw transport::Refusal{first_hit->error, name_of(*first_hit) + " made it fail",
                            transport::Refusal::Severity::kAlarming};
 }
 

@@ -1,4 +1,4 @@
-#include "provider/engine/queue_checks.h"
+#include "provider/engine/data_path/queue_checks.h"
 
 #include <utility>
 

@@ -1,16 +1,18 @@
-#pragma once
+#include "provider/engine/events/port_monitor.h"
 
 #include <infiniband/verbs.h>
 
+#include <utility>
 #include <vector>
 
-#include "ipc/attachment/attachment.h"
+#include "wire/port.h"
 
 namespace ibemu::provider {
+namespace {
 
-/// The asynchronous events by which a program learns of a change to a port, in order.
-inline std::vector<ibv_event_type> port_events(const ipc::PortStatus& before,
-                                               const ipc::PortStatus& after) {
+/// Returns the asynchronous events by which a program learns of a change to a port, in order.
+std::vector<ibv_event_type> port_events(const ipc::PortStatus& before,
+                                        const ipc::PortStatus& after) {
   const PortAttributes& old = before.attributes;
   const PortAttributes& now = after.attributes;
   const bool had_outage = after.outages != before.outages;
@@ -31,6 +33,19 @@ inline std::vector<ibv_event_type> port_events(const ipc::PortStatus& before,
     events.push_back(IBV_EVENT_PORT_ACTIVE);
   }
   return events;
+}
+
+}  // namespace
+
+void PortMonitor::reload(const ipc::Attachment& shared, std::uint8_t index) {
+  const std::uint32_t version = shared.ports[index].version();
+  const auto status = shared.ports[index].try_load();
+  if (!status) return;
+  versions_[index] = version;
+  const ipc::PortStatus before = std::exchange(ports_[index], *status);
+  const std::uint8_t number = index + 1;
+  adapter_.set_port(number, status->attributes);
+  for (const ibv_event_type type : port_events(before, *status)) channels_.broadcast(type, number);
 }
 
 }  // namespace ibemu::provider

@@ -17,15 +17,15 @@ class InjectedFaults final : private transport::CompletionGate::Policy {
   std::string_view fatal() const { return faults_.fatal.view(); }
 
   /// Counts a call, and refuses it if a fault strikes.
-  void admit(VerbId verb) {
-    if (fails_verbs_) judge(verb);
+  void apply_to_call(VerbId verb) {
+    if (fails_verbs_) refuse_if_hit(verb);
   }
 
  private:
   using Kind = ipc::NodeFault::Kind;
 
   transport::CompletionGate::Hold next_hold() override;
-  void judge(VerbId verb);
+  void refuse_if_hit(VerbId verb);
   void fail_qps(transport::Adapter& adapter, const ipc::NodeFault& fault);
   bool has(Kind kind) const;
   void count_firing(const ipc::NodeFault& fault);

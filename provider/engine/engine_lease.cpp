@@ -1,8 +1,10 @@
-#include "provider/engine/engines.h"
+#include "provider/engine/engine_lease.h"
 
 #include <pthread.h>
 
 #include <algorithm>
+#include <mutex>
+#include <string>
 #include <vector>
 
 #include "ipc/control/fabric_directory.h"
@@ -20,17 +22,16 @@ struct Registry {
 
   std::mutex mutex;
   std::vector<Entry> entries;
-  std::atomic<std::size_t> size = 0;
 };
 
 Registry& registry();
 
-template <void (Engine::*Step)()>
+template <void (ForkHandler::*Step)()>
 void for_each_engine() {
-  for (const Registry::Entry& entry : registry().entries) (*entry.engine.*Step)();
+  for (const Registry::Entry& entry : registry().entries) (entry.engine->fork_handler().*Step)();
 }
 
-template <void (Engine::*Step)()>
+template <void (ForkHandler::*Step)()>
 void after_fork() {
   for_each_engine<Step>();
   registry().mutex.unlock();
@@ -40,14 +41,15 @@ void after_fork() {
 void before_fork() {
   SignalDelay::begin();
   registry().mutex.lock();
-  for_each_engine<&Engine::before_fork>();
+  for_each_engine<&ForkHandler::lock_connection>();
+  for_each_engine<&ForkHandler::lock_data_path>();
 }
 
-/// Never destroyed, since exit handlers close devices.
+/// The registry is never destroyed, since exit handlers close devices.
 Registry& registry() {
   static Registry* const instance = [] {
-    pthread_atfork(before_fork, after_fork<&Engine::after_fork_in_parent>,
-                   after_fork<&Engine::after_fork_in_child>);
+    pthread_atfork(before_fork, after_fork<&ForkHandler::resume_in_parent>,
+                   after_fork<&ForkHandler::resume_in_child>);
     start_delaying_signals();
     return new Registry;
   }();
@@ -70,11 +72,10 @@ EngineLease::EngineLease(std::string_view device) {
   const std::string address = address_of(device);
   const std::scoped_lock lock{all.mutex};
   auto entry = std::ranges::find_if(all.entries, [&](const Registry::Entry& candidate) {
-    return candidate.address == address && !candidate.engine->has_failed();
+    return candidate.address == address && !candidate.engine->data_path().has_failed();
   });
   if (entry == all.entries.end()) {
     entry = all.entries.insert(entry, {address, std::make_shared<Engine>(std::string{device})});
-    ++all.size;
   }
   ++entry->leases;
   engine_ = entry->engine;
@@ -85,11 +86,8 @@ EngineLease::~EngineLease() {
   const std::scoped_lock lock{all.mutex};
   const auto entry = std::ranges::find(all.entries, engine_, &Registry::Entry::engine);
   if (--entry->leases != 0) return;
-  engine_->shut_down();
+  engine_->connection().close();
   all.entries.erase(entry);
-  --all.size;
 }
-
-std::size_t engine_count() { return registry().size; }
 
 }  // namespace ibemu::provider

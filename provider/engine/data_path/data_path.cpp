@@ -1,0 +1,207 @@
+#include "provider/engine/data_path/data_path.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <new>
+#include <string>
+#include <utility>
+
+#include "ipc/control/fabric_directory.h"
+#include "ipc/rings/ring_bounds.h"
+#include "os/clock.h"
+#include "transport/base/refusal.h"
+
+namespace ibemu::provider {
+namespace {
+
+/// This many packets are handled before the other side hears of them. Small batches let the two
+/// sides overlap.
+constexpr std::size_t kBatch = 32;
+/// A call leaves what is beyond this many packets to the next call or to the progress thread.
+constexpr std::size_t kMaxPacketsInCall = 256;
+/// The least ACK timeout is about 17 ms, since a healthy peer can be that long in getting a core.
+constexpr unsigned kMinAckTimeout = 12;
+
+}  // namespace
+
+DataPath::DataPath(const ipc::AdapterIdentity& identity, EventChannels& channels)
+    : channels_(channels),
+      adapter_(*this, std::min<std::uint8_t>(identity.port_count, ipc::kMaxPorts),
+               {.min_exponent = kMinAckTimeout,
+                .scale = std::max(identity.time_scale, 1.0),
+                .queueing_counts = identity.is_paced}) {
+  if (ipc::is_switched_on(ipc::kCheckVariable)) adapter_.start_audit();
+}
+
+// For verbs.
+
+void DataPath::refuse_reentry() {
+  constexpr const char* kCause =
+      "it was called in the handler of a signal, such as SIGSEGV, that another verb had caused";
+  report({{.kind = Incident::Kind::kRefusal}, "a verb failed with EDEADLK", kCause});
+  if (link_) link_->notify(adapter_.now());
+  transport::refuse(EDEADLK, kCause);
+}
+
+void DataPath::begin_verb(Clock clock) {
+  if (clock == Clock::kRead || !is_idle()) adapter_.set_time(os::now());
+  if (has_just_forked_) take_over_after_fork();
+  refresh_faults();
+}
+
+bool DataPath::is_idle() {
+  return !adapter_.has_backlog() && adapter_.completion_gate().is_open() && link_ &&
+         !link_->faults().is_stale();
+}
+
+void DataPath::refresh_faults() {
+  if (!is_working() || !link_->faults().is_stale()) return;
+  link_->faults().refresh(adapter_);
+  if (const std::string_view cause = link_->faults().fatal(); !cause.empty()) fail(cause);
+}
+
+void DataPath::require_not_failed() const {
+  if (has_failed_) throw transport::Refusal{EIO, std::string{failure_.view()}};
+}
+
+const PortAttributes& DataPath::current_port(std::uint8_t number) {
+  if (link_) ports_.refresh(link_->shared());
+  return adapter_.port(number);
+}
+
+void DataPath::publish_qp_count() {
+  if (link_) link_->shared().counters.queue_pairs = adapter_.qp_table().queue_pairs().size();
+}
+
+void DataPath::count_objects(ipc::ObjectKind kind, int change) {
+  if (link_) link_->shared().counters.objects[static_cast<std::size_t>(kind)] += change;
+}
+
+bool DataPath::lacks_qpns() {
+  return !has_failed_ && !spare_qpns_ && adapter_.qpns().needs_block();
+}
+
+// Moving packets.
+
+bool DataPath::step() {
+  refresh_faults();
+  if (!is_working()) return false;
+  ports_.refresh(link_->shared());
+  const std::size_t received = link_->receive(adapter_, kBatch);
+  adapter_.handle_timeouts();
+  return received + transmit() != 0;
+}
+
+void DataPath::catch_up() {
+  for (ipc::Lap lap; is_working() && !lap.is_over(); lap.advance(kBatch)) {
+    if (link_->receive(adapter_, kBatch) == 0) return;
+  }
+}
+
+void DataPath::flush() noexcept {
+  try {
+    if (must_flush_queue_pairs_) flush_queue_pairs();
+    transmit();
+  } catch (const std::exception& failure) {
+    fail_for_exception(failure);
+  }
+}
+
+std::size_t DataPath::transmit() {
+  if (!link_) return 0;
+  std::size_t total = 0;
+  std::size_t sent = 0;
+  do {
+    total += sent = adapter_.transmit(kBatch);
+    link_->notify(adapter_.now());
+  } while (sent >= kBatch && total < kMaxPacketsInCall);
+  link_->publish_activity(adapter_, /*has_sent=*/total != 0);
+  return total;
+}
+
+// What the adapter asks of its host.
+
+transport::Host::QpnBlock DataPath::claim_qpns() {
+  require_not_failed();
+  return std::exchange(spare_qpns_, std::nullopt).value();
+}
+
+void DataPath::count_drop(const IncidentReport& drop, Bytes packet) {
+  link_->count_drop(drop, packet);
+}
+
+void DataPath::report(const IncidentReport& incident) {
+  if (link_) link_->report(incident);
+}
+
+bool DataPath::may_still_be_queued(const Ends& connection, Instant sent) {
+  return adapter_.port(connection.port).state == PortState::kActive &&
+         link_->may_still_be_queued(adapter_.now(), connection, sent);
+}
+
+// Starting and ending.
+
+void DataPath::attach(const ipc::AdapterClient& client) {
+  if (!link_) link_ = std::make_unique<FabricLink>(client);
+  ports_.forget_versions();
+  ports_.refresh(link_->shared());
+  refresh_faults();
+}
+
+void DataPath::detach() {
+  adapter_.completion_gate().set_policy(nullptr);
+  link_.reset();
+}
+
+void DataPath::fail_for_lost_daemon() { fail("the fabric's daemon has gone"); }
+
+void DataPath::fail(std::string_view cause) {
+  if (has_failed_) return;
+  ports_.refresh(link_->shared());
+  catch_up();
+  announce_failure(cause);
+}
+
+void DataPath::fail_for_exception(const std::exception& failure) noexcept try {
+  const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&failure) != nullptr;
+  if (has_failed_) return;
+  announce_failure(lacks_memory ? "the process ran out of memory" : failure.what());
+} catch (const std::exception&) {
+  return;  // The next flush() tries to flush the QPs again.
+}
+
+/// All of this but the flushing of the QPs works with no memory to spare.
+void DataPath::announce_failure(std::string_view cause) {
+  has_failed_ = true;
+  must_flush_queue_pairs_ = true;
+  failure_ = ipc::ShortText{cause};
+  if (link_) link_->shared().activity.has_failed = 1;
+  report({{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", cause});
+  if (link_) link_->notify(adapter_.now());
+  channels_.broadcast(IBV_EVENT_DEVICE_FATAL);
+  flush_queue_pairs();
+}
+
+void DataPath::flush_queue_pairs() {
+  adapter_.fail(failure_.view());
+  must_flush_queue_pairs_ = false;
+  if (link_) link_->notify(adapter_.now());
+}
+
+void DataPath::leave_to_parent() {
+  // The link is leaked, since its rings are not mapped in the child.
+  if (link_) link_.release()->leave_to_parent();
+  spare_qpns_.reset();
+  channels_.leave_to_parent();
+  mutex_.forget_waiters();
+  has_just_forked_ = true;
+}
+
+void DataPath::take_over_after_fork() {
+  channels_.reopen();
+  adapter_.completion_gate().set_policy(nullptr);
+  adapter_.disown_queue_pairs();
+  has_just_forked_ = false;
+}
+
+}  // namespace ibemu::provider

@@ -1,0 +1,28 @@
+#include "provider/engine/events/event_channels.h"
+
+#include <utility>
+
+namespace ibemu::provider {
+
+EventChannel& EventChannels::open(EventChannel::Kind kind) {
+  auto channel = std::make_unique<EventChannel>(kind);
+  EventChannel& opened = *channel;
+  channels_.emplace(&opened, std::move(channel));
+  return opened;
+}
+
+void EventChannels::broadcast(ibv_event_type type, std::uint8_t port) {
+  for (const auto& [address, channel] : channels_) {
+    if (channel->kind() == EventChannel::Kind::kAsync) channel->post(port, type);
+  }
+}
+
+void EventChannels::leave_to_parent() {
+  for (const auto& [address, channel] : channels_) channel->leave_to_parent();
+}
+
+void EventChannels::reopen() {
+  for (const auto& [address, channel] : channels_) channel->reopen();
+}
+
+}  // namespace ibemu::provider

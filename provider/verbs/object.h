@@ -1,0 +1,55 @@
+#pragma once
+
+#include "ipc/attachment/object_kind.h"
+#include "provider/engine/runner/verb_runner.h"
+#include "transport/base/resource.h"
+
+namespace ibemu::provider {
+
+class Context;
+
+/// The base of all that a program creates on a context. Each derived class is also the ibv_ struct
+/// that the program sees. Its context owns it, and runs its constructor and its destructor under
+/// the data-path lock.
+///
+/// A verb takes the lock through the object that it acts on, so that it need not know which lock
+/// that is. All objects of one device share one.
+class Object : public transport::Resource {
+ public:
+  using Kind = ipc::ObjectKind;
+
+  Object(Context& owner, Kind kind);
+  virtual ~Object() = default;
+
+  // These need no lock. VerbRunner describes the last three.
+  Context& owner() const { return owner_; }
+  Kind kind() const { return kind_; }
+  template <typename Body>
+  auto run_and_flush(Body body, VerbRunner::Clock clock = VerbRunner::Clock::kRead) const {
+    return runner_.run_and_flush(body, clock);
+  }
+  template <typename Body>
+  void post_and_flush(Body body) const {
+    runner_.post_and_flush(body);
+  }
+  [[nodiscard]] DataPath::Lock lock() const { return runner_.lock(); }
+
+  // Context takes these steps in order to destroy the object.
+
+  /// Returns whether something keeps the object from being destroyed. It runs under the lock.
+  virtual bool is_busy() const { return in_use(); }
+  /// Ends the object's work. It runs under the lock.
+  virtual void retire() {}
+  /// Gives back what takes long to give back: pages, and what the daemon holds for the object. It
+  /// runs without the lock.
+  virtual void release() {}
+  /// Waits until the program has acknowledged the object's events. It runs without the lock.
+  virtual void await_acknowledgements() {}
+
+ private:
+  Context& owner_;
+  VerbRunner& runner_;
+  Kind kind_;
+};
+
+}  // namespace ibemu::provider
