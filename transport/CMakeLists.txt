@@ -1,5 +1,3 @@
-find_package(fmt REQUIRED)
-
 # Each line of folders uses only those before it:
 #   base, memory           interfaces to the outside, limits, memory keys
 #   services               what an adapter's objects share: time, ports, the scheduler
@@ -13,7 +11,7 @@ find_package(fmt REQUIRED)
 ibemu_library(transport PER_PACKET LTO
   SOURCES
     adapter.cpp qp_table.cpp
-    base/names.cpp base/refusal.cpp
+    base/refusal.cpp
     context/completions.cpp context/packets.cpp context/qp_config.cpp context/qp_context.cpp
     context/qp_reports.cpp
     memory/key_errors.cpp memory/key_table.cpp memory/memory_access.cpp memory/regions.cpp
@@ -28,5 +26,3 @@ ibemu_library(transport PER_PACKET LTO
     services/owed_acks.cpp services/qpn_pool.cpp services/scheduler.cpp
     services/send_buffer_audit.cpp
   USES ibemu::wire)
-# The shared libfmt would bring the system's C++ library into every program.
-target_link_libraries(ibemu_transport PRIVATE fmt::fmt-header-only)

@@ -1,6 +1,7 @@
 #include "transport/adapter.h"
 
 #include <algorithm>
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 
@@ -21,17 +22,15 @@ void Adapter::dispatch(std::uint8_t port, Bytes bytes) {
   const auto packet = wire::parse_packet(bytes);
   if (!packet) {
     return count_drop({port}, packet.error(),
-                      packet.error() == DropReason::kBadIcrc
-                          ? "the packet was damaged on its way, and the ICRC was wrong"
-                          : "the packet is malformed");
+                      packet.error() == DropReason::kBadIcrc ? causes::kPacketCorrupted
+                                                             : causes::kPacketMalformed);
   }
   if (audit() && !packet->bth.opcode.is_response()) audit()->check_buffers();
   if (packet->bth.dest_qp == kMulticastQpn) return receive_multicast(port, *packet);
   if (!is_addressed_to(port, *packet)) {
     return count_drop({port}, DropReason::kWrongPath,
-                      packet->lrh.dlid.is_multicast()
-                          ? "a multicast packet must be sent to QP 0xffffff"
-                          : "that port does not have the GID " + to_string(packet->grh->dgid));
+                      packet->lrh.dlid.is_multicast() ? causes::kMulticastQpnWrong()
+                                                      : causes::kDgidWrong(packet->grh->dgid));
   }
   if (QpContext* qp = qp_table_.find(packet->bth.dest_qp)) return deliver(*qp, port, *packet);
   count_drop({port}, DropReason::kNoSuchQp);
@@ -56,16 +55,14 @@ bool Adapter::is_addressed_to(std::uint8_t port_number, const wire::Packet& pack
 }
 
 void Adapter::receive_multicast(std::uint8_t port, const wire::Packet& packet) {
-  if (!packet.grh)
-    return count_drop({port}, DropReason::kBadHeader,
-                      "a multicast packet needs a GRH: set is_global");
+  if (!packet.grh) return count_drop({port}, DropReason::kBadHeader, causes::kMulticastLacksGrh);
   bool wanted = false;
   for (QpContext* qp : qp_table_.members({packet.grh->dgid, packet.lrh.dlid})) {
     if (qp->attributes().port_num != port) continue;
     deliver(*qp, port, packet);
     wanted = true;
   }
-  if (!wanted) count_drop({port}, DropReason::kNoSuchQp, "no QP is attached to the group");
+  if (!wanted) count_drop({port}, DropReason::kNoSuchQp, causes::kMulticastNoQpAttached);
 }
 
 std::size_t Adapter::transmit(std::size_t budget) {
@@ -77,7 +74,8 @@ std::size_t Adapter::transmit(std::size_t budget) {
 
 void Adapter::fail_qps_of_overrun_cqs() {
   for (const Qpn number : take_qps_of_overrun_cqs()) {
-    if (QpContext* qp = qp_table_.find(number)) qp->fail(IBV_EVENT_QP_FATAL, "its CQ has overrun");
+    if (QpContext* qp = qp_table_.find(number))
+      qp->fail(IBV_EVENT_QP_FATAL, causes::kCqOverrun(/*tells_of_cq=*/false, Cause{}));
   }
 }
 
@@ -85,9 +83,9 @@ void Adapter::review_timeout(Qpn qp) {
   if (QpContext* found = qp_table_.find(qp)) found->review_timeout();
 }
 
-void Adapter::fail(std::string_view cause) {
+void Adapter::fail(const Cause& cause) {
   completion_gate().set_policy(nullptr);
-  for (const auto& [number, qp] : qp_table_.queue_pairs()) qp->fail(cause);
+  for (const auto& [number, qp] : qp_table_.queue_pairs()) qp->fail({kDeviceFatalIncident, cause});
 }
 
 void Adapter::disown_queue_pairs() {

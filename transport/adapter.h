@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 #include "transport/base/host.h"
 #include "transport/base/timeout_policy.h"
@@ -10,6 +9,7 @@
 #include "transport/directory.h"
 #include "transport/qp_table.h"
 #include "transport/services/adapter_services.h"
+#include "wire/causes/cause.h"
 #include "wire/packet.h"
 #include "wire/port.h"
 
@@ -53,8 +53,9 @@ class Adapter final : public AdapterServices {
   Deadline deadline() const { return timers().deadline(); }
   bool has_deadline_before(Instant time) const { return timers().has_deadline_before(time); }
 
-  /// Acts on a catastrophic error: every QP goes to Error and flushes.
-  void fail(std::string_view cause);
+  /// Acts on a catastrophic error: every QP goes to Error and flushes. The host reports the error
+  /// itself, as the incident kDeviceFatalIncident.
+  void fail(const Cause& cause);
   /// A forked child calls this on its copy of the adapter. The QPs so far are the parent's, so the
   /// copies are reset for good, and send nothing more.
   void disown_queue_pairs();

@@ -2,11 +2,12 @@
 
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 
 QpIdentity QpTable::add(QpContext& qp) {
-  require(qps_.size() < kMaxQps, ENOMEM, "the process has max_qp QPs already");
+  require(qps_.size() < kMaxQps, ENOMEM, causes::kTooManyQps);
   QpIdentity identity{qpns_.take(), static_cast<std::uint32_t>(qps_.size())};
   qps_.emplace(identity.number.value, &qp);
   if (!free_rows_.empty()) {
@@ -29,8 +30,7 @@ QpContext* QpTable::find(Qpn qpn) const {
 }
 
 void QpTable::attach(const MulticastGroup& group, QpContext& qp) {
-  require(members(group).size() < kMaxQpsInGroup, ENOMEM,
-          "the group has max_mcast_qp_attach QPs already");
+  require(members(group).size() < kMaxQpsInGroup, ENOMEM, causes::kMulticastGroupFull);
   groups_[group].push_back(&qp);
 }
 

@@ -10,7 +10,8 @@ namespace {
 [[gnu::cold]] void audit_ended(SendBufferAudit& audit, const QpContext& qp, const SendWqe& wqe) {
   if (!wqe.reads_buffers()) return;
   audit.note_ended({ends_of(qp),
-                    describe(wqe),
+                    wqe.opcode,
+                    wqe.wr_id,
                     qp.config().pd->id(),
                     {wqe.sges().begin(), wqe.sges().end()},
                     wqe.digest});
@@ -35,15 +36,15 @@ void QpContext::complete_send() {
 }
 
 void QpContext::fail_send(ibv_wc_status status, const SendError& error) {
-  std::string reported = report_failed_send(*this, status, error);
+  const QpError reported = report_failed_send(*this, status, error);
   send_queue_->complete(number_, status);
   if (service() == wire::Service::kRc || service() == wire::Service::kXrc) {
-    return enter_error(std::nullopt, std::move(reported));
+    return enter_error(std::nullopt, reported);
   }
   // The two halves of an unreliable QP do not depend on each other, so it goes on receiving.
   attributes_.qp_state = IBV_QPS_SQE;
   attributes_.sq_draining = 0;
-  first_error_ = std::move(reported);
+  first_error_ = reported;
   flush_sends();
   show();
 }

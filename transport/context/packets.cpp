@@ -13,7 +13,7 @@ void QpContext::receive(std::uint8_t port_number, const wire::Packet& packet) {
   if (const auto reason = check_headers(port_number, packet)) {
     return adapter_.count_drop(
         {port_number}, *reason,
-        explain_header_check(*this, first_error_, *reason, port_number, packet));
+        explain_header_check(*this, first_error_.summary, *reason, port_number, packet));
   }
   if (!std::exchange(heard_from_peer_, true) && state() == IBV_QPS_RTR &&
       config_.type != IBV_QPT_UD) {
@@ -43,9 +43,11 @@ std::optional<DropReason> QpContext::check_headers(std::uint8_t port_number,
   return std::nullopt;
 }
 
-void QpContext::count_drop(DropReason reason, std::string_view cause) const {
+void QpContext::count_drop(DropReason reason, const Cause& cause) const {
   adapter_.count_drop(ends_of(*this), reason, cause);
 }
+
+void QpContext::count_drop(DropReason reason) const { count_drop(reason, {}); }
 
 // Leaving.
 

@@ -78,13 +78,13 @@ void QpContext::reset() {
     config_.receive_cq->purge(queue->slots(), receive_completions_);
   if (receive_queue_) receive_queue_->clear();
   attributes_ = {};
-  first_error_.clear();
+  first_error_ = {};
   heard_from_peer_ = false;
 }
 
 void QpContext::start_sending() {
   attributes_.en_sqd_async_notify = 0;
-  first_error_.clear();
+  first_error_ = {};
   if (requester_) requester_->wake();
 }
 
@@ -93,21 +93,21 @@ void QpContext::start_draining() {
   check_drained();
 }
 
-bool QpContext::fail(std::string_view cause) {
+bool QpContext::fail(const QpError& error) {
   if (!can_fail()) return false;
-  enter_error(std::nullopt, std::string{cause});
+  enter_error(std::nullopt, error);
   return true;
 }
 
-bool QpContext::fail(ibv_event_type event, std::string_view cause) {
+bool QpContext::fail(ibv_event_type event, const Cause& cause) {
   if (!can_fail()) return false;
   enter_error(event, report_event(*this, event, cause));
   return true;
 }
 
-void QpContext::enter_error(std::optional<ibv_event_type> event, std::string first_error) {
+void QpContext::enter_error(std::optional<ibv_event_type> event, const QpError& error) {
   attributes_.qp_state = IBV_QPS_ERR;
-  first_error_ = std::move(first_error);
+  first_error_ = error;
   if (event) listener_.on_async_event(*event);
   flush();
 }

@@ -6,8 +6,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
-#include <string_view>
 
 #include "transport/base/resource.h"
 #include "transport/context/qp_config.h"
@@ -25,9 +23,16 @@ namespace ibemu::transport {
 
 /// Why a send has failed, or is stuck: the cause, or else where to look for it.
 struct SendError {
-  std::string cause;
+  Cause cause;
   Incident::Lead lead = Incident::Lead::kNone;
   Duration waited{};
+};
+
+/// The error that has moved a QP to Error or SQE, which its flushes name as their cause. It is
+/// empty if the program has moved the QP there.
+struct QpError {
+  IncidentId incident{};
+  Cause summary;  ///< This says both what the program saw and why.
 };
 
 /// What a QP is known by in its adapter.
@@ -69,9 +74,9 @@ class QpContext {
   // These move the QP to Error and flush it. In Error or Reset, they do nothing and return false.
 
   /// Takes an error that has been reported already.
-  bool fail(std::string_view cause);
+  bool fail(const QpError& error);
   /// Reports the error, and raises the event.
-  bool fail(ibv_event_type event, std::string_view cause);
+  bool fail(ibv_event_type event, const Cause& cause);
 
   // The requester and the responder build packets with these, which need a QP in RTR or later.
 
@@ -88,7 +93,8 @@ class QpContext {
   /// Takes the alternate path. Returns false if none is armed.
   bool migrate();
   /// Drops the packet that is being received. `cause` is worded for the packet's sender.
-  void count_drop(DropReason reason, std::string_view cause = {}) const;
+  void count_drop(DropReason reason, const Cause& cause) const;
+  void count_drop(DropReason reason) const;
 
   // The requester and the responder take and end work requests with these.
 
@@ -155,7 +161,7 @@ class QpContext {
   // These are in qp_context.cpp.
   void for_each_cq(void (CompletionQueue::*change)(Qpn)) const;
   bool can_fail() const { return state() != IBV_QPS_RESET && state() != IBV_QPS_ERR; }
-  void enter_error(std::optional<ibv_event_type> event, std::string first_error);
+  void enter_error(std::optional<ibv_event_type> event, const QpError& error);
 
   // These are in completions.cpp.
   std::size_t flush_receive_queue();
@@ -179,8 +185,7 @@ class QpContext {
   bool heard_from_peer_ = false;
   Qpn number_;
   std::optional<std::uint32_t> row_;  ///< This is empty once the QP has been disowned.
-  /// This is the error that flushes are put down to. It is empty if the program asked for them.
-  std::string first_error_;
+  QpError first_error_;
 };
 
 }  // namespace ibemu::transport

@@ -1,33 +1,40 @@
-// The incidents of a QP.
+// The incidents of a QP. These functions call the Host, and their callers serialise access as for
+// the QP itself.
 #pragma once
 
-#include <string>
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
 
 #include "transport/context/qp_context.h"
+#include "wire/causes/incident.h"
+#include "wire/packet.h"
 
 namespace ibemu::transport {
 
-/// The QP and its peer. A datagram names a peer of its own.
+/// Returns the QP and its peer. If `wqe` is a datagram, the peer is its destination.
 Ends ends_of(const QpContext& qp, const SendWqe* wqe = nullptr);
-/// Such as "SEND (wr_id 7)".
-std::string describe(const SendWqe& wqe);
 
-/// Of the oldest send, before it is completed. Each of these three returns what it has reported,
-/// in one phrase.
-std::string report_failed_send(QpContext& qp, ibv_wc_status status, const SendError& error);
-std::string report_failed_receive(QpContext& qp, std::uint64_t wr_id, ibv_wc_status status,
-                                  std::string_view cause);
-std::string report_event(QpContext& qp, ibv_event_type event, std::string_view cause);
+// Each of these three returns what it has reported, for the QP to keep.
 
-/// With no cause, it was the program that moved the QP to Error.
-void report_flush(QpContext& qp, std::size_t requests, std::string_view cause);
-void report_misuse(QpContext& qp, std::string_view what, std::string_view cause);
+/// Reports the oldest send, which must not have been completed yet.
+QpError report_failed_send(QpContext& qp, ibv_wc_status status, const SendError& error);
+QpError report_failed_receive(QpContext& qp, std::uint64_t wr_id, ibv_wc_status status,
+                              const Cause& cause);
+QpError report_event(QpContext& qp, ibv_event_type event, const Cause& cause);
+
+/// Does nothing if `requests` is zero.
+void report_flush(QpContext& qp, std::size_t requests, const QpError& error);
+void report_misuse(QpContext& qp, const Cause& what, const Cause& cause);
+/// Reports that the oldest send has long made no progress.
 void report_stall(QpContext& qp, const SendError& error);
+/// Withdraws the report of a stall.
 void report_progress(QpContext& qp);
 
-/// Why a packet has failed the QP's header checks, as its sender should read it.
-std::string explain_header_check(const QpContext& qp, std::string_view first_error,
-                                 DropReason reason, std::uint8_t port_number,
-                                 const wire::Packet& packet);
+/// Returns why a packet has failed the QP's header checks, worded for its sender. The cause is
+/// empty if `reason` says it all. `first_error` is the summary of the QP's QpError.
+Cause explain_header_check(const QpContext& qp, const Cause& first_error, DropReason reason,
+                           std::uint8_t port_number, const wire::Packet& packet);
 
 }  // namespace ibemu::transport

@@ -4,6 +4,7 @@
 
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
@@ -30,7 +31,7 @@ MemoryKey KeyTable::add(KeyOwner& owner) {
     index = free_indices_.front();
     free_indices_.pop_front();
   } else {
-    require(index <= kMaxMemoryKeys, ENOMEM, "all memory keys are in use");
+    require(index <= kMaxMemoryKeys, ENOMEM, causes::kTooManyMemoryKeys);
     // Tags start apart, so that a key that is off by a little opens nothing.
     entries_.push_back({.next_tag = static_cast<std::uint8_t>(index * 73)});
   }

@@ -3,11 +3,11 @@
 
 #include <deque>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "transport/base/resource.h"
 #include "transport/memory/memory_access.h"
+#include "wire/causes/cause.h"
 #include "wire/types.h"
 
 namespace ibemu::transport {
@@ -87,8 +87,8 @@ class KeyTable {
   std::optional<Extent> resolve(const RemoteAccess& access) const;
 
   /// Why an access has failed.
-  std::string explain(const RemoteAccess& access) const;
-  std::string explain(PdId pd, SgeList list, unsigned right) const;
+  Cause explain(const RemoteAccess& access) const;
+  Cause explain(PdId pd, SgeList list, unsigned right) const;
 
   /// The holder of a key's index, whatever its tag is now, if it is of that kind.
   KeyOwner* at(MemoryKey key, KeyOwner::Kind kind) const;
@@ -108,7 +108,9 @@ class KeyTable {
   }
   const KeyOwner* find(PdId pd, MemoryKey key, unsigned rights) const;
   std::optional<Extent> resolve(PdId pd, const ibv_sge& sge, unsigned rights) const;
-  std::optional<std::string> explain_key(const RemoteAccess& access, bool is_local) const;
+  bool was_deregistered(MemoryKey key) const;
+  /// Returns nothing if the key allows the access.
+  std::optional<Cause> explain_key(const RemoteAccess& access, bool is_local) const;
   template <typename Span, typename Copy>
   bool transfer(PdId pd, SgeList list, unsigned rights, std::uint64_t offset, Span bytes,
                 Copy copy) const;

@@ -1,6 +1,7 @@
 #include "transport/memory/regions.h"
 
 #include "transport/base/refusal.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
@@ -12,7 +13,7 @@ constexpr bool allows_remote_writes(unsigned local_access, unsigned remote_acces
 }
 
 KeyOwner::Kind kind_of(ibv_mw_type type) {
-  require(type == IBV_MW_TYPE_1 || type == IBV_MW_TYPE_2, EINVAL, "a window's type is 1 or 2");
+  require(type == IBV_MW_TYPE_1 || type == IBV_MW_TYPE_2, EINVAL, causes::kWindowTypeInvalid);
   return type == IBV_MW_TYPE_1 ? KeyOwner::Kind::kType1Window : KeyOwner::Kind::kType2Window;
 }
 
@@ -24,9 +25,8 @@ MemoryRegion::MemoryRegion(ProtectionDomain& pd, const Extent& memory, unsigned 
 }
 
 void MemoryRegion::reregister(ProtectionDomain& pd, const Extent& memory, unsigned access) {
-  require(allows_remote_writes(access, access), EINVAL,
-          "IBV_ACCESS_REMOTE_WRITE and IBV_ACCESS_REMOTE_ATOMIC need IBV_ACCESS_LOCAL_WRITE");
-  require(!in_use(), EBUSY, "a memory window is bound to the region");
+  require(allows_remote_writes(access, access), EINVAL, causes::kRemoteWriteWithoutLocalWrite);
+  require(!in_use(), EBUSY, causes::kRegionHasBoundWindow);
   pd_ = &pd;
   pd_id = pd.id();
   extent = memory;
@@ -36,20 +36,20 @@ void MemoryRegion::reregister(ProtectionDomain& pd, const Extent& memory, unsign
 MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type)
     : KeyOwner(pd.keys(), kind_of(type), pd.id()), pd_(&pd) {}
 
-MemoryWindow::Breach MemoryWindow::bind(const ProtectionDomain& pd, Qpn qp,
-                                        const WindowBinding& binding) {
+MemoryWindow::Violation MemoryWindow::bind(const ProtectionDomain& pd, Qpn qp,
+                                           const WindowBinding& binding) {
   const KeyTable& keys = pd.keys();
   auto* window = static_cast<MemoryWindow*>(keys.at(binding.window, Kind::kType1Window));
   if (!window) window = static_cast<MemoryWindow*>(keys.at(binding.window, Kind::kType2Window));
-  if (!window) return "the window has been deallocated";
-  if (window->pd_id != pd.id()) return "the window belongs to another PD than the QP";
+  if (!window) return causes::kBindWindowDeallocated;
+  if (window->pd_id != pd.id()) return causes::kBindWindowInOtherPd;
 
   if (window->kind == Kind::kType1Window && binding.length == 0) {
     window->unbind();
   } else {
     auto* region = static_cast<MemoryRegion*>(keys.at(binding.region, Kind::kRegion));
-    if (!region || region->key() != binding.region) return "the region has been deregistered";
-    if (const Breach breach = window->bind_to(*region, binding)) return breach;
+    if (!region || region->key() != binding.region) return causes::kBindRegionDeregistered;
+    if (const Violation violation = window->bind_to(*region, binding)) return violation;
   }
   // The index is the adapter's; only the tag is the application's to choose.
   window->set_key(MemoryKey{window->key().index() << 8 | (binding.new_key.value & 0xFF)});
@@ -57,20 +57,20 @@ MemoryWindow::Breach MemoryWindow::bind(const ProtectionDomain& pd, Qpn qp,
   return std::nullopt;
 }
 
-MemoryWindow::Breach MemoryWindow::bind_to(MemoryRegion& region, const WindowBinding& binding) {
+MemoryWindow::Violation MemoryWindow::bind_to(MemoryRegion& region, const WindowBinding& binding) {
   const bool zero_based = (binding.access & IBV_ACCESS_ZERO_BASED) != 0;
   if (kind == Kind::kType2Window) {
-    if (region_) return "a window of type 2 must be invalidated before it is bound again";
-    if (binding.length == 0) return "a window of type 2 cannot be bound to no bytes";
+    if (region_) return causes::kWindowAlreadyBound;
+    if (binding.length == 0) return causes::kType2WindowEmpty;
   } else if (zero_based) {
-    return "a window of type 1 cannot be zero-based";
+    return causes::kType1WindowZeroBased;
   }
   const auto part = region.memory().slice(binding.address, binding.length);
-  if (!part) return "the window would reach outside the region";
-  if (region.pd().id() != pd_id) return "the region belongs to another PD than the window";
-  if ((region.access() & IBV_ACCESS_MW_BIND) == 0) return "the region lacks IBV_ACCESS_MW_BIND";
+  if (!part) return causes::kBindOutOfBounds;
+  if (region.pd().id() != pd_id) return causes::kBindRegionInOtherPd;
+  if ((region.access() & IBV_ACCESS_MW_BIND) == 0) return causes::kBindRegionLacksMwBind;
   if (!allows_remote_writes(region.access(), binding.access)) {
-    return "a window for remote writes or atomics needs a region with IBV_ACCESS_LOCAL_WRITE";
+    return causes::kBindRegionLacksLocalWrite;
   }
   region_ = &region;
   extent = *part;
@@ -79,14 +79,12 @@ MemoryWindow::Breach MemoryWindow::bind_to(MemoryRegion& region, const WindowBin
   return std::nullopt;
 }
 
-MemoryWindow::Breach MemoryWindow::invalidate(const KeyTable& keys, PdId pd, Qpn qp,
-                                              MemoryKey key) {
+MemoryWindow::Violation MemoryWindow::invalidate(const KeyTable& keys, PdId pd, Qpn qp,
+                                                 MemoryKey key) {
   auto* window = static_cast<MemoryWindow*>(keys.at(key, Kind::kType2Window));
-  if (!window || window->key() != key)
-    return "the key to invalidate is not that of a window of type 2";
-  if (window->pd_id != pd) return "the key to invalidate belongs to another PD than the QP";
-  if (window->region_ && window->only_qp != qp)
-    return "the window to invalidate was bound on another QP";
+  if (!window || window->key() != key) return causes::kInvalidateKeyNotType2Window;
+  if (window->pd_id != pd) return causes::kInvalidateKeyInOtherPd;
+  if (window->region_ && window->only_qp != qp) return causes::kInvalidateWindowOfOtherQp;
   window->unbind();
   return std::nullopt;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "transport/memory/key_table.h"
+#include "wire/causes/line.h"
 
 namespace ibemu::transport {
 
@@ -48,15 +49,15 @@ class MemoryWindow : public KeyOwner {
   MemoryWindow(ProtectionDomain& pd, ibv_mw_type type);
 
   /// The rule that a request has broken, if any.
-  using Breach = std::optional<std::string_view>;
+  using Violation = std::optional<causes::PlainLine>;
 
   /// The work requests, as run by a QP of `pd`.
-  [[nodiscard]] static Breach bind(const ProtectionDomain& pd, Qpn qp,
-                                   const WindowBinding& binding);
-  [[nodiscard]] static Breach invalidate(const KeyTable& keys, PdId pd, Qpn qp, MemoryKey key);
+  [[nodiscard]] static Violation bind(const ProtectionDomain& pd, Qpn qp,
+                                      const WindowBinding& binding);
+  [[nodiscard]] static Violation invalidate(const KeyTable& keys, PdId pd, Qpn qp, MemoryKey key);
 
  private:
-  Breach bind_to(MemoryRegion& region, const WindowBinding& binding);
+  Violation bind_to(MemoryRegion& region, const WindowBinding& binding);
   void unbind();
 
   Use<ProtectionDomain> pd_;

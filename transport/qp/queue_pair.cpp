@@ -1,7 +1,5 @@
 #include "transport/qp/queue_pair.h"
 
-#include <fmt/core.h>
-
 #include <memory>
 #include <variant>
 
@@ -13,6 +11,7 @@
 #include "transport/responder/rc_responder.h"
 #include "transport/responder/uc_responder.h"
 #include "transport/responder/ud_responder.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
@@ -56,11 +55,11 @@ void QueuePair::disown() {
 // States.
 
 void QueuePair::modify(const ibv_qp_attr& change, unsigned mask) {
-  require(!is_disowned(), EPERM, "the QP is the parent process's");
+  require(!is_disowned(), EPERM, causes::kQpOfParentProcess);
   const ibv_qp_attr next = modified(adapter(), config().type, attributes(), change, mask);
   require(attributes().sq_draining == 0 || next.qp_state == IBV_QPS_RESET ||
               next.qp_state == IBV_QPS_ERR,
-          EINVAL, "the send queue is still draining");
+          EINVAL, causes::kQpStillDraining);
   const ibv_qp_state previous = state();
   set_attributes(next);
   if (state() != previous) enter(previous);
@@ -100,10 +99,10 @@ ibv_qp_attr QueuePair::query() const {
 // Posting.
 
 void QueuePair::check_send(const SendRequest& request, SgeList list, std::size_t ahead) const {
-  require(has_send_queue(), EINVAL, "an XRC target has no send queue");
-  require(state() >= IBV_QPS_RTS, EINVAL, "sends can be posted only from RTS on");
+  require(has_send_queue(), EINVAL, causes::kQpHasNoSendQueue);
+  require(state() >= IBV_QPS_RTS, EINVAL, causes::kSendBeforeRts);
   require(config().type != IBV_QPT_UD || std::holds_alternative<DatagramAddress>(request.target),
-          EINVAL, "a UD request needs an address");
+          EINVAL, causes::kDatagramLacksAddress);
   send_queue().check(request, list, ahead);
 }
 
@@ -118,8 +117,8 @@ void QueuePair::post_send(const SendRequest& request, SgeList list) {
 
 void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
   ReceiveQueue* queue = own_receive_queue();
-  require(queue != nullptr, EINVAL, "the QP has no receive queue of its own");
-  require(state() != IBV_QPS_RESET, EINVAL, "receives can be posted only from INIT on");
+  require(queue != nullptr, EINVAL, causes::kQpHasNoReceiveQueue);
+  require(state() != IBV_QPS_RESET, EINVAL, causes::kReceiveBeforeInit);
   queue->post(wr_id, list);
   if (adapter().audit()) audit_receive_queue();
   if (state() == IBV_QPS_ERR) flush_receives();
@@ -129,9 +128,9 @@ void QueuePair::post_receive(std::uint64_t wr_id, SgeList list) {
 // Multicast.
 
 bool QueuePair::attach(const MulticastGroup& group) {
-  require(config().type == IBV_QPT_UD, EINVAL, "only a UD QP can join a multicast group");
-  require(group.mgid.is_multicast(), EINVAL, "the GID is not a multicast GID");
-  require(group.mlid.is_multicast(), EINVAL, "the LID is not a multicast LID");
+  require(config().type == IBV_QPT_UD, EINVAL, causes::kMulticastQpNotUd);
+  require(group.mgid.is_multicast(), EINVAL, causes::kGidNotMulticast);
+  require(group.mlid.is_multicast(), EINVAL, causes::kLidNotMulticast);
   if (groups_.contains(group)) return false;
   table_.attach(group, *this);
   groups_.insert(group);
@@ -139,7 +138,7 @@ bool QueuePair::attach(const MulticastGroup& group) {
 }
 
 void QueuePair::detach(const MulticastGroup& group) {
-  require(groups_.erase(group) != 0, EINVAL, "the QP is not attached to that group");
+  require(groups_.erase(group) != 0, EINVAL, causes::kQpNotInMulticastGroup);
   table_.detach(group, *this);
 }
 
@@ -166,10 +165,8 @@ void QueuePair::audit_receive_queue() {
 
 void QueuePair::audit_cq_size(CompletionQueue& cq) {
   if (!cq.demand().newly_exceeds(cq.capacity())) return;
-  report_misuse(*this, "a CQ is too small for its queues",
-                fmt::format("it holds {} completions, but its work queues can hold {} requests; an "
-                            "overrun would be fatal",
-                            cq.capacity(), cq.demand().requests()));
+  report_misuse(*this, causes::kCqTooSmallForQueues,
+                causes::kCqTooSmall(cq.capacity(), cq.demand().requests()));
 }
 
 }  // namespace ibemu::transport

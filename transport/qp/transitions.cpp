@@ -1,16 +1,18 @@
 #include "transport/qp/transitions.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 
 #include "transport/base/limits.h"
-#include "transport/base/names.h"
 #include "transport/base/refusal.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
+
+/// These choose the words of a cause that is about either path.
+constexpr bool kPrimaryPath = false;
+constexpr bool kAlternatePath = true;
 
 struct Masks {
   unsigned required = 0;
@@ -55,28 +57,8 @@ constexpr std::array<Transition, 9> kTransitions{{
 }};
 // clang-format on
 
-/// By bit number.
-constexpr std::array kAttributeNames{"STATE",
-                                     "CUR_STATE",
-                                     "EN_SQD_ASYNC_NOTIFY",
-                                     "ACCESS_FLAGS",
-                                     "PKEY_INDEX",
-                                     "PORT",
-                                     "QKEY",
-                                     "AV",
-                                     "PATH_MTU",
-                                     "TIMEOUT",
-                                     "RETRY_CNT",
-                                     "RNR_RETRY",
-                                     "RQ_PSN",
-                                     "MAX_QP_RD_ATOMIC",
-                                     "ALT_PATH",
-                                     "MIN_RNR_TIMER",
-                                     "SQ_PSN",
-                                     "MAX_DEST_RD_ATOMIC",
-                                     "PATH_MIG_STATE",
-                                     "CAP",
-                                     "DEST_QPN"};
+/// The bits of ibv_qp_attr_mask up to this one are known.
+constexpr unsigned kKnownAttributes = (IBV_QP_DEST_QPN << 1) - 1;
 
 /// Each end of an XRC connection is half an RC QP, and Linux ignores the other half's attributes.
 constexpr unsigned ignored_by(ibv_qp_type type) {
@@ -88,36 +70,18 @@ Masks masks_for(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to) {
   if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) return {};
   const auto* row = std::ranges::find_if(
       kTransitions, [&](const Transition& t) { return t.from == from && t.to == to; });
-  if (row == kTransitions.end()) {
-    throw Refusal{
-        EINVAL, fmt::format("qp_state cannot go from {} to {}; the way up is RESET, INIT, RTR, RTS",
-                            name_of(from), name_of(to))};
-  }
+  if (row == kTransitions.end()) refuse(EINVAL, causes::kQpTransitionInvalid(from, to));
   if (type == IBV_QPT_UD) return row->ud;
   return type == IBV_QPT_UC ? row->uc : row->rc;
 }
 
-/// Such as "IBV_QP_PORT, IBV_QP_QKEY".
-std::string attribute_names(unsigned bits) {
-  std::string names;
-  for (; bits != 0; bits &= bits - 1) {
-    const std::size_t bit = std::countr_zero(bits);
-    require_supported(bit < kAttributeNames.size(), "attr_mask has an unsupported bit");
-    names += fmt::format("{}IBV_QP_{}", names.empty() ? "" : ", ", kAttributeNames[bit]);
-  }
-  return names;
-}
-
 void check_mask(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, unsigned mask) {
-  const auto refuse_any = [&](unsigned bits, std::string_view has, std::string_view rule) {
-    if (bits == 0) return;
-    throw Refusal{EINVAL, fmt::format("attr_mask {} {}, which {} to {} {} on a QP of type {}", has,
-                                      attribute_names(bits), name_of(from), name_of(to), rule,
-                                      name_of(type))};
-  };
   const Masks masks = masks_for(type, from, to);
-  refuse_any(masks.required & ~ignored_by(type) & ~mask, "lacks", "requires");
-  refuse_any(mask & ~(masks.required | masks.optional | IBV_QP_STATE), "has", "does not allow");
+  if (const unsigned missing = masks.required & ~ignored_by(type) & ~mask)
+    refuse(EINVAL, causes::kQpAttrMissing(missing, from, to, type));
+  require_supported((mask & ~kKnownAttributes) == 0, causes::kQpAttrUnsupported);
+  if (const unsigned excess = mask & ~(masks.required | masks.optional | IBV_QP_STATE))
+    refuse(EINVAL, causes::kQpAttrNotAllowed(excess, from, to, type));
 }
 
 void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, unsigned mask) {
@@ -151,48 +115,50 @@ void copy_attributes(ibv_qp_attr& to, const ibv_qp_attr& from, unsigned mask) {
 }
 
 void check_ranges(const ibv_qp_attr& qp) {
-  require(qp.pkey_index < PortAttributes::kPKeyCount, EINVAL, "pkey_index is past the table");
-  require(qp.alt_pkey_index < PortAttributes::kPKeyCount, EINVAL,
-          "alt_pkey_index is past the table");
-  require(qp.timeout <= 31 && qp.alt_timeout <= 31, EINVAL, "timeout is above 31");
-  require(qp.min_rnr_timer <= 31, EINVAL, "min_rnr_timer is above 31");
-  require(qp.retry_cnt <= 7, EINVAL, "retry_cnt is above 7");
-  require(qp.rnr_retry <= 7, EINVAL, "rnr_retry is above 7");
-  require_supported(qp.max_rd_atomic <= kMaxReadsAndAtomics,
-                    "max_rd_atomic is above max_qp_init_rd_atom");
-  require_supported(qp.max_dest_rd_atomic <= kMaxReadsAndAtomics,
-                    "max_dest_rd_atomic is above max_qp_rd_atom");
-  require(qp.path_mig_state <= IBV_MIG_ARMED, EINVAL, "path_mig_state is not a state");
+  if (qp.pkey_index >= PortAttributes::kPKeyCount)
+    refuse(EINVAL, causes::kPkeyIndexOutOfRange(kPrimaryPath));
+  if (qp.alt_pkey_index >= PortAttributes::kPKeyCount)
+    refuse(EINVAL, causes::kPkeyIndexOutOfRange(kAlternatePath));
+  require(qp.timeout <= 31 && qp.alt_timeout <= 31, EINVAL, causes::kTimeoutOutOfRange);
+  require(qp.min_rnr_timer <= 31, EINVAL, causes::kMinRnrTimerOutOfRange);
+  require(qp.retry_cnt <= 7, EINVAL, causes::kRetryCntOutOfRange);
+  require(qp.rnr_retry <= 7, EINVAL, causes::kRnrRetryOutOfRange);
+  require_supported(qp.max_rd_atomic <= kMaxReadsAndAtomics, causes::kMaxRdAtomicTooLarge);
+  require_supported(qp.max_dest_rd_atomic <= kMaxReadsAndAtomics, causes::kMaxDestRdAtomicTooLarge);
+  require(qp.path_mig_state <= IBV_MIG_ARMED, EINVAL, causes::kPathMigStateOutOfRange);
 }
 
 void check_paths(const AdapterServices& adapter, const ibv_qp_attr& qp, unsigned mask) {
-  if ((mask & IBV_QP_PORT) != 0) require(adapter.has_port(qp.port_num), EINVAL, "no such port_num");
+  if ((mask & IBV_QP_PORT) != 0)
+    require(adapter.has_port(qp.port_num), EINVAL, causes::kPortNumOutOfRange);
   if ((mask & IBV_QP_PATH_MTU) != 0) {
     require(qp.path_mtu >= IBV_MTU_256 && qp.path_mtu <= IBV_MTU_4096, EINVAL,
-            "path_mtu is not an MTU");
+            causes::kPathMtuOutOfRange);
   }
   if ((mask & IBV_QP_AV) != 0) {
     check_path(adapter, qp.ah_attr);
-    require(qp.ah_attr.port_num == qp.port_num, EINVAL, "ah_attr.port_num is not the QP's port");
+    if (qp.ah_attr.port_num != qp.port_num)
+      refuse(EINVAL, causes::kAhPortMismatch(kPrimaryPath, kPrimaryPath));
   }
   if ((mask & IBV_QP_ALT_PATH) != 0) {
     check_path(adapter, qp.alt_ah_attr);
-    require(qp.alt_ah_attr.port_num == qp.alt_port_num, EINVAL,
-            "alt_ah_attr.port_num is not alt_port_num");
+    if (qp.alt_ah_attr.port_num != qp.alt_port_num)
+      refuse(EINVAL, causes::kAhPortMismatch(kAlternatePath, kAlternatePath));
   }
   require(qp.path_mig_state == IBV_MIG_MIGRATED || qp.alt_port_num != 0, EINVAL,
-          "path_mig_state needs an alternate path");
+          causes::kAlternatePathMissing);
 }
 
 }  // namespace
 
 void check_path(const AdapterServices& adapter, const ibv_ah_attr& path) {
-  require(adapter.has_port(path.port_num), EINVAL, "the address vector names no such port_num");
-  require(path.sl < kSlCount, EINVAL, "sl is above 15");
+  if (!adapter.has_port(path.port_num))
+    refuse(EINVAL, causes::kInAddressVector(causes::kPortNumOutOfRange));
+  require(path.sl < kSlCount, EINVAL, causes::kSlOutOfRange);
   if (path.is_global == 0) return;
   require(path.grh.sgid_index < PortAttributes::kGuidCount &&
               adapter.port(path.port_num).gid(path.grh.sgid_index) != Gid{},
-          EINVAL, "sgid_index names no GID");
+          EINVAL, causes::kSgidIndexInvalid);
 }
 
 ibv_qp_attr modified(const AdapterServices& adapter, ibv_qp_type type, const ibv_qp_attr& current,
@@ -203,7 +169,7 @@ ibv_qp_attr modified(const AdapterServices& adapter, ibv_qp_type type, const ibv
 
   check_mask(type, current.qp_state, next.qp_state, mask);
   require((mask & IBV_QP_CUR_STATE) == 0 || change.cur_qp_state == current.qp_state, EINVAL,
-          "cur_qp_state is not the QP's state");
+          causes::kCurQpStateWrong);
   check_ranges(next);
   check_paths(adapter, next, mask);
   return next;

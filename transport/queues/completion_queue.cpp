@@ -6,6 +6,8 @@
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
 #include "transport/services/send_buffer_audit.h"
+#include "wire/causes/common.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 /// One less than a power of two, as a ConnectX rounds it.
 std::uint32_t capacity_for(std::int64_t asked) {
   require_supported(asked >= 1 && std::cmp_less_equal(asked, kMaxCompletions),
-                    "cqe must be from 1 to max_cqe");
+                    causes::kCqSizeOutOfRange);
   return std::bit_ceil(static_cast<std::uint32_t>(asked) + 1) - 1;
 }
 
@@ -40,8 +42,7 @@ CompletionQueue::CompletionQueue(AdapterServices& adapter, Listener& listener,
 
 void CompletionQueue::resize(std::int64_t min_capacity) {
   const std::uint32_t capacity = capacity_for(min_capacity);
-  require_supported(std::cmp_greater_equal(min_capacity, size()),
-                    "the CQ holds more completions than its new size");
+  require_supported(std::cmp_greater_equal(min_capacity, size()), causes::kCqResizeBelowContents);
   rebuild(capacity);
 }
 
@@ -91,9 +92,8 @@ void CompletionQueue::overrun(Qpn qp) {
   }
   for (const Qpn user : qps_) adapter_.note_cq_overrun(user);
   adapter_.report({{.kind = Incident::Kind::kEvent},
-                   "IBV_EVENT_CQ_ERR",
-                   "a completion came for a full CQ of " + std::to_string(capacity_) +
-                       " entries; poll sooner, or make it larger"});
+                   causes::kAsyncEvent(IBV_EVENT_CQ_ERR),
+                   causes::kCqOverrun(/*tells_of_cq=*/true, causes::kOverrunCqSize(capacity_))});
   listener_.on_async_event(IBV_EVENT_CQ_ERR);
 }
 

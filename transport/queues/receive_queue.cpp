@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "transport/base/refusal.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
@@ -10,8 +11,8 @@ namespace {
 /// One less than a power of two, as a ConnectX rounds it.
 std::uint32_t srq_capacity_for(const ibv_srq_attr& size) {
   require_supported(size.max_wr >= 1 && size.max_wr <= kMaxSrqWorkRequests,
-                    "max_wr must be from 1 to max_srq_wr");
-  require_supported(size.max_sge <= kMaxSges, "max_sge is above max_srq_sge");
+                    causes::kSrqSizeOutOfRange);
+  require_supported(size.max_sge <= kMaxSges, causes::kSrqMaxSgeTooLarge);
   return std::bit_ceil(size.max_wr + 1) - 1;
 }
 
@@ -24,8 +25,8 @@ ReceiveQueue::ReceiveQueue(ProtectionDomain& pd, std::uint32_t capacity, std::ui
       entries_(capacity, max_sges_ * sizeof(ibv_sge)) {}
 
 void ReceiveQueue::post(std::uint64_t wr_id, SgeList list) {
-  require(slots_.free() > 0, ENOMEM, "the receive queue is full");
-  require_supported(list.size() <= max_sges_, "num_sge is above the receive queue's limit");
+  require(slots_.free() > 0, ENOMEM, causes::kReceiveQueueFull);
+  require_supported(list.size() <= max_sges_, causes::kTooManyReceiveSges);
   Entry& entry =
       entries_.push({wr_id, total_length(list), static_cast<std::uint32_t>(list.size())});
   std::ranges::copy(list, EntryRing<Entry>::extra_of<ibv_sge>(entry));
@@ -83,7 +84,7 @@ bool SharedReceiveQueue::take(ReceiveWqe& wqe) {
 }
 
 void SharedReceiveQueue::set_limit(std::uint32_t limit) {
-  require(limit <= capacity(), EINVAL, "srq_limit is above max_wr");
+  require(limit <= capacity(), EINVAL, causes::kSrqLimitTooLarge);
   limit_ = limit;
 }
 

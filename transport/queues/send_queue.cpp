@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "transport/base/refusal.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 
@@ -16,20 +17,17 @@ SendQueue::SendQueue(CompletionQueue& cq, const ibv_qp_cap& capacity, bool signa
                std::max<std::size_t>(max_sges_ * sizeof(ibv_sge), max_inline_data_)) {}
 
 void SendQueue::check(const SendRequest& request, SgeList list, std::size_t ahead) const {
-  require_supported(kind_of(request.opcode).has_value(), "the opcode is not supported");
+  require_supported(kind_of(request.opcode).has_value(), causes::kOpcodeUnsupported);
   if (slots_.free() <= ahead) refuse_as_full();
   require(list.size() <= max_sges_ || request.has(IBV_SEND_INLINE), ENOMEM,
-          "num_sge is above max_send_sge");
+          causes::kTooManySendSges);
   require(!request.has(IBV_SEND_INLINE) || total_length(list) <= max_inline_data_, ENOMEM,
-          "the inline data is longer than max_inline_data");
+          causes::kInlineDataTooLong);
 }
 
 void SendQueue::refuse_as_full() const {
-  if (posted_since_signalled_ < slots_.capacity) refuse(ENOMEM, "the send queue is full");
-  refuse(ENOMEM,
-         "the send queue is full: slots are freed only by polling the completion of a signalled "
-         "request",
-         Refusal::Severity::kAlarming);
+  if (posted_since_signalled_ < slots_.capacity) refuse(ENOMEM, causes::kSendQueueFull);
+  refuse(ENOMEM, causes::kSendQueueNeverSignalled, Refusal::Severity::kAlarming);
 }
 
 SendWqe& SendQueue::post(const SendRequest& request, SgeList list) {

@@ -1,13 +1,12 @@
 #include "transport/requester/reliable_requester.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "transport/context/qp_reports.h"
 #include "transport/services/send_buffer_audit.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
@@ -18,7 +17,9 @@ using wire::Syndrome;
 /// A long message asks for an ACK this often, so that its progress keeps the timer from expiring.
 constexpr Sequence kAckInterval = 16;
 constexpr unsigned kRetryForEver = 7;
-constexpr const char* kNoReceive = "no receive was posted at the peer";
+
+/// An RNR NAK does not say whether the peer has an SRQ.
+Cause no_receive_at_peer() { return causes::kAtPeer(causes::kNoReceivePosted(/*has_srq=*/false)); }
 
 ibv_wc_status status_of(Syndrome nak) {
   switch (nak) {
@@ -162,10 +163,9 @@ void ReliableRequester::handle_fetched(const wire::Packet& packet) {
   const std::uint64_t offset = offset_of(wqe, unacked_);
   const std::uint64_t expected = std::min<std::uint64_t>(wqe.length - offset, qp.mtu());
   const auto mismatch = [&] {
-    return SendError{
-        fmt::format("the answer was {} with {} bytes, where {} were due; path_mtu is {} here, "
-                    "and must be the same at the peer",
-                    wire::to_string(packet.bth.opcode), data.size(), expected, qp.mtu())};
+    return SendError{causes::kPathMtuMismatch(
+        causes::kResponseOfWrongSize(packet.bth.opcode, data.size(), expected), qp.mtu(),
+        /*at_requester=*/true)};
   };
   if (wqe.kind.message != (atomic ? Message::kAtomic : Message::kRead) ||
       packet.bth.opcode.has(wire::kLast) != (unacked_ + 1 == wqe.end)) {
@@ -211,7 +211,7 @@ void ReliableRequester::handle_rnr_nak(Syndrome syndrome) {
   const unsigned allowed = qp.attributes().rnr_retry;
   if (allowed != kRetryForEver && rnr_retries_spent_++ >= allowed) {
     return qp.fail_send(IBV_WC_RNR_RETRY_EXC_ERR,
-                        {fmt::format("{}, and rnr_retry is {}", kNoReceive, allowed)});
+                        {causes::kRnrRetriesSpent(no_receive_at_peer(), allowed)});
   }
   retries_spent_ = 0;  // The path works.
   rewind();
@@ -268,16 +268,14 @@ void ReliableRequester::review_timeout() {
 
 SendError ReliableRequester::timeout_error() const {
   if (!peers_psn_) return {.lead = Incident::Lead::kSilence, .waited = stall_detector_.waited()};
-  return {
-      fmt::format(
-          "the PSNs disagree: this QP began at {:#x} (sq_psn), but the peer expects {:#x} (rq_psn)",
-          qp.attributes().sq_psn, peers_psn_->value()),
-      Incident::Lead::kNone, stall_detector_.waited()};
+  return {.cause = causes::kPsnMismatch(qp.attributes().sq_psn, *peers_psn_),
+          .waited = stall_detector_.waited()};
 }
 
 std::optional<SendError> ReliableRequester::diagnose_stall() const {
   if (!has_work()) return std::nullopt;
-  if (peer_not_ready_) return SendError{.cause = kNoReceive, .waited = stall_detector_.waited()};
+  if (peer_not_ready_)
+    return SendError{.cause = no_receive_at_peer(), .waited = stall_detector_.waited()};
   if (retries_spent_ == 0 && is_only_queued(qp.adapter().now() - stall_detector_.waited() / 2))
     return std::nullopt;
   return timeout_error();

@@ -1,10 +1,7 @@
 #include "transport/requester/requester_base.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-
-#include "transport/base/names.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
@@ -82,21 +79,18 @@ ibv_wc_status RequesterBase::check(const SendWqe& wqe) const {
   return IBV_WC_SUCCESS;
 }
 
-std::string RequesterBase::explain_local_error(const SendWqe& wqe) const {
+Cause RequesterBase::explain_local_error(const SendWqe& wqe) const {
   if (wqe.local_error == IBV_WC_LOC_PROT_ERR) {
     return qp.adapter().keys().explain(qp.config().pd->id(), wqe.sges(), 0);
   }
   if (wqe.local_error == IBV_WC_LOC_QP_OP_ERR) {
-    return is_offered(qp.service(), wqe)
-               ? "a READ or an atomic cannot be inline"
-               : fmt::format("a QP of type {} has no such operation", name_of(qp.config().type));
+    return is_offered(qp.service(), wqe) ? causes::kInlineReadOrAtomic()
+                                         : causes::kOpcodeWrongForQpType(qp.config().type);
   }
-  if (wqe.kind.message == Message::kAtomic)
-    return fmt::format("an atomic needs a buffer of 8 bytes, not {}", wqe.length);
+  if (wqe.kind.message == Message::kAtomic) return causes::kAtomicLengthWrong(wqe.length);
   return qp.service() == wire::Service::kUd
-             ? fmt::format("a datagram of {} bytes is larger than the MTU of {}", wqe.length,
-                           qp.mtu())
-             : fmt::format("a message of {} bytes is larger than max_msg_sz", wqe.length);
+             ? causes::kDatagramTooLarge(wqe.length, qp.mtu())
+             : causes::kMessageTooLarge(causes::kMessageOfLength(wqe.length));
 }
 
 bool RequesterBase::end_locally(const SendWqe& wqe) const {
@@ -105,12 +99,12 @@ bool RequesterBase::end_locally(const SendWqe& wqe) const {
     return false;
   }
   const ProtectionDomain& pd = *qp.config().pd;
-  const MemoryWindow::Breach breach =
+  const MemoryWindow::Violation violation =
       wqe.opcode == IBV_WR_BIND_MW
           ? MemoryWindow::bind(pd, qp.number(), std::get<WindowBinding>(wqe.target))
           : MemoryWindow::invalidate(pd.keys(), pd.id(), qp.number(), MemoryKey{wqe.immediate});
-  if (breach) qp.fail_send(IBV_WC_MW_BIND_ERR, {std::string{*breach}});
-  return !breach;
+  if (violation) qp.fail_send(IBV_WC_MW_BIND_ERR, {*violation});
+  return !violation;
 }
 
 const ibv_ah_attr& RequesterBase::path_of(const SendWqe& wqe) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/context/qp_context.h"
+#include "wire/causes/cause.h"
 
 namespace ibemu::transport {
 
@@ -33,7 +34,7 @@ class RequesterBase : public Requester {
   Sequence next;  ///< Of the next packet to send.
 
  private:
-  std::string explain_local_error(const SendWqe& wqe) const;
+  Cause explain_local_error(const SendWqe& wqe) const;
   ibv_wc_status check(const SendWqe& wqe) const;
   const ibv_ah_attr& path_of(const SendWqe& wqe) const;
   wire::Headers headers_of(const SendWqe& wqe) const;

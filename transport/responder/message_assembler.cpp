@@ -1,10 +1,8 @@
 #include "transport/responder/message_assembler.h"
 
-#include <fmt/core.h>
-
-#include "transport/base/names.h"
 #include "transport/context/qp_reports.h"
 #include "transport/responder/responder_base.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 
@@ -24,8 +22,7 @@ DropReason drop_reason_of(RequestError error) {
 
 Outcome check_right(const QpContext& qp, ibv_access_flags right) {
   if ((qp.attributes().qp_access_flags & right) != 0) return std::nullopt;
-  return Rejection{RequestError::kInvalidRequest,
-                   fmt::format("the target QP's qp_access_flags lack {}", name_of(right))};
+  return Rejection{RequestError::kInvalidRequest, causes::kQpLacksAccess(right)};
 }
 
 MessageAssembler::MessageAssembler(QpContext& qp, ResponderBase& responder)
@@ -51,26 +48,21 @@ tl::expected<PdId, Rejection> MessageAssembler::pd_for(const wire::Packet& packe
   if (!packet.bth.opcode.has(wire::kHasXrcEth)) return qp_.config().pd->id();
   if (const SharedReceiveQueue* srq = xrc_srq_of(packet)) return srq->pd().id();
   return tl::unexpected{
-      Rejection{RequestError::kInvalidRequest,
-                fmt::format("the target QP's process has no SRQ {:#x} in its XRC domain",
-                            packet.xrc_srq.value)}};
+      Rejection{RequestError::kInvalidRequest, causes::kXrcSrqUnknown(packet.xrc_srq.value)}};
 }
 
 /// A message runs First, Middle..., Last, and all but its last packet are full (9.7.3, 9.8.2).
 Outcome MessageAssembler::check_form(const wire::Packet& packet) const {
   const wire::Opcode opcode = packet.bth.opcode;
   if (opcode.has(wire::kFirst) ? in_message() : message_ != opcode.message()) {
-    return Rejection{RequestError::kInvalidRequest,
-                     wire::to_string(opcode) +
-                         " came out of place in its message; sq_psn and rq_psn may differ"};
+    return Rejection{RequestError::kInvalidRequest, causes::kPacketOutOfPlace(opcode)};
   }
   const std::size_t size = packet.payload.size();
   const std::size_t least = !opcode.has(wire::kLast) ? qp_.mtu() : opcode.has(wire::kFirst) ? 0 : 1;
   if (size >= least && size <= qp_.mtu()) return std::nullopt;
-  return Rejection{
-      RequestError::kInvalidRequest,
-      fmt::format("the path MTUs disagree: {} has {} bytes, but the target QP's path_mtu is {}",
-                  wire::to_string(opcode), size, qp_.mtu())};
+  return Rejection{RequestError::kInvalidRequest,
+                   causes::kPathMtuMismatch(causes::kRequestOfWrongSize(opcode, size), qp_.mtu(),
+                                            /*at_requester=*/false)};
 }
 
 Outcome MessageAssembler::accept(const wire::Packet& packet) {
@@ -103,8 +95,7 @@ Outcome MessageAssembler::accept_send(const wire::Packet& packet, PdId pd) {
   if (end > std::min(receive_.length, kMaxMessageSize)) {
     return Rejection{
         RequestError::kReceiveTooSmall,
-        fmt::format("the message has {}{} bytes, but the receive buffer has {}",
-                    packet.bth.opcode.has(wire::kLast) ? "" : "more than ", end, receive_.length)};
+        causes::kReceiveTooSmall(packet.bth.opcode.has(wire::kLast), end, receive_.length)};
   }
   const KeyTable& keys = qp_.adapter().keys();
   const PdId receives_pd = source_->pd().id();
@@ -115,9 +106,9 @@ Outcome MessageAssembler::accept_send(const wire::Packet& packet, PdId pd) {
                      explain_unwritable(keys, receives_pd, receive_)};
   }
   if (!packet.bth.opcode.has(wire::kHasIeth)) return std::nullopt;
-  const auto breach =
+  const auto violation =
       MemoryWindow::invalidate(keys, pd, qp_.number(), MemoryKey{packet.invalidate.value});
-  return breach ? Outcome{{RequestError::kAccessViolation, std::string{*breach}}} : std::nullopt;
+  return violation ? Outcome{{RequestError::kAccessViolation, *violation}} : std::nullopt;
 }
 
 Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
@@ -127,8 +118,7 @@ Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
   const std::uint64_t end = offset_ + packet.payload.size();
   if (write_.length > kMaxMessageSize ||
       (opcode.has(wire::kLast) ? end != write_.length : end >= write_.length)) {
-    return Rejection{RequestError::kInvalidRequest,
-                     "the write's packets do not add up to its length"};
+    return Rejection{RequestError::kInvalidRequest, causes::kWriteLengthMismatch};
   }
   if (opcode.has(wire::kHasImmediate) && !claim_receive(packet)) {
     return Rejection{RequestError::kNoReceiveWqe, explain_missing_receive(qp_)};
@@ -170,9 +160,9 @@ bool MessageAssembler::flush() {
   return true;
 }
 
-bool MessageAssembler::fail_receive(ibv_wc_status status, std::string_view cause) {
+bool MessageAssembler::fail_receive(ibv_wc_status status, const Cause& cause) {
   if (!source_) return false;
-  const std::string error = report_failed_receive(qp_, receive_.wr_id, status, cause);
+  const QpError error = report_failed_receive(qp_, receive_.wr_id, status, cause);
   complete_receive(failed_completion(receive_.wr_id, status, qp_.number()), false);
   qp_.fail(error);
   return true;

@@ -5,6 +5,7 @@
 #include "transport/context/qp_context.h"
 #include "transport/queues/xrc_domain.h"
 #include "transport/responder/responder_base.h"
+#include "wire/causes/cause.h"
 
 namespace ibemu::transport {
 
@@ -23,7 +24,7 @@ DropReason drop_reason_of(RequestError error);
 
 struct Rejection {
   RequestError error;
-  std::string cause;
+  Cause cause;
 };
 /// Nothing if the request was accepted.
 using Outcome = std::optional<Rejection>;
@@ -47,7 +48,7 @@ class MessageAssembler final : private XrcDomain::Target {
   /// Complete the receive in use with an error. Return false if there is none.
   bool flush();
   /// This one also takes the QP to Error.
-  bool fail_receive(ibv_wc_status status, std::string_view cause);
+  bool fail_receive(ibv_wc_status status, const Cause& cause);
 
   /// The domain in which the packet's R_Key is checked: on XRC, that of the SRQ that it names.
   tl::expected<PdId, Rejection> pd_for(const wire::Packet& packet) const;

@@ -1,10 +1,9 @@
 #include "transport/responder/rc_responder.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "transport/context/qp_reports.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
@@ -103,9 +102,7 @@ void RcResponder::handle_expected(const wire::Packet& packet) {
   nak_sent_ = rejection.has_value();
   if (rejection) return refuse(*rejection, packet.bth.psn);
   if (std::exchange(was_not_ready_, false) && qp.adapter().audit()) {
-    report_misuse(
-        qp, "RNR retries masked a late receive",
-        "a message came before its receive was posted, and only the sender's rnr_retry saved it");
+    report_misuse(qp, causes::kLateReceiveMasked, causes::kReceivePostedLate);
   }
 }
 
@@ -128,18 +125,14 @@ Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
   const auto pd = assembler_.pd_for(packet);
   if (!pd) return pd.error();
   if (assembler_.in_message())
-    return Rejection{RequestError::kInvalidRequest, "it came in the middle of another message"};
+    return Rejection{RequestError::kInvalidRequest, causes::kRequestInsideMessage};
   if (Outcome rejection =
           check_right(qp, is_read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_ATOMIC))
     return rejection;
   // Answers go in order, so there is room unless the one that far back is still owed.
   const std::size_t limit = qp.attributes().max_dest_rd_atomic;
   if (limit == 0 || (fetch_count_ >= limit && !fetch_at(limit - 1).answered_once)) {
-    return Rejection{
-        RequestError::kInvalidFetch,
-        fmt::format(
-            "more READs and atomics are outstanding than the target QP's max_dest_rd_atomic of {}",
-            limit)};
+    return Rejection{RequestError::kInvalidFetch, causes::kTooManyReadsAndAtomics(limit)};
   }
 
   Fetch fetch{.message = message, .first = expected, .packets = 1, .msn = msn_ + 1, .pd = *pd};
@@ -156,7 +149,8 @@ Outcome RcResponder::accept_fetch(const wire::Packet& packet) {
 
 Outcome RcResponder::check_read(PdId pd, const wire::Reth& reth) const {
   if (reth.length > kMaxMessageSize)
-    return Rejection{RequestError::kInvalidRequest, "the read is larger than max_msg_sz"};
+    return Rejection{RequestError::kInvalidRequest,
+                     causes::kMessageTooLarge(causes::kIncomingRead)};
   const KeyTable& keys = qp.adapter().keys();
   const KeyTable::RemoteAccess access = access_of(pd, reth);
   if (access.length == 0 || keys.resolve(access)) return std::nullopt;
@@ -177,9 +171,7 @@ Outcome RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) co
                                       request.address, 8,           IBV_ACCESS_REMOTE_ATOMIC};
   const auto target = keys.resolve(access);
   if (request.address % 8 != 0 || (target && target->address % 8 != 0)) {
-    return Rejection{
-        RequestError::kInvalidFetch,
-        fmt::format("the atomic's address {:#x} is not aligned to 8 bytes", request.address)};
+    return Rejection{RequestError::kInvalidFetch, causes::kAtomicMisaligned(request.address)};
   }
   // The answer is recorded as in before_private_placement(). That may be before the result shows,
   // so even an addition is a compare-and-swap. Swapping 0 for 0 only reads the word.

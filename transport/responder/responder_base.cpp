@@ -1,16 +1,16 @@
 #include "transport/responder/responder_base.h"
 
 #include <endian.h>
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 
-std::string explain_unwritable(const KeyTable& keys, PdId pd, const ReceiveWqe& wqe) {
-  return "the receive is faulty: " + keys.explain(pd, wqe.sges(), IBV_ACCESS_LOCAL_WRITE);
+Cause explain_unwritable(const KeyTable& keys, PdId pd, const ReceiveWqe& wqe) {
+  return causes::kFaultyReceive(keys.explain(pd, wqe.sges(), IBV_ACCESS_LOCAL_WRITE));
 }
 
-std::string explain_missing_receive(const QpContext& qp) {
-  return qp.config().srq || qp.config().xrc_domain ? "no receive was posted to the SRQ"
-                                                   : "no receive was posted";
+Cause explain_missing_receive(const QpContext& qp) {
+  return causes::kNoReceivePosted(qp.config().srq || qp.config().xrc_domain);
 }
 
 ibv_wc receive_completion(const QpContext& qp, const wire::Packet& packet, std::uint64_t wr_id,

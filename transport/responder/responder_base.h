@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/context/qp_context.h"
+#include "wire/causes/cause.h"
 
 namespace ibemu::transport {
 
@@ -22,9 +23,9 @@ class ResponderBase : public Responder {
 };
 
 /// Why a message that needs a receive has found none.
-std::string explain_missing_receive(const QpContext& qp);
+Cause explain_missing_receive(const QpContext& qp);
 /// Why a receive could not be filled.
-std::string explain_unwritable(const KeyTable& keys, PdId pd, const ReceiveWqe& wqe);
+Cause explain_unwritable(const KeyTable& keys, PdId pd, const ReceiveWqe& wqe);
 
 /// The fields of a successful receive's completion that come from the message's last packet.
 ibv_wc receive_completion(const QpContext& qp, const wire::Packet& packet, std::uint64_t wr_id,

@@ -1,29 +1,24 @@
 #include "transport/responder/ud_responder.h"
 
-#include <fmt/core.h>
-
 #include "transport/context/qp_reports.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 
 void UdResponder::handle_request(const wire::Packet& packet) {
   if (packet.deth.qkey != QKey{qp.attributes().qkey}) {
     return qp.count_drop(DropReason::kBadQKey,
-                         fmt::format("its Q_Key is {:#x}, but the target QP has {:#x}",
-                                     packet.deth.qkey.value, qp.attributes().qkey));
+                         causes::kQkeyMismatch(packet.deth.qkey, qp.attributes().qkey));
   }
   if (packet.payload.size() > qp.mtu())
-    return qp.count_drop(DropReason::kOverMtu, "it is larger than that port's MTU");
+    return qp.count_drop(DropReason::kOverMtu, causes::kDatagramOverPeerMtu);
 
   // The first 40 bytes of every receive belong to the GRH, whether or not there is one.
   const std::size_t length = wire::Grh::kSize + packet.payload.size();
   ReceiveQueue& queue = *qp.receive_queue();
   if (const std::uint64_t room = queue.next_length().value_or(length); room < length) {
-    return qp.count_drop(
-        DropReason::kReceiveTooSmall,
-        fmt::format(
-            "the receive buffer has {} bytes, but needs 40 for the GRH and {} for the message",
-            room, packet.payload.size()));
+    return qp.count_drop(DropReason::kReceiveTooSmall,
+                         causes::kUdReceiveTooSmall(room, packet.payload.size()));
   }
   ReceiveWqe wqe;
   if (!queue.take(wqe))
@@ -34,7 +29,7 @@ void UdResponder::handle_request(const wire::Packet& packet) {
 
 void UdResponder::fail_receive(const ReceiveWqe& wqe) {
   ReceiveQueue& queue = *qp.receive_queue();
-  const std::string cause = explain_unwritable(qp.adapter().keys(), queue.pd().id(), wqe);
+  const Cause cause = explain_unwritable(qp.adapter().keys(), queue.pd().id(), wqe);
   qp.count_drop(DropReason::kAccessViolation, cause);
   qp.complete_receive(failed_completion(wqe.wr_id, IBV_WC_LOC_PROT_ERR, qp.number()));
   qp.fail(report_failed_receive(qp, wqe.wr_id, IBV_WC_LOC_PROT_ERR, cause));

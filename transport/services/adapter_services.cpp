@@ -11,7 +11,15 @@ AdapterServices::AdapterServices(Host& host, std::uint8_t port_count, const Time
   assert(port_count <= kMaxPorts);
 }
 
-void AdapterServices::count_drop(Ends ends, DropReason reason, std::string_view cause) {
+IncidentId AdapterServices::report(IncidentReport incident) {
+  using enum Incident::Kind;
+  if ((incident.kind == kCompletion || incident.kind == kEvent) && incident.id == IncidentId{})
+    incident.id = last_incident_ = next_incident_id(last_incident_);
+  if (throttle_.admit(now(), incident)) host_.report(incident);
+  return incident.id;
+}
+
+void AdapterServices::count_drop(Ends ends, DropReason reason, const Cause& cause) {
   ++drop_count_;
   IncidentReport drop{{.kind = Incident::Kind::kDrop, .reason = reason, .ends = ends}, {}, cause};
   if (const auto headers = wire::RoutingHeaders::parse(arriving_)) {
@@ -22,7 +30,7 @@ void AdapterServices::count_drop(Ends ends, DropReason reason, std::string_view 
     drop.ends.peer_qp = wire::source_qp(*headers, arriving_).value_or(ends.peer_qp);
   }
   host_.count_drop(drop, arriving_);
-  report(drop);
+  report(std::move(drop));
 }
 
 }  // namespace ibemu::transport

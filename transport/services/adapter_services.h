@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -57,11 +56,12 @@ class AdapterServices {
   /// Returns null unless start_audit() has been called.
   SendBufferAudit* audit() const { return audit_.get(); }
 
-  /// Tells the host of an incident, unless one just like it has been reported a moment ago.
-  void report(const IncidentReport& incident) { throttle_.report(now(), incident); }
+  /// Tells the host of an incident, unless one just like it has been reported a moment ago. A
+  /// completion or an event that has no id is given one. Returns the id.
+  IncidentId report(IncidentReport incident);
   /// Counts and reports the drop of the packet that is being received. Between packets, it is the
   /// drop of an earlier request from the far end of `ends`.
-  void count_drop(Ends ends, DropReason reason, std::string_view cause = {});
+  void count_drop(Ends ends, DropReason reason, const Cause& cause = {});
 
   /// A CQ calls this with its tag whenever it gains a completion.
   void note_completion(std::uint32_t tag) { completed_tags_ |= tag; }
@@ -104,7 +104,8 @@ class AdapterServices {
   OwedAcks owed_acks_{host_, scheduler_};
   TimerQueue timers_;
   CompletionGate completion_gate_{timers_};
-  IncidentThrottle throttle_{host_};
+  IncidentThrottle throttle_;
+  IncidentId last_incident_{};
   std::unique_ptr<SendBufferAudit> audit_;
   Bytes arriving_;
   std::uint32_t drop_count_ = 0;

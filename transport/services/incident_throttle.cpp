@@ -14,23 +14,22 @@ std::uint64_t key_of(const IncidentReport& incident) {
   // The cause of a drop or a misuse may name a different address each time.
   const std::uint64_t cause = incident.kind == Incident::Kind::kRefusal ? incident.cause.hash() : 0;
   return roll(cause, incident.what.hash(), incident.kind, incident.reason, incident.ends.qp.value,
-              incident.ends.peer_lid.value);
+              incident.ends.peer_lid.value, incident.parent);
 }
 
 }  // namespace
 
-void IncidentThrottle::report(Instant now, IncidentReport incident) {
-  if (can_repeat(incident.kind)) {
-    const std::uint64_t key = key_of(incident);
-    Recent& recent = recent_[key % recent_.size()];
-    if (recent.key == key && now - recent.reported < kIncidentInterval) {
-      recent.held_back += incident.count;
-      return;
-    }
-    if (recent.key == key) incident.count += recent.held_back;
-    recent = {.key = key, .reported = now};
+bool IncidentThrottle::admit(Instant now, IncidentReport& incident) {
+  if (!can_repeat(incident.kind)) return true;
+  const std::uint64_t key = key_of(incident);
+  Recent& recent = recent_[key % recent_.size()];
+  if (recent.key == key && now - recent.reported < kIncidentInterval) {
+    recent.held_back += incident.count;
+    return false;
   }
-  host_.report(incident);
+  if (recent.key == key) incident.count += recent.held_back;
+  recent = {.key = key, .reported = now};
+  return true;
 }
 
 }  // namespace ibemu::transport

@@ -1,18 +1,20 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 
-#include "transport/base/host.h"
+#include "wire/causes/incident.h"
+#include "wire/time.h"
 
 namespace ibemu::transport {
 
-/// Passes incidents on to the host, and thins out those that can come with every packet or call.
+/// Thins out the incidents that can come with every packet or call, to one of a kind in each
+/// kIncidentInterval. It calls nothing, and its owner serialises access.
 class IncidentThrottle {
  public:
-  explicit IncidentThrottle(Host& host) : host_(host) {}
-
-  /// A report that is held back adds to the count of the next one like it.
-  void report(Instant now, IncidentReport incident);
+  /// Returns true if the incident is to be reported. Its count then includes those of the ones like
+  /// it that have been held back.
+  bool admit(Instant now, IncidentReport& incident);
 
  private:
   struct Recent {
@@ -21,8 +23,7 @@ class IncidentThrottle {
     std::uint32_t held_back = 0;
   };
 
-  Host& host_;
-  std::array<Recent, 64> recent_;
+  std::array<Recent, 64> recent_;  ///< This is a hash table, in which a collision evicts.
 };
 
 }  // namespace ibemu::transport

@@ -1,7 +1,5 @@
 #include "transport/services/send_buffer_audit.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -9,6 +7,7 @@
 #include <utility>
 
 #include "transport/services/adapter_services.h"
+#include "wire/causes/transport.h"
 #include "wire/chance.h"
 
 namespace ibemu::transport {
@@ -29,12 +28,10 @@ std::optional<std::uint32_t> SendBufferAudit::digest_of(PdId pd, SgeList list) c
 void SendBufferAudit::check_buffers() {
   for (const EndedSend& send : std::exchange(ended_, {})) {
     if (digest_of(send.pd, send.sges).value_or(send.digest) == send.digest) continue;
-    adapter_.report(
-        {{.kind = Incident::Kind::kMisuse, .ends = send.connection},
-         "a send buffer was changed while in flight",
-         fmt::format("the data of {} at {:#x} changed before a completion for it was polled, "
-                     "and until then the adapter may read it",
-                     send.request, send.sges.front().addr)});
+    adapter_.report({{.kind = Incident::Kind::kMisuse, .ends = send.connection},
+                     causes::kSendBufferChangedInFlight,
+                     causes::kSendBufferChanged(causes::kSendRequest(send.opcode, send.wr_id),
+                                                send.sges.front().addr)});
   }
 }
 

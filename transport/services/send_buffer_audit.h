@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "transport/memory/key_table.h"
@@ -24,7 +23,8 @@ class SendBufferAudit {
  public:
   struct EndedSend {
     Ends connection;
-    std::string request;
+    ibv_wr_opcode opcode;
+    std::uint64_t wr_id;
     PdId pd;
     std::vector<ibv_sge> sges;
     std::uint32_t digest;  ///< This is what digest_of() returned when the request was posted.
