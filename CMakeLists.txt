@@ -7,6 +7,7 @@ endif()
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "Optimised, with assertions")
 # Most of the compiler's time goes into headers and their templates, so each target is one unit.
+# scripts/compile_alone.py shows that no file depends on that.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile a target's files together")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
@@ -35,6 +36,7 @@ add_subdirectory(packaging)
 if(IBEMU_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  ibemu_forbid_cycles(tests)
 endif()
 if(IBEMU_TESTS OR IBEMU_BENCH)
   add_subdirectory(bench)
