@@ -1,6 +1,8 @@
+import shutil
+
 import pytest
 
-from harness import install, log_in
+from harness import EXAMPLES, install, log_in
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +21,9 @@ def host(installation):
 def fabric(host):
     """node1 and node2, three switches apart."""
     return host.up("fat-tree:2,2,1")
+
+
+@pytest.fixture
+def two_adapters(host):
+    """node1 with two adapters, a switch apart, for the programs that use examples/pair.h."""
+    return host.up(shutil.copy(EXAMPLES / "pair.yaml", host.home))

@@ -17,12 +17,6 @@ PAST_THE_END, NEVER_WRITTEN = 4096, 4000
 pytestmark = pytest.mark.unsanitized("a process has room for only one such tool")
 
 
-@pytest.fixture
-def pair(host):
-    """One node with two adapters."""
-    return host.up(shutil.copy(EXAMPLES / "pair.yaml", host.home))
-
-
 def build(host, *options):
     shutil.copy(EXAMPLES / "pair.h", host.home)
     return compile_c(host, "fresh_memory", HERE / "fresh_memory.c", *options, "-libverbs")
@@ -34,7 +28,7 @@ def run_over_the_fabric(host, *command, **options):
 
 
 @pytest.mark.parametrize("flags", [[], ["-static-libasan"], ["-DOWN_ASAN_DEFAULTS"]], ids=str)
-def test_asan_finds_the_programs_mistake_and_nothing_of_ours(host, pair, flags):
+def test_asan_finds_the_programs_mistake_and_nothing_of_ours(host, two_adapters, flags):
     program = build(host, "-fsanitize=address,undefined", *flags)
     in_a_shell = ("sh", "-c", f'eval "$(ibemu env)"; {program}')
     for result in run_over_the_fabric(host, program), host.run(*in_a_shell):
@@ -46,7 +40,7 @@ def test_asan_finds_the_programs_mistake_and_nothing_of_ours(host, pair, flags):
     assert "heap-buffer-overflow" in result.stderr
 
 
-def test_asan_works_when_a_test_runner_replaces_its_options(host, pair):
+def test_asan_works_when_a_test_runner_replaces_its_options(host, two_adapters):
     program = build(host, "-fsanitize=address")
     result = run_over_the_fabric(host, "env", "ASAN_OPTIONS=detect_leaks=1", program)
     assert (result.stdout, result.stderr) == (ARRIVALS, "")
@@ -68,7 +62,7 @@ def test_asan_sees_no_leak_in_a_program_that_uses_rdma_cm(host, fabric):
     assert [result.stderr for result in results] == ["", ""]
 
 
-def test_memcheck_takes_what_arrived_for_defined_and_nothing_else(host, pair):
+def test_memcheck_takes_what_arrived_for_defined_and_nothing_else(host, two_adapters):
     program = build(host)
     result = run_over_the_fabric(host, *MEMCHECK, program)
     assert (result.stdout, result.stderr) == (ARRIVALS, "")
@@ -83,7 +77,7 @@ def test_memcheck_is_silent_on_pingpong(fabric):
     assert [result.stderr for result in results] == ["", ""]
 
 
-def test_a_signal_that_comes_in_a_verb_is_handled_under_valgrind(host, pair):
+def test_a_signal_that_comes_in_a_verb_is_handled_under_valgrind(host, two_adapters):
     source = """
         #include <signal.h>
         #include <sys/time.h>

@@ -24,12 +24,10 @@ GLIBC_CALLS = {
     "no_trim": None,
 }
 
-pytestmark = pytest.mark.unsanitized("the programs choose their own allocators")
-
-
-@pytest.fixture(autouse=True)
-def pair(host):
-    return host.up(shutil.copy(EXAMPLES / "pair.yaml", host.home))
+pytestmark = [
+    pytest.mark.unsanitized("the programs choose their own allocators"),
+    pytest.mark.usefixtures("two_adapters"),
+]
 
 
 def build(host, *options):
