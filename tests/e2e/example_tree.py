@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from harness import EXAMPLES, Host, give_to_user
+from harness import EXAMPLES, NO_PRELOAD, Host, give_to_user
 
 
 def copy_examples(host: Host, source: Path = EXAMPLES) -> Path:
@@ -18,6 +18,6 @@ def build_examples(host: Host) -> Path:
     """Builds afresh, with warnings as errors, and puts the programs on the host's PATH."""
     copy = copy_examples(host)
     host.run("make", "-C", copy, "clean")
-    host.run("make", "-C", copy, "labs", "CFLAGS=-O2 -Wall -Wextra -Werror")
+    host.run("make", "-C", copy, "labs", "CFLAGS=-O2 -Wall -Wextra -Werror", env=NO_PRELOAD)
     host.env["PATH"] += f":{copy / 'bin'}"
     return copy

@@ -30,10 +30,13 @@ SAMPLES = [*Path(folder).glob("topologies/*")] if (folder := os.getenv("IBEMU_SA
 TIMEOUT = 180.0
 LOOPBACK = "127.0.0.1"
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-# This is how the whole suite runs without lanes, or under sanitizers.
+# This is how the whole suite runs without the bypass, or under sanitizers.
 INHERITED = ("IBEMU_NO_CUT_THROUGH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 # A stock program must load the sanitizer's runtime before a library that was built for it.
 SANITIZER = os.environ.get("IBEMU_SANITIZER_RUNTIME")
+NO_PRELOAD = {"LD_PRELOAD": ""} if SANITIZER else {}
+# These never load libibemu.so, so that runtime would only slow them down.
+TOOLS = {"cc", "dot", "mandoc", "mpicc", "mpicc.mpich", "mpicc.openmpi", "tshark"}
 # If it was built with MPI, as on Debian 13, it runs as a rank unless its input is a terminal.
 UCX_PERFTEST = ("sh", "-c", 'exec ucx_perftest "$@" </dev/ptmx', "sh")
 USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -178,7 +181,8 @@ class Host:
     def start(
         self, *command: Word, env: Mapping[str, str] | None = None, user: int | None = None
     ) -> Process:
-        process = Process(command, self.home, {**self.env, **(env or {})}, user)
+        unsanitized = NO_PRELOAD if command[0] in TOOLS else {}
+        process = Process(command, self.home, {**self.env, **unsanitized, **(env or {})}, user)
         self._processes.append(process)
         return process
 

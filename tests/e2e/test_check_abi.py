@@ -7,6 +7,8 @@ import pytest
 
 SCRIPT = Path(__file__).parents[2] / "scripts/check_abi.py"
 
+pytestmark = pytest.mark.unsanitized("it runs none of ibemu's programs")
+
 FILES = {
     "layout.h": """
         inline constexpr std::array<Layout, 2> kLayouts{{{7, 9, 24}, {7, 7, 16}}};
