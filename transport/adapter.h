@@ -9,9 +9,12 @@
 #include "transport/directory.h"
 #include "transport/qp_table.h"
 #include "transport/services/adapter_services.h"
+#include "wire/bytes.h"
 #include "wire/causes/cause.h"
 #include "wire/packet.h"
 #include "wire/port.h"
+#include "wire/time.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 

@@ -2,6 +2,7 @@
 
 #include "transport/qp_table.h"
 #include "transport/services/qpn_pool.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 

@@ -1,16 +1,20 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include "wire/bytes.h"
 #include "wire/causes/incident.h"
 #include "wire/flow.h"
 #include "wire/owed_ack.h"
 #include "wire/qp_outline.h"
+#include "wire/time.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
 inline constexpr std::size_t kMaxPorts = 2;
 
-/// One VL of one port, going out.
+/// The sending side of one VL of one port.
 struct Egress {
   std::uint8_t port = 1;
   Vl vl;
@@ -20,45 +24,56 @@ struct Egress {
 
 constexpr Egress egress_of(const Flow& flow) { return {flow.port, flow.vl}; }
 
+/// The classes of packet that the scheduler tells apart. A response carries data: it answers a READ
+/// or an atomic.
 enum class Traffic : std::uint8_t { kAcknowledgement, kResponse, kRequest };
 
-/// What an adapter needs from outside. None of these may call back into the adapter.
+/// What an adapter needs from the program that it runs in: the provider, or the simulator. The
+/// adapter calls these from within its own functions, and so under whatever lock its caller holds.
+/// None of them may call back into the adapter or its objects.
 class Host {
  public:
   virtual ~Host() = default;
 
-  /// Lends room for one packet of any size, or nothing if the fabric is pushing back.
-  /// Some room should be kept for acknowledgements, so that they do not wait behind data.
+  /// Returns room for one packet of any size, or an empty span if the fabric is pushing back. The
+  /// adapter may leave the room unused. Some room should be kept for acknowledgements, so that they
+  /// do not wait behind data.
   virtual MutableBytes reserve(const Flow& flow, Traffic traffic) = 0;
   /// Sends the first `size` bytes of the last reservation.
   virtual void publish(std::size_t size) = 0;
 
-  /// One of kMaxOwedAcks records, which start empty and never move. If the adapter's process ends,
-  /// the host should have what they still owe sent.
+  /// Returns one of kMaxOwedAcks records, which start empty and never move. If the adapter's
+  /// process ends, the host should send what they still owe.
   virtual wire::OwedAck& owed_ack(std::uint32_t index) = 0;
 
-  /// The processes of a node share its QP numbers.
   struct QpnBlock {
     Qpn first;
     std::uint32_t count = 0;
   };
+  /// Returns QP numbers that no other process of the node has. It may throw. It is called only
+  /// while a QP or an XRC SRQ is being made, and QpnPool::needs_block() tells beforehand when.
   virtual QpnBlock claim_qpns() = 0;
 
-  /// A QP has changed. Each has a row of its own, below kMaxQps, which is emptied when it ends.
+  /// Tells the host that a QP has changed, for `ibemu status`. Each QP has a row of its own, below
+  /// kMaxQps, which is given an empty outline when the QP is destroyed.
   virtual void show(std::uint32_t /*row*/, const QpOutline& /*qp*/) {}
-  /// How many of its requests are outstanding, which changes with every message.
+  /// Tells the host how many of the QP's requests are outstanding. It is called for every message.
   virtual void show_queues(std::uint32_t /*row*/, std::uint16_t /*sends*/,
                            std::uint16_t /*receives*/) {}
 
-  /// Hears of the program's data in each packet that a QP has accepted from another port.
+  /// Is called with the size of the program's data in each packet that a QP has accepted from
+  /// another port.
   virtual void count_payload(std::size_t /*bytes*/) {}
-  /// Hears of every packet that is thrown away, and report() of some of them.
+  /// Is called for every packet that is dropped. `packet` is empty if the drop is of a READ that
+  /// was accepted earlier.
   virtual void count_drop(const IncidentReport& drop, Bytes packet) = 0;
+  /// Is called for incidents of every kind, drops included, but not for quick repeats of one.
   virtual void report(const IncidentReport& incident) = 0;
 
-  /// Whether a packet that was sent by `sent`, or the answer to it, may still be in a queue that
-  /// hardware would not have: one that waits for a busy or stopped process to run. The host may say
-  /// yes while it finds out, and then calls Adapter::review_timeout().
+  /// Returns true if a packet that had been sent by the time `sent`, or the answer to it, may still
+  /// be in a queue that hardware would not have: one that waits for a busy or stopped process to
+  /// run. The host may say yes while it finds out, and must then call Adapter::review_timeout()
+  /// later.
   virtual bool may_still_be_queued(const Ends& /*connection*/, Instant /*sent*/) { return false; }
 };
 

@@ -1,8 +1,9 @@
-// From the verbs API's address vectors to packet headers.
+// Converts between the verbs API's address vectors and packet headers.
 #pragma once
 
 #include <infiniband/verbs.h>
 
+#include <cstdint>
 #include "wire/packet.h"
 #include "wire/port.h"
 
@@ -10,7 +11,7 @@ namespace ibemu::transport {
 
 inline Gid to_gid(const ibv_gid& gid) { return wire::load_gid(gid.raw, 0); }
 
-/// The LRH and GRH of a packet that leaves `port` by `path`.
+/// Returns the LRH and GRH of a packet that leaves `port` by `path`.
 inline wire::Headers route_headers(const PortAttributes& port, const ibv_ah_attr& path) {
   const unsigned path_bits = path.src_path_bits & port.path_bits_mask();
   wire::Headers headers{
@@ -28,8 +29,8 @@ inline wire::Headers route_headers(const PortAttributes& port, const ibv_ah_attr
   return headers;
 }
 
-/// Whether a packet that reached a port comes from the far end of `path`. The peer may send from
-/// any of its port's LIDs.
+/// Returns true if a packet that reached a port comes from the far end of `path`. The peer may send
+/// from any of its port's LIDs.
 inline bool came_by(const ibv_ah_attr& path, std::uint8_t port_number, const PortAttributes& port,
                     const wire::Packet& packet) {
   return path.port_num == port_number && packet.lrh.slid.value >> port.lmc == path.dlid >> port.lmc;

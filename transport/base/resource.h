@@ -8,7 +8,8 @@
 
 namespace ibemu::transport {
 
-/// An object that others depend on, and that must not be destroyed while they do.
+/// An object that others depend on, and that must not be destroyed while they do. Its count of
+/// users is not atomic, so whoever makes or destroys a Use holds the lock that guards the object.
 class Resource {
  public:
   Resource() = default;
@@ -50,13 +51,15 @@ class Use {
   T* resource_;
 };
 
-/// Hears the events of one CQ, SRQ or QP. It must not call back into the adapter.
+/// Receives the events of one CQ, SRQ or QP. It is called from within the adapter's functions, and
+/// so under whatever lock their caller holds. It must not call back into the adapter or its
+/// objects.
 class Listener {
  public:
   virtual ~Listener() = default;
 
   virtual void on_async_event(ibv_event_type type) = 0;
-  /// An armed CQ has a new entry.
+  /// Is called when an armed CQ has gained a completion, which disarms it.
   virtual void on_completion_event() {}
 };
 

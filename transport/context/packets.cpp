@@ -4,6 +4,8 @@
 #include "transport/base/path.h"
 #include "transport/context/qp_context.h"
 #include "transport/context/qp_reports.h"
+#include "wire/drop_reason.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
@@ -27,7 +29,7 @@ void QpContext::receive(std::uint8_t port_number, const wire::Packet& packet) {
   }
 }
 
-/// The header checks of IBA vol. 1, 9.6.1. A packet that fails one is dropped in silence.
+/// Makes the header checks of IBA vol. 1, 9.6.1. A packet that fails one is dropped in silence.
 std::optional<DropReason> QpContext::check_headers(std::uint8_t port_number,
                                                    const wire::Packet& packet) {
   if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR) return DropReason::kQpNotReady;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include <infiniband/verbs.h>
+#include <cstdint>
+#include "transport/base/limits.h"
 #include "transport/base/refusal.h"
 #include "wire/causes/transport.h"
 

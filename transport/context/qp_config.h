@@ -1,6 +1,11 @@
 #pragma once
 
+#include <infiniband/verbs.h>
+#include "transport/base/resource.h"
+#include "transport/memory/regions.h"
+#include "transport/queues/completion_queue.h"
 #include "transport/queues/receive_queue.h"
+#include "transport/queues/xrc_domain.h"
 
 namespace ibemu::transport {
 
@@ -17,15 +22,16 @@ struct QpConfig {
   bool signal_all = false;
 };
 
-/// Whether a QP of this type takes send requests, and whether it fills receives of its own or of
-/// an attached SRQ.
+/// These say whether a QP of this type takes send requests, and whether it fills receives of its
+/// own or of an attached SRQ.
 constexpr bool sends(ibv_qp_type type) { return type != IBV_QPT_XRC_RECV; }
 constexpr bool receives(ibv_qp_type type) {
   return type == IBV_QPT_RC || type == IBV_QPT_UC || type == IBV_QPT_UD;
 }
 
-/// What hardware would make of it: only what the type has a use for, with the capacity rounded up.
-/// Refuses what the type lacks, and a capacity above the limits.
+/// Returns what hardware would make of `config`: only what the type has a use for, with the
+/// capacity rounded up. Throws Refusal if something that the type needs is missing, or a capacity
+/// is above its limit.
 QpConfig actual_config(QpConfig config);
 
 }  // namespace ibemu::transport

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "transport/context/qp_reports.h"
+#include "transport/queues/completion_queue.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 

@@ -7,17 +7,23 @@
 #include <memory>
 #include <optional>
 
+#include <cstddef>
+#include <utility>
 #include "transport/base/resource.h"
 #include "transport/context/qp_config.h"
 #include "transport/context/requester.h"
 #include "transport/context/responder.h"
+#include "transport/queues/completion_queue.h"
 #include "transport/queues/receive_queue.h"
 #include "transport/queues/send_queue.h"
 #include "transport/services/adapter_services.h"
 #include "wire/causes/incident.h"
+#include "wire/drop_reason.h"
 #include "wire/flow.h"
 #include "wire/packet.h"
 #include "wire/port.h"
+#include "wire/time.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
@@ -41,10 +47,11 @@ struct QpIdentity {
   std::uint32_t row = 0;  ///< This is the QP's row for Host::show().
 };
 
-/// The state of a QP (IBA vol. 1, 10.2.4): its attributes, path and work queues, and the changes to
-/// them that packets and errors bring about. The adapter gives it packets, which it checks and
-/// passes to its responder or its requester. Those two run the transport protocol, and come back
-/// here to build headers and to end requests. It is the base of QueuePair, which adds the verbs.
+/// The state of a QP (the specification's "QP context"): its attributes, path and work queues, and
+/// the changes to them that packets and errors bring about. The adapter gives it packets, which it
+/// checks and passes to its responder or its requester. Those two run the transport protocol, and
+/// come back here to build headers and to end requests. It is the base of QueuePair, which adds the
+/// verbs.
 ///
 /// It takes no lock: callers serialise access to an adapter and all its objects. It calls the QP's
 /// Listener, its CQs and the Host, none of which may call back.

@@ -1,8 +1,12 @@
 #include "transport/context/qp_reports.h"
 
+#include <variant>
 #include "transport/base/path.h"
+#include "transport/queues/send_queue.h"
 #include "wire/causes/common.h"
 #include "wire/causes/transport.h"
+#include "wire/drop_reason.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {

@@ -8,7 +8,9 @@
 #include <cstdint>
 
 #include "transport/context/qp_context.h"
+#include "transport/queues/send_queue.h"
 #include "wire/causes/incident.h"
+#include "wire/drop_reason.h"
 #include "wire/packet.h"
 
 namespace ibemu::transport {

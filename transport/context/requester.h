@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/base/host.h"
 #include "transport/services/scheduler.h"
 #include "wire/packet.h"
 #include "wire/types.h"

@@ -2,6 +2,8 @@
 #include <cstdint>
 #include <optional>
 
+#include <infiniband/verbs.h>
+#include <cstddef>
 #include "transport/memory/key_table.h"
 #include "wire/causes/transport.h"
 

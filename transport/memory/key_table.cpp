@@ -2,15 +2,19 @@
 
 #include <algorithm>
 
+#include <infiniband/verbs.h>
+#include <cstddef>
+#include <cstdint>
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
+#include "wire/bytes.h"
 #include "wire/causes/transport.h"
 
 namespace ibemu::transport {
 namespace {
 
-/// An index rests until this many more have been freed, so that a stale key fails.
-constexpr std::size_t kRestingIndices = 1024;
+/// An index is not reused until this many more have been freed, so that a stale key fails.
+constexpr std::size_t kKeyReuseDistance = 1024;
 
 }  // namespace
 
@@ -27,12 +31,12 @@ std::uint64_t total_length(SgeList list) {
 
 MemoryKey KeyTable::add(KeyOwner& owner) {
   auto index = static_cast<std::uint32_t>(entries_.size());
-  if (free_indices_.size() > kRestingIndices) {
+  if (free_indices_.size() > kKeyReuseDistance) {
     index = free_indices_.front();
     free_indices_.pop_front();
   } else {
     require(index <= kMaxMemoryKeys, ENOMEM, causes::kTooManyMemoryKeys);
-    // Tags start apart, so that a key that is off by a little opens nothing.
+    // Tags start apart, so that a key that is off by a little gives no access.
     entries_.push_back({.next_tag = static_cast<std::uint8_t>(index * 73)});
   }
   entries_[index].owner = &owner;
@@ -51,9 +55,9 @@ KeyOwner* KeyTable::at(MemoryKey key, KeyOwner::Kind kind) const {
 
 const KeyOwner* KeyTable::find(PdId pd, MemoryKey key, unsigned rights) const {
   const KeyOwner* owner = owner_of(key);
-  const bool opens = owner && owner->key_ == key && owner->pd_id == pd && owner->extent.memory &&
-                     (owner->rights & rights) == rights;
-  return opens ? owner : nullptr;
+  const bool allows = owner && owner->key_ == key && owner->pd_id == pd && owner->extent.memory &&
+                      (owner->rights & rights) == rights;
+  return allows ? owner : nullptr;
 }
 
 std::optional<Extent> KeyTable::resolve(PdId pd, const ibv_sge& sge, unsigned rights) const {

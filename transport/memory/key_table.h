@@ -5,14 +5,18 @@
 #include <optional>
 #include <vector>
 
+#include <infiniband/verbs.h>
+#include <cstdint>
+#include <span>
 #include "transport/base/resource.h"
 #include "transport/memory/memory_access.h"
+#include "wire/bytes.h"
 #include "wire/causes/cause.h"
 #include "wire/types.h"
 
 namespace ibemu::transport {
 
-/// Names a protection domain, even after it has gone. Never reused.
+/// Names a protection domain, even after it has gone. An id is never reused.
 enum class PdId : std::uint64_t { kNone };
 
 /// A run of the application's memory, and the addresses by which work requests know it.
@@ -22,7 +26,7 @@ struct Extent {
   std::uint64_t length = 0;
   std::uint64_t iova = 0;
 
-  /// The part at `start`, counted in I/O virtual addresses, if it lies wholly within.
+  /// Returns the part at `start`, counted in I/O virtual addresses, if it lies wholly within.
   constexpr std::optional<Extent> slice(std::uint64_t start, std::uint64_t size) const {
     const std::uint64_t offset = start - iova;
     if (start < iova || offset > length || size > length - offset) return std::nullopt;
@@ -32,7 +36,9 @@ struct Extent {
 
 class KeyTable;
 
-/// What a key opens: the common part of memory regions and memory windows.
+/// The owner of a memory key, and the access that the key gives: the common part of memory regions
+/// and memory windows. It is in its KeyTable from its construction to its destruction. It takes no
+/// lock: callers serialise access to an adapter and all its objects.
 class KeyOwner : public Resource {
  public:
   enum class Kind : std::uint8_t { kRegion, kType1Window, kType2Window };
@@ -40,15 +46,16 @@ class KeyOwner : public Resource {
   MemoryKey key() const { return key_; }
 
  protected:
+  /// Throws Refusal if the table is full.
   KeyOwner(KeyTable& table, Kind kind, PdId pd);
   ~KeyOwner();
 
   KeyTable& table;
   const Kind kind;
   PdId pd_id;
-  Extent extent;        ///< Has no memory while a window is unbound.
-  unsigned rights = 0;  ///< Of ibv_access_flags.
-  Qpn only_qp;          ///< The one QP that a type 2 window serves.
+  Extent extent;        ///< It has no memory while a window is unbound.
+  unsigned rights = 0;  ///< These are ibv_access_flags.
+  Qpn only_qp;          ///< A window of type 2 serves only this QP.
 
   void set_key(MemoryKey key) { key_ = key; }
 
@@ -64,15 +71,20 @@ using SgeList = std::span<const ibv_sge>;
 
 std::uint64_t total_length(SgeList list);
 
+/// An adapter's memory keys. It checks each access against the key's owner, and makes local copies
+/// through the owner's MemoryAccess. A key is an index into the table, followed by a tag of 8 bits.
+/// It takes no lock: callers serialise access to an adapter and all its objects.
 class KeyTable {
  public:
   PdId new_pd_id() { return PdId{++last_pd_}; }
 
-  /// Whether every element lies in a region of the domain that has the rights.
+  /// Returns true if every element lies in a region of the domain that has the rights.
   bool covers(PdId pd, SgeList list, unsigned rights) const;
-  /// Whether MemoryAccess::may_be_shared() holds for any element.
+  /// Returns true if MemoryAccess::may_be_shared() holds for any element.
   bool may_be_shared(PdId pd, SgeList list) const;
-  /// Copy from or to the list, from `offset` bytes into it. The list must be long enough.
+  /// These copy from and to the list, starting `offset` bytes into it. They return false if a key
+  /// does not allow that, the memory cannot be reached or the list is too short, and may then have
+  /// copied a part.
   [[nodiscard]] bool gather(PdId pd, SgeList list, std::uint64_t offset, MutableBytes into) const;
   [[nodiscard]] bool scatter(PdId pd, SgeList list, std::uint64_t offset, Bytes from) const;
 
@@ -84,13 +96,16 @@ class KeyTable {
     std::uint64_t length = 0;
     ibv_access_flags right;
   };
+  /// Returns the memory that the access names, or nothing if its R_Key does not allow it.
   std::optional<Extent> resolve(const RemoteAccess& access) const;
 
-  /// Why an access has failed.
+  /// These return why an access has failed. If the keys allow it, the memory must have been
+  /// unmapped.
   Cause explain(const RemoteAccess& access) const;
   Cause explain(PdId pd, SgeList list, unsigned right) const;
 
-  /// The holder of a key's index, whatever its tag is now, if it is of that kind.
+  /// Returns the owner of the key's index, whatever its tag is now. Returns null if there is none
+  /// of that kind.
   KeyOwner* at(MemoryKey key, KeyOwner::Kind kind) const;
 
  private:
@@ -115,7 +130,7 @@ class KeyTable {
   bool transfer(PdId pd, SgeList list, unsigned rights, std::uint64_t offset, Span bytes,
                 Copy copy) const;
 
-  std::vector<Entry> entries_{1};  ///< Index 0 stays empty: a key left at zero opens nothing.
+  std::vector<Entry> entries_{1};  ///< Index 0 stays empty: a key left at zero gives no access.
   std::deque<std::uint32_t> free_indices_;
   std::uint64_t last_pd_ = 0;
 };

@@ -1,12 +1,15 @@
 #include "transport/memory/regions.h"
 
+#include <infiniband/verbs.h>
+#include <optional>
 #include "transport/base/refusal.h"
 #include "wire/causes/transport.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {
 
-/// Whoever may change memory from afar may change it locally too (IBA vol. 1, 10.6.3.1).
+/// Remote writes and atomics need the right to write locally too (IBA vol. 1, 10.6.3.1).
 constexpr bool allows_remote_writes(unsigned local_access, unsigned remote_access) {
   return (remote_access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) == 0 ||
          (local_access & IBV_ACCESS_LOCAL_WRITE) != 0;

@@ -1,11 +1,19 @@
-// Protection domains, memory regions and memory windows.
+// Protection domains, memory regions and memory windows. They take no lock: callers serialise
+// access to an adapter and all its objects. The functions for verbs throw Refusal if a rule is
+// broken.
 #pragma once
 
+#include <infiniband/verbs.h>
+#include <cstdint>
+#include <optional>
+#include "transport/base/resource.h"
 #include "transport/memory/key_table.h"
 #include "wire/causes/line.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
+/// A protection domain. It is in use while a region, a window, an SRQ or a QP belongs to it.
 class ProtectionDomain : public Resource {
  public:
   explicit ProtectionDomain(KeyTable& keys) : keys_(keys), id_(keys.new_pd_id()) {}
@@ -18,7 +26,8 @@ class ProtectionDomain : public Resource {
   PdId id_;
 };
 
-/// Its L_Key and R_Key are the same number. It is in use while a window is bound to it.
+/// A memory region. Its L_Key and R_Key are the same number. It is in use while a window is bound
+/// to it.
 class MemoryRegion : public KeyOwner {
  public:
   MemoryRegion(ProtectionDomain& pd, const Extent& memory, unsigned access);
@@ -44,14 +53,16 @@ struct WindowBinding {
   std::uint64_t length = 0;
 };
 
+/// A memory window of type 1 or 2. It gives no access until a work request has bound it to a part
+/// of a region.
 class MemoryWindow : public KeyOwner {
  public:
   MemoryWindow(ProtectionDomain& pd, ibv_mw_type type);
 
-  /// The rule that a request has broken, if any.
+  /// The rule that a work request has broken. It is empty if the request has succeeded.
   using Violation = std::optional<causes::PlainLine>;
 
-  /// The work requests, as run by a QP of `pd`.
+  /// These carry out IBV_WR_BIND_MW, and a local or remote invalidation, for the QP `qp` of `pd`.
   [[nodiscard]] static Violation bind(const ProtectionDomain& pd, Qpn qp,
                                       const WindowBinding& binding);
   [[nodiscard]] static Violation invalidate(const KeyTable& keys, PdId pd, Qpn qp, MemoryKey key);

@@ -4,14 +4,20 @@
 #include <variant>
 
 #include "transport/base/refusal.h"
+#include "transport/base/resource.h"
 #include "transport/context/qp_reports.h"
+#include "transport/memory/key_table.h"
 #include "transport/qp/transitions.h"
+#include "transport/queues/completion_queue.h"
+#include "transport/queues/receive_queue.h"
+#include "transport/queues/send_queue.h"
 #include "transport/requester/reliable_requester.h"
 #include "transport/requester/unreliable_requester.h"
 #include "transport/responder/rc_responder.h"
 #include "transport/responder/uc_responder.h"
 #include "transport/responder/ud_responder.h"
 #include "wire/causes/transport.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {

@@ -8,15 +8,19 @@
 #include <set>
 
 #include "transport/adapter.h"
+#include "transport/base/resource.h"
 #include "transport/context/qp_config.h"
 #include "transport/context/qp_context.h"
+#include "transport/memory/key_table.h"
 #include "transport/qp_table.h"
+#include "transport/queues/completion_queue.h"
 #include "transport/queues/cq_demand.h"
+#include "transport/queues/send_queue.h"
 #include "transport/queues/send_request.h"
 
 namespace ibemu::transport {
 
-/// A QP as the verbs see it (IBA vol. 1, 10.3 and 11.2.5). It checks each verb and applies it to
+/// A QP as the verbs see it (IBA vol. 1, 10.3). It checks each verb and applies it to
 /// the QP's context, lists that context in the adapter, and gives it the requester and the
 /// responder for its type.
 ///

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 
+#include <array>
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
 #include "wire/causes/transport.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {

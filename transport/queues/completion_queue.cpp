@@ -3,6 +3,9 @@
 #include <cstring>
 #include <utility>
 
+#include <infiniband/verbs.h>
+#include <bit>
+#include <cstdint>
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
 #include "transport/services/send_buffer_audit.h"

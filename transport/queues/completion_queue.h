@@ -3,6 +3,10 @@
 #include <optional>
 #include <set>
 
+#include <infiniband/verbs.h>
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include "transport/base/resource.h"
 #include "transport/queues/cq_demand.h"
 #include "transport/queues/entry_ring.h"
@@ -12,40 +16,49 @@
 
 namespace ibemu::transport {
 
-/// Links the completions in one CQ that go together when their QP or SRQ is reset or destroyed.
-/// That then takes no search of the CQ.
+/// Links the completions in one CQ that are removed together when their QP or SRQ is reset or
+/// destroyed, so that the CQ need not be searched for them.
 struct CompletionChain {
-  std::uint64_t newest = 0;  ///< An index in the CQ. One that the CQ has passed ends the chain.
+  /// This is an index in the CQ. An index that has been polled already ends the chain.
+  std::uint64_t newest = 0;
 };
 
+/// A work completion, and what is needed to free its work request once it has been polled.
 struct Completion {
   ibv_wc wc{};
-  Instant time;
+  Instant time;             ///< The CQ sets this when the completion reaches it.
   Slots* queue = nullptr;   ///< This is the work queue that it came from.
   std::uint32_t slots = 1;  ///< Polling it frees so many of that queue's slots.
   CompletionChain* chain = nullptr;
 };
 
-/// A work completion with an error. Only wr_id, status, qp_num and vendor_err are defined in one
-/// (ibv_poll_cq(3)), so the rest is junk.
+/// Returns a work completion with an error. Only wr_id, status, qp_num and vendor_err are defined
+/// in one (ibv_poll_cq(3)), so the rest is filled with junk, which exposes programs that read it.
 ibv_wc failed_completion(std::uint64_t wr_id, ibv_wc_status status, Qpn qp);
 
+/// A CQ. Work queues push completions and the program polls them, which frees the requests' slots.
+/// It takes no lock: callers serialise access to an adapter and all its objects. It calls its
+/// Listener and reports to the Host, neither of which may call back.
 class CompletionQueue : public Resource {
  public:
   enum class Arming : std::uint8_t { kNone, kSolicited, kAny };
   enum class OnOverrun : std::uint8_t { kFail, kOverwrite };
 
+  /// Rounds the capacity up, as hardware does. Throws Refusal if it is out of range.
   CompletionQueue(AdapterServices& adapter, Listener& listener, std::int64_t min_capacity,
                   OnOverrun on_overrun = OnOverrun::kFail);
 
   std::uint32_t capacity() const { return capacity_; }
   std::size_t size() const { return entries_.size() - purged_; }
+  /// Throws Refusal if the capacity is out of range, or too small for what the CQ holds.
   void resize(std::int64_t min_capacity);
 
+  /// Adds the completion, at once or when the adapter's CompletionGate lets it through.
   void push(const Completion& completion, bool solicited = false);
   std::optional<Completion> poll();
 
-  /// Sets bits of the owner's choice, which AdapterServices::take_completed_tags() shows.
+  /// Sets bits of the owner's choice. AdapterServices::take_completed_tags() returns them after the
+  /// CQ has gained a completion.
   void set_tag(std::uint32_t tag) { tag_ = tag; }
 
   /// Asks for one event, at the next completion of that kind. Those already here do not count.
@@ -54,17 +67,19 @@ class CompletionQueue : public Resource {
 
   /// After an overrun the queue takes nothing more, and its QPs fail (IBA vol. 1, 11.6.3.2).
   bool has_overrun() const { return has_overrun_; }
+  /// These keep the list of the QPs that an overrun fails.
   void add_user(Qpn qp) { qps_.insert(qp); }
   void remove_user(Qpn qp) { qps_.erase(qp); }
 
   /// Removes the chain's completions, which all came from `queue`.
   void purge(const Slots& queue, CompletionChain& chain);
 
+  /// Only the audit uses this.
   CqDemand& demand() { return demand_; }
 
  private:
   struct Entry : Completion {
-    std::uint64_t older = 0;  ///< The index of the next one in its chain.
+    std::uint64_t older = 0;  ///< This is the index of the next entry in its chain.
 
     bool is_purged() const { return chain == nullptr; }
   };
@@ -80,7 +95,7 @@ class CompletionQueue : public Resource {
   AdapterServices& adapter_;
   Listener& listener_;
   std::uint32_t capacity_;
-  EntryRing<Entry> entries_;  ///< Its oldest is never a purged one.
+  EntryRing<Entry> entries_;  ///< The oldest entry is never a purged one.
   std::size_t purged_ = 0;
   OnOverrun on_overrun_;
   std::set<Qpn> qps_;

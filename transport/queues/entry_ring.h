@@ -5,12 +5,15 @@
 #include <memory>
 #include <type_traits>
 
+#include <cstddef>
+#include <new>
 #include "wire/bytes.h"
 
 namespace ibemu::transport {
 
-/// A first-in, first-out queue whose entries each have some bytes of their own behind them.
-/// Indices count up for ever. Memory is not touched until an entry needs it.
+/// A first-in, first-out queue of fixed capacity, in which each entry is followed by `extra_bytes`
+/// of its own. Indices count up and never wrap. Memory is not touched until an entry needs it. Its
+/// owner serialises access.
 template <typename Entry>
 class EntryRing {
   static_assert(std::is_trivially_copyable_v<Entry>);
@@ -33,6 +36,7 @@ class EntryRing {
   Entry& operator[](Index index) const { return *std::launder(slot(index)); }
   Entry& front() const { return (*this)[head_]; }
 
+  /// Returns the extra bytes of an entry that is in a ring, and not of a copy of one.
   template <typename T>
   static T* extra_of(Entry& entry) {
     return reinterpret_cast<T*>(&entry + 1);
@@ -42,7 +46,7 @@ class EntryRing {
     return reinterpret_cast<const T*>(&entry + 1);
   }
 
-  /// There must be room.
+  /// The ring must not be full.
   Entry& push(const Entry& entry) { return *std::construct_at(slot(tail_++), entry); }
   void pop() { ++head_; }
   void clear() { head_ = tail_; }

@@ -2,8 +2,16 @@
 
 #include <algorithm>
 
+#include <infiniband/verbs.h>
+#include <bit>
+#include <cstdint>
+#include <optional>
 #include "transport/base/refusal.h"
+#include "transport/base/resource.h"
+#include "transport/memory/key_table.h"
+#include "transport/queues/entry_ring.h"
 #include "wire/causes/transport.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {

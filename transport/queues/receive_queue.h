@@ -2,11 +2,19 @@
 
 #include <array>
 
+#include <infiniband/verbs.h>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include "transport/base/limits.h"
+#include "transport/base/resource.h"
+#include "transport/memory/key_table.h"
 #include "transport/memory/regions.h"
 #include "transport/queues/completion_queue.h"
+#include "transport/queues/entry_ring.h"
 #include "transport/queues/xrc_domain.h"
 #include "transport/services/adapter_services.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
@@ -20,14 +28,17 @@ struct ReceiveWqe {
   SgeList sges() const { return {sge_storage.data(), sge_count}; }
 };
 
+/// The receive requests of a QP or an SRQ that no message has taken yet. It takes no lock: callers
+/// serialise access to an adapter and all its objects.
 class ReceiveQueue : public Resource {
  public:
   ReceiveQueue(ProtectionDomain& pd, std::uint32_t capacity, std::uint32_t max_sges);
   virtual ~ReceiveQueue() = default;
 
+  /// Copies the list. Throws Refusal if the queue is full, or the list too long.
   void post(std::uint64_t wr_id, SgeList list);
 
-  /// The buffer size of the oldest request, if there is one.
+  /// Returns the buffer size of the oldest request, if there is one.
   std::optional<std::uint64_t> next_length() const;
   /// Takes the oldest request, which keeps its slot. Returns false if there is none.
   [[nodiscard]] virtual bool take(ReceiveWqe& wqe);
@@ -53,6 +64,8 @@ class ReceiveQueue : public Resource {
   EntryRing<Entry> entries_;
 };
 
+/// An SRQ. It is in use while a QP is attached to it. It takes no lock: callers serialise access to
+/// an adapter and all its objects. It calls its Listener, which must not call back.
 class SharedReceiveQueue final : public ReceiveQueue {
  public:
   /// Senders name an XRC SRQ by its number, and it has a CQ of its own.
@@ -61,6 +74,8 @@ class SharedReceiveQueue final : public ReceiveQueue {
     Use<CompletionQueue> cq;
   };
 
+  /// Rounds the size up, as hardware does, and throws Refusal if it is out of range. With `xrc`, it
+  /// may call Host::claim_qpns().
   SharedReceiveQueue(AdapterServices& adapter, Listener& listener, ProtectionDomain& pd,
                      const ibv_srq_attr& size, const std::optional<Xrc>& xrc = std::nullopt);
   ~SharedReceiveQueue() override;
@@ -71,15 +86,15 @@ class SharedReceiveQueue final : public ReceiveQueue {
   void set_limit(std::uint32_t limit);
   ibv_srq_attr attributes() const { return {capacity(), max_sges(), limit_}; }
 
-  /// Before it was rounded up.
+  /// Returns the capacity as it was before it was rounded up.
   std::uint32_t asked_capacity() const { return asked_capacity_; }
 
   const std::optional<Xrc>& xrc() const { return xrc_; }
-  /// Of an XRC SRQ.
+  /// Returns the number of an XRC SRQ, and zero for any other.
   std::uint32_t number() const { return number_.value; }
   /// Returns true for a forked child's copy of its parent's SRQ.
   bool is_disowned() const { return generation_ != adapter_.qpns().generation(); }
-  /// The completions in an XRC SRQ's own CQ.
+  /// Returns the chain of the completions in an XRC SRQ's own CQ.
   CompletionChain& completions() { return completions_; }
 
  private:

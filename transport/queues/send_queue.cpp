@@ -2,8 +2,15 @@
 
 #include <algorithm>
 
+#include <infiniband/verbs.h>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
 #include "transport/base/refusal.h"
+#include "transport/memory/key_table.h"
+#include "transport/queues/entry_ring.h"
 #include "wire/causes/transport.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 

@@ -1,21 +1,31 @@
 #pragma once
 
+#include <infiniband/verbs.h>
+#include <cstddef>
+#include <cstdint>
 #include "transport/base/limits.h"
+#include "transport/base/resource.h"
+#include "transport/memory/key_table.h"
 #include "transport/queues/completion_queue.h"
+#include "transport/queues/entry_ring.h"
 #include "transport/queues/send_request.h"
+#include "wire/bytes.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
 /// A PSN that never wraps. Its low 24 bits go on the wire.
 using Sequence = std::int64_t;
 
+/// A send request in its queue (a work queue element). Its scatter/gather list or its inline data
+/// follows it there, so it must not be used as a copy.
 struct SendWqe : SendRequest {
   RequestKind kind;
   std::uint64_t length = 0;
   std::uint32_t sge_count = 0;
-  std::uint32_t digest = 0;  ///< Of its data as it was posted, for the audit.
+  std::uint32_t digest = 0;  ///< The audit keeps a hash of the posted data here.
 
-  // The requester's notes, from when it starts on the request.
+  // The requester sets these when it starts on the request. Its packets are `first` to `end` - 1.
   ibv_wc_status local_error = IBV_WC_SUCCESS;
   Sequence first = 0;
   Sequence end = 0;
@@ -28,7 +38,9 @@ struct SendWqe : SendRequest {
   Bytes inline_data() const { return {EntryRing<SendWqe>::extra_of<std::uint8_t>(*this), length}; }
 };
 
-/// The requests from head() to tail() are posted and not yet complete.
+/// A QP's send queue. The requests from head() up to tail() are posted and not yet complete. They
+/// end in order, and their completions go to the send CQ. It takes no lock: callers serialise
+/// access to an adapter and all its objects.
 class SendQueue {
  public:
   using Index = EntryRing<SendWqe>::Index;
@@ -39,7 +51,8 @@ class SendQueue {
 
   /// Refuses a request that post() would not take after `ahead` others.
   void check(const SendRequest& request, SgeList list, std::size_t ahead) const;
-  /// With IBV_SEND_INLINE, copies the data that the list points to.
+  /// The request must have passed check(). With IBV_SEND_INLINE, this copies the data that the list
+  /// points to.
   SendWqe& post(const SendRequest& request, SgeList list);
 
   Index head() const { return entries_.head(); }
@@ -51,7 +64,7 @@ class SendQueue {
 
   /// Ends the oldest request. An error makes a completion even if the request is unsignalled.
   void complete(Qpn qp, ibv_wc_status status);
-  /// Returns how many requests that has ended.
+  /// Ends all requests with IBV_WC_WR_FLUSH_ERR, and returns how many there were.
   std::size_t flush(Qpn qp);
   /// Forgets all requests, and their completions that have not been polled.
   void clear();
@@ -68,7 +81,8 @@ class SendQueue {
   std::uint32_t max_sges_;
   std::uint32_t max_inline_data_;
   bool signal_all_;
-  std::uint32_t unsignalled_ = 0;  ///< Requests that have ended since the last completion.
+  /// This counts the requests that have ended since the last completion.
+  std::uint32_t unsignalled_ = 0;
   /// Once this reaches the capacity, no completion will ever free a slot.
   std::uint32_t posted_since_signalled_ = 0;
   EntryRing<SendWqe> entries_;

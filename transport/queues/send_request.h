@@ -3,8 +3,12 @@
 
 #include <variant>
 
+#include <infiniband/verbs.h>
+#include <cstdint>
+#include <optional>
 #include "transport/memory/regions.h"
 #include "wire/opcode.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
@@ -26,8 +30,8 @@ struct DatagramAddress {
 struct SendRequest {
   std::uint64_t wr_id = 0;
   ibv_wr_opcode opcode = IBV_WR_SEND;
-  unsigned flags = 0;           ///< Of ibv_send_flags.
-  std::uint32_t immediate = 0;  ///< In host order; or the key to invalidate.
+  unsigned flags = 0;           ///< These are ibv_send_flags.
+  std::uint32_t immediate = 0;  ///< This is in host order. It may be the key to invalidate.
   std::uint32_t xrc_srq = 0;
   std::variant<RemoteMemory, DatagramAddress, WindowBinding> target;
 
@@ -38,17 +42,20 @@ struct SendRequest {
 struct RequestKind {
   enum class Extra : std::uint8_t { kNone, kImmediate, kInvalidate };
 
-  wire::Message message;  ///< kReserved for those that act on the local adapter alone.
+  /// This is kReserved for a request that acts on the local adapter alone.
+  wire::Message message;
   ibv_wc_opcode completion;
   Extra extra = Extra::kNone;
 
   constexpr bool is_local() const { return message == wire::Message::kReserved; }
-  /// READs and atomics: their response carries data, which no ACK can stand in for.
+  /// Returns true for a fetch: a READ or an atomic, whose response carries data that no ACK can
+  /// stand in for.
   constexpr bool fetches() const {
     return message == wire::Message::kRead || message == wire::Message::kAtomic;
   }
 };
 
+/// Returns nothing if the opcode is not supported.
 constexpr std::optional<RequestKind> kind_of(ibv_wr_opcode opcode) {
   using enum wire::Message;
   using enum RequestKind::Extra;

@@ -4,9 +4,24 @@
 #include <bit>
 #include <utility>
 
+#include <infiniband/verbs.h>
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include "transport/context/qp_context.h"
 #include "transport/context/qp_reports.h"
+#include "transport/memory/key_table.h"
+#include "transport/queues/send_queue.h"
 #include "transport/services/send_buffer_audit.h"
+#include "wire/bytes.h"
 #include "wire/causes/transport.h"
+#include "wire/drop_reason.h"
+#include "wire/flow.h"
+#include "wire/packet.h"
+#include "wire/time.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {
@@ -183,7 +198,8 @@ void ReliableRequester::handle_fetched(const wire::Packet& packet) {
   advance_to(unacked_ + 1);
 }
 
-/// Progress within the oldest request, or to its end.
+/// Takes note of an acknowledgement up to `sequence`, which is within the oldest request or at its
+/// end.
 void ReliableRequester::advance_to(Sequence sequence) {
   unacked_ = sequence;
   if (unacked_ == queue.front().end) complete_head();

@@ -1,11 +1,25 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
+#include "transport/base/timers.h"
+#include "transport/context/qp_context.h"
+#include "transport/queues/send_queue.h"
 #include "transport/requester/requester_base.h"
 #include "transport/requester/stall_detector.h"
+#include "wire/bytes.h"
+#include "wire/drop_reason.h"
+#include "wire/flow.h"
+#include "wire/packet.h"
+#include "wire/time.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
-/// RC and XRC (IBA vol. 1, 9.7): sends, takes the responses, and goes back N on a loss.
+/// The requester for RC and XRC (IBA vol. 1, 9.7). It sends requests, takes their responses, and
+/// after a loss sends everything again from the first packet that has not been acknowledged. It
+/// works on its QpContext, and before it counts a timeout it asks Host::may_still_be_queued(). It
+/// takes no lock: callers serialise access to an adapter and all its objects.
 ///
 ///     requests:  queue.head()  <=  cursor_  <=  started_   <=  queue.tail()
 ///     packets:   unacked_      <=  next     <=  frontier_
@@ -25,7 +39,7 @@ class ReliableRequester final : public RequesterBase, private Timer {
   void review_timeout() override;
   bool is_drained() const override { return queue.head() == started_; }
 
-  /// Why there is no progress. Nothing if the QP only waits for its turn.
+  /// Returns why there is no progress, or nothing if the QP only waits for its turn.
   std::optional<SendError> diagnose_stall() const;
 
  private:
@@ -54,16 +68,18 @@ class ReliableRequester final : public RequesterBase, private Timer {
   void refill_retries();
 
   SendQueue::Index cursor_;
-  SendQueue::Index started_;  ///< The first request that has never been started.
+  SendQueue::Index started_;  ///< This is the first request that has never been started.
   Sequence unacked_;
-  Sequence frontier_;  ///< The first packet that has never been sent.
-  Sequence awaited_;   ///< One past the last packet, since any rewind, that asked for a response.
-  unsigned fetches_in_flight_ = 0;
+  Sequence frontier_;  ///< This is the first packet that has never been sent.
+  /// This is one past the last packet that has asked for a response since the last rewind.
+  Sequence awaited_;
+  unsigned fetches_in_flight_ = 0;  ///< This counts READs and atomics.
   unsigned retries_spent_ = 0;
   unsigned rnr_retries_spent_ = 0;
   Instant timer_started_;
   bool in_rnr_wait_ = false;
-  /// Nothing has been acknowledged since the last rewind, so signs of a gap are old news.
+  /// Nothing has been acknowledged since the last rewind, so signs of a gap are about the same
+  /// loss.
   bool rewound_ = false;
   /// The timer has expired, and waits for the host to find out whether anything was lost.
   bool is_timeout_postponed_ = false;
@@ -72,7 +88,8 @@ class ReliableRequester final : public RequesterBase, private Timer {
   bool has_extra_retry_ = false;
   /// The last answer was an RNR NAK.
   bool peer_not_ready_ = false;
-  /// From an answer that made no sense before any had: the PSN that the peer expects.
+  /// This is the PSN that the peer expects, if a stray acknowledgement has shown it before any
+  /// request was acknowledged.
   std::optional<Psn> peers_psn_;
   StallDetector stall_detector_{*this, qp};
 };

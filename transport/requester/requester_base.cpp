@@ -1,7 +1,18 @@
 #include "transport/requester/requester_base.h"
 
+#include <infiniband/verbs.h>
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <variant>
+#include "transport/base/limits.h"
+#include "transport/memory/regions.h"
+#include "transport/queues/send_queue.h"
+#include "wire/bytes.h"
 #include "wire/causes/transport.h"
+#include "wire/drop_reason.h"
+#include "wire/packet.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {

@@ -1,7 +1,14 @@
 #pragma once
 
+#include <infiniband/verbs.h>
+#include <cstddef>
+#include <cstdint>
 #include "transport/context/qp_context.h"
+#include "transport/queues/send_queue.h"
+#include "wire/bytes.h"
 #include "wire/causes/cause.h"
+#include "wire/packet.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
@@ -19,19 +26,21 @@ class RequesterBase : public Requester {
 
   static Psn psn_of(Sequence sequence) { return Psn{static_cast<std::uint32_t>(sequence)}; }
 
-  /// Checks a request, and numbers its packets from `next`. A fault goes in its local_error.
+  /// Checks a request, and numbers its packets from `next`. An error goes in its local_error.
   void start(SendWqe& wqe) const;
-  /// For the oldest request, if it has a local_error or is a bind or an invalidate: runs it, or
-  /// fails it. Returns whether it has succeeded, and is to be completed.
+  /// Takes the oldest request, which must have a local_error or be a bind or an invalidate, and
+  /// runs or fails it. Returns true if it has succeeded, and the caller is to complete it.
   bool end_locally(const SendWqe& wqe) const;
-  /// Builds the request's packet number `next`. Returns 0, and sets local_error, on a fault.
+  /// Builds the request's packet number `next`. Returns 0, and sets local_error, if its memory
+  /// cannot be read.
   std::size_t build_packet(MutableBytes slot, SendWqe& wqe, bool ack_request) const;
 
+  /// Returns where in the message the packet numbered `sequence` begins.
   std::uint64_t offset_of(const SendWqe& wqe, Sequence sequence) const;
 
   QpContext& qp;
   SendQueue& queue;
-  Sequence next;  ///< Of the next packet to send.
+  Sequence next;  ///< This is the number of the next packet to send.
 
  private:
   Cause explain_local_error(const SendWqe& wqe) const;

@@ -2,11 +2,13 @@
 
 #include "transport/context/qp_reports.h"
 #include "transport/requester/reliable_requester.h"
+#include "wire/time.h"
 
 namespace ibemu::transport {
 namespace {
 
-/// About a second, and longer than the usual retry budget, so that most failures come first.
+/// This gives about a second, which is longer than the usual retry budget, so that most failures
+/// come first.
 constexpr unsigned kThresholdExponent = 18;
 
 }  // namespace

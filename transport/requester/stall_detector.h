@@ -2,13 +2,16 @@
 
 #include "transport/base/timers.h"
 #include "transport/context/qp_context.h"
+#include "wire/time.h"
 
 namespace ibemu::transport {
 
 class ReliableRequester;
 
-/// Notices a QP that has long had work and no progress. One that retries for ever, or has no
-/// timeout, would otherwise hang without a word.
+/// Reports a reliable QP that has had work and no progress for about a second, and withdraws the
+/// report when it moves on. A QP that retries for ever, or has no timeout, would otherwise hang
+/// with no explanation. From its timer it calls ReliableRequester::diagnose_stall(). It takes no
+/// lock: callers serialise access to an adapter and all its objects.
 class StallDetector final : private Timer {
  public:
   StallDetector(ReliableRequester& requester, QpContext& qp) : requester_(requester), qp_(qp) {}
@@ -19,11 +22,12 @@ class StallDetector final : private Timer {
   void note_work() {
     if (!since_) begin();
   }
-  /// Ends it.
+  /// Ends the wait.
   void note_progress() {
     since_.reset();
     if (reported_) withdraw();
   }
+  /// Returns how long the wait has lasted, and zero if there is none.
   Duration waited() const;
 
  private:

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <cstddef>
+#include "transport/context/qp_context.h"
 #include "transport/requester/requester_base.h"
+#include "wire/bytes.h"
+#include "wire/flow.h"
 
 namespace ibemu::transport {
 
-/// UC and UD (IBA vol. 1, 9.8): a request is complete once its last packet has left.
+/// The requester for UC and UD (IBA vol. 1, 9.8), on which a request is complete once its last
+/// packet has left. It works on its QpContext. It takes no lock: callers serialise access to an
+/// adapter and all its objects.
 class UnreliableRequester final : public RequesterBase {
  public:
   explicit UnreliableRequester(QpContext& owner) : RequesterBase(owner) {}
@@ -14,7 +20,7 @@ class UnreliableRequester final : public RequesterBase {
   bool is_drained() const override { return !in_message_; }
 
  private:
-  mutable Flow datagram_flow_;
+  mutable Flow datagram_flow_;  ///< On UD, next_flow() returns a pointer to this.
   bool in_message_ = false;
 };
 

@@ -1,8 +1,20 @@
 #include "transport/responder/message_assembler.h"
 
+#include <infiniband/verbs.h>
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include "transport/base/limits.h"
 #include "transport/context/qp_reports.h"
+#include "transport/memory/key_table.h"
+#include "transport/memory/regions.h"
+#include "transport/queues/receive_queue.h"
 #include "transport/responder/responder_base.h"
 #include "wire/causes/transport.h"
+#include "wire/drop_reason.h"
+#include "wire/packet.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
@@ -123,9 +135,9 @@ Outcome MessageAssembler::accept_write(const wire::Packet& packet, PdId pd) {
   if (opcode.has(wire::kHasImmediate) && !claim_receive(packet)) {
     return Rejection{RequestError::kNoReceiveWqe, explain_missing_receive(qp_)};
   }
-  if (write_.length == 0) return std::nullopt;  // With no check of the key (C9-88).
+  if (write_.length == 0) return std::nullopt;  // Its key is not checked (C9-88).
 
-  // Checked at every packet, since the key can be withdrawn in the middle of a message.
+  // The key is checked at every packet, since it can be withdrawn in the middle of a message.
   const KeyTable& keys = qp_.adapter().keys();
   const KeyTable::RemoteAccess access{
       pd, qp_.number(), write_.rkey, write_.address, write_.length, IBV_ACCESS_REMOTE_WRITE};

@@ -2,10 +2,18 @@
 
 #include <tl/expected.hpp>
 
+#include <infiniband/verbs.h>
+#include <cstdint>
+#include <optional>
 #include "transport/context/qp_context.h"
+#include "transport/memory/key_table.h"
+#include "transport/queues/completion_queue.h"
+#include "transport/queues/receive_queue.h"
 #include "transport/queues/xrc_domain.h"
 #include "transport/responder/responder_base.h"
 #include "wire/causes/cause.h"
+#include "wire/drop_reason.h"
+#include "wire/packet.h"
 
 namespace ibemu::transport {
 
@@ -13,11 +21,11 @@ namespace ibemu::transport {
 /// way.
 enum class RequestError : std::uint8_t {
   kNoReceiveWqe,
-  kInvalidRequest,   ///< Opcode order, length, or an operation that the QP does not allow.
-  kInvalidFetch,     ///< A misaligned atomic, or too many READs and atomics.
-  kAccessViolation,  ///< R_Key, range or rights.
-  kReceiveTooSmall,  ///< The rest are faults of the receive request.
-  kReceiveUnwritable,
+  kInvalidRequest,   ///< The opcode is out of order or not allowed, or the length is wrong.
+  kInvalidFetch,     ///< An atomic is misaligned, or there are too many READs and atomics.
+  kAccessViolation,  ///< The R_Key does not allow the access.
+  kReceiveTooSmall,
+  kReceiveUnwritable,  ///< An L_Key of the receive request does not allow the write.
 };
 
 DropReason drop_reason_of(RequestError error);
@@ -26,13 +34,16 @@ struct Rejection {
   RequestError error;
   Cause cause;
 };
-/// Nothing if the request was accepted.
+/// This is empty if the request was accepted.
 using Outcome = std::optional<Rejection>;
 
-/// Rejects a request that needs a right which the QP does not grant.
+/// Rejects a request that needs a right which the QP does not give.
 Outcome check_right(const QpContext& qp, ibv_access_flags right);
 
 /// Puts the packets of SENDs and RDMA WRITEs in memory, and completes the receives that they use.
+/// It works on its QpContext and that adapter's memory keys, and calls
+/// ResponderBase::before_private_placement(). It takes no lock: callers serialise access to an
+/// adapter and all its objects.
 class MessageAssembler final : private XrcDomain::Target {
  public:
   MessageAssembler(QpContext& qp, ResponderBase& responder);
@@ -45,12 +56,14 @@ class MessageAssembler final : private XrcDomain::Target {
   bool in_message() const { return message_.has_value(); }
   /// Forgets the message so far. Its receive will serve the next one.
   void abandon_message() { message_.reset(); }
-  /// Complete the receive in use with an error. Return false if there is none.
+  /// Completes the receive in use with IBV_WC_WR_FLUSH_ERR. Returns false if there is none.
   bool flush();
-  /// This one also takes the QP to Error.
+  /// Completes the receive in use with an error, reports that, and moves the QP to Error. Returns
+  /// false, and does nothing, if there is none.
   bool fail_receive(ibv_wc_status status, const Cause& cause);
 
-  /// The domain in which the packet's R_Key is checked: on XRC, that of the SRQ that it names.
+  /// Returns the PD in which the packet's R_Key is checked. On XRC it is that of the SRQ that the
+  /// packet names.
   tl::expected<PdId, Rejection> pd_for(const wire::Packet& packet) const;
 
  private:
@@ -64,11 +77,11 @@ class MessageAssembler final : private XrcDomain::Target {
 
   QpContext& qp_;
   ResponderBase& responder_;
-  std::optional<wire::Message> message_;  ///< The one that has begun and not ended.
+  std::optional<wire::Message> message_;  ///< This message has begun and not ended.
   std::uint64_t offset_ = 0;
   wire::Reth write_;
 
-  ReceiveQueue* source_ = nullptr;  ///< Where receive_ came from; null if none is claimed.
+  ReceiveQueue* source_ = nullptr;  ///< receive_ came from here. It is null if none is in use.
   CompletionQueue* cq_ = nullptr;
   CompletionChain* chain_ = nullptr;
   ReceiveWqe receive_;

@@ -2,8 +2,22 @@
 
 #include <algorithm>
 
+#include <infiniband/verbs.h>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include "transport/base/host.h"
+#include "transport/base/limits.h"
+#include "transport/context/qp_context.h"
 #include "transport/context/qp_reports.h"
+#include "transport/memory/key_table.h"
+#include "wire/bytes.h"
 #include "wire/causes/transport.h"
+#include "wire/drop_reason.h"
+#include "wire/flow.h"
+#include "wire/packet.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 namespace {
@@ -12,8 +26,8 @@ using wire::Message;
 using wire::Operation;
 using wire::Syndrome;
 
-/// How a fatal error shows at each end (9.9.3). The responder's application hears of it through
-/// the receive in use, or else through the event.
+/// Says how a fatal error shows at each end (9.9.3). The responder's application hears of it
+/// through the receive in use, or else through the event.
 struct Consequences {
   Syndrome nak;
   ibv_wc_status receive_status;
@@ -39,7 +53,7 @@ constexpr bool is_fetch(Message message) {
   return message == Message::kRead || message == Message::kAtomic;
 }
 
-/// What an atomic request makes of the value that it finds.
+/// Returns what an atomic request makes of the value that it finds.
 constexpr std::uint64_t result_of(const wire::Packet& packet, std::uint64_t original) {
   const wire::AtomicEth& request = packet.atomic;
   if (packet.bth.opcode.operation() == Operation::kFetchAdd) return original + request.swap_or_add;
@@ -100,7 +114,7 @@ void RcResponder::handle_expected(const wire::Packet& packet) {
   const Outcome rejection =
       is_fetch(packet.bth.opcode.message()) ? accept_fetch(packet) : accept_message(packet);
   nak_sent_ = rejection.has_value();
-  if (rejection) return refuse(*rejection, packet.bth.psn);
+  if (rejection) return reject(*rejection, packet.bth.psn);
   if (std::exchange(was_not_ready_, false) && qp.adapter().audit()) {
     report_misuse(qp, causes::kLateReceiveMasked, causes::kReceivePostedLate);
   }
@@ -188,7 +202,7 @@ Outcome RcResponder::execute_atomic(const wire::Packet& packet, Fetch& fetch) co
   return Rejection{RequestError::kAccessViolation, keys.explain(access)};
 }
 
-void RcResponder::refuse(const Rejection& rejection, Psn psn) {
+void RcResponder::reject(const Rejection& rejection, Psn psn) {
   const auto& [error, cause] = rejection;
   qp.count_drop(drop_reason_of(error), cause);
   if (error == RequestError::kNoReceiveWqe) {
@@ -281,7 +295,7 @@ std::size_t RcResponder::build_read_response(MutableBytes slot, Fetch& fetch) {
     set_unsent(fetch, 0);
     if (fetch.answered_once) return 0;
     for (Fetch& later : fetches_) set_unsent(later, 0);
-    refuse({RequestError::kAccessViolation, qp.adapter().keys().explain(access)}, headers.bth.psn);
+    reject({RequestError::kAccessViolation, qp.adapter().keys().explain(access)}, headers.bth.psn);
     return 0;
   }
   fetch.unread.address += size;

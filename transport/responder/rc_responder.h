@@ -1,11 +1,29 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include "transport/base/host.h"
+#include "transport/base/limits.h"
+#include "transport/context/qp_context.h"
+#include "transport/memory/key_table.h"
 #include "transport/responder/message_assembler.h"
 #include "transport/responder/responder_base.h"
+#include "transport/services/owed_acks.h"
+#include "transport/services/scheduler.h"
+#include "wire/bytes.h"
+#include "wire/flow.h"
+#include "wire/packet.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
-/// RC and XRC (IBA vol. 1, 9.7): executes each request once, in order, and answers in order.
+/// The responder for RC and XRC (IBA vol. 1, 9.7). It executes each request once and in order, and
+/// answers in order when the scheduler asks. It keeps the acknowledgement that it owes in a
+/// wire::OwedAck, so that the requester gets that even if the QP or its process ends first. It
+/// works on its QpContext, and may send answers through the Host while it handles a request. It
+/// takes no lock: callers serialise access to an adapter and all its objects.
 class RcResponder final : public ResponderBase, public PacketSource {
  public:
   explicit RcResponder(QpContext& owner);
@@ -29,10 +47,10 @@ class RcResponder final : public ResponderBase, public PacketSource {
     Psn first;
     std::uint32_t packets = 0;
     std::uint32_t msn = 0;
-    std::uint64_t original = 0;  ///< What an atomic found.
+    std::uint64_t original = 0;  ///< An atomic has found this value.
     PdId pd = PdId::kNone;
-    wire::Reth unread;         ///< What is left of a READ.
-    std::uint32_t unsent = 0;  ///< Packets of the answer that are still to go.
+    wire::Reth unread;         ///< This part of a READ is still to be sent.
+    std::uint32_t unsent = 0;  ///< So many packets of the answer are still to go.
     bool answer_begun = false;
     bool answered_once = false;
 
@@ -52,14 +70,14 @@ class RcResponder final : public ResponderBase, public PacketSource {
   Outcome check_read(PdId pd, const wire::Reth& reth) const;
   Outcome prepare_read(const wire::Packet& packet, Fetch& fetch) const;
   Outcome execute_atomic(const wire::Packet& packet, Fetch& fetch) const;
-  void refuse(const Rejection& rejection, Psn psn);
+  void reject(const Rejection& rejection, Psn psn);
 
   std::size_t build_read_response(MutableBytes slot, Fetch& fetch);
   std::size_t build_atomic_response(MutableBytes slot, Fetch& fetch);
   void note_sent(Fetch& fetch);
   void set_unsent(Fetch& fetch, std::uint32_t packets);
   KeyTable::RemoteAccess access_of(PdId pd, const wire::Reth& reth) const;
-  /// `age` 0 is the newest.
+  /// Returns a READ or atomic that has been accepted. The newest has age 0.
   Fetch& fetch_at(std::size_t age) { return fetches_[(fetch_count_ - 1 - age) % fetches_.size()]; }
 
   MessageAssembler assembler_;
@@ -68,10 +86,11 @@ class RcResponder final : public ResponderBase, public PacketSource {
   std::array<Fetch, kMaxReadsAndAtomics> fetches_;
   std::size_t fetch_count_ = 0;
   unsigned fetches_to_send_ = 0;
-  /// Goes out after the fetches' answers. A later one replaces it, which coalesces ACKs.
+  /// This goes out after the fetches' answers. A later one replaces it, which coalesces ACKs.
   std::optional<Acknowledgement> acknowledgement_;
-  bool nak_sent_ = false;  ///< Until the expected PSN comes, later ones are dropped in silence.
-  bool was_not_ready_ = false;  ///< For the expected PSN.
+  /// After a NAK, packets with later PSNs get no answer until the expected one has come.
+  bool nak_sent_ = false;
+  bool was_not_ready_ = false;  ///< The expected PSN has had an RNR NAK.
 };
 
 }  // namespace ibemu::transport

@@ -1,7 +1,11 @@
 #include "transport/responder/responder_base.h"
 
 #include <endian.h>
+#include <infiniband/verbs.h>
+#include <cstdint>
+#include "transport/memory/key_table.h"
 #include "wire/causes/transport.h"
+#include "wire/packet.h"
 
 namespace ibemu::transport {
 

@@ -1,7 +1,12 @@
 #pragma once
 
+#include <infiniband/verbs.h>
+#include <cstdint>
 #include "transport/context/qp_context.h"
+#include "transport/memory/key_table.h"
 #include "wire/causes/cause.h"
+#include "wire/packet.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 
@@ -22,12 +27,12 @@ class ResponderBase : public Responder {
   Psn expected;
 };
 
-/// Why a message that needs a receive has found none.
+/// Returns why a message that needs a receive has found none.
 Cause explain_missing_receive(const QpContext& qp);
-/// Why a receive could not be filled.
+/// Returns why a receive could not be filled.
 Cause explain_unwritable(const KeyTable& keys, PdId pd, const ReceiveWqe& wqe);
 
-/// The fields of a successful receive's completion that come from the message's last packet.
+/// Returns the completion of a successful receive. `packet` is the message's last.
 ibv_wc receive_completion(const QpContext& qp, const wire::Packet& packet, std::uint64_t wr_id,
                           std::uint64_t length);
 

@@ -1,11 +1,15 @@
 #pragma once
 
+#include "transport/context/qp_context.h"
 #include "transport/responder/message_assembler.h"
 #include "transport/responder/responder_base.h"
+#include "wire/packet.h"
 
 namespace ibemu::transport {
 
-/// Unreliable connections (IBA vol. 1, 9.8.2): a message with a gap or a fault is lost in silence.
+/// The responder for UC (IBA vol. 1, 9.8.2). It sends nothing, so the sender never learns of a
+/// message that had a gap or was rejected. It works on its QpContext. It takes no lock: callers
+/// serialise access to an adapter and all its objects.
 class UcResponder final : public ResponderBase {
  public:
   explicit UcResponder(QpContext& owner) : ResponderBase(owner), assembler_(owner, *this) {}

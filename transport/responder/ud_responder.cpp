@@ -1,7 +1,15 @@
 #include "transport/responder/ud_responder.h"
 
+#include <infiniband/verbs.h>
+#include <array>
+#include <cstddef>
+#include <cstdint>
 #include "transport/context/qp_reports.h"
+#include "transport/memory/key_table.h"
+#include "transport/queues/receive_queue.h"
 #include "wire/causes/transport.h"
+#include "wire/drop_reason.h"
+#include "wire/packet.h"
 
 namespace ibemu::transport {
 

@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "wire/drop_reason.h"
 #include "wire/packet.h"
 
 namespace ibemu::transport {

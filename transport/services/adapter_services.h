@@ -16,8 +16,12 @@
 #include "transport/services/qpn_pool.h"
 #include "transport/services/scheduler.h"
 #include "transport/services/send_buffer_audit.h"
+#include "wire/bytes.h"
 #include "wire/causes/incident.h"
+#include "wire/drop_reason.h"
 #include "wire/port.h"
+#include "wire/time.h"
+#include "wire/types.h"
 
 namespace ibemu::transport {
 

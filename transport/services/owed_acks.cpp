@@ -1,6 +1,9 @@
 #include "transport/services/owed_acks.h"
 
+#include <cstdint>
+#include <new>
 #include "transport/base/limits.h"
+#include "wire/flow.h"
 
 namespace ibemu::transport {
 

@@ -3,12 +3,20 @@
 #include <list>
 #include <vector>
 
+#include <cstddef>
+#include <cstdint>
+#include "transport/base/host.h"
 #include "transport/services/scheduler.h"
+#include "wire/bytes.h"
+#include "wire/flow.h"
+#include "wire/owed_ack.h"
 
 namespace ibemu::transport {
 
 /// Hands the host's wire::OwedAck records to RC responders, and sends what a responder still owes
-/// when its QP is destroyed or reset. That happens when the link had no room for it earlier.
+/// when its QP is destroyed or reset. That happens when the link had no room for it earlier. It
+/// calls Host::owed_ack() and wakes the scheduler. It takes no lock: callers serialise access to an
+/// adapter and all its objects.
 class OwedAcks {
  public:
   struct Lease {
@@ -18,11 +26,12 @@ class OwedAcks {
 
   OwedAcks(Host& host, Scheduler& scheduler) : host_(host), scheduler_(scheduler) {}
 
+  /// Returns a record that owes nothing. The responder has it until it calls give_back().
   Lease lease();
   /// Takes the record back. If it still owes an acknowledgement, that will be sent on `flow`.
   /// A QP's destructor calls this, so it does not throw.
   void give_back(const Lease& lease, const Flow& flow);
-  /// For a forked child, in which the records are the parent's: forgets them and touches none.
+  /// Forgets all records and writes to none. In a forked child they are the parent's.
   void disown();
 
  private:

@@ -1,14 +1,15 @@
 #include "transport/services/qpn_pool.h"
+#include <cstddef>
 
 namespace ibemu::transport {
 namespace {
 
 /// A free number waits behind at least this many others.
-constexpr std::size_t kReuseDistance = 64;
+constexpr std::size_t kQpnReuseDistance = 64;
 
 }  // namespace
 
-bool QpnPool::needs_block() const { return free_.size() <= kReuseDistance; }
+bool QpnPool::needs_block() const { return free_.size() <= kQpnReuseDistance; }
 
 Qpn QpnPool::take() {
   if (needs_block()) {

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <cstdint>
+#include "wire/bytes.h"
+#include "wire/flow.h"
 
 namespace ibemu::transport {
 namespace {
 
-/// Packets that a source may send before the next one has its turn.
+/// A source may send this many packets before the next one has its turn.
 constexpr std::size_t kQuantum = 16;
 /// A short round of responses has about this many packets, or one for each QP.
 constexpr std::size_t kShortRound = 1024;
@@ -16,8 +20,8 @@ constexpr Traffic other(Traffic traffic) {
 }
 
 struct Turn {
-  std::size_t used = 0;     ///< Slots.
-  bool is_refused = false;  ///< The host had none for it.
+  std::size_t used = 0;     ///< This counts slots.
+  bool is_refused = false;  ///< The host had no slot at all.
 };
 
 Turn take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t quantum,
@@ -38,7 +42,7 @@ Turn take_turn(PacketSource& source, Egress egress, Traffic traffic, std::size_t
 
 std::optional<Traffic> Scheduler::Queue::next() {
   for (const Traffic traffic : {Traffic::kAcknowledgement, turn, other(turn)}) {
-    if (!line(traffic).sources.empty()) return traffic;
+    if (!list(traffic).sources.empty()) return traffic;
   }
   return std::nullopt;
 }
@@ -48,9 +52,9 @@ void Scheduler::wake(PacketSource& source) {
   const Flow* flow = source.next_flow();
   if (!flow) return;
   const std::size_t index = index_of(egress_of(*flow));
-  SourceList& line = queues_[index].line(source.next_traffic());
-  line.length = line.sources.empty() ? 1 : line.length + 1;
-  line.sources.push_back(source);
+  SourceList& list = queues_[index].list(source.next_traffic());
+  list.length = list.sources.empty() ? 1 : list.length + 1;
+  list.sources.push_back(source);
   source.queued_at_ = last_run_;
   waiting_ |= 1U << index;
 }
@@ -79,15 +83,15 @@ void Scheduler::serve_early(PacketSource& source, Host& host, std::size_t limit)
 Deadline Scheduler::answers_wait_since(Egress egress) const {
   Deadline since;
   for (const Traffic traffic : {Traffic::kAcknowledgement, Traffic::kResponse}) {
-    const auto& sources = queues_[index_of(egress)].line(traffic).sources;
+    const auto& sources = queues_[index_of(egress)].list(traffic).sources;
     if (!sources.empty()) since = earliest(since, sources.front().queued_at_);
   }
   return since;
 }
 
-std::size_t Scheduler::quantum_for(Traffic traffic, const SourceList& line) const {
+std::size_t Scheduler::quantum_for(Traffic traffic, const SourceList& list) const {
   if (traffic != Traffic::kResponse || !queueing_counts_) return kQuantum;
-  return std::clamp<std::size_t>(kShortRound / line.length, 1, kQuantum);
+  return std::clamp<std::size_t>(kShortRound / list.length, 1, kQuantum);
 }
 
 std::size_t Scheduler::serve(Egress egress, Host& host, std::size_t budget) {
@@ -96,12 +100,12 @@ std::size_t Scheduler::serve(Egress egress, Host& host, std::size_t budget) {
   while (used < budget) {
     const std::optional<Traffic> traffic = queue.next();
     if (!traffic) break;
-    SourceList& line = queue.line(*traffic);
-    PacketSource& source = line.sources.front();
-    const Turn turn = take_turn(source, egress, *traffic, quantum_for(*traffic, line), host);
+    SourceList& list = queue.list(*traffic);
+    PacketSource& source = list.sources.front();
+    const Turn turn = take_turn(source, egress, *traffic, quantum_for(*traffic, list), host);
     if (turn.is_refused) break;
     used += turn.used;
-    --line.length;
+    --list.length;
     source.unlink();
     wake(source);
     if (traffic == queue.turn) queue.turn = other(queue.turn);

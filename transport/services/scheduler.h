@@ -4,23 +4,30 @@
 #include <boost/intrusive/list.hpp>
 #include <optional>
 
+#include <cstddef>
+#include <cstdint>
 #include "transport/base/host.h"
+#include "wire/bytes.h"
+#include "wire/flow.h"
 #include "wire/time.h"
 
 namespace ibemu::transport {
 
-/// Half of a QP. It builds a packet only when it is lent a slot, so back-pressure needs no queue.
+/// Something that sends packets: a requester, a responder, or an acknowledgement that has outlived
+/// its QP. It builds a packet only when the scheduler lends it a slot, so back-pressure needs no
+/// queue. Destroying it takes it out of the scheduler.
 class PacketSource : public boost::intrusive::list_base_hook<
                          boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
  public:
   virtual ~PacketSource() = default;
 
-  /// Where its next packet would go, or null if it has no work that it can do now.
+  /// Returns where its next packet would go, or null if it has no work that it can do now.
   virtual const Flow* next_flow() const = 0;
   virtual Traffic next_traffic() const = 0;
-  /// Does that work. Returns the size of the packet in `slot`, or 0 if the work made none.
+  /// Does that work, and may wake any source meanwhile. Returns the size of the packet in `slot`,
+  /// or 0 if the work made none.
   virtual std::size_t transmit(MutableBytes slot) = 0;
-  /// Called once the result of transmit() is with the host, unless it was a request.
+  /// Is called once the result of transmit() is with the host, unless it was a request.
   virtual void after_answer() {}
 
  private:
@@ -31,14 +38,17 @@ class PacketSource : public boost::intrusive::list_base_hook<
 
 /// Shares each egress among the QPs that have something to send. Idle QPs cost it nothing.
 ///
-/// Acknowledgements go first. Responses with data take turns with requests.
+/// Acknowledgements go first. Responses with data take turns with requests. It borrows slots from
+/// the Host, and has the sources fill them. It takes no lock: callers serialise access to an
+/// adapter and all its objects.
 class Scheduler {
  public:
-  /// Where a response's wait here counts against its requester's timeout, many responders must take
-  /// short turns. Elsewhere they should not, since long turns are several times faster.
+  /// `queueing_counts` is as in TimeoutPolicy. If it is set, many responders must take short turns,
+  /// so that none of their requesters times out. Otherwise turns are long, which is several times
+  /// faster.
   explicit Scheduler(bool queueing_counts) : queueing_counts_(queueing_counts) {}
 
-  /// The source may have work now. Calling again is harmless.
+  /// Queues the source if it has work. Calling it again is harmless.
   void wake(PacketSource& source);
 
   /// Fills at most `budget` slots on each egress. Returns how many it filled in all.
@@ -49,9 +59,9 @@ class Scheduler {
 
   bool has_work() const { return waiting_ != 0; }
   bool has_work(Egress egress) const { return (waiting_ >> index_of(egress) & 1) != 0; }
-  /// When the egress last took a packet.
+  /// Returns when the egress last took a packet.
   Instant last_moved(Egress egress) const { return queues_[index_of(egress)].last_moved; }
-  /// Since when a responder has been waiting for its turn there, at the most. Nothing if none is.
+  /// Returns since when the first responder in the queue has waited, or nothing if none waits.
   Deadline answers_wait_since(Egress egress) const;
 
  private:
@@ -61,27 +71,27 @@ class Scheduler {
     std::size_t length = 0;
   };
   struct Queue {
-    std::array<SourceList, 3> lines;
-    Traffic turn = Traffic::kResponse;
+    std::array<SourceList, 3> lists;
+    Traffic turn = Traffic::kResponse;  ///< This alternates between responses and requests.
     Instant last_moved;
 
-    SourceList& line(Traffic traffic) { return lines[static_cast<std::size_t>(traffic)]; }
-    const SourceList& line(Traffic traffic) const {
-      return lines[static_cast<std::size_t>(traffic)];
+    SourceList& list(Traffic traffic) { return lists[static_cast<std::size_t>(traffic)]; }
+    const SourceList& list(Traffic traffic) const {
+      return lists[static_cast<std::size_t>(traffic)];
     }
-    /// Which line goes next, if any holds a source.
+    /// Returns the class that goes next, or nothing if no source waits.
     std::optional<Traffic> next();
   };
 
   static std::size_t index_of(Egress egress) {
     return (egress.port - 1) * kMaxDataVls + egress.vl.value;
   }
-  std::size_t quantum_for(Traffic traffic, const SourceList& line) const;
+  std::size_t quantum_for(Traffic traffic, const SourceList& list) const;
   std::size_t serve(Egress egress, Host& host, std::size_t budget);
 
   bool queueing_counts_;
   std::array<Queue, kMaxPorts * kMaxDataVls> queues_;
-  std::uint32_t waiting_ = 0;  ///< A bit for each queue that may hold a source.
+  std::uint32_t waiting_ = 0;  ///< This has a bit for each queue that may hold a source.
   Instant last_run_;
 };
 

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <utility>
 
+#include <cstddef>
 #include "transport/services/adapter_services.h"
+#include "wire/bytes.h"
 #include "wire/causes/transport.h"
 #include "wire/chance.h"
 

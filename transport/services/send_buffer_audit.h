@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include <utility>
 #include "transport/memory/key_table.h"
 #include "wire/causes/incident.h"
 
