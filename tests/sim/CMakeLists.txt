@@ -4,5 +4,5 @@ ibemu_library(sim
 
 ibemu_test(sim
   SOURCES congestion_test.cpp connection_test.cpp direct_memory_test.cpp fault_seeds_test.cpp
-          owed_acks_test.cpp queued_packets_test.cpp          seeds_test.cpp
+          incidents_test.cpp owed_acks_test.cpp queued_packets_test.cpp seeds_test.cpp xrc_test.cpp
   USES ibemu::sim)

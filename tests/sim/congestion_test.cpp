@@ -37,7 +37,7 @@ Topology without_lifetimes(std::string_view generator) {
 TEST(Congestion, ASevenToOneIncastStallsOnCreditsAndDropsNothing) {
   Simulation simulation{"star:8"};
   Node& sink = simulation.node(7);
-  sink.appetite = 1;
+  sink.receive_budget = 1;
   std::deque<Transfer> transfers;
   for (std::size_t i = 0; i < 7; ++i) {
     // With no retries, one lost packet would show.
@@ -60,7 +60,7 @@ TEST(Congestion, ASevenToOneIncastStallsOnCreditsAndDropsNothing) {
 
 TEST(Congestion, ASenderThatNeverGetsCreditRunsOutOfRetries) {
   Simulation simulation{without_lifetimes("star:2")};
-  simulation.node(1).appetite = 0;
+  simulation.node(1).receive_budget = 0;
   Transfer blocker{simulation.node(0), simulation.node(1), {.timeout = 0}};
   simulation.settle();
   const auto sent = simulation.fabric.counters(simulation.node(0).port()).xmit_data_packets;
@@ -75,7 +75,7 @@ TEST(Congestion, ASenderThatNeverGetsCreditRunsOutOfRetries) {
 
 TEST(Congestion, AStalledVlBlocksNoOther) {
   Simulation simulation{without_lifetimes("star:3")};
-  simulation.node(1).appetite = 0;
+  simulation.node(1).receive_budget = 0;
   Transfer stalled{simulation.node(0), simulation.node(1), {.timeout = 0}};
   simulation.settle();
 

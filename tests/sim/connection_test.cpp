@@ -31,13 +31,13 @@ class ConnectionTest : public testing::Test {
   }
 
   /// Loses the next packet of that operation and PSN.
-  void lose(wire::Operation operation, std::uint32_t psn) { doomed_.emplace_back(operation, psn); }
+  void lose(wire::Operation operation, std::uint32_t psn) { to_lose_.emplace_back(operation, psn); }
 
   /// Runs until `a` has so many completions, and returns how long that took.
   Duration complete(std::size_t count = 1) {
     const Instant start = simulation.now;
     EXPECT_TRUE(simulation.run_until([&] { return a.cq.size() >= count; }));
-    EXPECT_THAT(doomed_, IsEmpty());
+    EXPECT_THAT(to_lose_, IsEmpty());
     return simulation.now - start;
   }
 
@@ -58,13 +58,13 @@ class ConnectionTest : public testing::Test {
  private:
   bool watch(std::vector<wire::Headers>& seen, const wire::Packet& packet) {
     seen.push_back(packet);
-    const auto doomed = std::ranges::find(doomed_, trace({packet}).front());
-    if (doomed == doomed_.end()) return true;
-    doomed_.erase(doomed);
+    const auto planned = std::ranges::find(to_lose_, trace({packet}).front());
+    if (planned == to_lose_.end()) return true;
+    to_lose_.erase(planned);
     return false;
   }
 
-  Trace doomed_;
+  Trace to_lose_;
 };
 
 using Rc = ConnectionTest;
@@ -167,7 +167,7 @@ TEST_F(Rc, AnAckCannotCompleteAReadWhoseResponseWasLost) {
 
 TEST_F(Rc, RetryCountAllowsThatManyTriesAfterTheFirst) {
   connect(a, b, {.timeout = 10, .retry_count = 3});
-  b.node.weather.loss = 1;
+  b.node.impairments.loss = 1;
   a.post(IBV_WR_SEND, a.sge(0, 8));
   const Duration taken = complete();
   EXPECT_EQ(to_b.size(), 4);
@@ -187,7 +187,7 @@ TEST_F(Rc, ProgressRefillsTheRetries) {
 
 TEST_F(Rc, TimeoutZeroWaitsForEver) {
   connect(a, b, {.timeout = 0});
-  b.node.weather.loss = 1;
+  b.node.impairments.loss = 1;
   a.post(IBV_WR_SEND, a.sge(0, 8));
   simulation.settle(24h);
   EXPECT_EQ(to_b.size(), 1);
@@ -235,7 +235,7 @@ TEST_F(Rc, OnlyAFenceKeepsAWriteFromOvertakingARead) {
 
 TEST_F(Rc, ReadsInFlightStayWithinMaxRdAtomic) {
   connect(a, b, {.timeout = 0, .max_fetches = 3});
-  a.node.weather.loss = 1;
+  a.node.impairments.loss = 1;
   for (int i = 0; i < 8; ++i) a.post(IBV_WR_RDMA_READ, a.sge(0, 8), b.remote(0));
   simulation.settle();
   EXPECT_EQ(to_b.size(), 3);

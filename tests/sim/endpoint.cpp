@@ -8,13 +8,16 @@ namespace {
 constexpr unsigned kAllRights = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
                                 IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 
-void connect_one(Endpoint& own, const Endpoint& peer, const Connection& connection) {
+}  // namespace
+
+void connect_one(transport::QueuePair& own, const transport::QueuePair& peer,
+                 const Node& peers_node, const Connection& connection) {
   ibv_qp_attr attributes{.path_mtu = connection.mtu,
                          .rq_psn = connection.first_psn,
                          .sq_psn = connection.first_psn,
-                         .dest_qp_num = peer.qp.number().value,
+                         .dest_qp_num = peer.number().value,
                          .qp_access_flags = kAllRights,
-                         .ah_attr = {.dlid = peer.node.lid().value,
+                         .ah_attr = {.dlid = peers_node.lid().value,
                                      .sl = connection.sl,
                                      .is_global = connection.global,
                                      .port_num = 1},
@@ -25,11 +28,11 @@ void connect_one(Endpoint& own, const Endpoint& peer, const Connection& connecti
                          .timeout = connection.timeout,
                          .retry_cnt = connection.retry_count,
                          .rnr_retry = connection.rnr_retry};
-  wire::store_gid(attributes.ah_attr.grh.dgid.raw, 0, peer.node.adapter.port(1).gid(0));
-  const bool reliable = own.qp.config().type == IBV_QPT_RC;
+  wire::store_gid(attributes.ah_attr.grh.dgid.raw, 0, peers_node.adapter.port(1).gid(0));
+  const bool reliable = own.config().type != IBV_QPT_UC;
   const auto go_to = [&](ibv_qp_state state, unsigned mask, unsigned if_reliable) {
     attributes.qp_state = state;
-    own.qp.modify(attributes, IBV_QP_STATE | mask | (reliable ? if_reliable : 0));
+    own.modify(attributes, IBV_QP_STATE | mask | (reliable ? if_reliable : 0));
   };
   go_to(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, 0);
   go_to(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
@@ -37,8 +40,6 @@ void connect_one(Endpoint& own, const Endpoint& peer, const Connection& connecti
   go_to(IBV_QPS_RTS, IBV_QP_SQ_PSN,
         IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
 }
-
-}  // namespace
 
 Endpoint::Endpoint(Node& owner, std::size_t memory_size, ibv_qp_type type)
     : node(owner),
@@ -77,8 +78,8 @@ bool Endpoint::write(std::uint64_t address, Bytes from) {
 }
 
 void connect(Endpoint& a, Endpoint& b, const Connection& connection) {
-  connect_one(a, b, connection);
-  connect_one(b, a, connection);
+  connect_one(a.qp, b.qp, b.node, connection);
+  connect_one(b.qp, a.qp, a.node, connection);
 }
 
 }  // namespace ibemu::sim

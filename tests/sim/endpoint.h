@@ -36,11 +36,11 @@ class Endpoint final : private transport::Listener, private transport::MemoryAcc
     return *reinterpret_cast<std::uint64_t*>(&memory.at(offset));
   }
 
-  /// A signalled request of one SGE.
+  /// Posts a signalled request of one SGE.
   void post(ibv_wr_opcode opcode, const ibv_sge& local, const transport::RemoteMemory& target = {},
             unsigned flags = 0);
   void post_receive(const ibv_sge& buffer) { qp.post_receive(0, {&buffer, 1}); }
-  /// Empties the CQ.
+  /// Empties the CQ, and returns the status of each completion.
   std::vector<ibv_wc_status> statuses();
 
   Node& node;
@@ -50,7 +50,7 @@ class Endpoint final : private transport::Listener, private transport::MemoryAcc
   transport::CompletionQueue cq;
   transport::QueuePair qp;
   std::vector<ibv_event_type> events;
-  bool is_shared = false;  ///< What it says of its memory.
+  bool is_shared = false;  ///< may_be_shared() returns this.
   /// Sees each write by the adapter: its offset and size.
   std::function<void(std::uint64_t, std::size_t)> on_write;
 
@@ -65,6 +65,9 @@ class Endpoint final : private transport::Listener, private transport::MemoryAcc
   }
 };
 
+/// Takes `own` to RTS, and leaves its peer alone.
+void connect_one(transport::QueuePair& own, const transport::QueuePair& peer,
+                 const Node& peers_node, const Connection& connection);
 /// Takes both to RTS.
 void connect(Endpoint& a, Endpoint& b, const Connection& connection = {});
 

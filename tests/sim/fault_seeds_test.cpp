@@ -37,8 +37,9 @@ class Trial {
     for (auto left = random_.between(1, 6); left > 0; --left) {
       faults().add(simulation_.now, random_fault(simulation_.fabric.topology(), random_));
     }
-    const std::chrono::microseconds stormy{random_.between(100, 1U << random_.between(8, 20))};
-    std::ignore = simulation_.run_until([&] { return step(/*may_break=*/true); }, stormy);
+    const std::chrono::microseconds faulty_period{
+        random_.between(100, 1U << random_.between(8, 20))};
+    std::ignore = simulation_.run_until([&] { return step(/*may_break=*/true); }, faulty_period);
 
     for (const fabric::Fault* fault : faults().list())
       tally_.fired[fault->spec.kind] += fault->fired;

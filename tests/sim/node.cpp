@@ -52,8 +52,8 @@ Deadline Node::deadline() const {
 
 bool Node::receive(Instant now) {
   std::size_t count = 0;
-  for (; count < appetite && !incoming_.empty(); ++count, incoming_.pop_front()) {
-    expose(now, incoming_.front());
+  for (; count < receive_budget && !incoming_.empty(); ++count, incoming_.pop_front()) {
+    impair(now, incoming_.front());
   }
   if (count != 0) {
     for (const auto& [number, vl] : std::exchange(refused_, {})) {
@@ -67,20 +67,20 @@ bool Node::receive(Instant now) {
   return count != 0;
 }
 
-void Node::expose(Instant now, const Arrival& arrival) {
+void Node::impair(Instant now, const Arrival& arrival) {
   const auto delay = [&] {
     delayed_.emplace(now + std::chrono::microseconds{random_.between(1, 50)}, arrival);
   };
-  if ((filter && !filter(*wire::parse_packet(arrival.bytes))) || random_.chance(weather.loss)) {
-    ++suffered.lost;
+  if ((filter && !filter(*wire::parse_packet(arrival.bytes))) || random_.chance(impairments.loss)) {
+    ++impaired.lost;
     return;
   }
-  if (random_.chance(weather.duplication)) {
-    ++suffered.duplicated;
+  if (random_.chance(impairments.duplication)) {
+    ++impaired.duplicated;
     delay();
   }
-  if (random_.chance(weather.reordering)) {
-    ++suffered.reordered;
+  if (random_.chance(impairments.reordering)) {
+    ++impaired.reordered;
     delay();
   } else {
     adapter.receive(arrival.port, arrival.bytes);

@@ -11,20 +11,21 @@
 
 namespace ibemu::sim {
 
-/// What befalls the packets that reach a node.
-struct Weather {
+/// The probabilities of what happens to each packet that reaches a node.
+struct Impairments {
   double loss = 0;
   double duplication = 0;
   double reordering = 0;
 };
 
-struct WeatherReport {
+struct ImpairmentCounts {
   std::size_t lost = 0;
   std::size_t duplicated = 0;
   std::size_t reordered = 0;
 };
 
-/// A real adapter on a port of the fabric. Short queues stand in for the rings.
+/// A real adapter on a port of the fabric. Short queues stand in for the rings. Like all of
+/// the simulator, it runs on one thread.
 class Node final : private transport::Host {
  public:
   Node(fabric::Fabric& fabric, DeviceId device, Random& random);
@@ -32,23 +33,26 @@ class Node final : private transport::Host {
   PortId port(std::uint8_t number = 1) const { return {device_, number}; }
   Lid lid(std::uint8_t number = 1) const { return adapter.port(number).lid; }
 
-  /// For the simulation: a packet from the fabric, and a turn to work.
+  /// Takes a packet from the fabric. Returns false if there is no room, and resumes the VL later.
   bool deliver(std::uint8_t port_number, Vl vl, Bytes packet);
+  /// Lets the adapter receive, run its timers and send. Returns true if any packet has moved.
   bool step(Instant now);
   Deadline deadline() const;
 
   std::map<std::uint32_t, wire::OwedAck> owed_acks;
   transport::Adapter adapter;
-  Weather weather;
-  WeatherReport suffered;
+  Impairments impairments;
+  ImpairmentCounts impaired;
   DropCounters<> drops;
-  /// How many packets it takes in at each step.
-  std::size_t appetite = 8;
-  /// Sees each packet that arrives, before the weather does. Returns false to lose it.
+  /// It takes in so many packets at each step.
+  std::size_t receive_budget = 8;
+  /// Sees each packet that arrives, before any impairment. Returns false to lose it.
   std::function<bool(const wire::Packet&)> filter;
-  /// Whether the adapter is told that its overdue packets are still in some queue.
-  bool is_held_up = false;
-  /// Whether its rings have no room for any packet.
+  /// Sees each incident that the adapter reports.
+  std::function<void(const IncidentReport&)> on_report;
+  /// While this is set, the adapter is told that its overdue packets are still in some queue.
+  bool says_packets_are_queued = false;
+  /// While this is set, its rings have no room for any packet.
   bool is_blocked = false;
 
  private:
@@ -63,14 +67,16 @@ class Node final : private transport::Host {
   void publish(std::size_t size) override;
   wire::OwedAck& owed_ack(std::uint32_t index) override { return owed_acks[index]; }
   bool may_still_be_queued(const Ends& /*connection*/, Instant /*sent*/) override {
-    return is_held_up;
+    return says_packets_are_queued;
   }
   QpnBlock claim_qpns() override;
   void count_drop(const IncidentReport& drop, Bytes /*packet*/) override { ++drops[drop.reason]; }
-  void report(const IncidentReport& /*incident*/) override {}
+  void report(const IncidentReport& incident) override {
+    if (on_report) on_report(incident);
+  }
 
   bool receive(Instant now);
-  void expose(Instant now, const Arrival& arrival);
+  void impair(Instant now, const Arrival& arrival);
   bool send(Instant now);
 
   Channel reserved_;

@@ -15,12 +15,12 @@ class QueuedPacketsTest : public testing::Test {
   QueuedPacketsTest() {
     connect(writer, target, {.retry_count = 0});
     target.node.filter = [this](const wire::Packet&) { return ++arrivals > losses; };
-    writer.node.is_held_up = true;
+    writer.node.says_packets_are_queued = true;
     writer.post(IBV_WR_RDMA_WRITE, writer.sge(0, 8), target.remote(0));
   }
 
   void end_the_wait() {
-    writer.node.is_held_up = false;
+    writer.node.says_packets_are_queued = false;
     writer.node.adapter.review_timeout(writer.qp.number());
   }
 
@@ -32,9 +32,9 @@ class QueuedPacketsTest : public testing::Test {
 };
 
 TEST_F(QueuedPacketsTest, NothingIsSentAgainHoweverLongTheWait) {
-  target.node.appetite = 0;
+  target.node.receive_budget = 0;
   simulation.settle(10s);
-  target.node.appetite = 1;
+  target.node.receive_budget = 1;
   simulation.settle(1s);
   EXPECT_THAT(writer.statuses(), testing::ElementsAre(IBV_WC_SUCCESS));
   EXPECT_EQ(arrivals, 1U);

@@ -5,13 +5,13 @@
 
 namespace ibemu::sim {
 
-/// The standard's distributions differ between libraries, and a seed must replay anywhere.
+/// Random numbers that are the same for a seed everywhere, as the standard's distributions are not.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : engine_(seed) {}
 
   std::uint64_t next() { return engine_(); }
-  /// Both ends included.
+  /// Both ends of the range are included.
   std::uint64_t between(std::uint64_t low, std::uint64_t high) {
     return low + next() % (high - low + 1);
   }

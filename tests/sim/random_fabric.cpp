@@ -20,7 +20,7 @@ std::string random_generator(Random& random) {
   return random.pick(generators);
 }
 
-/// As likely to be tens of microseconds as tens of milliseconds.
+/// Returns a time that is as likely to be tens of microseconds as tens of milliseconds.
 std::string random_time(Random& random, unsigned most_bits = 15) {
   return fmt::format("{}us", random.between(1, std::uint64_t{1} << random.between(4, most_bits)));
 }

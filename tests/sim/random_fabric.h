@@ -6,10 +6,12 @@
 
 namespace ibemu::sim {
 
-/// A star, a ring or a fat tree, with random buffers, VLs, routing and pacing, and no credit loop.
+/// Returns a star, a ring or a fat tree, with random buffers, VLs, routing and pacing, and no
+/// credit loop.
 Topology random_topology(Random& random);
 
-/// Of any kind that acts on the fabric. It begins within a few milliseconds, or some packets.
+/// Returns a fault of any kind that acts on the fabric. It begins within a few milliseconds, or
+/// some packets.
 fabric::FaultSpec random_fault(const Topology& topology, Random& random);
 
 }  // namespace ibemu::sim

@@ -1,4 +1,4 @@
-// Random workloads in bad weather. IBEMU_SEED=N replays one.
+// Random workloads under loss, duplication and reordering. IBEMU_SEED=N replays one.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -13,14 +13,14 @@ namespace {
 
 struct Outcome {
   Instant ended;
-  WeatherReport weather;
+  ImpairmentCounts impaired;
   DropCounters<> drops;
 };
 
 void add_up(Outcome& sum, const Node& node) {
-  sum.weather.lost += node.suffered.lost;
-  sum.weather.duplicated += node.suffered.duplicated;
-  sum.weather.reordered += node.suffered.reordered;
+  sum.impaired.lost += node.impaired.lost;
+  sum.impaired.duplicated += node.impaired.duplicated;
+  sum.impaired.reordered += node.impaired.reordered;
   std::ranges::transform(sum.drops.counts, node.drops.counts, sum.drops.counts.begin(),
                          std::plus{});
 }
@@ -31,7 +31,8 @@ void run_seed(std::uint64_t seed, Outcome& outcome) {
   Simulation simulation{"fat-tree:2,2,2", seed};
   Random& random = simulation.random;
   const auto rate = [&] { return static_cast<double>(random.between(1, 50)) / 1000; };
-  for (std::size_t i = 0; i < kNodes; ++i) simulation.node(i).weather = {rate(), rate(), rate()};
+  for (std::size_t i = 0; i < kNodes; ++i)
+    simulation.node(i).impairments = {rate(), rate(), rate()};
 
   std::list<MixedTraffic> connections;
   for (auto left = random.between(1, 3); left > 0; --left) {
@@ -58,9 +59,9 @@ TEST(Seeds, MixedRcTrafficArrivesOnceAndInOrderUnderLossDuplicationAndReordering
   for (std::uint64_t seed = 1; seed <= kSeeds; ++seed) {
     ASSERT_NO_THROW(run_seed(seed, sum)) << "Replay with IBEMU_SEED=" << seed;
   }
-  EXPECT_GT(sum.weather.lost, 10 * kSeeds);
-  EXPECT_GT(sum.weather.duplicated, 10 * kSeeds);
-  EXPECT_GT(sum.weather.reordered, 10 * kSeeds);
+  EXPECT_GT(sum.impaired.lost, 10 * kSeeds);
+  EXPECT_GT(sum.impaired.duplicated, 10 * kSeeds);
+  EXPECT_GT(sum.impaired.reordered, 10 * kSeeds);
   EXPECT_GT(sum.drops[DropReason::kNoReceiveWqe], kSeeds);
   EXPECT_GT(sum.drops[DropReason::kOutOfSequence], 10 * kSeeds);
   EXPECT_GT(sum.drops[DropReason::kDuplicate], 10 * kSeeds);

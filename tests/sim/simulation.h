@@ -5,13 +5,14 @@
 
 namespace ibemu::sim {
 
+/// A fabric with a Node on each adapter. It runs on the calling thread, and reads no clock.
 class Simulation final : private fabric::Hosts {
  public:
   /// Runs until the subnet is up.
   explicit Simulation(Topology topology, std::uint64_t seed = 1);
   explicit Simulation(std::string_view generator, std::uint64_t seed = 1);
 
-  /// The first adapter of a node, counted from 0.
+  /// Returns the first adapter of a node, counted from 0.
   Node& node(std::size_t index) { return nodes_.at(fabric.topology().nodes[index].adapters[0]); }
 
   /// Time moves by a microsecond while anything happens, and else jumps to the next deadline.
@@ -22,7 +23,7 @@ class Simulation final : private fabric::Hosts {
   /// Runs until nothing more can happen, or for the limit.
   void settle(Duration limit = std::chrono::seconds{60});
 
-  /// Over all ports of the fabric.
+  /// These add up counters over all ports of the fabric.
   std::uint64_t total(const std::function<std::uint64_t(const fabric::PortCounters&)>& count) const;
   std::uint64_t fabric_drops() const;
 

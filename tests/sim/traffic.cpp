@@ -30,8 +30,8 @@ struct Operation {
   ibv_wr_opcode opcode;
   unsigned flags = 0;
   std::uint32_t length = 0;
-  std::uint64_t from = 0;  ///< In the source area.
-  std::uint64_t to = 0;    ///< From the start of the area that it fills.
+  std::uint64_t from = 0;  ///< This is an offset in the source area.
+  std::uint64_t to = 0;    ///< This is an offset in the area that it fills.
   std::uint64_t counter_before = 0;
   std::uint64_t counter_after = 0;
 
@@ -48,7 +48,7 @@ struct Plan {
   std::uint64_t counter = 0;
 };
 
-/// Mostly near the edges of a packet, where the mistakes are.
+/// Returns a length that is mostly near the edges of a packet, where the mistakes are.
 std::uint32_t random_length(Random& random, std::uint32_t mtu) {
   if (random.chance(0.1)) return random.between(0, 3);
   if (random.chance(0.3)) return random.between(1, 4) * mtu + random.between(0, 2) - 1;
@@ -128,7 +128,7 @@ class MixedTraffic::Side {
   Endpoint endpoint;
 
  private:
-  /// The first operation from `index` on that takes a receive at the peer.
+  /// Returns the first operation from `index` on that takes a receive at the peer.
   std::size_t next_receiver(std::size_t index) const {
     while (index < plan_.operations.size() && !plan_.operations[index].takes_receive()) ++index;
     return index;
