@@ -1,14 +1,19 @@
 #include "fabric/diagnosis/causes.h"
 
-#include <fmt/core.h>
-
+#include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "fabric/injection/faults.h"
 #include "topology/load.h"
-#include "topology/text.h"
+#include "wire/causes/fabric.h"
 
 namespace ibemu::fabric {
+namespace {
+
+bool stops_subnet_manager(const FaultSpec& spec) { return spec.kind == FaultKind::kSmStop; }
+
+}  // namespace
 
 void LidOwners::note(PortId port, const PortAttributes& attributes) {
   if (!attributes.lid.is_unicast()) return;
@@ -27,111 +32,110 @@ const Fault* power_cut_of(const Fabric& fabric, DeviceId device) {
   });
 }
 
-std::string Causes::name(PortId port) const { return name_of(fabric_.topology(), port); }
+Cause port_name(const Topology& topology, PortId port) {
+  return causes::kPortName(topology.devices[port.device].name, port.number);
+}
 
-/// Names a fault in force that passes the test, if there is one.
-std::string Causes::blame(const std::function<bool(const FaultSpec&)>& test) const {
+/// Names a fault in force that passes the test. Returns an empty cause if there is none.
+Cause Causes::fault_note(const FaultTest& test) const {
   const Fault* fault = fabric_.faults().find_in_force(test);
-  return fault != nullptr ? fmt::format(" (fault '{}')", fault->spec.name) : "";
+  return fault != nullptr ? causes::kFaultNote(fault->spec.name) : Cause{};
 }
 
 // Drops.
 
-/// Damage on a trunk is found before the packet leaves.
+/// Returns the port that sent a packet to `where`. On a trunk that is `where` itself, since damage
+/// is found there before the packet leaves.
 PortId Causes::sender_to(PortId where) const {
   const std::optional<PortId> peer = fabric_.peer(where);
   return peer && fabric_.is_local(peer->device) ? *peer : where;
 }
 
-std::string Causes::of_drop(PortId where, DropReason reason,
-                            const wire::RoutingHeaders& packet) const {
+Cause Causes::of_drop(PortId where, DropReason reason, const wire::RoutingHeaders& packet) const {
   const auto fault_at = [&](PortId port, FaultKind kind) {
-    return blame([&](const FaultSpec& spec) {
+    return fault_note([&](const FaultSpec& spec) {
       return spec.kind == kind && spec.port == port && spec.selects(packet);
     });
   };
   const auto& [lrh, bth] = packet;
-  if (bth.dest_qp.is_management() && !bth.opcode.has(wire::kHasDeth)) {
-    return fmt::format("QP {} takes only management datagrams; dest_qp_num may not have been set",
-                       bth.dest_qp.value);
-  }
+  if (bth.dest_qp.is_management() && !bth.opcode.has(wire::kHasDeth))
+    return causes::kNotAManagementDatagram(bth.dest_qp);
   switch (reason) {
     case DropReason::kInjected:
-      return "the port loses packets" + fault_at(where, FaultKind::kDrop);
+      return causes::kPortLosesPackets(fault_at(where, FaultKind::kDrop));
     case DropReason::kBadVcrc:
-      return "the cable damages packets, and the VCRC was wrong" +
-             fault_at(sender_to(where), FaultKind::kCorrupt);
+      return causes::kCableDamagesPackets(fault_at(sender_to(where), FaultKind::kCorrupt));
     case DropReason::kPortNotActive:
-      return of_outage(where).value_or("the link went down");
+      return of_outage(where).value_or(causes::kLinkWasDown());
     case DropReason::kNoRoute:
       return of_missing_route(where, lrh.dlid);
     case DropReason::kLifetimeExpired:
       return of_expiry({where, lrh.vl});
     case DropReason::kWrongDlid:
-      return fmt::format("that port does not have LID {}", lrh.dlid.value);
+      return causes::kLidOfOtherPort(lrh.dlid);
     case DropReason::kOverMtu:
-      return fmt::format("the packet is larger than the link's MTU of {} bytes",
-                         size_of(fabric_.attributes(where).active_mtu));
+      return causes::kOverLinkMtu(size_of(fabric_.attributes(where).active_mtu));
     case DropReason::kPartitionEnforced:
-      return fmt::format("the port does not admit P_Key {:#06x}", bth.pkey.value);
+      return causes::kPKeyNotAdmitted(bth.pkey);
     case DropReason::kBadVl:
-      return fmt::format("SL {} has no working VL there", lrh.sl.value);
+      return causes::kSlHasNoVl(lrh.sl);
     case DropReason::kNoSuchQp:
-      return fmt::format("LID {} is a switch's, which has no QP {:#x}", lrh.dlid.value,
-                         bth.dest_qp.value);
+      return causes::kLidOfSwitch(lrh.dlid, bth.dest_qp);
     default:
-      return fmt::format("the packet could not be used ({})", name_of(reason));
+      return causes::kUnusablePacket(reason);
   }
 }
 
-std::optional<std::string> Causes::of_outage(PortId port) const {
+std::optional<Cause> Causes::of_outage(PortId port) const {
   const PortState state = fabric_.attributes(port).state;
   const std::optional<PortId> peer = fabric_.peer(port);
   if (state == PortState::kActive) return std::nullopt;
-  if (!peer) return name(port) + " has no cable";
+  if (!peer) return causes::kNoCable(name(port));
   if (state != PortState::kDown) {
-    return fmt::format("{} is in {}, and no subnet manager has activated it", name(port),
-                       name_of(state)) +
-           blame([](const FaultSpec& spec) { return spec.kind == FaultKind::kSmStop; });
+    return causes::kPortNotActivated(name(port), state == PortState::kArmed,
+                                     fault_note(stops_subnet_manager));
   }
-  if (fabric_.is_cut_off(port)) {
-    return fmt::format("the trunk between {} and {} is down: site {} does not answer", name(port),
-                       name(*peer), fabric_.site_of(peer->device));
-  }
+  if (fabric_.is_cut_off(port))
+    return causes::kTrunkDown(name(port), name(*peer), fabric_.site_of(peer->device));
   for (const DeviceId device : {port.device, peer->device}) {
     if (const Fault* fault = power_cut_of(fabric_, device)) {
-      return fmt::format("{} is powered off (fault '{}')", fabric_.topology().devices[device].name,
-                         fault->spec.name);
+      return causes::kDevicePoweredOff(fabric_.topology().devices[device].name,
+                                       causes::kFaultNote(fault->spec.name));
     }
   }
-  return fmt::format("the link between {} and {} is down", name(port), name(*peer)) +
-         blame([&](const FaultSpec& spec) {
-           return (spec.kind == FaultKind::kLinkDown || spec.kind == FaultKind::kFlap) &&
-                  (spec.port == port || spec.port == peer);
-         });
+  const auto takes_link_down = [&](const FaultSpec& spec) {
+    return (spec.kind == FaultKind::kLinkDown || spec.kind == FaultKind::kFlap) &&
+           (spec.port == port || spec.port == peer);
+  };
+  return causes::kLinkDown(name(port), name(*peer), fault_note(takes_link_down));
 }
 
-std::string Causes::of_missing_route(PortId where, Lid dlid) const {
-  if (dlid.is_multicast())
-    return fmt::format("no port has joined the multicast LID {:#x}", dlid.value);
+Cause Causes::of_missing_route(PortId where, Lid dlid) const {
+  if (dlid.is_multicast()) return causes::kMulticastGroupEmpty(dlid);
   const std::optional<PortId> owner = owners_.find(dlid);
-  if (!owner) return fmt::format("no port has LID {}", dlid.value);
-  const std::string missing =
-      fmt::format("{} has no route to {} (LID {})", fabric_.topology().devices[where.device].name,
-                  name(*owner), dlid.value);
-  if (const auto outage = of_outage(*owner)) return missing + ", since " + *outage;
-  constexpr std::size_t kMostNamed = 4;
-  const std::vector<PortId> cuts = find_cuts(where.device, *owner);
-  std::string text = missing;
-  for (const PortId cut : cuts | std::views::take(kMostNamed)) text += ", and " + *of_outage(cut);
-  if (cuts.size() > kMostNamed) text += fmt::format(", and {} more", cuts.size() - kMostNamed);
-  return text;
+  if (!owner) return causes::kNoSuchLid(dlid);
+  const std::optional<Cause> outage = of_outage(*owner);
+  return causes::kNoRoute(fabric_.topology().devices[where.device].name, name(*owner), dlid,
+                          outage ? causes::kSince(*outage)
+                                 : of_broken_links(broken_links_between(where.device, *owner)));
 }
 
-/// The switches that can be reached from one by working links, as far as this site can see.
-std::set<DeviceId> Causes::island_of(DeviceId start) const {
+/// Returns an empty cause if there are none.
+Cause Causes::of_broken_links(const std::vector<PortId>& ports) const {
+  constexpr std::size_t kMostNamed = 4;
+  if (ports.empty()) return {};
+  std::vector<Cause> others;
+  for (const PortId port : ports | std::views::take(kMostNamed) | std::views::drop(1))
+    others.push_back(causes::kAlsoBroken(*of_outage(port)));
+  return causes::kBrokenLinks(
+      *of_outage(ports.front()), others,
+      ports.size() > kMostNamed ? causes::kMoreBroken(ports.size() - kMostNamed) : Cause{});
+}
+
+/// Follows working links, as far as this site can see. The result includes `start`.
+std::set<DeviceId> Causes::switches_reachable_from(DeviceId start) const {
   const std::vector<DeviceSpec>& devices = fabric_.topology().devices;
-  std::set<DeviceId> island{start};
+  std::set<DeviceId> reached{start};
   for (std::vector<DeviceId> unexplored{start}; !unexplored.empty();) {
     const DeviceId device = unexplored.back();
     unexplored.pop_back();
@@ -140,17 +144,17 @@ std::set<DeviceId> Causes::island_of(DeviceId start) const {
       if (!peer || devices[peer->device].kind != DeviceKind::kSwitch ||
           fabric_.attributes(port).state != PortState::kActive)
         continue;
-      if (island.insert(peer->device).second) unexplored.push_back(peer->device);
+      if (reached.insert(peer->device).second) unexplored.push_back(peer->device);
     }
   }
-  return island;
+  return reached;
 }
 
-/// The ports whose links, if they worked, would lead from the island of `from` to that of `to`, or
-/// failing those, off it at all.
-std::vector<PortId> Causes::find_cuts(DeviceId from, PortId to) const {
-  const std::set<DeviceId> here = island_of(from);
-  const std::set<DeviceId> there = island_of(fabric_.peer(to).value_or(to).device);
+/// Returns the ports whose links, if they worked, would join the switches that `from` reaches to
+/// those that `to` reaches. Failing those, it returns the ones that lead to any other switch.
+std::vector<PortId> Causes::broken_links_between(DeviceId from, PortId to) const {
+  const std::set<DeviceId> here = switches_reachable_from(from);
+  const std::set<DeviceId> there = switches_reachable_from(fabric_.peer(to).value_or(to).device);
   if (there.contains(from)) return {};
   std::vector<PortId> direct;
   std::vector<PortId> others;
@@ -167,7 +171,7 @@ std::vector<PortId> Causes::find_cuts(DeviceId from, PortId to) const {
   return direct.empty() ? others : direct;
 }
 
-// The way from a port to a LID.
+// The route from a port to a LID.
 
 bool Causes::reaches(PortId from, Lid dlid) const {
   const std::optional<PortId> owner = owners_.find(dlid);
@@ -180,48 +184,54 @@ bool Causes::reaches(PortId from, Lid dlid) const {
          std::ranges::all_of(lanes, works, &VirtualLaneId::port);
 }
 
-/// Such as "leaf1:3 delays packets (fault 'delay-1')".
-std::optional<std::string> Causes::blame_on_route(
-    PortId from, Lid dlid, Sl sl, std::string_view deed,
-    const std::function<bool(const FaultSpec&)>& test) const {
+struct Causes::FaultAtPort {
+  PortId port;
+  Cause note;
+};
+
+std::optional<Causes::FaultAtPort> Causes::fault_on_route(PortId from, Lid dlid, Sl sl,
+                                                          const FaultTest& test) const {
   for (const VirtualLaneId lane : fabric_.route(from, dlid, sl)) {
-    const std::string fault =
-        blame([&](const FaultSpec& spec) { return test(spec) && spec.port == lane.port; });
-    if (!fault.empty()) return fmt::format("{} {}{}", name(lane.port), deed, fault);
+    Cause note =
+        fault_note([&](const FaultSpec& spec) { return test(spec) && spec.port == lane.port; });
+    if (!note.empty()) return FaultAtPort{lane.port, std::move(note)};
   }
   return std::nullopt;
 }
 
-std::optional<std::string> Causes::of_delay(PortId from, Lid dlid, Sl sl, Duration least) const {
-  return blame_on_route(from, dlid, sl, "delays packets", [&](const FaultSpec& spec) {
+std::optional<Cause> Causes::of_delay(PortId from, Lid dlid, Sl sl, Duration least) const {
+  const auto fault = fault_on_route(from, dlid, sl, [&](const FaultSpec& spec) {
     return (spec.kind == FaultKind::kDelay || spec.kind == FaultKind::kReorder) &&
            spec.delay.mean + spec.delay.jitter >= least;
   });
+  if (!fault) return std::nullopt;
+  return causes::kPortDelaysPackets(name(fault->port), fault->note);
 }
 
-std::optional<std::string> Causes::of_damage(PortId from, Lid dlid) const {
-  return blame_on_route(from, dlid, Sl{}, "damages packets", &FaultSpec::caught_by_icrc);
+std::optional<Cause> Causes::of_damage(PortId from, Lid dlid) const {
+  const auto fault = fault_on_route(from, dlid, Sl{}, &FaultSpec::caught_by_icrc);
+  if (!fault) return std::nullopt;
+  return causes::kPortDamagesPackets(name(fault->port), fault->note);
 }
 
-std::optional<std::string> Causes::of_missing_manager() const {
-  const std::string fault =
-      blame([](const FaultSpec& spec) { return spec.kind == FaultKind::kSmStop; });
-  return fault.empty() ? std::nullopt
-                       : std::optional{"the subnet manager has been stopped" + fault};
+std::optional<Cause> Causes::of_missing_manager() const {
+  const Cause note = fault_note(stops_subnet_manager);
+  if (note.empty()) return std::nullopt;
+  return causes::kSubnetManagerStopped(note);
 }
 
 // Credit.
 
-/// Where a chain of lanes that wait for each other ends: at one lane, or in a loop.
-struct Causes::Jam {
+/// The end of a chain of VLs that wait for each other's credit: one VL, or a loop of them.
+struct Causes::CreditStall {
   std::vector<VirtualLaneId> lanes;
-  Starvation starvation;  ///< Of the first of them.
+  Starvation starvation;  ///< It describes the first of them.
 };
 
-std::string Causes::of_expiry(VirtualLaneId lane) const {
-  const std::string expired = "its lifetime ran out";
+Cause Causes::of_expiry(VirtualLaneId lane) const {
   const auto starvation = fabric_.starvation(lane);
-  return starvation ? expired + ": " + describe(follow(lane, *starvation)) : expired;
+  return causes::kLifetimeExpired(
+      starvation ? causes::kAfterColon(of_credit_stall(follow(lane, *starvation))) : Cause{});
 }
 
 std::optional<Starvation> Causes::stuck(VirtualLaneId lane) const {
@@ -231,14 +241,14 @@ std::optional<Starvation> Causes::stuck(VirtualLaneId lane) const {
   return starvation;
 }
 
-Causes::Jam Causes::follow(VirtualLaneId lane, const Starvation& starvation) const {
+Causes::CreditStall Causes::follow(VirtualLaneId lane, const Starvation& starvation) const {
   std::vector<VirtualLaneId> chain{lane};
   Starvation last = starvation;
   while (!last.is_withheld && last.waits_for) {
     const auto again = std::ranges::find(chain, *last.waits_for);
     if (again != chain.end()) {
       chain.erase(chain.begin(), again);
-      // Wherever the loop was entered, it reads the same.
+      // The loop starts at its lowest port, so that it is the same wherever it was entered.
       std::ranges::rotate(chain, std::ranges::min_element(chain));
       return {chain, *fabric_.starvation(chain.front())};
     }
@@ -248,33 +258,32 @@ Causes::Jam Causes::follow(VirtualLaneId lane, const Starvation& starvation) con
   return {{chain.back()}, last};
 }
 
-std::string Causes::describe(const Jam& jam) const {
-  const VirtualLaneId lane = jam.lanes.front();
-  const std::string how_long = duration_text(now_ - jam.starvation.since);
-  if (jam.lanes.size() > 1) {
-    std::string ports;
-    for (const VirtualLaneId each : jam.lanes) ports += name(each.port) + " -> ";
-    return fmt::format("these ports form a credit loop on VL{}, which has not moved for {}: {}{}",
-                       lane.vl.value, how_long, ports, name(lane.port));
+Cause Causes::of_credit_stall(const CreditStall& stall) const {
+  const VirtualLaneId lane = stall.lanes.front();
+  const Starvation& starvation = stall.starvation;
+  const Duration waited = now_ - starvation.since;
+  if (stall.lanes.size() > 1) {
+    std::vector<Cause> loop;
+    for (const VirtualLaneId each : stall.lanes) loop.push_back(name(each.port));
+    loop.push_back(name(lane.port));
+    return causes::kCreditLoop(lane.vl, waited, loop);
   }
-  std::string text =
-      fmt::format("{} has had no credit on VL{} for {}", name(lane.port), lane.vl.value, how_long);
-  if (jam.starvation.host_is_full && !jam.starvation.is_withheld) {
-    return text +
-           fmt::format(", since a program on {} takes no packets", name(*fabric_.peer(lane.port)));
-  }
-  return text + blame([&](const FaultSpec& spec) {
-           const bool holds_credit =
-               spec.kind == FaultKind::kCreditLoss || spec.kind == FaultKind::kDelay;
-           return (jam.starvation.is_withheld ? spec.kind == FaultKind::kCreditStall
-                                              : holds_credit) &&
-                  spec.port == lane.port && spec.covers(lane.vl);
-         });
+  const auto holds_credit = [&](const FaultSpec& spec) {
+    const bool is_the_kind = starvation.is_withheld ? spec.kind == FaultKind::kCreditStall
+                                                    : spec.kind == FaultKind::kCreditLoss ||
+                                                          spec.kind == FaultKind::kDelay;
+    return is_the_kind && spec.port == lane.port && spec.covers(lane.vl);
+  };
+  const Cause reason =
+      starvation.host_is_full && !starvation.is_withheld
+          ? causes::kSince(causes::kReceiverTakesNoPackets(name(*fabric_.peer(lane.port))))
+          : fault_note(holds_credit);
+  return causes::kNoCredit(name(lane.port), lane.vl, waited, reason);
 }
 
-std::optional<std::string> Causes::of_stall(PortId from, Lid dlid, Sl sl) const {
+std::optional<Cause> Causes::of_stall(PortId from, Lid dlid, Sl sl) const {
   for (const VirtualLaneId lane : fabric_.route(from, dlid, sl)) {
-    if (const auto starvation = stuck(lane)) return describe(follow(lane, *starvation));
+    if (const auto starvation = stuck(lane)) return of_credit_stall(follow(lane, *starvation));
   }
   return std::nullopt;
 }
@@ -282,24 +291,24 @@ std::optional<std::string> Causes::of_stall(PortId from, Lid dlid, Sl sl) const 
 bool Causes::is_hindered(PortId from, Lid dlid, Sl sl) const {
   // A few delays shorter than this add up to less than the shortest ACK timeout.
   constexpr Duration kLongDelay = std::chrono::milliseconds{4};
-  const auto is_jammed = [&](VirtualLaneId lane) {
+  const auto is_stalled = [&](VirtualLaneId lane) {
     const auto starvation = stuck(lane);
     if (!starvation) return false;
-    const Jam jam = follow(lane, *starvation);
-    return jam.lanes.size() > 1 || jam.starvation.is_withheld || !jam.starvation.host_is_full;
+    const CreditStall stall = follow(lane, *starvation);
+    return stall.lanes.size() > 1 || stall.starvation.is_withheld || !stall.starvation.host_is_full;
   };
   return fabric_.topology().time_scale || of_delay(from, dlid, sl, kLongDelay) ||
-         std::ranges::any_of(fabric_.route(from, dlid, sl), is_jammed);
+         std::ranges::any_of(fabric_.route(from, dlid, sl), is_stalled);
 }
 
-std::vector<std::string> Causes::stalls() const {
-  std::map<VirtualLaneId, std::pair<Jam, std::size_t>> jams;
+std::vector<Cause> Causes::stalls() const {
+  std::map<VirtualLaneId, std::pair<CreditStall, std::size_t>> credit_stalls;
   const auto look_at = [&](VirtualLaneId lane) {
     const auto starvation = stuck(lane);
     if (!starvation || !starvation->has_packets) return;
-    const Jam jam = follow(lane, *starvation);
-    auto& behind = jams.try_emplace(jam.lanes.front(), jam, 0).first->second.second;
-    behind += std::ranges::count(jam.lanes, lane) == 0 ? 1 : 0;
+    const CreditStall stall = follow(lane, *starvation);
+    auto& behind = credit_stalls.try_emplace(stall.lanes.front(), stall, 0).first->second.second;
+    behind += std::ranges::count(stall.lanes, lane) == 0 ? 1 : 0;
   };
   for (const CableSpec& cable : fabric_.topology().cables) {
     for (std::uint8_t vl = 0; vl < kMaxDataVls; ++vl) {
@@ -307,15 +316,13 @@ std::vector<std::string> Causes::stalls() const {
       look_at({cable.b.port, Vl{vl}});
     }
   }
-  std::vector<std::string> lines;
-  for (const auto& [first, entry] : jams) {
-    const auto& [jam, behind] = entry;
-    lines.push_back(describe(jam));
-    if (behind == 0) continue;
-    lines.back() +=
-        fmt::format("; {} more {} behind it", behind, behind == 1 ? "port waits" : "ports wait");
+  std::vector<Cause> found;
+  for (const auto& [first, entry] : credit_stalls) {
+    const auto& [stall, behind] = entry;
+    const Cause cause = of_credit_stall(stall);
+    found.push_back(behind == 0 ? cause : causes::kPortsWaitBehind(cause, behind, behind > 1));
   }
-  return lines;
+  return found;
 }
 
 }  // namespace ibemu::fabric

@@ -1,22 +1,30 @@
-// What a fabric's state says about lost packets and stalled traffic, in plain words.
+// What the state of a fabric says about lost packets and stalled traffic.
 #pragma once
 
+#include <chrono>
 #include <functional>
+#include <optional>
 #include <set>
+#include <vector>
 
 #include "fabric/fabric.h"
+#include "wire/causes/cause.h"
 
 namespace ibemu::fabric {
 
 class Fault;
 struct FaultSpec;
 
-/// The fault that has powered the device off, or null.
+/// Returns the fault that has powered the device off, or null if it has power.
 const Fault* power_cut_of(const Fabric& fabric, DeviceId device);
 
-/// Remembers which port has had each LID, also after the port has lost it.
+/// Returns a port's name, such as "leaf1:3", as a part of a cause.
+Cause port_name(const Topology& topology, PortId port);
+
+/// Remembers which port last had each LID, even after the port has lost it.
 class LidOwners {
  public:
+  /// The owner calls this whenever the attributes of an adapter's port have changed.
   void note(PortId port, const PortAttributes& attributes);
   std::optional<PortId> find(Lid lid) const;
 
@@ -24,48 +32,59 @@ class LidOwners {
   std::vector<std::optional<PortId>> by_lid_;
 };
 
-/// A lane that has not moved for this long is stuck, and not merely congested.
+/// A VL that has had no credit for this long is stuck, and not merely congested.
 inline constexpr Duration kStuckAfter = std::chrono::milliseconds{100};
 
+/// Finds causes in the fabric as it is at one moment. It is a cheap view that borrows its arguments
+/// and changes nothing. It reads the fabric's queues and tables, so it must not be used from inside
+/// one of the fabric's callbacks. It sees only this site's part of a route.
 class Causes {
  public:
   Causes(const Fabric& fabric, const LidOwners& owners, Instant now)
       : fabric_(fabric), owners_(owners), now_(now) {}
 
-  /// What follows "dropped at PORT because". It should be asked soon after the drop.
-  std::string of_drop(PortId where, DropReason reason, const wire::RoutingHeaders& packet) const;
-  /// Why a port carries no data, such as "the link at node2:1 is down". Nothing if it is Active.
-  std::optional<std::string> of_outage(PortId port) const;
-  /// Why nothing moves from a port to a LID, if some lane on the way is stuck.
-  std::optional<std::string> of_stall(PortId from, Lid dlid, Sl sl) const;
-  /// Whether the tables and working links lead there, within this site.
+  /// Returns why a port has dropped a packet. The answer is right only soon after the drop.
+  Cause of_drop(PortId where, DropReason reason, const wire::RoutingHeaders& packet) const;
+  /// Returns why a port carries no data, or nothing if it is Active.
+  std::optional<Cause> of_outage(PortId port) const;
+  /// Returns why nothing moves from a port to a LID, if some VL on the route is stuck.
+  std::optional<Cause> of_stall(PortId from, Lid dlid, Sl sl) const;
+  /// Returns the first fault on the route that can hold a packet up for at least `least`.
+  std::optional<Cause> of_delay(PortId from, Lid dlid, Sl sl, Duration least) const;
+  /// Returns the first fault on the route that flips bits which only the ICRC protects.
+  std::optional<Cause> of_damage(PortId from, Lid dlid) const;
+  /// Returns the fault that has stopped the subnet manager, if there is one.
+  std::optional<Cause> of_missing_manager() const;
+  /// Returns each place at which credit is stuck. VLs that only wait behind one are counted with
+  /// it.
+  std::vector<Cause> stalls() const;
+
+  /// Returns whether the forwarding tables and working links lead from a port to a LID.
   bool reaches(PortId from, Lid dlid) const;
-  /// Whether packets on that way are slow or stuck as they could be on hardware: through pacing, a
-  /// fault or a credit loop. Waiting for a process to take its packets is none of these.
+  /// Returns whether packets on the route are slow or stuck as they could be on hardware: through
+  /// pacing, a fault or a credit loop. Waiting for a process to take its packets is none of these.
   bool is_hindered(PortId from, Lid dlid, Sl sl) const;
-  /// The faults on that way that can hold packets up for so long, and that flip their bits.
-  std::optional<std::string> of_delay(PortId from, Lid dlid, Sl sl, Duration least) const;
-  std::optional<std::string> of_damage(PortId from, Lid dlid) const;
-  std::optional<std::string> of_missing_manager() const;
-  /// Each place at which credit is stuck now. Lanes that only wait behind one are counted with it.
-  std::vector<std::string> stalls() const;
 
  private:
-  struct Jam;
+  using FaultTest = std::function<bool(const FaultSpec&)>;
+  struct CreditStall;
+  struct FaultAtPort;
 
-  std::string name(PortId port) const;
-  std::string blame(const std::function<bool(const FaultSpec&)>& test) const;
+  Cause name(PortId port) const { return port_name(fabric_.topology(), port); }
+  Cause fault_note(const FaultTest& test) const;
+  std::optional<FaultAtPort> fault_on_route(PortId from, Lid dlid, Sl sl,
+                                            const FaultTest& test) const;
   PortId sender_to(PortId where) const;
-  std::string of_missing_route(PortId where, Lid dlid) const;
-  std::set<DeviceId> island_of(DeviceId start) const;
-  std::vector<PortId> find_cuts(DeviceId from, PortId to) const;
-  std::optional<std::string> blame_on_route(
-      PortId from, Lid dlid, Sl sl, std::string_view deed,
-      const std::function<bool(const FaultSpec&)>& test) const;
-  std::string of_expiry(VirtualLaneId lane) const;
+
+  Cause of_missing_route(PortId where, Lid dlid) const;
+  Cause of_broken_links(const std::vector<PortId>& ports) const;
+  std::set<DeviceId> switches_reachable_from(DeviceId start) const;
+  std::vector<PortId> broken_links_between(DeviceId from, PortId to) const;
+
+  Cause of_expiry(VirtualLaneId lane) const;
   std::optional<Starvation> stuck(VirtualLaneId lane) const;
-  Jam follow(VirtualLaneId lane, const Starvation& starvation) const;
-  std::string describe(const Jam& jam) const;
+  CreditStall follow(VirtualLaneId lane, const Starvation& starvation) const;
+  Cause of_credit_stall(const CreditStall& stall) const;
 
   const Fabric& fabric_;
   const LidOwners& owners_;

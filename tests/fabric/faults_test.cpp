@@ -1,5 +1,6 @@
 #include "fabric/diagnosis/causes.h"
 #include "tests/fabric/rig.h"
+#include "wire/causes/render.h"
 
 namespace ibemu::fabric {
 namespace {
@@ -26,6 +27,11 @@ class FaultsTest : public testing::Test, protected Rig {
   }
 
   Causes causes() const { return {fabric, owners, now}; }
+  std::vector<std::string> stalls() const {
+    std::vector<std::string> lines;
+    for (const Cause& cause : causes().stalls()) lines.push_back(render(cause));
+    return lines;
+  }
 
   std::size_t unsent = 0;
   LidOwners owners;
@@ -106,13 +112,13 @@ TEST_F(FaultsTest, StallSpreadsUpstreamSparesOtherVlsAndLosesNothingIfShort) {
   const std::size_t sent = 1000 - unsent;
   EXPECT_LT(sent, 200U);
   EXPECT_GT(counters("node1").credit_wait, 100ms);
-  EXPECT_THAT(causes().stalls(), ElementsAre("leaf2:1 has had no credit on VL0 for 110 ms (fault "
-                                             "'credit-stall-1'); 3 more ports wait behind it"));
+  EXPECT_THAT(stalls(), ElementsAre("leaf2:1 has had no credit on VL0 for 110 ms (fault "
+                                    "'credit-stall-1'); 3 more ports wait behind it"));
   EXPECT_EQ(stream(1, {.sl = Sl{1}}, 1ms).size(), 1U);
 
   remove_fault(fault);
   EXPECT_EQ(stream(0).size(), sent);
-  EXPECT_THAT(causes().stalls(), ElementsAre());
+  EXPECT_THAT(stalls(), ElementsAre());
 }
 
 TEST_F(FaultsTest, LongStallEndsInLifetimeDiscards) {
@@ -186,8 +192,7 @@ TEST_F(FaultsTest, OverlappingFaultsEachUndoTheirOwnShare) {
   const Fault& power = add_fault("power-off", "leaf2");
   remove_fault(cable);
   settle();
-  EXPECT_THAT(causes().of_outage(port("node2")),
-              testing::Optional(HasSubstr("leaf2 is powered off")));
+  EXPECT_THAT(render(causes().of_outage(port("node2")).value()), HasSubstr("leaf2 is powered off"));
 
   remove_fault(power);
   settle();
@@ -218,7 +223,8 @@ TEST_F(FaultsTest, OnlyAFaultThatSelectsThePacketIsBlamed) {
   add_fault("drop", "node1:1", {{"opcode", "atomic"}, {"name", "atomics"}});
   const wire::RoutingHeaders send{
       .bth = {.opcode = {wire::Service::kRc, wire::Operation::kSendOnly}, .dest_qp = Qpn{7}}};
-  EXPECT_THAT(causes().of_drop(port("node1"), DropReason::kInjected, send), HasSubstr("'sends'"));
+  EXPECT_THAT(render(causes().of_drop(port("node1"), DropReason::kInjected, send)),
+              HasSubstr("'sends'"));
 }
 
 TEST(Faults, AMissingRouteIsBlamedOnTheCutBetweenTheEnds) {
