@@ -1,5 +1,10 @@
 #include "switchd/attach/adapter_faults.h"
 
+#include <algorithm>
+#include <tuple>
+
+#include "wire/causes/daemon.h"
+
 namespace ibemu::switchd {
 namespace {
 
@@ -41,13 +46,13 @@ NodeFault& free_slot(ipc::NodeFaults& list) {
 
 void AdapterFaults::change(const fabric::Fault& fault, bool in_force) {
   const fabric::FaultSpec& spec = fault.spec;
-  const std::string name = "fault '" + spec.name + "'";
+  // The cause must fit into shared memory.
+  const ipc::ShortText name{spec.name};
   for (const DeviceId device : spec.devices) {
     if (spec.kind == fabric::FaultKind::kPowerOff) {
-      if (in_force)
-        fatal_.push_back({device, std::nullopt, "the node was powered off (" + name + ")"});
+      if (in_force) fatal_.push_back({device, std::nullopt, causes::kNodePoweredOff(name.view())});
     } else if (spec.kind == fabric::FaultKind::kDeviceFatal) {
-      if (in_force) fatal_.push_back({device, fault.id, name + " made the adapter fail"});
+      if (in_force) fatal_.push_back({device, fault.id, causes::kFaultFailedAdapter(name.view())});
     } else if (in_force || !spec.is_momentary()) {
       change_list(device, fault, in_force);
     }
@@ -69,7 +74,7 @@ void AdapterFaults::change_list(DeviceId adapter, const fabric::Fault& fault, bo
 void AdapterFaults::publish(Process& process) const {
   const auto list = lists_.find(process.adapter());
   ipc::NodeFaults faults = list != lists_.end() ? list->second : ipc::NodeFaults{};
-  faults.fatal = ipc::ShortText{process.program()->fatal};
+  faults.fatal = ipc::ShortText{process.program()->failure_text()};
   process.publish(faults);
 }
 

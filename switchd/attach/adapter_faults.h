@@ -2,12 +2,12 @@
 
 #include <map>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "fabric/injection/faults.h"
 #include "switchd/attach/node_adapters.h"
+#include "wire/causes/cause.h"
 
 namespace ibemu::switchd {
 
@@ -23,7 +23,7 @@ class AdapterFaults {
     DeviceId adapter;
     /// If this is set, the fault counts as fired once for each process.
     std::optional<fabric::Fault::Id> fault;
-    std::string cause;
+    Cause cause;
   };
 
   explicit AdapterFaults(const NodeAdapters& adapters) : adapters_(adapters) {}

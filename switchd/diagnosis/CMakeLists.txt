@@ -1,9 +1,10 @@
+add_subdirectory(correlation)
+
 target_sources(ibemu_switchd PRIVATE
-  cm_errors.cpp
-  drop_log.cpp
   evidence.cpp
-  explainer.cpp
-  failure.cpp
   failure_correlator.cpp
+  failure_record.cpp
   history.cpp
+  live_views.cpp
   watchers.cpp)
+target_link_libraries(ibemu_switchd PUBLIC ibemu::correlation)

@@ -1,69 +1,117 @@
 #include "switchd/diagnosis/evidence.h"
 
+#include <charconv>
 #include <nlohmann/json.hpp>
+
+#include "ipc/control/messages/codec.h"
+#include "switchd/sites/queries.h"
+
+/// A cause travels as its bytes in hexadecimal. One that this build does not know becomes empty,
+/// which leaves the reason of its drop.
+template <>
+struct ibemu::ipc::Converter<ibemu::Cause> {
+  static JsonValue encode(const Cause& cause) {
+    constexpr std::string_view kDigits = "0123456789abcdef";
+    std::string text;
+    for (const std::uint8_t byte : cause.bytes()) text += {kDigits[byte >> 4], kDigits[byte & 0xF]};
+    return JsonValue::string(text);
+  }
+  static Cause decode(JsonView json) {
+    const std::string& text = json.string();
+    std::vector<std::uint8_t> bytes(text.size() / 2);
+    for (std::size_t i = 0; i < bytes.size(); ++i)
+      std::from_chars(&text[2 * i], &text[2 * i + 2], bytes[i], 16);
+    return Cause::parse(bytes).value_or(Cause{});
+  }
+};
 
 namespace ibemu::switchd::diagnosis {
 namespace {
 
-using ipc::Json;
+struct DirectionRow : Direction {
+  static void fields(auto& self, auto& field) {
+    field("from", self.from);
+    field("to", self.to);
+    field("qp", self.qp);
+  }
+};
 
-Json encode(const Flow& flow) { return {flow.from.value, flow.to.value, flow.qp.value}; }
-Flow decode_flow(const Json& flow) { return {Lid{flow.at(0)}, Lid{flow.at(1)}, Qpn{flow.at(2)}}; }
+struct DropRow {
+  Direction direction;
+  Duration age{};
+  PortId where;
+  std::uint8_t reason = 0;
+  Cause cause;
+  Qpn sender;
 
-/// Sites do not share a clock, so a clue travels with its age.
-Json encode(const DropRecord& clue, Instant now) {
-  return {{"flow", encode(clue.flow)},
-          {"age", std::chrono::duration_cast<std::chrono::microseconds>(now - clue.time).count()},
-          {"where", {clue.where.device, clue.where.number}},
-          {"reason", clue.reason},
-          {"cause", clue.cause},
-          {"sender", clue.sender.value}};
-}
+  static DropRow of(const RemoteDrop& drop) {
+    const DropRecord& record = drop.record;
+    return {record.direction, drop.age,     record.where, static_cast<std::uint8_t>(record.reason),
+            record.cause,     record.sender};
+  }
+  RemoteDrop drop() const {
+    return {{direction, {}, where, static_cast<DropReason>(reason), cause, sender}, age};
+  }
 
-DropRecord decode_clue(const Json& clue, Instant now) {
-  const std::chrono::microseconds age{std::clamp<std::int64_t>(clue.at("age"), 0, 1LL << 40)};
-  return {.flow = decode_flow(clue.at("flow")),
-          .time = now - age,
-          .where = {clue.at("where").at(0), clue.at("where").at(1)},
-          .reason = clue.at("reason"),
-          .cause = clue.at("cause"),
-          .sender = Qpn{clue.at("sender")}};
+  static void fields(auto& self, auto& field) {
+    DirectionRow::fields(self.direction, field);
+    field("age", self.age);
+    field("device", self.where.device);
+    field("port", self.where.number);
+    field("reason", self.reason);
+    field("cause", self.cause);
+    field("sender", self.sender);
+  }
+};
+
+struct EvidenceRequest {
+  std::vector<DirectionRow> directions;
+
+  static void fields(auto& self, auto& field) { field.table("columns", "rows", self.directions); }
+};
+
+struct EvidenceReply {
+  std::vector<DropRow> drops;
+
+  static void fields(auto& self, auto& field) { field.table("columns", "rows", self.drops); }
+};
+
+ipc::Json payload_of(const auto& message) { return ipc::Json::parse(ipc::encode(message).text()); }
+
+/// A payload that is malformed gives an empty message.
+template <typename Message>
+Message message_in(const ipc::Json& payload) try {
+  return ipc::decode<Message>(ipc::JsonValue{payload});
+} catch (const ipc::DecodeError&) {
+  return {};
 }
 
 }  // namespace
 
-Json flows_in_question(const std::vector<ProcessReport>& testimonies) {
-  Json flows = Json::array();
-  for (const ProcessReport& testimony : testimonies) {
-    if (testimony.lead == Incident::Lead::kNone) continue;
-    flows.push_back(encode(outward(testimony.ends)));
-    flows.push_back(encode(homeward(testimony.ends)));
-  }
-  return flows;
+EvidenceQuery::EvidenceQuery(sites::Queries& other_sites,
+                             const std::vector<Direction>& directions) {
+  EvidenceRequest request;
+  for (const Direction& direction : directions) request.directions.push_back({direction});
+  query_ = other_sites.ask(sites::Topic::kEvidence, payload_of(request));
 }
 
-Json gather_evidence(const DropLog& clues, const Json& flows, Instant now) {
-  using enum DropRecord::Role;
-  Json evidence = Json::array();
-  for (const Json& flow : flows) {
-    for (const DropRecord::Role role : {kLoss, kRefusal, kSymptom}) {
-      if (const DropRecord* clue = clues.find(decode_flow(flow), role, {}))
-        evidence.push_back(encode(*clue, now));
-    }
+std::optional<std::vector<RemoteDrop>> EvidenceQuery::answers() const {
+  if (!query_->is_complete) return std::nullopt;
+  std::vector<RemoteDrop> drops;
+  for (const ipc::Json& answer : query_->answers) {
+    for (const DropRow& row : message_in<EvidenceReply>(answer).drops) drops.push_back(row.drop());
   }
-  return evidence;
+  return drops;
 }
 
-void admit_evidence(DropLog& clues, const Json& evidence, const Topology& topology,
-                    Instant now) try {
-  for (const Json& entry : evidence) {
-    DropRecord clue = decode_clue(entry, now);
-    if (clue.where.device >= topology.devices.size()) continue;
-    if (clues.find(clue.flow, DropRecord::role_of(clue.reason), clue.time) == nullptr)
-      clues.add(std::move(clue));
-  }
-} catch (const Json::exception&) {
-  return;
+ipc::Json answer_evidence_query(const Correlator& correlator, Instant now,
+                                const ipc::Json& question) {
+  const auto request = message_in<EvidenceRequest>(question);
+  const std::vector<Direction> directions{request.directions.begin(), request.directions.end()};
+  EvidenceReply reply;
+  for (const RemoteDrop& drop : correlator.drops_in(now, directions))
+    reply.drops.push_back(DropRow::of(drop));
+  return payload_of(reply);
 }
 
 }  // namespace ibemu::switchd::diagnosis

@@ -1,84 +1,56 @@
 #pragma once
 
-#include "switchd/capture/captures.h"
-#include "switchd/diagnosis/explainer.h"
-#include "switchd/diagnosis/history.h"
-#include "switchd/diagnosis/watchers.h"
+#include <optional>
+#include <vector>
 
-namespace ibemu::switchd::sites {
-class Queries;
-struct Query;
-}  // namespace ibemu::switchd::sites
+#include "switchd/diagnosis/correlation/correlator.h"
+#include "switchd/diagnosis/evidence.h"
+#include "switchd/diagnosis/failure_record.h"
+#include "switchd/diagnosis/history.h"
+#include "switchd/diagnosis/live_views.h"
+#include "switchd/diagnosis/watchers.h"
 
 namespace ibemu::switchd::diagnosis {
 
-/// Gathers what the fabric drops and what processes report, and turns it into explained failures.
+/// Runs the Correlator in the daemon. It feeds it the pending reports, the time of day and the
+/// other sites' answers, and passes its output on to the watchers, the captures and the other
+/// sites.
+///
+/// It is used on the daemon's one thread, and never from inside one of the fabric's callbacks.
 class FailureCorrelator {
  public:
-  /// `other_sites` is null if the daemon runs the whole fabric.
+  /// `other_sites` is null if the daemon runs the whole fabric. All arguments are borrowed.
   FailureCorrelator(const fabric::Fabric& fabric, const NodeAdapters& adapters,
                     PendingReports& reports, sites::Queries* other_sites, Captures& captures,
-                    History& history, Watchers& watchers)
-      : fabric_(fabric),
-        adapters_(adapters),
-        reports_(reports),
-        queries_(other_sites),
-        captures_(captures),
-        history_(history),
-        watchers_(watchers) {}
+                    History& history, Watchers& watchers);
+  FailureCorrelator(const FailureCorrelator&) = delete;
 
-  /// Call it after each turn of forwarding. Returns true if there was something to review.
+  /// Call it after each turn of forwarding. Returns true if it did something, and then wants
+  /// another turn before the daemon sleeps.
   bool review(Instant now) {
-    now_ = now;
-    return (!reports_.empty() || !ripe_.empty() || inquiry_) && deliberate();
+    return (!reports_.empty() || correlator_.needs_turn() || query_) && run_turn(now);
   }
 
-  bool awaits_evidence() const { return inquiry_ != nullptr; }
-  ipc::Json evidence_on(const ipc::Json& flows) const;
-
-  /// What is stuck at this moment.
+  /// Returns whether some failure waits for the other sites' answers.
+  bool awaits_evidence() const { return query_.has_value(); }
+  /// Answers another site's EvidenceQuery.
+  ipc::Json evidence_on(const ipc::Json& question) const;
+  /// Returns the credit and the QPs that are stuck at this moment.
   std::vector<Failure> stuck(Instant now) const;
 
  private:
-  struct Drop {
-    DropRecord clue;
-    wire::Opcode opcode;
-    /// Of a drop by the fabric, which cannot be asked for the cause while it is at work.
-    std::optional<wire::RoutingHeaders> headers;
-    std::vector<std::uint8_t> packet;  ///< For the captures.
-    std::uint64_t count = 1;           ///< Zero if it is only for them.
-  };
+  bool run_turn(Instant now);
+  bool take_answers(Instant now);
+  void act_on(Instant now, const Correlator::Output& output);
 
-  Explainer explainer(Instant now) const {
-    return {fabric_, adapters_, clues_, captures_.latest_wait(), now};
-  }
-  void take_reports();
-  bool deliberate();
-  void note_drop(ProcessReport testimony);
-  void consider(const Drop& drop);
-  void capture(const Drop& drop);
-  bool try_to_conclude();
-  void conclude(const ProcessReport& testimony);
-  void record(Failure failure);
-
-  const fabric::Fabric& fabric_;
-  const NodeAdapters& adapters_;
   PendingReports& reports_;
-  sites::Queries* queries_;
+  sites::Queries* other_sites_;
   Captures& captures_;
-  History& history_;
   Watchers& watchers_;
-  Instant now_;
-  DropLog clues_;
-  std::vector<Drop> drops_;
-  std::vector<CmError> setbacks_;
-  /// A process writes why it refuses a packet before it sends the NAK. So by the poll after the one
-  /// that has brought a failure, the other end's story has been read too.
-  std::vector<ProcessReport> fresh_;
-  std::vector<ProcessReport> ripe_;
-  std::shared_ptr<const sites::Query> inquiry_;
-  std::vector<ProcessReport> in_question_;
-  std::map<std::pair<const Program*, Qpn>, ProcessReport> stalls_;
+  LiveFabric fabric_;
+  LiveProcesses processes_;
+  Correlator correlator_;
+  std::optional<EvidenceQuery> query_;
 };
 
 }  // namespace ibemu::switchd::diagnosis

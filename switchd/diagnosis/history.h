@@ -1,44 +1,49 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
+#include <filesystem>
+#include <optional>
+#include <string>
 
 #include "os/directory.h"
 #include "switchd/base/warnings.h"
-#include "switchd/diagnosis/failure.h"
+#include "switchd/diagnosis/correlation/failure_log.h"
 #include "wire/time.h"
 
 namespace ibemu::switchd::diagnosis {
 
-/// The latest failures. A file keeps them for when the daemon has gone, however it goes.
+/// Owns the log of the latest failures, and keeps a copy of it in a file, from which `ibemu why`
+/// reads when the daemon has gone, however it went. If the file cannot be written, it adds a
+/// warning. It is used on the daemon's one thread.
 class History {
  public:
-  static constexpr std::size_t kCapacity = 200;
-
+  /// `fabric` is the name that goes into the file.
   History(const std::filesystem::path& path, std::string fabric, Warnings& warnings);
   History(const History&) = delete;
+  /// Writes the file if it is out of date.
   ~History();
 
-  /// Returns the new entry, or null if the failure only adds to the count of an earlier one.
-  const Failure* add(Failure failure);
-  /// Oldest first.
-  const std::deque<Failure>& failures() const { return failures_; }
+  FailureLog& log() { return log_; }
+  /// The oldest comes first.
+  const std::deque<Failure>& failures() const { return log_.failures(); }
 
-  /// Writes the file if it is time to. Returns when to call again.
+  /// Writes the file if it is out of date and was not written just now. Returns when to call again.
   Deadline save_if_due(Instant now);
   /// Keeps the destructor from writing the file, whose directory is no longer the daemon's.
-  void abandon() { is_saved_ = true; }
+  void abandon() { saved_version_ = log_.version(); }
 
  private:
-  void trace_flush(Failure& flush) const;
+  bool is_saved() const { return saved_version_ == log_.version(); }
   void save();
 
   os::Directory folder_;
   std::string name_;
   std::string fabric_;
   Warnings& warnings_;
-  std::deque<Failure> failures_;
-  std::uint64_t last_id_ = 0;
-  bool is_saved_;
+  FailureLog log_;
+  /// It is empty while the file is that of an earlier fabric, which must not pass for this one's.
+  std::optional<std::uint64_t> saved_version_;
   Instant next_save_;
 };
 

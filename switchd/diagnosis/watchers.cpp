@@ -3,15 +3,18 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <cerrno>
 #include <utility>
+
+#include "ipc/control/messages/message.h"
+#include "switchd/diagnosis/failure_record.h"
 
 namespace ibemu::switchd::diagnosis {
 namespace {
 
 constexpr std::size_t kMaxHeldBack = 10;
 
-/// Each rank and each QP of a job makes the same probes, so one stands for all.
+/// Each rank and each QP of a job provokes the same failures, so the latest stands for all.
 void hold_back(std::vector<Failure>& held, const Failure& failure) {
   std::erase_if(held, [&](const Failure& earlier) {
     return earlier.what == failure.what && earlier.cause == failure.cause;
@@ -44,9 +47,9 @@ void Watchers::announce(const Failure& failure) {
     if (failure.is_intended && is_under_it) hold_back(watcher.held_back, failure);
     const bool is_its_own =
         watcher.run.empty() || (program != nullptr && program->is_directly_under(watcher.run));
-    // One that has fallen behind can ask for the history.
+    // A watcher that has fallen behind misses this one, and can ask for the history.
     if (is_its_own && watcher.socket->queued() == 0)
-      watcher.socket->send(bytes_of(ipc::line_of(describe(failure))));
+      watcher.socket->send(bytes_of(ipc::encode(describe(failure)).text()));
   }
 }
 

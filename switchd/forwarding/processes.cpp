@@ -1,39 +1,42 @@
 #include "switchd/forwarding/processes.h"
 
-#include <fmt/core.h>
+#include <infiniband/verbs.h>
 #include <sched.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "os/clock.h"
+#include "wire/causes/common.h"
+#include "wire/causes/daemon.h"
+#include "wire/causes/render.h"
 
 namespace ibemu::switchd {
 namespace {
 
-std::string text_of(ProtocolError error) {
+Cause cause_of(ProtocolError error) {
   switch (error) {
     case ProtocolError::kGarbageInJournal:
-      return "it wrote garbage into its journal";
+      return causes::kGarbageWritten(causes::kTheJournal);
     case ProtocolError::kGarbageInRing:
-      return "it wrote garbage into its ring";
+      return causes::kGarbageWritten(causes::kTheRing);
     case ProtocolError::kGarbageInInbox:
-      return "it wrote garbage into the ring that it should read";
+      return causes::kGarbageWritten(causes::kTheInbox);
     case ProtocolError::kNoticesUnread:
-      return "it left the daemon's notices unread";
+      return causes::kNoticesUnread;
   }
   return {};
 }
 
-/// Returns a list such as "1 QP, 2 MRs", which is empty if there are no objects.
-std::string list_objects(const ipc::ProcessCounters& counters) {
-  std::string list;
+/// Returns how many objects there are of each kind of which there are any.
+std::vector<Cause> count_objects(const ipc::ProcessCounters& counters) {
+  std::vector<Cause> counts;
   for (std::size_t kind = 0; kind < ipc::kObjectNames.size(); ++kind) {
     const std::int32_t count = counters.objects[kind];
     if (count > 0)
-      list += fmt::format("{}{} {}{}", list.empty() ? "" : ", ", count, ipc::kObjectNames[kind],
-                          count == 1 ? "" : "s");
+      counts.push_back(causes::kObjectCount(count, ipc::kObjectNames[kind], count > 1));
   }
-  return list;
+  return counts;
 }
 
 }  // namespace
@@ -96,12 +99,11 @@ void Processes::report(const Process& process, ipc::JournalEntry entry) {
 }
 
 void Processes::report_departure(const Process& process) {
-  const std::string left =
-      process.program()->is_checked ? list_objects(process.shared().counters) : "";
-  if (!left.empty()) {
+  const std::vector<Cause> left = count_objects(process.shared().counters);
+  if (process.program()->is_checked && !left.empty()) {
     report(process, {{.kind = Incident::Kind::kMisuse},
-                     "objects were never destroyed",
-                     left + " outlived the device context"});
+                     causes::kObjectsNeverDestroyed,
+                     causes::kObjectsLeaked(left)});
   }
   // Progress that names no QP ends all of the process's stalls.
   report(process, {{.kind = Incident::Kind::kProgress}});
@@ -124,19 +126,19 @@ void Processes::apply_fatal_faults(Instant now) {
 }
 
 void Processes::cut_off(Instant now, Process& process) {
-  const std::string reason = text_of(*process.protocol_error());
-  warnings_.add(fmt::format("a process on {} ({}) has been cut off, since {}",
-                            fabric_.topology().devices[process.adapter()].name,
-                            name_of(*process.program()), reason));
-  fail_adapter_of(now, process, "the daemon has cut the process off, since " + reason);
+  const Cause reason = cause_of(*process.protocol_error());
+  warnings_.add(render(causes::kCutOffWarning(fabric_.topology().devices[process.adapter()].name,
+                                              name_of(*process.program()), reason)));
+  fail_adapter_of(now, process, causes::kProcessCutOff(reason));
   bypasses_.forget(process);
   // The process says the same in its journal, which is no longer read.
-  report(process,
-         {{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", process.program()->fatal});
+  report(process, {{.kind = Incident::Kind::kEvent, .id = kDeviceFatalIncident},
+                   causes::kAsyncEvent(IBV_EVENT_DEVICE_FATAL),
+                   process.program()->fatal});
 }
 
 /// Makes the adapter fail for this process alone.
-void Processes::fail_adapter_of(Instant now, Process& process, std::string cause) {
+void Processes::fail_adapter_of(Instant now, Process& process, Cause cause) {
   process.program()->fatal = std::move(cause);
   faults_.publish(process);
   take_out_of_service(now, process);

@@ -59,7 +59,7 @@ class Processes {
   void report_departure(const Process& process);
   void apply_fatal_faults(Instant now);
   void cut_off(Instant now, Process& process);
-  void fail_adapter_of(Instant now, Process& process, std::string cause);
+  void fail_adapter_of(Instant now, Process& process, Cause cause);
   bool remove_departed(Instant now);
   bool take_out_of_service(Instant now, Process& process);
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ipc/control/messages/message.h"
 #include "os/clock.h"
 #include "switchd/control/commands/commands.h"
 #include "switchd/daemon.h"
@@ -16,7 +17,7 @@ Json describe_all(const auto& failures, std::string_view run) {
   Json list = Json::array();
   for (const diagnosis::Failure& failure : failures) {
     if (failure.concerns(run) || failure.kind == diagnosis::Failure::Kind::kCredit)
-      list.push_back(describe(failure));
+      list.push_back(Json::parse(ipc::encode(describe(failure)).text()));
   }
   return list;
 }

@@ -8,6 +8,7 @@
 #include "switchd/daemon.h"
 #include "switchd/sites/site.h"
 #include "topology/load.h"
+#include "wire/causes/render.h"
 
 namespace ibemu::switchd::commands {
 namespace {
@@ -55,7 +56,9 @@ std::vector<PortId> entrances(Daemon& daemon, PortId source) {
 }
 
 std::optional<std::string> outage_at(Daemon& daemon, PortId port) {
-  return fabric::Causes{daemon.fabric(), daemon.adapters().lid_owners(), os::now()}.of_outage(port);
+  const auto outage =
+      fabric::Causes{daemon.fabric(), daemon.adapters().lid_owners(), os::now()}.of_outage(port);
+  return outage ? std::optional{render(*outage)} : std::nullopt;
 }
 
 Json own_steps(Daemon& daemon, const Journey& journey) {

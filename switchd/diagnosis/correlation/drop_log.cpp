@@ -1,10 +1,8 @@
-#include "switchd/diagnosis/drop_log.h"
-
-#include <utility>
+#include "switchd/diagnosis/correlation/drop_log.h"
 
 namespace ibemu::switchd::diagnosis {
 
-DropRecord::Role DropRecord::role_of(DropReason reason) {
+DropRecord::Role DropRecord::role() const {
   switch (reason) {
     case DropReason::kInvalidRequest:
     case DropReason::kAccessViolation:
@@ -20,16 +18,16 @@ DropRecord::Role DropRecord::role_of(DropReason reason) {
   }
 }
 
-void DropLog::add(DropRecord clue) {
-  constexpr std::size_t kGeneration = 16384;
-  if (recent_.size() == kGeneration) older_ = std::exchange(recent_, {});
-  const Table::key_type key{clue.flow, DropRecord::role_of(clue.reason)};
-  recent_.insert_or_assign(key, std::move(clue));
+void DropLog::add(DropRecord record) {
+  if (recent_.size() == capacity_) older_ = std::exchange(recent_, {});
+  const Table::key_type key{record.direction, record.role()};
+  recent_.insert_or_assign(key, std::move(record));
 }
 
-const DropRecord* DropLog::find(const Flow& flow, DropRecord::Role role, Instant since) const {
+const DropRecord* DropLog::find(const Direction& direction, DropRecord::Role role,
+                                Instant since) const {
   for (const Table* table : {&recent_, &older_}) {
-    const auto found = table->find({flow, role});
+    const auto found = table->find({direction, role});
     if (found != table->end()) return found->second.time >= since ? &found->second : nullptr;
   }
   return nullptr;

@@ -1,0 +1,99 @@
+// The explainer's rules for the error events of rdma_cm.
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "switchd/diagnosis/correlation/explainer.h"
+#include "wire/causes/daemon.h"
+#include "wire/mad/cm.h"
+
+namespace ibemu::switchd::diagnosis {
+namespace {
+
+using fabric::cm::EventType;
+using RejectReason = wire::cm::Reject::Reason;
+
+Cause what_of(const CmError& error) {
+  using enum EventType;
+  constexpr std::array kInOrderOfTheirNames{kAddressError, kRouteError, kUnreachable, kRejected,
+                                            kMulticastError};
+  const fabric::cm::SocketAddress& to = error.destination;
+  const Cause call =
+      error.type == kMulticastError
+          ? causes::kCmMulticastJoin()
+          : causes::kCmCall(to.is_ib() ? to_string(to.gid) : to_string(to.ip), to.port);
+  return causes::kCmEvent(
+      call, std::ranges::find(kInOrderOfTheirNames, error.type) - kInOrderOfTheirNames.begin(),
+      error.status);
+}
+
+std::optional<PortId> port_with_guid(const Topology& topology, Guid guid) {
+  for (DeviceId device = 0; device < topology.devices.size(); ++device) {
+    const std::vector<Guid>& guids = topology.devices[device].port_guids;
+    const auto found = std::ranges::find(guids, guid);
+    if (found != guids.end())
+      return PortId{device, static_cast<std::uint8_t>(found - guids.begin() + 1)};
+  }
+  return std::nullopt;
+}
+
+bool is_rejected_for(const CmError& error, RejectReason reason) {
+  return error.type == EventType::kRejected && error.status == static_cast<int>(reason);
+}
+
+bool has_unknown_address(const CmError& error) {
+  return error.type == EventType::kAddressError && error.status == -EHOSTUNREACH;
+}
+
+/// Sound programs turn connections down, try each address of a peer, and call again until their
+/// server listens.
+bool is_routine(const CmError& error) {
+  return has_unknown_address(error) || is_rejected_for(error, RejectReason::kConsumer) ||
+         is_rejected_for(error, RejectReason::kInvalidServiceId);
+}
+
+}  // namespace
+
+Failure Explainer::explain(const CmError& error) const {
+  const std::optional<PortId> peer = port_with_guid(fabric_.topology(), error.destination_port);
+  Party local = party_at(error.port);
+  local.program = error.program;
+  return {.kind = Failure::Kind::kConnection,
+          .local = std::move(local),
+          .peer = peer ? party_at(*peer) : Party{},
+          .what = what_of(error),
+          .cause = cause_of(error, peer),
+          .is_intended = is_routine(error)};
+}
+
+Cause Explainer::cause_of(const CmError& error, std::optional<PortId> peer) const {
+  if (is_rejected_for(error, RejectReason::kInvalidServiceId)) return causes::kCmNoListener;
+  if (is_rejected_for(error, RejectReason::kConsumer)) return causes::kCmRejectedByPeer;
+  if (error.type == EventType::kRejected) return causes::kCmRejectedByManager(error.status);
+  if (has_unknown_address(error)) return causes::kCmUnknownAddress;
+  if (auto outage = fabric_.of_outage(error.port)) return *outage;
+  if (auto outage = peer ? fabric_.of_outage(*peer) : std::nullopt) return *outage;
+
+  // The other events answer a request to the subnet administrator.
+  const bool asked_peer = error.type == EventType::kUnreachable;
+  if (auto stopped = asked_peer ? std::nullopt : fabric_.of_missing_manager()) return *stopped;
+  if (error.status != -ETIMEDOUT) return asked_peer ? causes::kCmNoService : causes::kSaNoRecord;
+  const PortAttributes own = fabric_.attributes(error.port);
+  const Lid asked = asked_peer && peer ? fabric_.attributes(*peer).lid : own.sm_lid;
+  return lost_mads(own.lid, asked)
+      .value_or(asked_peer ? causes::kCmNoAnswer() : causes::kSaNoAnswer());
+}
+
+/// Finds a drop of the management datagrams between two ports, recent enough to have caused a
+/// timeout.
+std::optional<Cause> Explainer::lost_mads(Lid asker, Lid asked) const {
+  const Instant since = now_ - std::chrono::minutes{2};
+  if (const auto* drop = drops_.find({asker, asked, kGsiQpn}, DropRecord::Role::kLoss, since))
+    return causes::kItsRequestsWere(dropped_at(*drop));
+  if (const auto* drop = drops_.find({asked, asker, kGsiQpn}, DropRecord::Role::kLoss, since))
+    return causes::kTheAnswersWere(dropped_at(*drop));
+  return std::nullopt;
+}
+
+}  // namespace ibemu::switchd::diagnosis

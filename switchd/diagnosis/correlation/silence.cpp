@@ -1,0 +1,96 @@
+// The explainer's rules for a request that has had no answer.
+#include "switchd/diagnosis/correlation/explainer.h"
+#include "wire/causes/daemon.h"
+
+namespace ibemu::switchd::diagnosis {
+
+void Explainer::explain_silence(const ProcessReport& report, Failure& failure) const {
+  // What would silence a connection all by itself comes before any drop, which may have been
+  // chance.
+  std::optional<Cause> cause = silence_by_waiting(report);
+  if (!cause) cause = silence_by_drops(report);
+  if (!cause) cause = silence_by_state(report);
+  if (!cause) cause = silence_by_capture(report);
+  if (!cause) {
+    cause = silence_by_load(report);
+    failure.is_intended = cause.has_value();
+  }
+  failure.cause = cause.value_or(causes::kNoAck());
+}
+
+/// Finds a peer that is stopped, or a fault that delays packets for long enough.
+std::optional<Cause> Explainer::silence_by_waiting(const ProcessReport& report) const {
+  const Ends& ends = report.ends;
+  const std::optional<PortId> there = fabric_.port_with(ends.peer_lid);
+  if (ends.port == 0 || !there) return std::nullopt;
+  const Route out{{report.adapter, ends.port}, ends.peer_lid, ends.sl};
+
+  if (report.kind == Incident::Kind::kStall &&
+      processes_.is_stopped(now_, there->device, ends.peer_qp) && fabric_.reaches(out)) {
+    return causes::kPeerStopped();
+  }
+  // A route may have several delays, which add up.
+  const Duration enough = report.waited / 4;
+  auto delay = fabric_.of_delay(out, enough);
+  if (!delay) delay = fabric_.of_delay({*there, ends.lid, ends.sl}, enough);
+  if (!delay) return std::nullopt;
+  return causes::kNoAckSince(*delay);
+}
+
+/// Finds a drop, in either direction, since the QP last made progress.
+std::optional<Cause> Explainer::silence_by_drops(const ProcessReport& report) const {
+  using enum DropRecord::Role;
+  // The daemon reads a report a little after it was written.
+  constexpr Duration kSlack = std::chrono::milliseconds{10};
+  const Instant since = report.heard - report.waited - kSlack;
+  const Ends& ends = report.ends;
+  const DropRecord* request = drops_.find(outbound(ends), kLoss, since);
+  const DropRecord* answer = drops_.find(inbound(ends), kLoss, since);
+  const DropRecord* repeat = drops_.find(outbound(ends), kSymptom, since);
+  if (repeat != nullptr && repeat->sender != ends.qp)
+    return causes::kPeerAnswersOtherQp(repeat->sender);
+  // Answers matter only if requests have been seen to arrive since the last one was lost.
+  const bool requests_arrive =
+      request == nullptr || (repeat != nullptr && repeat->time > request->time);
+  if (answer != nullptr && requests_arrive) return causes::kPeersAnswersWere(dropped_at(*answer));
+  if (request == nullptr) return std::nullopt;
+  return report.kind == Incident::Kind::kStall ? causes::kItsPacketsWere(dropped_at(*request))
+                                               : causes::kItsRetriesWere(dropped_at(*request));
+}
+
+/// Finds a port that is down at either end, or stuck credit in either direction.
+std::optional<Cause> Explainer::silence_by_state(const ProcessReport& report) const {
+  const Ends& ends = report.ends;
+  if (ends.port == 0) return std::nullopt;
+  const PortId here{report.adapter, ends.port};
+  const std::optional<PortId> there = fabric_.port_with(ends.peer_lid);
+  if (auto outage = fabric_.of_outage(here)) return outage;
+  if (auto stall = fabric_.of_stall(now_, {here, ends.peer_lid, ends.sl})) return stall;
+  if (!there) return std::nullopt;
+  if (auto outage = fabric_.of_outage(*there)) return outage;
+  const auto stall = fabric_.of_stall(now_, {*there, ends.lid, ends.sl});
+  if (!stall) return std::nullopt;
+  return causes::kAnswersHeldUp(*stall);
+}
+
+std::optional<Cause> Explainer::silence_by_capture(const ProcessReport& report) const {
+  if (!fabric_.has_waited_for_capture(report.heard - report.waited, report.waited / 4))
+    return std::nullopt;
+  return causes::kNoAckSince(causes::kSlowCaptureReader);
+}
+
+/// Load never uses up a retry, so it can explain only a stall.
+std::optional<Cause> Explainer::silence_by_load(const ProcessReport& report) const {
+  const auto is_busy = [&](Lid lid, Qpn qp) {
+    const std::optional<PortId> port = fabric_.port_with(lid);
+    return port && processes_.is_busy(now_, port->device, qp);
+  };
+  const Ends& ends = report.ends;
+  if (report.kind != Incident::Kind::kStall ||
+      !(is_busy(ends.lid, ends.qp) || is_busy(ends.peer_lid, ends.peer_qp))) {
+    return std::nullopt;
+  }
+  return causes::kProcessesBusy();
+}
+
+}  // namespace ibemu::switchd::diagnosis

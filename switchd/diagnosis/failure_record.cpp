@@ -1,0 +1,62 @@
+#include "switchd/diagnosis/failure_record.h"
+
+#include <fmt/core.h>
+
+#include "wire/causes/render.h"
+
+namespace ibemu::switchd::diagnosis {
+namespace {
+
+/// Returns a name such as "node2:1 QP 0x100 (ib_write_bw, pid 4711)", or nothing if none is known.
+std::string name_of(const Party& party) {
+  std::string text = party.port ? to_string(*party.port) : party.node;
+  if (text.empty() && party.lid != Lid{}) {
+    text = party.lid.is_multicast() ? fmt::format("multicast LID {:#x}", party.lid.value)
+                                    : fmt::format("LID {}", party.lid.value);
+  }
+  if (text.empty()) return text;
+  if (party.qp != Qpn{} && party.qp != kMulticastQpn)
+    text += fmt::format(" QP {:#x}", party.qp.value);
+  return party.program ? fmt::format("{} ({})", text, switchd::name_of(*party.program)) : text;
+}
+
+template <typename Value>
+std::optional<Value> if_known(const Value& value) {
+  return value == Value{} ? std::nullopt : std::optional{value};
+}
+
+std::optional<ipc::FailureEnd> end_of(const Party& party) {
+  if (party.node.empty() && party.lid == Lid{}) return std::nullopt;
+  ipc::FailureEnd end{if_known(party.node), party.port, if_known(party.lid), if_known(party.qp)};
+  if (party.program) {
+    end.pid = if_known(party.program->pid);
+    end.program = if_known(party.program->name);
+  }
+  return end;
+}
+
+}  // namespace
+
+ipc::FailureRecord describe(const Failure& failure) {
+  std::string where = name_of(failure.local);
+  if (const std::string peer = name_of(failure.peer); !peer.empty()) where += " -> " + peer;
+  const std::string what = render(failure.what);
+  const std::string cause = render(failure.cause);
+  return {.id = failure.id,
+          .kind = failure.kind,
+          .code = std::string{code_of(failure.cause)},
+          .time = failure.time,
+          .last_time = failure.last_repeat.value_or(failure.time),
+          .count = failure.count,
+          .local = end_of(failure.local),
+          .peer = end_of(failure.peer),
+          .where = where,
+          .what = what,
+          .cause = cause,
+          .message = fmt::format("{}{}{}: {}", where, where.empty() ? "" : ": ", what, cause),
+          .status = failure.status,
+          .caused_by = failure.caused_by,
+          .is_intended = failure.is_intended};
+}
+
+}  // namespace ibemu::switchd::diagnosis

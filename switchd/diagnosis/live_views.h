@@ -1,0 +1,70 @@
+// The correlator's views of a running daemon. Both borrow their arguments, only read, and are used
+// on the daemon's one thread, outside the fabric's callbacks.
+#pragma once
+
+#include "fabric/diagnosis/causes.h"
+#include "fabric/fabric.h"
+#include "switchd/attach/node_adapters.h"
+#include "switchd/capture/captures.h"
+#include "switchd/diagnosis/correlation/views.h"
+
+namespace ibemu::switchd::diagnosis {
+
+class LiveFabric final : public FabricView {
+ public:
+  LiveFabric(const fabric::Fabric& fabric, const fabric::LidOwners& owners,
+             const Captures& captures)
+      : fabric_(fabric), owners_(owners), captures_(captures) {}
+
+  const Topology& topology() const override { return fabric_.topology(); }
+  PortAttributes attributes(PortId port) const override { return fabric_.attributes(port); }
+  std::optional<PortId> port_with(Lid lid) const override { return owners_.find(lid); }
+  bool reaches(const Route& route) const override { return at().reaches(route.from, route.to); }
+  bool has_waited_for_capture(Instant since, Duration least) const override {
+    const auto& wait = captures_.latest_wait();
+    return wait.ended > since && wait.waited > least;
+  }
+
+  Cause of_drop(Instant now, PortId where, DropReason reason,
+                const wire::RoutingHeaders& packet) const override {
+    return at(now).of_drop(where, reason, packet);
+  }
+  std::optional<Cause> of_outage(PortId port) const override { return at().of_outage(port); }
+  std::optional<Cause> of_stall(Instant now, const Route& route) const override {
+    return at(now).of_stall(route.from, route.to, route.sl);
+  }
+  std::optional<Cause> of_delay(const Route& route, Duration least) const override {
+    return at().of_delay(route.from, route.to, route.sl, least);
+  }
+  std::optional<Cause> of_damage(const Route& route) const override {
+    return at().of_damage(route.from, route.to);
+  }
+  std::optional<Cause> of_missing_manager() const override { return at().of_missing_manager(); }
+  std::vector<Cause> stalls(Instant now) const override { return at(now).stalls(); }
+
+ private:
+  /// Only the questions that involve credit depend on the time.
+  fabric::Causes at(Instant now = {}) const { return {fabric_, owners_, now}; }
+
+  const fabric::Fabric& fabric_;
+  const fabric::LidOwners& owners_;
+  const Captures& captures_;
+};
+
+class LiveProcesses final : public ProcessView {
+ public:
+  explicit LiveProcesses(const NodeAdapters& adapters) : adapters_(adapters) {}
+
+  bool is_adapter_in_use(DeviceId device) const override;
+  std::shared_ptr<const Program> program_with(DeviceId adapter, Qpn qp) const override;
+  bool is_busy(Instant now, DeviceId adapter, Qpn qp) const override;
+  /// This may read the process's state from /proc.
+  bool is_stopped(Instant now, DeviceId adapter, Qpn qp) const override;
+
+ private:
+  NodeAdapter::Owner owner_of(DeviceId adapter, Qpn qp) const;
+
+  const NodeAdapters& adapters_;
+};
+
+}  // namespace ibemu::switchd::diagnosis
