@@ -1,7 +1,9 @@
 #include "transport/adapter.h"
 
 #include <infiniband/verbs.h>
+
 #include <algorithm>
+
 #include "wire/bytes.h"
 #include "wire/causes/transport.h"
 #include "wire/drop_reason.h"

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+
 #include "wire/bytes.h"
 #include "wire/causes/incident.h"
 #include "wire/flow.h"

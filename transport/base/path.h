@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+
 #include "wire/packet.h"
 #include "wire/port.h"
 

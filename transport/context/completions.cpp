@@ -1,7 +1,7 @@
 // How a QP's work requests are completed and flushed.
+#include <cstddef>
 #include <utility>
 
-#include <cstddef>
 #include "transport/context/qp_context.h"
 #include "transport/context/qp_reports.h"
 

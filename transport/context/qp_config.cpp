@@ -1,10 +1,11 @@
 #include "transport/context/qp_config.h"
 
+#include <infiniband/verbs.h>
+
 #include <algorithm>
 #include <bit>
-
-#include <infiniband/verbs.h>
 #include <cstdint>
+
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
 #include "wire/causes/transport.h"

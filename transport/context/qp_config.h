@@ -1,6 +1,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+
 #include "transport/base/resource.h"
 #include "transport/memory/regions.h"
 #include "transport/queues/completion_queue.h"

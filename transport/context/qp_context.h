@@ -3,12 +3,12 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
-
-#include <cstddef>
 #include <utility>
+
 #include "transport/base/resource.h"
 #include "transport/context/qp_config.h"
 #include "transport/context/requester.h"

@@ -1,6 +1,7 @@
 #include "transport/context/qp_reports.h"
 
 #include <variant>
+
 #include "transport/base/path.h"
 #include "transport/queues/send_queue.h"
 #include "wire/causes/common.h"

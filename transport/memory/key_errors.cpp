@@ -1,9 +1,10 @@
 // Why a key did not give the access that it was used for.
+#include <infiniband/verbs.h>
+
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
-#include <infiniband/verbs.h>
-#include <cstddef>
 #include "transport/memory/key_table.h"
 #include "wire/causes/transport.h"
 

@@ -1,10 +1,11 @@
 #include "transport/memory/key_table.h"
 
-#include <algorithm>
-
 #include <infiniband/verbs.h>
+
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
 #include "wire/bytes.h"

@@ -1,13 +1,14 @@
 // Memory protection (IBA vol. 1, 10.6): every access by the adapter goes through a key.
 #pragma once
 
+#include <infiniband/verbs.h>
+
+#include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include <infiniband/verbs.h>
-#include <cstdint>
-#include <span>
 #include "transport/base/resource.h"
 #include "transport/memory/memory_access.h"
 #include "wire/bytes.h"

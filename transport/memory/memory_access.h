@@ -1,11 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 
-#include <cstddef>
-#include <cstdint>
 #include "wire/bytes.h"
 
 namespace ibemu::transport {

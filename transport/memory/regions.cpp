@@ -1,7 +1,9 @@
 #include "transport/memory/regions.h"
 
 #include <infiniband/verbs.h>
+
 #include <optional>
+
 #include "transport/base/refusal.h"
 #include "wire/causes/transport.h"
 #include "wire/types.h"

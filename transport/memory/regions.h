@@ -4,8 +4,10 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+
 #include <cstdint>
 #include <optional>
+
 #include "transport/base/resource.h"
 #include "transport/memory/key_table.h"
 #include "wire/causes/line.h"

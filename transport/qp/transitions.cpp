@@ -1,9 +1,9 @@
 #include "transport/qp/transitions.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
-#include <array>
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
 #include "wire/causes/transport.h"

@@ -1,11 +1,12 @@
 #include "transport/queues/completion_queue.h"
 
+#include <infiniband/verbs.h>
+
+#include <bit>
+#include <cstdint>
 #include <cstring>
 #include <utility>
 
-#include <infiniband/verbs.h>
-#include <bit>
-#include <cstdint>
 #include "transport/base/limits.h"
 #include "transport/base/refusal.h"
 #include "transport/services/send_buffer_audit.h"

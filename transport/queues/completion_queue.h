@@ -1,12 +1,13 @@
 #pragma once
 
-#include <optional>
-#include <set>
-
 #include <infiniband/verbs.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <set>
+
 #include "transport/base/resource.h"
 #include "transport/queues/cq_demand.h"
 #include "transport/queues/entry_ring.h"

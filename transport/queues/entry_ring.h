@@ -1,12 +1,12 @@
 #pragma once
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <type_traits>
 
-#include <cstddef>
-#include <new>
 #include "wire/bytes.h"
 
 namespace ibemu::transport {

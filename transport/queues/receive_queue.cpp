@@ -1,11 +1,12 @@
 #include "transport/queues/receive_queue.h"
 
-#include <algorithm>
-
 #include <infiniband/verbs.h>
+
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <optional>
+
 #include "transport/base/refusal.h"
 #include "transport/base/resource.h"
 #include "transport/memory/key_table.h"

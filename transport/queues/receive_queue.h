@@ -1,11 +1,12 @@
 #pragma once
 
-#include <array>
-
 #include <infiniband/verbs.h>
+
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+
 #include "transport/base/limits.h"
 #include "transport/base/resource.h"
 #include "transport/memory/key_table.h"

@@ -1,11 +1,12 @@
 #include "transport/queues/send_queue.h"
 
-#include <algorithm>
-
 #include <infiniband/verbs.h>
+
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+
 #include "transport/base/refusal.h"
 #include "transport/memory/key_table.h"
 #include "transport/queues/entry_ring.h"

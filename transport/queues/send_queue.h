@@ -1,8 +1,10 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+
 #include <cstddef>
 #include <cstdint>
+
 #include "transport/base/limits.h"
 #include "transport/base/resource.h"
 #include "transport/memory/key_table.h"

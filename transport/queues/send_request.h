@@ -1,11 +1,12 @@
 // A send work request, whichever of the two posting APIs it came through.
 #pragma once
 
-#include <variant>
-
 #include <infiniband/verbs.h>
+
 #include <cstdint>
 #include <optional>
+#include <variant>
+
 #include "transport/memory/regions.h"
 #include "wire/opcode.h"
 #include "wire/types.h"

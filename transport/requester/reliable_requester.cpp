@@ -1,15 +1,16 @@
 #include "transport/requester/reliable_requester.h"
 
-#include <algorithm>
-#include <bit>
-#include <utility>
-
 #include <infiniband/verbs.h>
+
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
+
 #include "transport/context/qp_context.h"
 #include "transport/context/qp_reports.h"
 #include "transport/memory/key_table.h"
@@ -252,7 +253,8 @@ bool ReliableRequester::has_work() const {
   return qp.state() == IBV_QPS_RTS ? !queue.empty() : queue.head() < started_ && !queue.empty();
 }
 
-/// Waiting behind other QPs on a link that moves is nobody's fault.
+/// Returns true if the QP awaits no response, and only waits behind other QPs on a link that has
+/// moved after `since`. That does not count as a timeout.
 bool ReliableRequester::is_only_queued(Instant since) const {
   return awaited_ <= unacked_ && qp.adapter().scheduler().last_moved(egress_of(qp.flow())) > since;
 }

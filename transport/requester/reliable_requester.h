@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+
 #include "transport/base/timers.h"
 #include "transport/context/qp_context.h"
 #include "transport/queues/send_queue.h"

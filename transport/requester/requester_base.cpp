@@ -1,10 +1,12 @@
 #include "transport/requester/requester_base.h"
 
 #include <infiniband/verbs.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <variant>
+
 #include "transport/base/limits.h"
 #include "transport/memory/regions.h"
 #include "transport/queues/send_queue.h"
@@ -20,7 +22,8 @@ namespace {
 using wire::Message;
 using wire::Operation;
 
-/// The operation of a SEND's or WRITE's packet. Both kinds are numbered alike from their First.
+/// Returns the operation of a SEND's or WRITE's packet. Both kinds are numbered alike from their
+/// First.
 Operation segment_operation(const RequestKind& kind, bool first, bool last) {
   using enum RequestKind::Extra;
   if (last && kind.extra == kInvalidate) {
@@ -82,7 +85,8 @@ ibv_wc_status RequesterBase::check(const SendWqe& wqe) const {
   if (wqe.kind.message == Message::kAtomic && wqe.length != 8) return IBV_WC_LOC_LEN_ERR;
   const bool datagram = qp.service() == wire::Service::kUd;
   if (wqe.length > (datagram ? qp.mtu() : kMaxMessageSize)) return IBV_WC_LOC_LEN_ERR;
-  // Each packet checks the keys that it uses. Looking ahead keeps a doomed message off the wire.
+  // Each packet checks the keys that it uses. Checking all of them first keeps a message that is
+  // bound to fail off the wire.
   if (!wqe.kind.fetches() && wqe.sge_count > 1 &&
       !qp.adapter().keys().covers(qp.config().pd->id(), wqe.sges(), 0)) {
     return IBV_WC_LOC_PROT_ERR;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+
 #include <cstddef>
 #include <cstdint>
+
 #include "transport/context/qp_context.h"
 #include "transport/queues/send_queue.h"
 #include "wire/bytes.h"

@@ -1,8 +1,11 @@
 #include "transport/requester/unreliable_requester.h"
+
 #include <infiniband/verbs.h>
+
 #include <cstddef>
 #include <utility>
 #include <variant>
+
 #include "transport/queues/send_queue.h"
 #include "wire/bytes.h"
 #include "wire/flow.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+
 #include "transport/context/qp_context.h"
 #include "transport/requester/requester_base.h"
 #include "wire/bytes.h"

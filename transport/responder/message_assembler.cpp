@@ -1,10 +1,12 @@
 #include "transport/responder/message_assembler.h"
 
 #include <infiniband/verbs.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+
 #include "transport/base/limits.h"
 #include "transport/context/qp_reports.h"
 #include "transport/memory/key_table.h"

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <tl/expected.hpp>
-
 #include <infiniband/verbs.h>
+
 #include <cstdint>
 #include <optional>
+#include <tl/expected.hpp>
+
 #include "transport/context/qp_context.h"
 #include "transport/memory/key_table.h"
 #include "transport/queues/completion_queue.h"
@@ -30,6 +31,7 @@ enum class RequestError : std::uint8_t {
 
 DropReason drop_reason_of(RequestError error);
 
+/// Why a request was not carried out. The cause is worded for the requester.
 struct Rejection {
   RequestError error;
   Cause cause;

@@ -1,12 +1,13 @@
 #include "transport/responder/rc_responder.h"
 
-#include <algorithm>
-
 #include <infiniband/verbs.h>
+
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <utility>
+
 #include "transport/base/host.h"
 #include "transport/base/limits.h"
 #include "transport/context/qp_context.h"
@@ -291,7 +292,7 @@ std::size_t RcResponder::build_read_response(MutableBytes slot, Fetch& fetch) {
   const KeyTable::RemoteAccess access = access_of(fetch.pd, fetch.unread);
   const auto source = qp.adapter().keys().resolve(access);
   if (size != 0 && !(source && source->memory->read(source->address, packet.payload()))) {
-    // The memory has gone since the request came. A faulty duplicate earns no NAK.
+    // The memory has gone since the request came. A faulty duplicate gets no NAK.
     set_unsent(fetch, 0);
     if (fetch.answered_once) return 0;
     for (Fetch& later : fetches_) set_unsent(later, 0);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+
 #include "transport/base/host.h"
 #include "transport/base/limits.h"
 #include "transport/context/qp_context.h"

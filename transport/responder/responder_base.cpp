@@ -2,7 +2,9 @@
 
 #include <endian.h>
 #include <infiniband/verbs.h>
+
 #include <cstdint>
+
 #include "transport/memory/key_table.h"
 #include "wire/causes/transport.h"
 #include "wire/packet.h"

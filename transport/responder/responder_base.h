@@ -1,7 +1,9 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+
 #include <cstdint>
+
 #include "transport/context/qp_context.h"
 #include "transport/memory/key_table.h"
 #include "wire/causes/cause.h"

@@ -1,5 +1,7 @@
 #include "transport/responder/uc_responder.h"
+
 #include <infiniband/verbs.h>
+
 #include "wire/drop_reason.h"
 #include "wire/packet.h"
 

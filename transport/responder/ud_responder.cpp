@@ -1,9 +1,11 @@
 #include "transport/responder/ud_responder.h"
 
 #include <infiniband/verbs.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
+
 #include "transport/context/qp_reports.h"
 #include "transport/memory/key_table.h"
 #include "transport/queues/receive_queue.h"

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <new>
+
 #include "transport/base/limits.h"
 #include "wire/flow.h"
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <list>
 #include <vector>
 
-#include <cstddef>
-#include <cstdint>
 #include "transport/base/host.h"
 #include "transport/services/scheduler.h"
 #include "wire/bytes.h"

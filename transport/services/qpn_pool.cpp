@@ -1,4 +1,5 @@
 #include "transport/services/qpn_pool.h"
+
 #include <cstddef>
 
 namespace ibemu::transport {

@@ -8,7 +8,7 @@
 
 namespace ibemu::transport {
 
-/// Gives out the QP numbers that the host has granted to this process. XRC SRQs take theirs from
+/// Gives out the QP numbers that the host has claimed for this process. XRC SRQs take theirs from
 /// here too, which makes those unique in the node. It takes no lock: callers serialise access to an
 /// adapter and all its objects.
 class QpnPool {

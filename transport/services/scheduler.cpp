@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+
 #include "wire/bytes.h"
 #include "wire/flow.h"
 

@@ -2,10 +2,10 @@
 
 #include <array>
 #include <boost/intrusive/list.hpp>
-#include <optional>
-
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+
 #include "transport/base/host.h"
 #include "wire/bytes.h"
 #include "wire/flow.h"

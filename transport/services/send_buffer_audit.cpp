@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <functional>
 #include <string_view>
 #include <utility>
 
-#include <cstddef>
 #include "transport/services/adapter_services.h"
 #include "wire/bytes.h"
 #include "wire/causes/transport.h"

@@ -4,9 +4,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
-#include <utility>
 #include "transport/memory/key_table.h"
 #include "wire/causes/incident.h"
 
