@@ -20,12 +20,6 @@ void SleepFlag::sleep(Sleepers own_bit, Instant limit) {
 
 void SleepFlag::wake_one() { syscall(SYS_futex, &word_, FUTEX_WAKE, 1); }
 
-bool SleepFlag::wake() {
-  if (!take()) return false;
-  wake_one();
-  return true;
-}
-
 void SleepFlag::wake_all(Sleepers sleepers) {
   syscall(SYS_futex, &word_, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, sleepers);
 }

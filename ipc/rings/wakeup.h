@@ -44,8 +44,6 @@ class SleepFlag {
   /// lowered first, or a thread that is just about to sleep would miss the call.
   void wake_one();
   void wake_all(Sleepers sleepers);
-  /// Takes the flag and calls wake_one(). Returns false if the flag was not up.
-  bool wake();
 
  private:
   std::atomic<std::uint32_t> word_;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 
 #include "ipc/attachment/presence.h"
 #include "ipc/waking/wakeups.h"
@@ -48,10 +47,12 @@ class DaemonWakePolicy {
     return {.marks_rings = grace_ends_.has_value()};
   }
 
-  /// Cuts the grace period short, since the daemon is about to sleep and will not see it end.
-  Wakeups before_daemon_sleeps(Presence& reader, bool has_unread) {
-    if (std::exchange(grace_ends_, std::nullopt) && has_unread) return end_grace(reader);
-    return {};
+  /// Returns whether the daemon must call before_daemon_sleeps() if it is to sleep.
+  bool is_in_grace() const { return grace_ends_.has_value(); }
+  /// Cuts the grace period short, since the daemon will not be awake to see it end.
+  Wakeups before_daemon_sleeps(Presence& reader, Unread unread) {
+    grace_ends_.reset();
+    return unread != Unread::kNothing ? end_grace(reader) : Wakeups{};
   }
 
   /// The daemon has made room in a ring whose writer has asked to be told.

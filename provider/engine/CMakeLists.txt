@@ -1,4 +1,3 @@
-find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 ibemu_library(engine PER_PACKET LTO
@@ -19,4 +18,3 @@ ibemu_library(engine PER_PACKET LTO
     waiting/progress_thread.cpp
     xrc/xrc_domains.cpp
   USES ibemu::control ibemu::transport Threads::Threads)
-target_link_libraries(ibemu_engine PRIVATE fmt::fmt-header-only)

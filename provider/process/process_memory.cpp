@@ -1,6 +1,5 @@
 #include "provider/process/process_memory.h"
 
-#include <fmt/core.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
+#include <string>
 #include <utility>
 
 #include "ipc/control/fabric_directory.h"
@@ -16,6 +16,7 @@
 #include "provider/pinning/page_access.h"
 #include "provider/pinning/scratch_memory.h"
 #include "transport/base/refusal.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 namespace {
@@ -147,7 +148,7 @@ MemoryAccess& guarded_memory() { return the_guarded_memory.object; }
 MemlockCharge::MemlockCharge(std::uint64_t bytes, std::uint64_t replaced) : bytes_(bytes) {
   const bool fits = (pinned_bytes += bytes) - replaced <= memlock_limit();
   if (!fits) pinned_bytes -= bytes;
-  require(fits, ENOMEM, "the region would take the process past its memlock limit");
+  require(fits, ENOMEM, causes::kMemlockExceeded);
 }
 
 MemlockCharge::~MemlockCharge() { pinned_bytes -= bytes_; }
@@ -158,9 +159,8 @@ PinnedMemory::PinnedMemory(transport::Adapter& adapter, std::uint64_t address, s
       unprotected_(adapter.audit() ? guarded_memory() : transport::direct_memory()),
       pages_(pinning::pages_of(address, length)) {
   charge_.emplace(pages_.size(), replaced && replaced->charge_ ? replaced->charge_->bytes() : 0);
-  require(populate(address, length, for_writing), EFAULT,
-          for_writing ? "the memory is not all mapped and writable"
-                      : "the memory is not all mapped and readable");
+  if (!populate(address, length, for_writing))
+    transport::refuse(EFAULT, causes::kMemoryNotAccessible(for_writing));
   pin_.emplace(pages_);
 }
 
@@ -176,17 +176,17 @@ void PinnedMemory::unpin() {
 
 /// Calls `copy(memory, address, offset, size)` for each part of the bytes that lies in one place.
 template <typename Copy>
-bool PinnedMemory::access(const char* verb, std::uint64_t address, std::size_t size, Copy copy) {
+bool PinnedMemory::access(Direction direction, std::uint64_t address, std::size_t size, Copy copy) {
   if (is_retired_) return false;
   if (const pinning::Pin::Access pages{*pin_};
       pages.is_as_pinned() && copy(unprotected_, address, 0, size)) {
     return true;
   }
-  return access_in_parts(verb, address, size, copy);
+  return access_in_parts(direction, address, size, copy);
 }
 
 template <typename Copy>
-bool PinnedMemory::access_in_parts(const char* verb, std::uint64_t address, std::size_t size,
+bool PinnedMemory::access_in_parts(Direction direction, std::uint64_t address, std::size_t size,
                                    Copy copy) {
   bool has_worked = true;
   const char* taken_by = nullptr;
@@ -206,19 +206,19 @@ bool PinnedMemory::access_in_parts(const char* verb, std::uint64_t address, std:
       done += part;
     }
   }
-  if (taken_by || !has_worked) report(verb, reported_address, taken_by, has_worked);
+  if (taken_by || !has_worked) report(direction, reported_address, taken_by, has_worked);
   return has_worked;
 }
 
 bool PinnedMemory::read(std::uint64_t address, MutableBytes into) {
-  return access("read", address, into.size(),
+  return access(Direction::kRead, address, into.size(),
                 [=](MemoryAccess& memory, std::uint64_t at, std::size_t offset, std::size_t size) {
                   return memory.read(at, into.subspan(offset, size));
                 });
 }
 
 bool PinnedMemory::write(std::uint64_t address, Bytes from) {
-  return access("write", address, from.size(),
+  return access(Direction::kWrite, address, from.size(),
                 [=](MemoryAccess& memory, std::uint64_t at, std::size_t offset, std::size_t size) {
                   return memory.write(at, from.subspan(offset, size));
                 });
@@ -228,7 +228,7 @@ std::optional<std::uint64_t> PinnedMemory::compare_and_swap(std::uint64_t addres
                                                             std::uint64_t expected,
                                                             std::uint64_t desired) {
   std::optional<std::uint64_t> original;
-  access("write", address, sizeof(std::uint64_t),
+  access(Direction::kWrite, address, sizeof(std::uint64_t),
          [&](MemoryAccess& memory, std::uint64_t at, std::size_t /*offset*/, std::size_t /*size*/) {
            original = memory.compare_and_swap(at, expected, desired);
            return original.has_value();
@@ -237,16 +237,13 @@ std::optional<std::uint64_t> PinnedMemory::compare_and_swap(std::uint64_t addres
 }
 
 /// `taken_by` is null if the call that changed the mapping was not seen.
-void PinnedMemory::report(const char* verb, std::uint64_t address, const char* taken_by,
+void PinnedMemory::report(Direction direction, std::uint64_t address, const char* taken_by,
                           bool has_worked) {
   if (std::exchange(has_reported_, true)) return;
-  adapter_.report(
-      {{.kind = Incident::Kind::kMisuse},
-       "registered memory was unmapped before it was accessed",
-       fmt::format("{} took the pages at {:#x} from the region of lkey {:#x}, and the adapter's {} "
-                   "{}; deregister memory before it is freed or unmapped",
-                   taken_by ? taken_by : "an unknown call", address, key_.value, verb,
-                   has_worked ? "went to the old pages" : "failed")});
+  const Cause call = taken_by ? causes::kMappingCall(taken_by) : causes::kUnknownMappingCall();
+  adapter_.report({{.kind = Incident::Kind::kMisuse},
+                   causes::kUnmappedMemoryAccessed,
+                   causes::kRegionUnmapped(call, address, key_, direction, has_worked)});
 }
 
 }  // namespace ibemu::provider

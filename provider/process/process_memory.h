@@ -50,12 +50,14 @@ class PinnedMemory final : public transport::MemoryAccess {
   bool may_be_shared() override;
 
  private:
+  enum class Direction : std::uint8_t { kRead, kWrite };
+
   template <typename Copy>
-  bool access(const char* verb, std::uint64_t address, std::size_t size, Copy copy);
+  bool access(Direction direction, std::uint64_t address, std::size_t size, Copy copy);
   template <typename Copy>
-  [[gnu::cold, gnu::noinline]] bool access_in_parts(const char* verb, std::uint64_t address,
+  [[gnu::cold, gnu::noinline]] bool access_in_parts(Direction direction, std::uint64_t address,
                                                     std::size_t size, Copy copy);
-  void report(const char* verb, std::uint64_t address, const char* taken_by, bool has_worked);
+  void report(Direction direction, std::uint64_t address, const char* taken_by, bool has_worked);
 
   transport::Adapter& adapter_;
   /// The way to pages that no call has protected. Under --check it is guarded.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cerrno>
+#include <cstdint>
 #include <exception>
 #include <type_traits>
 
@@ -41,9 +42,11 @@ inline void check_queue_is_free(const Subject& subject, VerbId verb, const void*
     report_deadlock_on_hardware(subject, verb);
 }
 
+/// The calls that leave a queue locked, in the order of causes::kQueueDeadlocked's words.
+enum class QueueLocker : std::uint8_t { kWrStart, kStartPoll };
 /// Takes the lock that the extended APIs hold from one call to the next. A thread that has it
 /// already waits for ever, as it would on hardware, but `ibemu why` hears of that first.
-void lock_queue(const Subject& subject, const char* verb, OwnedMutex& mutex);
+void lock_queue(const Subject& subject, QueueLocker locker, OwnedMutex& mutex);
 
 /// `Function` as C sees it. One that returns nothing gives 0 or an errno; one that returns an
 /// object gives it, or null.

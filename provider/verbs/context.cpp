@@ -8,26 +8,34 @@
 
 #include "os/file_descriptor.h"
 #include "provider/process/signals.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 namespace {
 
-const char* rule_for_destroying(Object::Kind kind) {
+causes::PlainLine rule_for_destroying(Object::Kind kind) {
   using enum Object::Kind;
   switch (kind) {
     case kQp:
-      return "the QP is still attached to a multicast group";
+      return causes::kQpStillAttached;
     case kSrq:
-      return "a QP still uses the SRQ";
+      return causes::kSrqInUse;
     case kMr:
-      return "a memory window is still bound to the region";
+      return causes::kRegionInUse;
     case kCq:
-      return "a QP or an SRQ still uses the CQ";
+      return causes::kCqInUse;
     case kDm:
-      return "a region is still registered on the device memory";
+      return causes::kDeviceMemoryInUse;
     default:
-      return "objects that were created in the domain still exist";
+      return causes::kDomainInUse;
   }
+}
+
+[[noreturn]] void refuse_to_destroy(Object::Kind kind) {
+  using enum transport::Refusal::Severity;
+  // Programs that are about to exit free a PD before its regions, which harms nothing.
+  const bool is_pd = kind == Object::Kind::kPd || kind == Object::Kind::kParentDomain;
+  transport::refuse(EBUSY, rule_for_destroying(kind), is_pd ? kRoutine : kAlarming);
 }
 
 }  // namespace
@@ -77,7 +85,7 @@ void Context::destroy(Object& object) {
     return;
   }
   object.run_and_flush([&] {
-    require(!object.is_busy(), EBUSY, rule_for_destroying(object.kind()));
+    if (object.is_busy()) refuse_to_destroy(object.kind());
     object.retire();
   });
   object.release();
@@ -117,7 +125,7 @@ int Context::reap_completion_channels(int first_fd) {
 EventChannel& Context::completion_channel(const ibv_comp_channel& channel) const {
   require_own(channel.context);
   const auto [first, end] = completion_channels_.equal_range(channel.fd);
-  require(first != end, EBADF, "the completion channel is not open");
+  require(first != end, EBADF, causes::kCompChannelClosed);
   return *std::prev(end)->second;
 }
 

@@ -13,6 +13,7 @@
 #include "provider/engine/engine_lease.h"
 #include "provider/verbs/object.h"
 #include "transport/base/refusal.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 
@@ -71,7 +72,7 @@ class Context {
 
   /// Refuses an object of another context.
   void require_own(const ibv_context* owner) const {
-    require(owner == verbs(), EINVAL, "the objects belong to different device contexts");
+    require(owner == verbs(), EINVAL, causes::kObjectOfOtherContext);
   }
 
   // These need the lock.

@@ -8,6 +8,7 @@
 
 #include "os/clock.h"
 #include "provider/verbs/boundary.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 namespace {
@@ -25,7 +26,7 @@ std::uint32_t flags_of(const ibv_cq_init_attr_ex& attributes) {
 Pd* parent_domain_of(const Context& owner, const ibv_cq_init_attr_ex& attributes) {
   if ((attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) == 0) return nullptr;
   Pd& pd = Pd::of(owner, attributes.parent_domain);
-  require(pd.kind() == Object::Kind::kParentDomain, EINVAL, "parent_domain is a plain PD");
+  require(pd.kind() == Object::Kind::kParentDomain, EINVAL, causes::kParentDomainIsPlainPd);
   return &pd;
 }
 
@@ -43,7 +44,7 @@ Cq::Cq(Context& owner, const ibv_cq_init_attr_ex& attributes)
       async_events_(&owner.async_events(), static_cast<ibv_cq_ex*>(this),
                     {mutex, cond, async_events_completed}) {
   require_supported(std::cmp_less(attributes.comp_vector, owner.verbs()->num_comp_vectors),
-                    "comp_vector is not below num_comp_vectors");
+                    causes::kCompVectorOutOfRange);
   const bool overwrite = (flags_of(attributes) & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
   queue_.emplace(
       owner.adapter(), static_cast<Listener&>(*this), attributes.cqe,
@@ -165,7 +166,7 @@ void end_poll(ibv_cq_ex* cq) { ours(cq).poll_mutex.unlock(); }
 
 int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
   if (attributes && attributes->comp_mask != 0) return EINVAL;
-  lock_queue(cq, "ibv_start_poll", ours(cq).poll_mutex);
+  lock_queue(cq, QueueLocker::kStartPoll, ours(cq).poll_mutex);
   const int error = next_poll(cq);
   if (error != 0) end_poll(cq);
   return error;
@@ -214,10 +215,9 @@ ibv_cq_ex* create_cq_ex(ibv_context* verbs, ibv_cq_init_attr_ex* attributes) {
   constexpr unsigned kMask = IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD;
   constexpr unsigned kFlags =
       IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
-  require_supported((attributes->comp_mask & ~kMask) == 0, "comp_mask has an unknown bit");
-  require_supported((flags_of(*attributes) & ~kFlags) == 0, "an unknown flag");
-  require((attributes->wc_flags & ~kFields) == 0, EOPNOTSUPP,
-          "wc_flags asks for a field of Ethernet or of tag matching");
+  require_supported((attributes->comp_mask & ~kMask) == 0, causes::kCompMaskUnknown);
+  require_supported((flags_of(*attributes) & ~kFlags) == 0, causes::kFlagUnknown);
+  require((attributes->wc_flags & ~kFields) == 0, EOPNOTSUPP, causes::kWcFlagUnsupported);
   Cq* cq = Context::of(verbs).create<Cq>(*attributes);
   offer_readers(*cq, attributes->wc_flags);
   return cq;

@@ -12,6 +12,7 @@
 #include "provider/verbs/memory.h"
 #include "transport/base/limits.h"
 #include "wire/ack_delay.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 namespace {
@@ -90,7 +91,7 @@ void query_device(ibv_context* verbs, const ibv_query_device_ex_input* /*input*/
 PortAttributes current_port(ibv_context* verbs, std::uint32_t number) {
   const Context& context = Context::of(verbs);
   require_supported(number <= UINT8_MAX && context.adapter().has_port(number),
-                    "the device has no such port");
+                    causes::kPortUnknown);
   context.engine().connection().require_connected();
   return context.run_and_flush([&] { return context.data_path().current_port(number); });
 }
@@ -130,7 +131,7 @@ void query_port_speed(ibv_context* verbs, std::uint32_t number, std::uint64_t* h
 
 void query_rt_values(ibv_context* /*verbs*/, ibv_values_ex* values) {
   require_supported((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) == 0,
-                    "comp_mask has an unknown bit");
+                    causes::kCompMaskUnknown);
   // In ticks, as completion timestamps are. A ConnectX puts them all in tv_nsec too.
   values->raw_clock = {.tv_nsec = os::now().time_since_epoch().count()};
 }

@@ -4,6 +4,7 @@
 
 #include "provider/verbs/boundary.h"
 #include "transport/qp/transitions.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 
@@ -14,11 +15,11 @@ Pd::Pd(Context& owner)
 
 Pd::Pd(Context& owner, Pd& original, Td* td)
     : ibv_pd{owner.verbs()}, Object(owner, Kind::kParentDomain), original_(&original), td_(td) {
-  require(original.kind() == Kind::kPd, EINVAL, "pd is itself a parent domain");
+  require(original.kind() == Kind::kPd, EINVAL, causes::kPdIsParentDomain);
 }
 
 Pd& Pd::of(const Context& owner, ibv_pd* pd) {
-  require(pd != nullptr, EINVAL, "a protection domain is required");
+  require(pd != nullptr, EINVAL, causes::kPdMissing);
   owner.require_own(pd->context);
   return *static_cast<Pd*>(pd);
 }
@@ -27,7 +28,7 @@ Xrcd::Xrcd(Context& owner, XrcDomains::Handle handle)
     : ibv_xrcd{owner.verbs()}, Object(owner, Kind::kXrcd), handle_(std::move(handle)) {}
 
 Xrcd& Xrcd::of(const Context& owner, ibv_xrcd* xrcd) {
-  require(xrcd != nullptr, EINVAL, "an XRC domain is required");
+  require(xrcd != nullptr, EINVAL, causes::kXrcdMissing);
   owner.require_own(xrcd->context);
   return *static_cast<Xrcd*>(xrcd);
 }
@@ -44,7 +45,7 @@ namespace {
 ibv_pd* alloc_pd(ibv_context* verbs) { return Context::of(verbs).create<Pd>(); }
 
 ibv_td* alloc_td(ibv_context* verbs, ibv_td_init_attr* attributes) {
-  require_supported(attributes->comp_mask == 0, "comp_mask has an unknown bit");
+  require_supported(attributes->comp_mask == 0, causes::kCompMaskUnknown);
   return Context::of(verbs).create<Td>();
 }
 
@@ -54,7 +55,7 @@ ibv_pd* alloc_parent_domain(ibv_context* verbs, ibv_parent_domain_init_attr* att
   constexpr unsigned kAllowUnprotected = 1U << 2;
   constexpr unsigned kKnown = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
                               IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT | kAllowUnprotected;
-  require_supported((attributes->comp_mask & ~kKnown) == 0, "comp_mask has an unknown bit");
+  require_supported((attributes->comp_mask & ~kKnown) == 0, causes::kCompMaskUnknown);
   Context& context = Context::of(verbs);
   if (attributes->td) context.require_own(attributes->td->context);
   return context.create<Pd>(Pd::of(context, attributes->pd), static_cast<Td*>(attributes->td));
@@ -62,9 +63,9 @@ ibv_pd* alloc_parent_domain(ibv_context* verbs, ibv_parent_domain_init_attr* att
 
 ibv_xrcd* open_xrcd(ibv_context* verbs, ibv_xrcd_init_attr* attributes) {
   require(attributes->comp_mask < IBV_XRCD_INIT_ATTR_RESERVED, EOPNOTSUPP,
-          "comp_mask has an unknown bit");
+          causes::kCompMaskUnknown);
   require(attributes->comp_mask == (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS), EINVAL,
-          "fd and oflags are required");
+          causes::kXrcdAttrMissing);
   Context& context = Context::of(verbs);
   return context.create<Xrcd>(
       context.engine().xrc_domains().open(attributes->fd, attributes->oflags));

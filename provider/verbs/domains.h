@@ -8,6 +8,7 @@
 #include "provider/engine/xrc/xrc_domains.h"
 #include "provider/verbs/context.h"
 #include "transport/queues/send_request.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 
@@ -59,7 +60,7 @@ struct Ah final : ibv_ah, Object {
 
 inline transport::DatagramAddress datagram_address(const ibv_ah* ah, std::uint32_t qpn,
                                                    std::uint32_t qkey) {
-  require(ah != nullptr, EINVAL, "a datagram needs an address handle");
+  require(ah != nullptr, EINVAL, causes::kAhMissing);
   return {static_cast<const Ah*>(ah)->path, Qpn{qpn}, QKey{qkey}};
 }
 

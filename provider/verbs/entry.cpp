@@ -13,6 +13,7 @@
 #include "ipc/control/rank.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/context.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 namespace {
@@ -110,7 +111,7 @@ void run_command(ibv_context* verbs, const void* bytes, std::size_t size) {
   } command{};
   std::memcpy(&command, bytes, std::min(size, sizeof command));
   require(size == sizeof command && command.header.command == IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
-          EOPNOTSUPP, "the device takes no kernel commands");
+          EOPNOTSUPP, causes::kKernelCommandUnsupported);
   Named<create_comp_channel, "ibv_create_comp_channel">::call(
       verbs, reinterpret_cast<ib_uverbs_create_comp_channel_resp*>(command.body.response));
 }

@@ -7,6 +7,7 @@
 #include "provider/pinning/page_access.h"
 #include "provider/process/process_memory.h"
 #include "provider/verbs/boundary.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 
@@ -45,14 +46,14 @@ class Dm final : public ibv_dm, public Object {
 
   MutableBytes part(std::uint64_t offset, std::size_t length, int error) {
     require(offset <= bytes_.size() && length <= bytes_.size() - offset, error,
-            "the range ends past the device memory");
+            causes::kDeviceMemoryOutOfBounds);
     return MutableBytes{bytes_}.subspan(offset, length);
   }
 
  private:
   static MutableBytes words(ibv_dm* dm, std::uint64_t offset, std::size_t length) {
     const MutableBytes bytes = static_cast<Dm*>(dm)->part(offset, length, EFAULT);
-    require(offset % 4 == 0 && length % 4 == 0, EINVAL, "device memory is copied in 4-byte words");
+    require(offset % 4 == 0 && length % 4 == 0, EINVAL, causes::kDeviceMemoryMisaligned);
     return bytes;
   }
   static void copy_to(ibv_dm* dm, std::uint64_t offset, const void* from, std::size_t length) {
@@ -66,9 +67,9 @@ class Dm final : public ibv_dm, public Object {
 };
 
 ibv_dm* alloc_dm(ibv_context* verbs, ibv_alloc_dm_attr* attributes) {
-  require_supported(attributes->comp_mask == 0, "comp_mask has an unknown bit");
+  require_supported(attributes->comp_mask == 0, causes::kCompMaskUnknown);
   require_supported(attributes->length >= 1 && attributes->length <= kMaxDeviceMemory,
-                    "length must be from 1 to max_dm_size");
+                    causes::kDeviceMemorySizeOutOfRange);
   return Context::of(verbs).create<Dm>(attributes->length);
 }
 
@@ -83,7 +84,8 @@ struct Backing {
 
 void check_access(unsigned access) {
   constexpr unsigned kKnown = (IBV_ACCESS_HUGETLB << 1) - 1;
-  require_supported((access & ~kKnown & ~IBV_ACCESS_OPTIONAL_RANGE) == 0, "an unknown access flag");
+  require_supported((access & ~kKnown & ~IBV_ACCESS_OPTIONAL_RANGE) == 0,
+                    causes::kAccessFlagUnknown);
 }
 
 /// A window could open a region for writing.
@@ -95,9 +97,8 @@ Backing host_memory(const Context& owner, std::uint64_t address, std::uint64_t l
                     std::uint64_t iova, unsigned access, const PinnedMemory* replaced = nullptr) {
   check_access(access);
   if ((access & IBV_ACCESS_ZERO_BASED) != 0) iova = 0;
-  require(length != 0 && address + length >= address, EINVAL, "the region is empty or wraps round");
-  require(address % page_size() == iova % page_size(), EINVAL,
-          "addr and iova lie at different offsets in their pages");
+  require(length != 0 && address + length >= address, EINVAL, causes::kRegionRangeInvalid);
+  require(address % page_size() == iova % page_size(), EINVAL, causes::kIovaMisaligned);
   if ((access & IBV_ACCESS_ON_DEMAND) != 0) return {{&guarded_memory(), address, length, iova}};
   Backing backing;
   backing.pinned = std::make_unique<PinnedMemory>(owner.adapter(), address, length,
@@ -132,7 +133,7 @@ class Mr final : public abi::Mr, public Object {
 
   void reregister(int flags, ibv_pd* new_pd, std::uint64_t address, std::size_t size,
                   unsigned rights) {
-    require(!dm_, EINVAL, "a region of device memory cannot be registered again");
+    require(!dm_, EINVAL, causes::kDeviceMemoryReregistered);
     Pd& domain = (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? Pd::of(owner(), new_pd) : *pd_;
     if ((flags & IBV_REREG_MR_CHANGE_ACCESS) == 0) rights = region_.access();
     check_access(rights);
@@ -184,9 +185,8 @@ ibv_mr* reg_mr_ex(ibv_pd* pd, const abi::MrAttributes* attributes) {
   constexpr auto kHasIova = abi::MrAttributes::kHasIova;
   constexpr auto kHasAddress = abi::MrAttributes::kHasAddress;
   const std::uint64_t mask = attributes->comp_mask;
-  require((mask & ~(kHasIova | kHasAddress)) == 0, EOPNOTSUPP,
-          "comp_mask asks for a dma-buf or a DMA handle");
-  require((mask & kHasAddress) != 0, EINVAL, "an address is required");
+  require((mask & ~(kHasIova | kHasAddress)) == 0, EOPNOTSUPP, causes::kRegionKindUnsupported);
+  require((mask & kHasAddress) != 0, EINVAL, causes::kRegionAddressMissing);
   const std::uint64_t iova =
       (mask & kHasIova) != 0 ? attributes->iova : address_of(attributes->address);
   return reg_mr(pd, attributes->address, attributes->length, iova, attributes->access);
@@ -195,7 +195,7 @@ ibv_mr* reg_mr_ex(ibv_pd* pd, const abi::MrAttributes* attributes) {
 ibv_mr* reg_dm_mr(ibv_pd* pd, ibv_dm* dm, std::uint64_t offset, std::size_t length,
                   unsigned access) {
   check_access(access);
-  require((access & IBV_ACCESS_ZERO_BASED) != 0, EINVAL, "device memory is zero-based");
+  require((access & IBV_ACCESS_ZERO_BASED) != 0, EINVAL, causes::kDeviceMemoryNotZeroBased);
   Context& context = Context::of(pd->context);
   context.require_own(dm->context);
   auto* memory = static_cast<Dm*>(dm);
@@ -212,20 +212,20 @@ Extent paged_extent(const Context& context, Pd& pd, const ibv_sge& sge, bool for
   const DataPath::Lock lock = pd.lock();
   const auto* region = static_cast<const transport::MemoryRegion*>(
       context.adapter().keys().at(MemoryKey{sge.lkey}, transport::KeyOwner::Kind::kRegion));
-  require(region && region->key().value == sge.lkey, ENOENT, "lkey names no region");
-  require(&region->pd() == &pd.domain(), EPERM, "the region belongs to another PD");
-  require((region->access() & IBV_ACCESS_ON_DEMAND) != 0, EINVAL, "the region is not on demand");
+  require(region && region->key().value == sge.lkey, ENOENT, causes::kAdviceKeyUnknown);
+  require(&region->pd() == &pd.domain(), EPERM, causes::kAdviceRegionInOtherPd);
+  require((region->access() & IBV_ACCESS_ON_DEMAND) != 0, EINVAL, causes::kAdviceRegionNotOnDemand);
   require(!for_writing || (region->access() & IBV_ACCESS_LOCAL_WRITE) != 0, EPERM,
-          "the region is not writable");
+          causes::kAdviceRegionNotWritable);
   const auto part = region->memory().slice(sge.addr, sge.length);
-  require(part.has_value(), EFAULT, "the range is not all in the region");
+  require(part.has_value(), EFAULT, causes::kAdviceOutOfBounds);
   return *part;
 }
 
 void advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, std::uint32_t flags, ibv_sge* list,
                std::uint32_t count) {
-  require(advice <= IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, EOPNOTSUPP, "the advice is unknown");
-  require_supported((flags & ~IBV_ADVISE_MR_FLAG_FLUSH) == 0, "an unknown flag");
+  require(advice <= IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, EOPNOTSUPP, causes::kAdviceUnknown);
+  require_supported((flags & ~IBV_ADVISE_MR_FLAG_FLUSH) == 0, causes::kFlagUnknown);
   const Context& context = Context::of(pd->context);
   const bool for_writing = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
   for (const ibv_sge& sge : std::span{list, count}) {
@@ -233,7 +233,7 @@ void advise_mr(ibv_pd* pd, ibv_advise_mr_advice advice, std::uint32_t flags, ibv
     if (advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT) continue;
     // Without FLUSH the advice is best effort.
     require(pinning::populate(extent.address, extent.length, for_writing) || flags == 0, EFAULT,
-            "the memory is not all mapped");
+            causes::kAdviceMemoryUnmapped);
   }
 }
 

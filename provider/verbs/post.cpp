@@ -10,6 +10,8 @@
 #include "provider/verbs/memory.h"
 #include "provider/verbs/qp.h"
 #include "provider/verbs/srq.h"
+#include "wire/causes/provider.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::provider {
 namespace {
@@ -20,7 +22,7 @@ using transport::SgeList;
 
 template <typename Request>
 SgeList sges_of(const Request& request) {
-  require(request.num_sge >= 0, EINVAL, "num_sge is negative");
+  require(request.num_sge >= 0, EINVAL, causes::kNumSgeNegative);
   return {request.sg_list, static_cast<std::size_t>(request.num_sge)};
 }
 
@@ -59,8 +61,8 @@ decltype(SendRequest::target) target_of(ibv_qp_type type, const ibv_send_wr& wr)
       return RemoteMemory{wr.wr.atomic.remote_addr, MemoryKey{wr.wr.atomic.rkey},
                           wr.wr.atomic.compare_add, wr.wr.atomic.swap};
     case IBV_WR_BIND_MW:
-      require(wr.bind_mw.mw && wr.bind_mw.mw->type == IBV_MW_TYPE_2, EINVAL,
-              "ibv_post_send binds only windows of type 2");
+      if (!wr.bind_mw.mw || wr.bind_mw.mw->type != IBV_MW_TYPE_2)
+        transport::refuse(EINVAL, causes::kBindNeedsType2Window(false));
       return static_cast<const Mw*>(wr.bind_mw.mw)->binding(wr.bind_mw.rkey, wr.bind_mw.bind_info);
     default:
       return RemoteMemory{wr.wr.rdma.remote_addr, MemoryKey{wr.wr.rdma.rkey}};
@@ -74,7 +76,7 @@ int post_send(ibv_qp* handle, ibv_send_wr* list, ibv_send_wr** bad_wr) {
         const bool local = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_BIND_MW;
         // This API counts the SGEs of inline data too.
         require(local || sges_of(wr).size() <= qp.config().capacity.max_send_sge, ENOMEM,
-                "num_sge is above max_send_sge");
+                causes::kTooManySendSges);
         const bool invalidates = wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_SEND_WITH_INV;
         qp.post_send({.wr_id = wr.wr_id,
                       .opcode = wr.opcode,
@@ -106,7 +108,7 @@ int post_srq_recv(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** bad_wr) {
 /// A type 1 window's new key is the provider's to choose, and the program has it at once.
 void bind_mw(ibv_qp* handle, ibv_mw* mw, ibv_mw_bind* bind) {
   require((bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED) == 0, EINVAL,
-          "a window of type 1 cannot be zero-based");
+          causes::kType1WindowZeroBased);
   const std::uint32_t rkey = ibv_inc_rkey(mw->rkey);
   const Qp& qp = Qp::of(handle);
   qp.run_and_flush([&] {

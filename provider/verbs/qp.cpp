@@ -10,6 +10,7 @@
 #include "provider/verbs/cq.h"
 #include "provider/verbs/srq.h"
 #include "transport/base/path.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 
@@ -60,9 +61,8 @@ Qp::Qp(Context& owner, const ibv_qp_init_attr_ex& attributes) : Qp(owner) {
 Qp::Qp(Context& owner, const ibv_qp_open_attr& attributes) : Qp(owner) {
   xrcd_ = &Xrcd::of(owner, attributes.xrcd);
   const transport::QpContext* target = owner.adapter().qp_table().find(Qpn{attributes.qp_num});
-  require(target != nullptr, EOPNOTSUPP, "only a target QP of this process can be opened");
-  require(target->config().xrc_domain.get() == &xrcd_->domain(), EINVAL,
-          "the QP is not a target in that XRC domain");
+  require(target != nullptr, EOPNOTSUPP, causes::kOpenQpNotInProcess);
+  require(target->config().xrc_domain.get() == &xrcd_->domain(), EINVAL, causes::kOpenQpNotInXrcd);
   const bool has_context = (attributes.comp_mask & IBV_QP_OPEN_ATTR_CONTEXT) != 0;
   hold(static_cast<Shared&>(target->listener()).handles.front()->shared_,
        has_context ? attributes.qp_context : nullptr);
@@ -158,9 +158,9 @@ ibv_qp* create_qp_ex(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
   constexpr unsigned kKnown = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
                               IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   const auto has = [&](ibv_qp_init_attr_mask bit) { return (attributes->comp_mask & bit) != 0; };
-  require((attributes->comp_mask & ~kKnown) == 0, EOPNOTSUPP, "comp_mask asks for an offload");
+  require((attributes->comp_mask & ~kKnown) == 0, EOPNOTSUPP, causes::kQpOffloadUnsupported);
   require(!has(IBV_QP_INIT_ATTR_CREATE_FLAGS) || attributes->create_flags == 0, EOPNOTSUPP,
-          "create_flags asks for an offload");
+          causes::kQpCreateFlagUnsupported);
   const bool extended = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
   if (extended) check_builders(attributes->qp_type, attributes->send_ops_flags);
 
@@ -175,7 +175,7 @@ ibv_qp* open_qp(ibv_context* verbs, ibv_qp_open_attr* attributes) {
       IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
   require((attributes->comp_mask & ~IBV_QP_OPEN_ATTR_CONTEXT) == kRequired &&
               attributes->qp_type == IBV_QPT_XRC_RECV,
-          EINVAL, "a QP number, an XRC domain and the type XRC_RECV are required");
+          EINVAL, causes::kOpenQpAttrMissing);
   return &Context::of(verbs).create<Qp>(*attributes)->qp_base;
 }
 
@@ -188,7 +188,7 @@ void check_cqs_are_free(ibv_qp* handle, VerbId verb) {
 void modify_qp(ibv_qp* handle, ibv_qp_attr* attributes, int mask) {
   const Qp& qp = Qp::of(handle);
   require((mask & IBV_QP_QKEY) == 0 || !QKey{attributes->qkey}.is_controlled() || geteuid() == 0,
-          EPERM, "a Q_Key with its top bit set needs privilege");
+          EPERM, causes::kQKeyNeedsPrivilege);
   if ((mask & IBV_QP_STATE) != 0 && attributes->qp_state == IBV_QPS_RESET)
     check_cqs_are_free(handle, "ibv_modify_qp");
   const bool ends = mask == IBV_QP_STATE &&

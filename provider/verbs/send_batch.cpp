@@ -5,6 +5,8 @@
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/memory.h"
 #include "provider/verbs/qp.h"
+#include "wire/causes/provider.h"
+#include "wire/causes/transport.h"
 
 namespace ibemu::provider {
 
@@ -13,7 +15,7 @@ using transport::SendRequest;
 using transport::SgeList;
 
 void SendBatch::start(ibv_qp* qp) {
-  lock_queue(qp, "ibv_wr_start", mutex_);
+  lock_queue(qp, QueueLocker::kWrStart, mutex_);
   entries_.clear();
   sges_.clear();
   inline_data_.clear();
@@ -21,18 +23,18 @@ void SendBatch::start(ibv_qp* qp) {
 }
 
 void SendBatch::add(const SendRequest& request) {
-  require(entries_.size() < capacity_.max_send_wr, ENOMEM, "the batch is longer than the queue");
+  require(entries_.size() < capacity_.max_send_wr, ENOMEM, causes::kBatchTooLong);
   entries_.push_back({request});
   newest().flags &= ~IBV_SEND_INLINE;  // Here the way that the data is set decides.
 }
 
 SendRequest& SendBatch::newest() {
-  require(!entries_.empty(), EINVAL, "a setter was called before any builder");
+  require(!entries_.empty(), EINVAL, causes::kSetterBeforeBuilder);
   return entries_.back().request;
 }
 
 void SendBatch::set_sges(SgeList list) {
-  require(list.size() <= capacity_.max_send_sge, ENOMEM, "num_sge is above max_send_sge");
+  require(list.size() <= capacity_.max_send_sge, ENOMEM, causes::kTooManySendSges);
   newest().flags &= ~IBV_SEND_INLINE;
   entries_.back().start = sges_.size();
   entries_.back().size = list.size();
@@ -46,7 +48,7 @@ void SendBatch::set_inline_data(std::span<const ibv_data_buf> buffers) {
   entry.size = 0;
   for (const ibv_data_buf& buffer : buffers) {
     require(buffer.length <= capacity_.max_inline_data - entry.size, ENOMEM,
-            "the inline data is longer than max_inline_data");
+            causes::kInlineDataTooLong);
     const auto* bytes = static_cast<const std::uint8_t*>(buffer.addr);
     inline_data_.insert(inline_data_.end(), bytes, bytes + buffer.length);
     entry.size += buffer.length;
@@ -153,7 +155,8 @@ void wr_fetch_add(ibv_qp_ex* qp, std::uint32_t rkey, std::uint64_t address, std:
 
 void wr_bind_mw(ibv_qp_ex* qp, ibv_mw* mw, std::uint32_t rkey, const ibv_mw_bind_info* info) {
   build(qp, [&](SendBatch&) {
-    require(mw && mw->type == IBV_MW_TYPE_2, EINVAL, "ibv_wr_bind_mw binds only windows of type 2");
+    if (!mw || mw->type != IBV_MW_TYPE_2)
+      transport::refuse(EINVAL, causes::kBindNeedsType2Window(true));
     add(qp, IBV_WR_BIND_MW, static_cast<const Mw*>(mw)->binding(rkey, *info));
   });
 }
@@ -195,8 +198,7 @@ void check_builders(ibv_qp_type type, std::uint64_t operations) {
                                 IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
                                 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
   const std::uint64_t offered = type == IBV_QPT_UD ? kUd : (type == IBV_QPT_UC ? kUc : kRc);
-  require((operations & ~offered) == 0, EOPNOTSUPP,
-          "send_ops_flags has an operation that this type of QP lacks");
+  require((operations & ~offered) == 0, EOPNOTSUPP, causes::kSendOpUnsupported);
 }
 
 /// As on hardware, an operation that was not asked for has no builder.

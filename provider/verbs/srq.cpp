@@ -2,6 +2,7 @@
 
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/cq.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 
@@ -16,7 +17,7 @@ Srq::Srq(Context& owner, const ibv_srq_init_attr_ex& attributes)
       events_(&owner.async_events(), static_cast<ibv_srq*>(this), {mutex, cond, events_completed}) {
   std::optional<transport::SharedReceiveQueue::Xrc> xrc;
   if (attributes.srq_type == IBV_SRQT_XRC) {
-    require(attributes.cq != nullptr, EINVAL, "an XRC SRQ needs a CQ");
+    require(attributes.cq != nullptr, EINVAL, causes::kXrcSrqLacksCq);
     xrcd_ = &Xrcd::of(owner, attributes.xrcd);
     xrc = {&xrcd_->domain(), &Cq::of(owner, attributes.cq)->queue()};
   }
@@ -55,7 +56,7 @@ ibv_srq* create_srq_ex(ibv_context* verbs, ibv_srq_init_attr_ex* attributes) {
   const auto has = [&](ibv_srq_init_attr_mask bit) { return (attributes->comp_mask & bit) != 0; };
   const ibv_srq_type type = has(IBV_SRQ_INIT_ATTR_TYPE) ? attributes->srq_type : IBV_SRQT_BASIC;
   require(attributes->comp_mask < IBV_SRQ_INIT_ATTR_TM && type <= IBV_SRQT_XRC, EOPNOTSUPP,
-          "tag matching is not supported");
+          causes::kTagMatchingUnsupported);
   return create(verbs,
                 {.srq_context = attributes->srq_context,
                  .attr = attributes->attr,
@@ -67,7 +68,7 @@ ibv_srq* create_srq_ex(ibv_context* verbs, ibv_srq_init_attr_ex* attributes) {
 }
 
 void modify_srq(ibv_srq* srq, ibv_srq_attr* attributes, int mask) {
-  require_supported((mask & ~IBV_SRQ_LIMIT) == 0, "only an SRQ's limit can change");
+  require_supported((mask & ~IBV_SRQ_LIMIT) == 0, causes::kSrqAttrUnsupported);
   if (mask == 0) return;
   static_cast<Srq*>(srq)->run_and_flush([&] { queue_of(srq).set_limit(attributes->srq_limit); });
 }
@@ -78,7 +79,7 @@ void query_srq(ibv_srq* srq, ibv_srq_attr* attributes) {
 }
 
 void get_srq_num(ibv_srq* srq, std::uint32_t* number) {
-  require(queue_of(srq).xrc().has_value(), EOPNOTSUPP, "only an XRC SRQ has a number");
+  require(queue_of(srq).xrc().has_value(), EOPNOTSUPP, causes::kSrqHasNoNumber);
   *number = queue_of(srq).number();
 }
 

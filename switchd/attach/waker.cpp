@@ -1,8 +1,7 @@
 #include "switchd/attach/waker.h"
 
+#include <cstddef>
 #include <utility>
-
-#include "os/waiting/adaptive_wait.h"
 
 namespace ibemu::switchd {
 
@@ -10,37 +9,31 @@ void Waker::notify(Instant now) {
   if (std::exchange(has_arrivals_, false)) {
     inboxes_.for_each([&](std::size_t, Inbox& inbox) { inbox.stamp(now); });
     const bool one_sided = std::exchange(has_one_sided_arrival_, false);
-    if (!presence_.poller_asleep.wake() && presence_.is_urgent(one_sided)) {
-      grace_ends_.reset();
-      return wake_progress_thread();
-    }
-    if (!grace_ends_) start_grace(now);
+    carry_out(policy_.after_writing(now, presence_, one_sided));
   }
-  if (!grace_ends_ || now < *grace_ends_) return;
-  grace_ends_.reset();
-  if (inboxes_.any([](const Inbox& inbox) { return inbox.is_behind_mark(); }))
-    return wake_progress_thread();
-  if (inboxes_.any([](const Inbox& inbox) { return inbox.is_behind(); })) start_grace(now);
+  if (policy_.is_grace_over(now)) carry_out(policy_.after_grace(now, presence_, oldest_unread()));
 }
 
-void Waker::notify_of_room() {
-  if (!presence_.poller_asleep.wake()) wake_progress_thread();
-}
+void Waker::notify_of_room() { carry_out(ipc::DaemonWakePolicy::after_making_room(presence_)); }
 
 void Waker::prepare_to_sleep() {
-  if (std::exchange(grace_ends_, std::nullopt) &&
-      inboxes_.any([](const Inbox& inbox) { return inbox.is_behind(); })) {
-    wake_progress_thread();
-  }
+  if (policy_.is_in_grace()) carry_out(policy_.before_daemon_sleeps(presence_, oldest_unread()));
 }
 
-void Waker::start_grace(Instant now) {
-  inboxes_.for_each([](std::size_t, Inbox& inbox) { inbox.mark(); });
-  grace_ends_ = now + os::at_pace(ipc::kPollerGrace);
+ipc::DaemonWakePolicy::Unread Waker::oldest_unread() const {
+  using enum ipc::DaemonWakePolicy::Unread;
+  if (inboxes_.any([](const Inbox& inbox) { return inbox.is_behind_mark(); })) return kBeforeMark;
+  return inboxes_.any([](const Inbox& inbox) { return inbox.is_behind(); }) ? kAfterMark : kNothing;
 }
 
-void Waker::wake_progress_thread() {
-  if (presence_.thread_asleep.take()) doorbell_.ring();
+void Waker::carry_out(const ipc::DaemonWakePolicy::Decision& decision) {
+  carry_out(decision.wake);
+  if (decision.marks_rings) inboxes_.for_each([](std::size_t, Inbox& inbox) { inbox.mark(); });
+}
+
+void Waker::carry_out(ipc::Wakeups wake) {
+  if (wake.poller) presence_.poller_asleep.wake_one();
+  if (wake.progress_thread) doorbell_.ring();
 }
 
 }  // namespace ibemu::switchd

@@ -2,13 +2,16 @@
 
 #include "ipc/attachment/presence.h"
 #include "ipc/rings/wakeup.h"
+#include "ipc/waking/daemon_wake_policy.h"
+#include "ipc/waking/wakeups.h"
+#include "os/waiting/adaptive_wait.h"
 #include "switchd/attach/inboxes.h"
+#include "wire/time.h"
 
 namespace ibemu::switchd {
 
-/// Decides which thread of a process the daemon wakes for what it has put into the inboxes, and
-/// when. A program that polls gets a moment to find its packets before the progress thread is
-/// woken.
+/// Wakes one process for what the daemon has put into its inboxes. It looks at the inboxes and
+/// makes the system calls for ipc::DaemonWakePolicy, which decides whom to wake and when.
 ///
 /// It makes no call that blocks, and is used on the daemon's one thread.
 class Waker {
@@ -30,15 +33,16 @@ class Waker {
   void prepare_to_sleep();
 
  private:
-  void start_grace(Instant now);
-  void wake_progress_thread();
+  ipc::DaemonWakePolicy::Unread oldest_unread() const;
+  void carry_out(const ipc::DaemonWakePolicy::Decision& decision);
+  void carry_out(ipc::Wakeups wake);
 
   ipc::Presence& presence_;
   ipc::Doorbell& doorbell_;
   Inboxes& inboxes_;
   bool has_arrivals_ = false;
   bool has_one_sided_arrival_ = false;
-  Deadline grace_ends_;  ///< Until then, a polling thread may take the packets itself.
+  ipc::DaemonWakePolicy policy_{os::measured_pace()};
 };
 
 }  // namespace ibemu::switchd

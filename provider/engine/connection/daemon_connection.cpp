@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "transport/base/refusal.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 
@@ -18,9 +19,7 @@ DaemonConnection::DaemonConnection(std::string device, DataPath& data_path, Poll
       runner_(runner) {}
 
 DaemonConnection::Lock DaemonConnection::lock() {
-  transport::require(
-      !mutex_.is_held_by_caller(), EDEADLK,
-      "it was called in the handler of a signal, such as SIGSEGV, that another verb had caused");
+  transport::require(!mutex_.is_held_by_caller(), EDEADLK, causes::kVerbReentered);
   return Lock{mutex_};
 }
 
@@ -32,8 +31,7 @@ void DaemonConnection::open(std::unique_ptr<ipc::AdapterClient> client) {
 }
 
 void DaemonConnection::adopt(std::unique_ptr<ipc::AdapterClient> client) {
-  transport::require(client->identity().guid == guid_, ENODEV,
-                     "the inherited context belongs to another node");
+  transport::require(client->identity().guid == guid_, ENODEV, causes::kContextOfOtherNode);
   doorbell_ = SocketName{client->doorbell().fd()};
   client_ = std::move(client);
 }

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cerrno>
 #include <new>
-#include <string>
 #include <utility>
 
 #include "ipc/control/fabric_directory.h"
 #include "ipc/rings/ring_bounds.h"
 #include "os/clock.h"
+#include "provider/engine/data_path/cause_of.h"
 #include "transport/base/refusal.h"
+#include "wire/causes/common.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 namespace {
@@ -36,11 +38,9 @@ DataPath::DataPath(const ipc::AdapterIdentity& identity, EventChannels& channels
 // For verbs.
 
 void DataPath::refuse_reentry() {
-  constexpr const char* kCause =
-      "it was called in the handler of a signal, such as SIGSEGV, that another verb had caused";
-  report({{.kind = Incident::Kind::kRefusal}, "a verb failed with EDEADLK", kCause});
+  report({{.kind = Incident::Kind::kRefusal}, causes::kReentryRefused, causes::kVerbReentered});
   if (link_) link_->notify(adapter_.now());
-  transport::refuse(EDEADLK, kCause);
+  transport::refuse(EDEADLK, causes::kVerbReentered);
 }
 
 void DataPath::begin_verb(Clock clock) {
@@ -57,11 +57,11 @@ bool DataPath::is_idle() {
 void DataPath::refresh_faults() {
   if (!is_working() || !link_->faults().is_stale()) return;
   link_->faults().refresh(adapter_);
-  if (const std::string_view cause = link_->faults().fatal(); !cause.empty()) fail(cause);
+  if (Cause cause = link_->faults().fatal(); !cause.empty()) fail(std::move(cause));
 }
 
 void DataPath::require_not_failed() const {
-  if (has_failed_) throw transport::Refusal{EIO, std::string{failure_.view()}};
+  if (has_failed_) transport::refuse(EIO, failure_);
 }
 
 const PortAttributes& DataPath::current_port(std::uint8_t number) {
@@ -148,42 +148,48 @@ void DataPath::attach(const ipc::AdapterClient& client) {
   refresh_faults();
 }
 
+void DataPath::close() {
+  if (!has_failed_.exchange(true)) failure_ = causes::kDeviceClosed;
+}
+
 void DataPath::detach() {
   adapter_.completion_gate().set_policy(nullptr);
   link_.reset();
 }
 
-void DataPath::fail_for_lost_daemon() { fail("the fabric's daemon has gone"); }
+void DataPath::fail_for_lost_daemon() { fail(causes::kDaemonGone); }
 
-void DataPath::fail(std::string_view cause) {
+void DataPath::fail(Cause cause) {
   if (has_failed_) return;
   ports_.refresh(link_->shared());
   catch_up();
-  announce_failure(cause);
+  announce_failure(std::move(cause));
 }
 
 void DataPath::fail_for_exception(const std::exception& failure) noexcept try {
   const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&failure) != nullptr;
   if (has_failed_) return;
-  announce_failure(lacks_memory ? "the process ran out of memory" : failure.what());
+  announce_failure(lacks_memory ? causes::kProcessOutOfMemory() : cause_of(failure));
 } catch (const std::exception&) {
   return;  // The next flush() tries to flush the QPs again.
 }
 
 /// All of this but the flushing of the QPs works with no memory to spare.
-void DataPath::announce_failure(std::string_view cause) {
+void DataPath::announce_failure(Cause cause) {
   has_failed_ = true;
   must_flush_queue_pairs_ = true;
-  failure_ = ipc::ShortText{cause};
+  failure_ = std::move(cause);
   if (link_) link_->shared().activity.has_failed = 1;
-  report({{.kind = Incident::Kind::kEvent}, "IBV_EVENT_DEVICE_FATAL", cause});
+  report({{.kind = Incident::Kind::kEvent, .id = kDeviceFatalIncident},
+          causes::kAsyncEvent(IBV_EVENT_DEVICE_FATAL),
+          failure_});
   if (link_) link_->notify(adapter_.now());
   channels_.broadcast(IBV_EVENT_DEVICE_FATAL);
   flush_queue_pairs();
 }
 
 void DataPath::flush_queue_pairs() {
-  adapter_.fail(failure_.view());
+  adapter_.fail(failure_);
   must_flush_queue_pairs_ = false;
   if (link_) link_->notify(adapter_.now());
 }

@@ -7,9 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string_view>
 
-#include "ipc/attachment/node_faults.h"
 #include "ipc/attachment/object_kind.h"
 #include "ipc/control/adapter_client.h"
 #include "provider/engine/data_path/data_path_mutex.h"
@@ -18,6 +16,8 @@
 #include "provider/engine/events/port_monitor.h"
 #include "transport/adapter.h"
 #include "transport/base/host.h"
+#include "wire/causes/cause.h"
+#include "wire/causes/incident.h"
 #include "wire/verb.h"
 
 namespace ibemu::provider {
@@ -95,7 +95,7 @@ class DataPath final : private transport::Host {
   /// Begins to use the client's rings. The client must live until detach() or leave_to_parent().
   void attach(const ipc::AdapterClient& client);
   /// Marks the device as failed without telling the program, which has closed it.
-  void close() { has_failed_ = true; }
+  void close();
   void detach();
 
   /// Takes in what is left, raises IBV_EVENT_DEVICE_FATAL and flushes every QP.
@@ -134,8 +134,8 @@ class DataPath final : private transport::Host {
   void take_over_after_fork();
   void refresh_faults();
   std::size_t transmit();
-  void fail(std::string_view cause);
-  void announce_failure(std::string_view cause);
+  void fail(Cause cause);
+  void announce_failure(Cause cause);
   void flush_queue_pairs();
 
   DataPathMutex mutex_;
@@ -149,7 +149,7 @@ class DataPath final : private transport::Host {
   std::atomic<bool> has_failed_ = false;
   /// Is true if the device has failed, but there was no memory with which to flush its QPs.
   bool must_flush_queue_pairs_ = false;
-  ipc::ShortText failure_{"the device has been closed"};
+  Cause failure_;
 };
 
 }  // namespace ibemu::provider

@@ -1,12 +1,19 @@
 #include "provider/engine/faults/injected_faults.h"
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <utility>
+
 #include "transport/base/refusal.h"
 #include "transport/qp/queue_pair.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
 namespace {
 
-/// Counts from 1 for the whole process, whichever devices it opens and closes on the way.
+/// Counts an occasion on which the fault could fire, and returns its number. The count starts at 1
+/// and is for the whole process, whichever devices it opens and closes on the way.
 std::uint64_t next_occasion(const ipc::NodeFault& fault) {
   struct Tally {
     std::atomic<std::uint32_t> id;
@@ -16,10 +23,6 @@ std::uint64_t next_occasion(const ipc::NodeFault& fault) {
   Tally& tally = tallies[fault.id % tallies.size()];
   if (tally.id.exchange(fault.id) != fault.id) tally.count = 0;
   return ++tally.count;
-}
-
-std::string name_of(const ipc::NodeFault& fault) {
-  return "fault '" + std::string{fault.name.view()} + "'";
 }
 
 }  // namespace
@@ -41,7 +44,7 @@ void InjectedFaults::refresh(transport::Adapter& adapter) {
 }
 
 void InjectedFaults::fail_qps(transport::Adapter& adapter, const ipc::NodeFault& fault) {
-  const std::string cause = name_of(fault) + " forced the QP into ERR";
+  const Cause cause = causes::kInjectedQpError(fault.name.view());
   for (const auto& [number, qp] : adapter.qp_table().queue_pairs()) {
     if (fault.qp && *fault.qp != qp->number()) continue;
     if (qp->fail(IBV_EVENT_QP_FATAL, cause)) count_firing(fault);
@@ -49,7 +52,7 @@ void InjectedFaults::fail_qps(transport::Adapter& adapter, const ipc::NodeFault&
 }
 
 void InjectedFaults::refuse_if_hit(VerbId verb) {
-  // Each fault counts the call, even if another strikes it.
+  // Each fault counts the call, even if another has hit it already.
   const ipc::NodeFault* first_hit = nullptr;
   for (const ipc::NodeFault& fault : faults_.slots) {
     if (fault.kind != Kind::kVerbError || fault.verb != verb) continue;
@@ -58,8 +61,8 @@ void InjectedFaults::refuse_if_hit(VerbId verb) {
   }
   if (!first_hit) return;
   count_firing(*first_hit);
-  throw transport::Refusal{first_hit->error, name_of(*first_hit) + " made it fail",
-                           transport::Refusal::Severity::kAlarming};
+  transport::refuse(first_hit->error, causes::kInjectedVerbError(first_hit->name.view()),
+                    transport::Refusal::Severity::kAlarming);
 }
 
 transport::CompletionGate::Hold InjectedFaults::next_hold() {

@@ -1,22 +1,35 @@
 #pragma once
 
+#include <cstdint>
+
 #include "ipc/attachment/attachment.h"
+#include "ipc/attachment/node_faults.h"
 #include "transport/adapter.h"
+#include "transport/services/completion_gate.h"
+#include "wire/causes/cause.h"
+#include "wire/verb.h"
 
 namespace ibemu::provider {
 
-/// Carries out the faults that the daemon has put on this node's verbs.
+/// Carries out the faults that the daemon has published for this node: it fails verbs and QPs, and
+/// delays completions. It counts each firing in shared memory, for the daemon.
+///
+/// The caller holds the data-path lock. No call blocks.
 class InjectedFaults final : private transport::CompletionGate::Policy {
  public:
   explicit InjectedFaults(ipc::Attachment& shared) : shared_(shared) {}
 
+  /// Returns whether the daemon has changed its list since the last refresh().
   bool is_stale() const { return shared_.faults.version() != version_; }
-  /// Reads the daemon's list, and puts it in force on the adapter.
+  /// Reads the daemon's list, and puts it in force on the adapter, which may then keep a pointer to
+  /// this object as its completion gate's policy. It must not be called from inside the adapter.
   void refresh(transport::Adapter& adapter);
-  /// Why the adapter has failed. Empty if it has not.
-  std::string_view fatal() const { return faults_.fatal.view(); }
+  /// Returns why the daemon has made the device fail, or an empty cause if it has not.
+  Cause fatal() const {
+    return faults_.fatal.view().empty() ? Cause{} : Cause{faults_.fatal.view()};
+  }
 
-  /// Counts a call, and refuses it if a fault strikes.
+  /// Counts a call of a verb, and refuses it if a fault says so.
   void apply_to_call(VerbId verb) {
     if (fails_verbs_) refuse_if_hit(verb);
   }

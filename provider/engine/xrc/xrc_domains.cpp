@@ -4,14 +4,32 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <system_error>
 
 #include "transport/base/refusal.h"
+#include "wire/causes/provider.h"
 
 namespace ibemu::provider {
+namespace {
+
+void open_at_daemon(ipc::AdapterClient& daemon, ipc::AdapterClient::Inode inode, int flags) try {
+  daemon.open_xrc_domain(inode, flags);
+} catch (const std::system_error& failure) {
+  // The processes of a node race to create a domain, so sound programs meet both of these.
+  constexpr auto kRoutine = transport::Refusal::Severity::kRoutine;
+  const int error = failure.code().value();
+  if (error == EAGAIN && (flags & O_CREAT) == 0)
+    transport::refuse(error, causes::kXrcdNotFound, kRoutine);
+  if (error == EINVAL && (flags & O_EXCL) != 0)
+    transport::refuse(error, causes::kXrcdExists, kRoutine);
+  throw;
+}
+
+}  // namespace
 
 XrcDomains::Handle XrcDomains::open(int fd, int open_flags) {
   if (fd == -1) {
-    transport::require((open_flags & O_CREAT) != 0, EINVAL, "a domain with no file needs O_CREAT");
+    transport::require((open_flags & O_CREAT) != 0, EINVAL, causes::kXrcdLacksCreateFlag);
     return {.domain = std::make_shared<transport::XrcDomain>()};
   }
   Handle handle{.file = os::FileDescriptor{os::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "fcntl")}};
@@ -22,7 +40,7 @@ XrcDomains::Handle XrcDomains::open(int fd, int open_flags) {
   const DaemonConnection::Lock lock = connection_.lock();
   handle.generation = connection_.generation(lock);
   handle.domain = domain_of(handle.inode);
-  connection_.client(lock).open_xrc_domain(handle.inode, open_flags);
+  open_at_daemon(connection_.client(lock), handle.inode, open_flags);
   return handle;
 }
 
