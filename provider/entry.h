@@ -1,4 +1,5 @@
-// Where the shim hands over to the provider. Neither call throws.
+// The two calls by which the shim hands over to the provider. Any thread may make them, with no
+// lock, and neither throws.
 #pragma once
 
 #include <sys/types.h>
@@ -8,8 +9,9 @@
 
 namespace ibemu::provider {
 
-/// Registers with the libibverbs that the program has loaded, if it has one. Called whenever a
-/// uverbs device node is looked up, which libibverbs does just before it looks for a driver.
+/// Registers with the libibverbs that the program has loaded, if it has one. The shim calls it
+/// whenever a uverbs device node is looked up, which libibverbs does just before it looks for a
+/// driver.
 void register_with_libibverbs();
 
 /// Carries out a command that libibverbs writes to the kernel itself, past its provider. Returns

@@ -11,13 +11,14 @@ namespace ibemu::provider::abi {
 
 /// A run of releases with one layout.
 struct Layout {
-  unsigned private_abi;  ///< NN in the symbol version IBVERBS_PRIVATE_NN.
+  unsigned private_abi;  ///< Is NN in the symbol version IBVERBS_PRIVATE_NN.
   unsigned first_release;
-  /// Of the ibv_context that ends struct verbs_context. Its size depends on the CPU's mutexes.
+  /// Is where the ibv_context lies, which ends struct verbs_context. That struct's size is not
+  /// given instead, since it depends on the size of the CPU's mutexes.
   std::size_t context_offset;
 };
 
-/// Newest first.
+/// The newest layout comes first.
 inline constexpr std::array<Layout, 8> kLayouts{{
     {65, 65, 368},
     {64, 64, 368},

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kSysfsNameOffset = 112;  // ibdev_name in struct verbs_sysfs_dev.
 
-// Set once, before the library can call us.
+// These are set once, before the library can call us.
 Library loaded;
 OpenDevice open_device;
 
@@ -30,8 +30,8 @@ std::vector<std::string> loaded_objects() {
   return names;
 }
 
-/// By its exports, since it may have been opened with RTLD_LOCAL or under another name. The handle
-/// is never closed: the library must outlive our registration.
+/// Finds libibverbs by its exports, since it may have been opened with RTLD_LOCAL or under another
+/// name. The handle is never closed: the library must outlive our registration.
 void* find_libibverbs() {
   for (const std::string& name : loaded_objects()) {
     void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);

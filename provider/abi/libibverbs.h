@@ -1,4 +1,5 @@
-// What a provider gives libibverbs. Only this folder knows how the two talk.
+// What a provider gives libibverbs. Only this folder knows how the two talk. No function here takes
+// a lock of the provider's.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -12,11 +13,12 @@
 
 namespace ibemu::provider::abi {
 
-/// The operations of a device context, by the names of kSlots. The rest give EOPNOTSUPP.
+/// Stands for a function of any type in struct verbs_context_ops.
 using Operation = void (*)();
+/// The operations of a device context, by the names of kSlots. Those left out give EOPNOTSUPP.
 using Operations = std::map<std::string_view, Operation>;
 
-/// Opens a device, or returns null with errno set. Either way `command_fd` is now its to close.
+/// Opens a device, or returns null with errno set. Either way it takes over `command_fd`.
 using OpenDevice = ibv_context* (*)(ibv_device* device, int command_fd);
 
 /// Offers the devices whose names start with "ibemu" to the libibverbs that the program has
@@ -29,8 +31,9 @@ struct DestroyContext {
 };
 using OwnedContext = std::unique_ptr<ibv_context, DestroyContext>;
 
-/// A context that carries a pointer of ours. Takes `command_fd`, even if it throws.
+/// Returns a context with room for a pointer of ours. Takes `command_fd`, even if it throws.
 OwnedContext create_context(ibv_device* device, int command_fd, const Operations& operations);
+/// Returns that pointer, which lies just behind the ibv_context.
 inline void*& owner_of(ibv_context* context) { return *reinterpret_cast<void**>(context + 1); }
 
 /// A memory region, with what the library keeps behind it.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 #include "provider/pinning/range.h"
@@ -14,11 +15,11 @@ namespace ibemu::pinning {
 
 inline constexpr std::size_t kThunkSize = 32;
 
-/// How far a thunk may lie from its call site.
+/// Returns how many bytes a thunk may lie from its call site.
 std::uint64_t jump_reach();
 
-/// The first site in `code` of a call for which is_mapping_call() holds. A site that has been
-/// diverted, or that another library has overwritten, is not found.
+/// Returns the first site in `code` of a call for which is_mapping_call() holds. A site that has
+/// been diverted, or that another library has overwritten, is not found.
 std::optional<std::uint64_t> find_call_site(Range code);
 
 /// Writes a thunk at the address `thunk`, and diverts the site to it. Other threads may be running

@@ -84,7 +84,8 @@ Instruction branch(std::uint64_t from, std::uint64_t to) {
   return 0x14000000 | static_cast<Instruction>((to - from) >> 2 & 0x03FFFFFF);
 }
 
-/// Whether the `svc` at `site` follows a `mov x8, NUMBER` or `mov w8, NUMBER` of a mapping call.
+/// Returns whether the `svc` at `site` follows a `mov x8, NUMBER` or `mov w8, NUMBER` of a mapping
+/// call.
 bool makes_mapping_call(std::uint64_t site, Range code) {
   for (std::uint64_t back = 1; back <= kMaxSetUpLength; ++back) {
     const std::uint64_t address = site - back * sizeof(Instruction);

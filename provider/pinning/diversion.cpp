@@ -48,7 +48,7 @@ void divert_calls_in(Range code) {
   }
 }
 
-/// The part of a library's code that may change mappings by system calls of its own.
+/// Returns the part of a library's code that may change mappings by system calls of its own.
 Range code_to_divert(std::string_view library, Range code) {
   // Older releases of libucm, which has UCX's memory hooks, make brk(2) without syscall().
   if (library.starts_with("libc.so") || library.starts_with("ld-") || library.starts_with("libucm"))

@@ -12,10 +12,11 @@
 
 namespace ibemu::pinning {
 
-/// Does its work only the first time. It takes the dynamic loader's lock.
+/// Patches the call sites, the first time that it is called. It takes the dynamic loader's lock, so
+/// the caller must not hold a PinLock.
 void divert_mapping_calls();
 
-/// Tells that `pages` have been made read-only code. If they are the C library's, another library
+/// Records that `pages` have been made read-only code. If they are the C library's, another library
 /// has just put its patch there or taken it out, so the call sites are looked for again.
 void note_finished_code(Range pages);
 

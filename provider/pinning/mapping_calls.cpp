@@ -17,7 +17,8 @@ namespace {
 constexpr int kAdviceDontNeedLocked = 24;
 constexpr int kAdviceGuardInstall = 102;
 
-/// The pages that an address and a length stand for. It is empty if the kernel will refuse them.
+/// Returns the pages that an address and a length stand for. It is empty if the kernel will refuse
+/// them.
 Range argument_range(std::uint64_t address, std::uint64_t length) {
   const bool is_valid = address == page_floor(address) && length <= INT64_MAX;
   return is_valid ? pages_of(address, length) : Range{};
@@ -151,7 +152,7 @@ long handle_shmat(const SystemCall& call) {
   return make_dropping_call(call, "shmat(SHM_REMAP)", argument_range(address, segment.shm_segsz));
 }
 
-/// The pages of the segment that is attached at `address`. They may be in several mappings.
+/// Returns the pages of the segment that is attached at `address`. They may be in several mappings.
 Range attached_segment(std::uint64_t address) {
   Mappings mappings;
   const std::optional<Mapping> first = mappings.find(address);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 
 #include "provider/pinning/range.h"
@@ -19,11 +20,12 @@ struct Mapping {
   std::uint64_t inode = 0;
 };
 
-/// Looks up the process's mappings, without allocating memory.
+/// Looks up the process's mappings, without allocating memory or taking a lock. Each object is for
+/// one pass upwards through the address space, by one thread.
 class Mappings {
  public:
-  /// The first mapping that ends above `address`, which must not be lower than in the last call.
-  /// Without /proc or a free descriptor, all memory is one mapping of unknown sharing.
+  /// Returns the first mapping that ends above `address`, which must not be lower than in the last
+  /// call. Without /proc or a free descriptor, all memory is one mapping of unknown sharing.
   std::optional<Mapping> find(std::uint64_t address);
 
  private:
@@ -40,7 +42,7 @@ class Mappings {
   long text_position_ = 0;
 };
 
-/// Whether all that is mapped in the range is known to be this process's alone.
+/// Returns whether all that is mapped in the range is known to be this process's alone.
 bool is_private(Range pages);
 
 }  // namespace ibemu::pinning

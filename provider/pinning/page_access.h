@@ -1,5 +1,7 @@
-// Ways to reach pages that a plain load or store might fault on.
+// Ways to reach pages that a plain load or store might fault on. None of them takes a lock.
 #pragma once
+
+#include <cstdint>
 
 #include "provider/pinning/range.h"
 

@@ -9,6 +9,8 @@
 
 #include <atomic>
 #include <boost/intrusive/set.hpp>
+#include <cstddef>
+#include <cstdint>
 
 #include "provider/pinning/pin_table.h"
 #include "provider/pinning/run_tree.h"
@@ -16,6 +18,9 @@
 namespace ibemu::pinning {
 
 /// One region's claim on the pages that a range of addresses had when the pin was made.
+///
+/// Its constructor and destructor take the PinLock. Any thread that changes a mapping may change
+/// where its pages are, so they are reached only through an Access.
 class Pin {
  public:
   /// The pages stay where they are until the end of this scope, in which the thread must not
@@ -30,16 +35,22 @@ class Pin {
     Access(const Access&) = delete;
     ~Access() { pin_.accessing_thread_.store(kNoThread, std::memory_order_release); }
 
-    /// Whether all pages are still at their addresses, with their rights.
+    /// Returns whether all pages are still at their addresses, with their rights.
     bool is_as_pinned() const { return state_ == State::kAsPinned; }
-    /// The present place of the byte that was pinned at `address`, and of those that follow it.
+    /// Returns the present place of the byte that was pinned at `address`, and of those that follow
+    /// it.
     Location locate(std::uint64_t address) const;
 
    private:
     friend class Pin;
     friend class PinTable;
 
-    enum class State : std::uint8_t { kAsPinned, kChanged, kChanging, kForgotten };
+    enum class State : std::uint8_t {
+      kAsPinned,
+      kChanged,    ///< Some pages have moved or been protected, and the pin's runs say which.
+      kChanging,   ///< A PinTable::Change is at work on the pin, and an access must wait.
+      kForgotten,  ///< The pin is of a generation before PinTable::forget_all().
+    };
 
     bool try_to_begin() {
       pin_.accessing_thread_.store(pthread_self(), std::memory_order_relaxed);

@@ -6,8 +6,9 @@
 
 namespace ibemu::pinning {
 
-/// The process's one lock for its pins. It may be taken inside malloc() and in a signal handler,
-/// because its holder has signals blocked, allocates nothing and takes no other lock.
+/// Holds the process's one lock for its pins until the end of the scope. That lock may be taken
+/// inside malloc() and in a signal handler, because its holder has signals blocked, allocates
+/// nothing and takes no other lock.
 ///
 /// fork() cannot hold it: fork() goes on to take malloc's locks, whose holders may be waiting for
 /// this one. A child that finds it held by a thread of its parent takes it over instead.
@@ -23,6 +24,7 @@ class PinLock {
   /// it from a userfaultfd, and that thread may be deregistering memory.
   long make_unlocked(const SystemCall& call) const;
 
+  /// Returns the id of the calling process, by which a forked child tells that it is one.
   long process() const { return process_; }
 
  private:

@@ -102,7 +102,7 @@ void PinTable::begin_change(long process, const std::array<Range, 2>& ranges) {
 }
 
 /// Returns false if an access takes too long. One that was going on in the parent at a fork will
-/// never end, and is struck out.
+/// never end, and is cleared.
 bool PinTable::await_accesses() const {
   issue_barrier_on_all_threads();
   int sleeps = 0;

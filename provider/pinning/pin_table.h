@@ -2,6 +2,8 @@
 
 #include <array>
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 
 #include "provider/pinning/pin_lock.h"
 #include "provider/pinning/run_tree.h"
@@ -9,7 +11,8 @@
 
 namespace ibemu::pinning {
 
-/// Where the pages of all pins are. The caller must hold a PinLock, except where it says otherwise.
+/// Records where the pages of all pins are. The caller must hold a PinLock, except where a function
+/// says otherwise. It may run inside malloc(), so it uses only scratch memory.
 class PinTable {
  public:
   /// Takes the lock, and keeps every adapter away from the pins that have pages in one or two
@@ -21,8 +24,8 @@ class PinTable {
     ~Change();
 
     const PinLock& lock() const { return lock_; }
-    /// Whether this thread is in a signal handler that has interrupted its own access to one of the
-    /// pins. That access cannot be waited for.
+    /// Returns whether this thread is in a signal handler that has interrupted its own access to
+    /// one of the pins. That access cannot be waited for.
     bool interrupts_access() const;
 
     // These record what has happened to the pinned pages in `range`, which must be within those
@@ -40,6 +43,7 @@ class PinTable {
 
   const RunTree& runs() const { return runs_; }
   bool is_changing(Range range) const;
+  /// Returns true in a forked child whose parent was in the middle of a change.
   bool has_change_begun_outside(long process) const {
     return changing_process_ != 0 && changing_process_ != process;
   }
@@ -65,7 +69,7 @@ class PinTable {
   // These describe the change that is going on.
   long changing_process_ = 0;
   std::array<Range, 2> changing_ranges_{};
-  Pin* changing_ = nullptr;  ///< The head of a list.
+  Pin* changing_ = nullptr;  ///< Heads the list of its pins, which Pin::next_changing_ links.
 };
 
 extern constinit PinTable pin_table;

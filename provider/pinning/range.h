@@ -27,7 +27,7 @@ inline std::uint64_t page_ceiling(std::uint64_t address) {
   return page_floor(address + page_size() - 1);
 }
 
-/// The whole pages that hold the bytes.
+/// Returns the whole pages that hold the bytes.
 inline Range pages_of(std::uint64_t address, std::uint64_t length) {
   return {page_floor(address), page_ceiling(address + length)};
 }

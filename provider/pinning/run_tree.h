@@ -2,6 +2,8 @@
 
 #include <boost/intrusive/set_hook.hpp>
 
+#include <cstdint>
+
 #include "provider/pinning/range.h"
 
 namespace ibemu::pinning {
@@ -18,20 +20,21 @@ struct Location {
 
   Range pages;
   Owner owner = Owner::kProgram;
-  /// Whether mprotect() may have forbidden reading or writing them.
+  /// Is true if mprotect() may have forbidden reading or writing them.
   bool is_protected = false;
-  /// The call that took them from the address at which they were pinned, or null.
+  /// Names the call that took them from the address at which they were pinned. It is null if none
+  /// has.
   const char* taken_by = nullptr;
 
   bool is_as_pinned() const { return !taken_by && !is_protected; }
 };
 
-/// Consecutive pages of one pin that have all met the same fate.
+/// Consecutive pages of one pin that share one Location.
 struct Run
     : Location,
       boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
   Pin* pin = nullptr;
-  std::uint64_t pinned_at = 0;  ///< The address that the first page had when it was pinned.
+  std::uint64_t pinned_at = 0;  ///< Is the address that the first page had when it was pinned.
 
   // These belong to RunTree.
   Run* left = nullptr;
@@ -41,15 +44,18 @@ struct Run
 
 /// An interval tree of runs, by their present addresses. Runs may overlap, and a run's pages must
 /// not change while it is in the tree. It is a treap, so operations take logarithmic time.
+///
+/// It owns no run and allocates nothing. The caller serialises access, and a visitor must not
+/// change the tree.
 class RunTree {
  public:
   void insert(Run& run);
   void erase(Run& run);
 
-  /// Of the runs that overlap `range`, the one that starts first, or null.
+  /// Returns the lowest run that overlaps `range`, or null.
   Run* first_overlap(Range range) const;
-  /// The first stretch of `range` that runs cover without a gap. If there is none, it is the empty
-  /// range at the end of `range`.
+  /// Returns the first stretch of `range` that runs cover without a gap. If there is none, it is
+  /// the empty range at the end of `range`.
   Range first_covered(Range range) const;
 
   template <typename Visit>
@@ -77,7 +83,7 @@ class RunTree {
     }
   }
 
-  /// The highest end of the runs that start at or below `address`.
+  /// Returns the highest end of the runs that start at or below `address`.
   std::uint64_t highest_end(std::uint64_t address) const;
 
   Run* root_ = nullptr;

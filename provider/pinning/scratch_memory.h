@@ -2,6 +2,7 @@
 // may expect an address that it has unmapped to stay free.
 #pragma once
 
+#include <cstdint>
 #include <new>
 
 #include "provider/pinning/range.h"

@@ -1,4 +1,5 @@
-// System calls that bypass the C library, and so are seen by no hook, ours or another library's.
+// System calls that do not go through the C library, and so are seen by no hook, ours or another
+// library's.
 #pragma once
 
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 
 namespace ibemu::pinning {
 
-/// The assembly code in call_sites_*.cpp relies on this layout.
+/// A system call with its arguments. The assembly code in call_sites_*.cpp relies on this layout.
 struct SystemCall {
   long number = 0;
   std::array<std::uint64_t, 6> arguments{};

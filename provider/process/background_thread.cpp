@@ -25,7 +25,7 @@ class AllSignalsBlocked {
 
 /// glibc counts the threads that it has started, and the one that takes the count to zero calls
 /// exit(). It exports the count for debuggers. It is looked up as the library loads, since dlsym()
-/// takes a lock that must not be waited for under the engine's.
+/// takes a lock that must not be waited for under the data-path lock.
 unsigned* const thread_count = static_cast<unsigned*>(dlsym(RTLD_DEFAULT, "__nptl_nthreads"));
 
 }  // namespace

@@ -12,9 +12,10 @@ namespace ibemu::provider {
 /// the program's own threads ends after main() has called pthread_exit(), the process exits.
 class BackgroundThread {
  public:
+  /// `body` must not throw.
   explicit BackgroundThread(std::function<void()> body);
   BackgroundThread(const BackgroundThread&) = delete;
-  /// Waits for `body` to return.
+  /// Waits for `body` to return, so the caller must hold no lock that `body` takes.
   ~BackgroundThread();
 
  private:

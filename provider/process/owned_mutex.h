@@ -8,7 +8,7 @@
 namespace ibemu::provider {
 
 /// A mutex that knows which thread holds it. So a thread that is about to wait for itself, as a
-/// signal handler may, can say so first.
+/// signal handler may, can find that out first.
 class OwnedMutex {
  public:
   void lock() {

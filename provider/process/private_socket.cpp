@@ -35,7 +35,7 @@ std::size_t SocketName::receive(MutableBytes into) const {
 }
 
 PrivateSocket::~PrivateSocket() {
-  const os::NoCancellation held_off;  // A lane can end inside any verb.
+  const os::NoCancellation held_off;  // A bypass can end inside any verb.
   if (is_current()) ::close(fd());
 }
 

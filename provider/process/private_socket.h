@@ -2,6 +2,9 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
+#include <utility>
+
 #include "os/file_descriptor.h"
 #include "wire/bytes.h"
 
@@ -9,16 +12,22 @@ namespace ibemu::provider {
 
 /// Remembers which socket a descriptor number stood for. A program can close descriptors that it
 /// never opened, with close_range() say, and the number then goes to some file of its own.
+///
+/// It does not own the socket. Any thread may call its const functions, with no lock.
 class SocketName {
  public:
   SocketName() = default;
   explicit SocketName(int fd);
 
   int fd() const { return fd_; }
+  /// Returns whether the number still stands for that socket. It costs a system call.
   bool is_current() const;
 
-  /// Neither blocks, raises SIGPIPE or is a cancellation point, or touches another's file.
+  // These two never block, raise SIGPIPE, act as a cancellation point or touch another's file.
+
+  /// Returns false if the socket is full or gone.
   bool send(Bytes record) const;
+  /// Returns the size of the record, or 0 if there is none.
   std::size_t receive(MutableBytes into) const;
 
  private:
@@ -27,7 +36,7 @@ class SocketName {
   ino_t inode_ = 0;
 };
 
-/// A socket of ours among the program's descriptors.
+/// Owns a socket of ours among the program's descriptors, and closes it unless the program has.
 class PrivateSocket : public SocketName {
  public:
   PrivateSocket() = default;

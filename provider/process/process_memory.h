@@ -1,6 +1,8 @@
 // The program's memory, as the adapter sees it.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 
 #include "provider/pinning/pin.h"
@@ -10,10 +12,11 @@ namespace ibemu::provider {
 
 using pinning::page_size;
 
-/// Copies through the kernel, so that memory which has gone is an error and not a crash.
+/// Returns an access that copies through the kernel, so that memory which has gone is an error and
+/// not a crash.
 transport::MemoryAccess& guarded_memory();
 
-/// Bytes that count against $IBEMU_MEMLOCK, if that is set.
+/// Counts bytes against $IBEMU_MEMLOCK, if that is set, for as long as it lives. It needs no lock.
 class MemlockCharge {
  public:
   /// Refuses more than the limit allows once `replaced` bytes have been given back.
@@ -29,7 +32,9 @@ class MemlockCharge {
 
 /// The pages that a region had when it was registered, whatever the program has done to its
 /// mappings since. The first access to pages that the program has given up is reported as a misuse.
-/// Accesses, set_key() and retire() need the engine's lock.
+///
+/// Accesses, set_key() and retire() need the data-path lock. The constructor and unpin() can take
+/// long, and run without it. An access calls nothing in the adapter but report().
 class PinnedMemory final : public transport::MemoryAccess {
  public:
   /// Refuses pages that cannot be pinned. `replaced`, which may be null, is about to be unpinned.
@@ -38,7 +43,7 @@ class PinnedMemory final : public transport::MemoryAccess {
 
   /// The key names the region in reports.
   void set_key(MemoryKey key) { key_ = key; }
-  /// Every access fails from then on.
+  /// Makes every later access fail.
   void retire() { is_retired_ = true; }
   /// Must follow retire(). It unmaps the pages that the program has dropped, which can take long.
   void unpin();
@@ -60,7 +65,7 @@ class PinnedMemory final : public transport::MemoryAccess {
   void report(Direction direction, std::uint64_t address, const char* taken_by, bool has_worked);
 
   transport::Adapter& adapter_;
-  /// The way to pages that no call has protected. Under --check it is guarded.
+  /// Reaches the pages that no call has protected. Under --check it is guarded.
   transport::MemoryAccess& unprotected_;
   std::optional<pinning::Pin> pin_;
   std::optional<MemlockCharge> charge_;

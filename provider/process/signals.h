@@ -26,6 +26,9 @@ struct SignalHandler {
 
 /// Holds up the calling thread's handlers. One that has been held up runs with the signal mask and
 /// the information that the kernel gave it, but on the thread's own stack.
+///
+/// All of its state is the thread's own, so it takes no lock. A delay must end with no lock of the
+/// provider's held, since the handlers then run and may call verbs.
 class SignalDelay {
  public:
   /// Returns the result of `verb`, which must not throw, after any handlers that it has held up.
@@ -58,8 +61,9 @@ class SignalDelay {
     set_depth(before);
   }
 
-  /// Whether the caller is a handler whose signal came while a verb had this queue. On hardware it
-  /// would now wait for ever for that queue's lock. It answers yes only once for each signal.
+  /// Returns whether the caller is a handler whose signal came while a verb had this queue. On
+  /// hardware it would now wait for ever for that queue's lock. It answers yes only once for each
+  /// signal.
   static bool has_interrupted(const void* queue) {
     if (thread_.interrupted_queue != queue) return false;
     thread_.interrupted_queue = nullptr;

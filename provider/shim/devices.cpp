@@ -23,7 +23,7 @@ constinit std::atomic<bool> opened_other = false;
 int open_device(const Redirection& path, int flags) {
   if (path.is_uverbs()) {
     opened_uverbs = true;
-    // Read-only, so that the hook for write() has to look only at writes that fail.
+    // It is read-only, so that the hook for write() has to look only at writes that fail.
     return open(path.target(), (flags & ~(O_ACCMODE | O_CREAT | O_TRUNC)) | O_RDONLY);
   }
   return as_system_call([&] {

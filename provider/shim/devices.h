@@ -16,15 +16,16 @@ namespace ibemu::shim {
 
 /// How system calls act on one kind of device file. Each returns the call's result, or throws a
 /// std::system_error with its errno. Where one is missing, the call fails as Linux fails it.
+/// Any thread may make these calls, and they may block as the kernel's would.
 struct Device {
-  std::string_view prefix;  ///< Of the files' names.
+  std::string_view prefix;  ///< The names of its files start with this.
   ssize_t (*read)(int fd, void* buffer, std::size_t size) = nullptr;
   ssize_t (*write)(int fd, const void* buffer, std::size_t size) = nullptr;
   int (*ioctl)(int fd, unsigned long request, void* argument) = nullptr;
 };
 
 extern const Device umad_device;
-/// All that it does is to be open.
+/// Has no calls: holding the file open is what tells the port that it has a subnet manager.
 extern const Device issm_device;
 extern const Device rdma_cm_device;
 
@@ -32,12 +33,13 @@ extern const Device rdma_cm_device;
   throw std::system_error(error, std::generic_category());
 }
 
-/// As open(2), for a path whose device() is not empty.
+/// Does what open(2) does, for a path whose device() is not empty.
 int open_device(const Redirection& path, int flags);
 
-/// What `fd` is an open of, if anything. It costs nothing until the process opens such a file.
+/// Returns the kind of device file that `fd` is open on, or null. It costs nothing until the
+/// process opens such a file.
 const Device* device_of(int fd);
-/// Whether the process has opened a uverbs node.
+/// Returns whether the process has opened a uverbs node.
 bool uses_verbs();
 
 /// Returns the result of `call`, or -1 with errno set from what it throws.

@@ -36,7 +36,7 @@ std::span<String> until_null(String* strings) {
   return {strings, count};
 }
 
-/// The last entry for the name, as the loader would choose it. Null if there is none.
+/// Returns the last entry for the name, as the loader would choose it, or null.
 template <typename String>
 String* find_variable(std::span<String> entries, std::string_view name) {
   for (String& entry : std::views::reverse(entries)) {
@@ -89,7 +89,7 @@ class Text {
 /// The entries that an emptied environment lacks.
 class Additions {
  public:
-  /// How much room the new LD_PRELOAD needs. The program's own list may be of any length.
+  /// Returns how much room the new LD_PRELOAD needs. The program's own list may be of any length.
   static std::size_t preload_size(std::span<const char* const> given) {
     const Strings theirs = find_variable(given, kPreloadVariable);
     const std::string_view start = theirs == nullptr ? kPreloadVariable : *theirs;

@@ -17,11 +17,12 @@
   Result hook_##name parameters
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// The function that the hook `name` hides.
+/// Gives the function that the hook `name` hides.
 #define IBEMU_NEXT(name) (::ibemu::shim::Next<#name, decltype(hook_##name)>::get())
 
 namespace ibemu::shim {
 
+/// A string literal in a form that a template can take as an argument.
 template <std::size_t Size>
 struct SymbolName {
   constexpr SymbolName(const char (&name)[Size]) {  // NOLINT(modernize-avoid-c-arrays)
@@ -30,8 +31,11 @@ struct SymbolName {
   std::array<char, Size> text{};
 };
 
-/// Looked up as the library loads, because dlsym() takes a lock that a signal handler, or a thread
-/// that a constructor waits for, must not. A constructor that runs before ours looks it up itself.
+/// Finds the next definition of a hooked function, for any thread and without a lock.
+///
+/// The function is looked up as the library loads, because dlsym() takes a lock that a signal
+/// handler, or a thread that a constructor waits for, must not. A constructor that runs before ours
+/// looks it up itself.
 template <SymbolName name, typename Function>
 class Next {
  public:

@@ -31,8 +31,8 @@ void prime_unwinder() {
   _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
 }
 
-/// The daemon's answer for one fabric and node. Never freed, so readers need no lock, and a fork
-/// can leave none held.
+/// The daemon's answer for one fabric and node. It is never freed, so readers need no lock, and a
+/// fork can leave none held.
 struct KnownNode {
   std::string fabric;
   std::string node;
@@ -40,15 +40,15 @@ struct KnownNode {
   const KnownNode* earlier = nullptr;  ///< Keeps it out of leak checkers' reports.
 };
 
-/// The type of the file itself, such as S_IFLNK, or 0 if there is none.
+/// Returns the type of the file itself, such as S_IFLNK, or 0 if there is none.
 mode_t type_of(int directory, const std::string& path) {
   struct stat status{};
   fstatat(directory, path.c_str(), &status, AT_SYMLINK_NOFOLLOW);
   return status.st_mode & S_IFMT;
 }
 
-/// The path of the node's root, where `nodes` is that of the folder of all nodes' files, relative
-/// to `directory`. Throws if there is no such fabric or node.
+/// Returns the path of the node's root, where `nodes` is that of the folder of all nodes' files,
+/// relative to `directory`. Throws if there is no such fabric or node.
 std::string node_root(const ipc::FabricDirectory& fabric, int directory, const std::string& nodes) {
   static constinit std::atomic<const KnownNode*> latest = nullptr;
   const std::string_view node = ipc::environment(ipc::kNodeVariable);
@@ -75,7 +75,7 @@ bool leads_astray(int directory, const std::string& path, std::size_t from) {
   }
 }
 
-/// NAME, if the path is /dev/infiniband/NAME.
+/// Returns NAME if the path is /dev/infiniband/NAME.
 std::string_view device_in(std::string_view path) {
   if (next_component(path) != "dev") return {};
   next_component(path);

@@ -70,7 +70,8 @@ ssize_t read_mad(int fd, void* buffer, std::size_t size) {
   }
 }
 
-/// A copy, since the kernel takes an ioctl's argument at any alignment, and Python gives it so.
+/// Returns a copy, since the kernel takes an ioctl's argument at any alignment, and Python gives it
+/// so.
 template <typename Request>
 Request request_at(const void* argument) {
   Request request;

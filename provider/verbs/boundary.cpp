@@ -26,9 +26,9 @@ bool is_routine(const std::exception& failure) {
   return refusal ? refusal->is_routine() : transport::is_routine_error(errno_of(failure));
 }
 
-void report_misuse(const Subject& subject, const Cause& what, const Cause& cause) noexcept try {
-  const Context& context = Context::of(subject.context);
-  const Incident incident{.kind = Incident::Kind::kMisuse, .ends = {.qp = Qpn{subject.qp}}};
+void report_misuse(const VerbTarget& target, const Cause& what, const Cause& cause) noexcept try {
+  const Context& context = Context::of(target.context);
+  const Incident incident{.kind = Incident::Kind::kMisuse, .ends = {.qp = Qpn{target.qp}}};
   context.run_and_flush([&] { context.adapter().report({incident, what, cause}); });
 } catch (const std::exception&) {
   return;
@@ -38,31 +38,31 @@ void report_misuse(const Subject& subject, const Cause& what, const Cause& cause
 
 int set_errno(const std::exception& failure) { return errno = errno_of(failure); }
 
-void apply_verb_faults(const Subject& subject, VerbId verb) {
-  const Context& context = Context::of(subject.context);
+void apply_verb_faults(const VerbTarget& target, VerbId verb) {
+  const Context& context = Context::of(target.context);
   context.run_and_flush([&] { context.data_path().apply_verb_faults(verb); });
 }
 
-int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept {
+int report(const VerbTarget& target, VerbId verb, const std::exception& failure) noexcept {
   try {
     const Incident incident{.kind = Incident::Kind::kRefusal,
                             .is_intended = is_routine(failure),
-                            .ends = {.qp = Qpn{subject.qp}}};
+                            .ends = {.qp = Qpn{target.qp}}};
     const Cause what = causes::kVerbFailed(verb, errno_of(failure));
-    const Context& context = Context::of(subject.context);
+    const Context& context = Context::of(target.context);
     context.run_and_flush([&] { context.adapter().report({incident, what, cause_of(failure)}); });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the errno matters more.
   }
   return set_errno(failure);
 }
 
-void report_deadlock_on_hardware(const Subject& subject, VerbId verb) noexcept {
-  report_misuse(subject, causes::kVerbMayDeadlock(verb), causes::kQueueLockInterrupted);
+void report_deadlock_on_hardware(const VerbTarget& target, VerbId verb) noexcept {
+  report_misuse(target, causes::kVerbMayDeadlock(verb), causes::kQueueLockInterrupted);
 }
 
-void lock_queue(const Subject& subject, QueueLocker locker, OwnedMutex& mutex) {
+void lock_queue(const VerbTarget& target, QueueLocker locker, OwnedMutex& mutex) {
   if (mutex.is_held_by_caller())
-    report_misuse(subject, causes::kQueueDeadlocked(locker), causes::kQueueLockHeld);
+    report_misuse(target, causes::kQueueDeadlocked(locker), causes::kQueueLockHeld);
   mutex.lock();
 }
 

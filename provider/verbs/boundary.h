@@ -1,4 +1,7 @@
 // Where C calls us. Inside, a verb that fails throws; here that becomes the errno that C expects.
+//
+// The functions here that take a VerbTarget may take the data-path lock, so their callers must not
+// hold it.
 #pragma once
 
 #include <cerrno>
@@ -17,39 +20,40 @@ namespace ibemu::provider {
 /// Sets errno for a failure, and returns it.
 int set_errno(const std::exception& failure);
 
-/// What a verb is called on, from its first argument.
-struct Subject {
-  Subject(ibv_context* verbs) : context(verbs) {}
-  Subject(ibv_qp* handle) : context(handle->context), qp(handle->qp_num) {}
+/// The context and the QP, if any, to which a verb's failure is put down. It converts from the
+/// verb's first argument.
+struct VerbTarget {
+  VerbTarget(ibv_context* verbs) : context(verbs) {}
+  VerbTarget(ibv_qp* handle) : context(handle->context), qp(handle->qp_num) {}
   template <typename Object>
-  Subject(Object* object) : context(object->context) {}
+  VerbTarget(Object* object) : context(object->context) {}
 
   ibv_context* context;
   std::uint32_t qp = 0;
 };
 
-/// Takes the lock, and refuses the call if a fault says so.
-void apply_verb_faults(const Subject& subject, VerbId verb);
-/// Takes the lock, and keeps a verb's failure for `ibemu why`. Then does as set_errno().
-int report(const Subject& subject, VerbId verb, const std::exception& failure) noexcept;
+/// Counts the call, and refuses it if an injected fault says so.
+void apply_verb_faults(const VerbTarget& target, VerbId verb);
+/// Keeps a verb's failure for `ibemu why`. Then it sets errno, and returns it.
+int report(const VerbTarget& target, VerbId verb, const std::exception& failure) noexcept;
 
 /// Reports that a signal handler has called `verb` on a queue that the interrupted verb was using.
-/// The caller must not hold the lock.
-void report_deadlock_on_hardware(const Subject& subject, VerbId verb) noexcept;
-/// For a verb that takes the lock of `queue` on hardware. See SignalDelay::has_interrupted().
-inline void check_queue_is_free(const Subject& subject, VerbId verb, const void* queue) {
+void report_deadlock_on_hardware(const VerbTarget& target, VerbId verb) noexcept;
+/// Makes that report if it is due, for a verb that takes the lock of `queue` on hardware. See
+/// SignalDelay::has_interrupted().
+inline void check_queue_is_free(const VerbTarget& target, VerbId verb, const void* queue) {
   if (queue != nullptr && SignalDelay::has_interrupted(queue))
-    report_deadlock_on_hardware(subject, verb);
+    report_deadlock_on_hardware(target, verb);
 }
 
 /// The calls that leave a queue locked, in the order of causes::kQueueDeadlocked's words.
 enum class QueueLocker : std::uint8_t { kWrStart, kStartPoll };
 /// Takes the lock that the extended APIs hold from one call to the next. A thread that has it
 /// already waits for ever, as it would on hardware, but `ibemu why` hears of that first.
-void lock_queue(const Subject& subject, QueueLocker locker, OwnedMutex& mutex);
+void lock_queue(const VerbTarget& target, QueueLocker locker, OwnedMutex& mutex);
 
-/// `Function` as C sees it. One that returns nothing gives 0 or an errno; one that returns an
-/// object gives it, or null.
+/// Wraps `Function` for C, with signals delayed and cancellation held off. One that returns nothing
+/// gives 0 or an errno; one that returns an object gives it, or null.
 template <auto Function>
 struct Verb;
 
@@ -83,33 +87,34 @@ struct Verb<Function> {
   }
 };
 
-/// `Function` as a verb that faults can fail, and whose failures are reported.
+/// Wraps `Function` as a verb that faults can fail, and whose failures are reported.
 template <auto Function, VerbId Name>
-struct Named;
+struct ReportedVerb;
 
 template <typename Result, typename First, typename... Rest, Result (*Function)(First, Rest...),
           VerbId Name>
-struct Named<Function, Name> {
+struct ReportedVerb<Function, Name> {
   static Result call(First first, Rest... rest) {
-    const Subject subject{first};
+    const VerbTarget target{first};
     try {
-      apply_verb_faults(subject, Name);
+      apply_verb_faults(target, Name);
       return Function(first, rest...);
     } catch (const std::exception& failure) {
-      report(subject, Name, failure);
+      report(target, Name, failure);
       throw;
     }
   }
 };
 
-/// An entry for abi::Operations: of a function that throws, and of one that C can call as it is.
+/// These make an entry for abi::Operations: verb() of a function that throws, and plain() of one
+/// that C can call as it is.
 template <auto Function>
 abi::Operation verb() {
   return reinterpret_cast<abi::Operation>(&Verb<Function>::call);
 }
 template <auto Function, VerbId Name>
 abi::Operation verb() {
-  return verb<Named<Function, Name>::call>();
+  return verb<ReportedVerb<Function, Name>::call>();
 }
 template <typename Function>
 abi::Operation plain(Function* function) {

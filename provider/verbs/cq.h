@@ -7,7 +7,7 @@
 #include "provider/engine/waiting/pollers.h"
 #include "provider/process/owned_mutex.h"
 #include "provider/verbs/domains.h"
-#include "provider/verbs/event_account.h"
+#include "provider/verbs/posted_events.h"
 #include "transport/queues/completion_queue.h"
 
 namespace ibemu::provider {
@@ -57,8 +57,8 @@ class Cq final : public ibv_cq_ex, public Object, private transport::Listener {
   DataPath& data_path_;
   Pollers& pollers_;
   Use<Pd> parent_domain_;
-  EventAccount completion_events_;
-  EventAccount async_events_;
+  PostedEvents completion_events_;
+  PostedEvents async_events_;
   std::optional<transport::CompletionQueue> queue_;
   EmptyPollMark empty_polls_;
 };

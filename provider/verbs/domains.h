@@ -18,7 +18,8 @@ struct Td final : ibv_td, Object {
   explicit Td(Context& owner) : ibv_td{owner.verbs()}, Object(owner, Kind::kTd) {}
 };
 
-/// A protection domain, or a parent domain that stands for one.
+/// A protection domain, or a parent domain that stands for one. It never changes, but counting a
+/// Use of it needs the data-path lock.
 class Pd final : public ibv_pd, public Object {
  public:
   explicit Pd(Context& owner);

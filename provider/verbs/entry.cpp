@@ -112,7 +112,7 @@ void run_command(ibv_context* verbs, const void* bytes, std::size_t size) {
   std::memcpy(&command, bytes, std::min(size, sizeof command));
   require(size == sizeof command && command.header.command == IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
           EOPNOTSUPP, causes::kKernelCommandUnsupported);
-  Named<create_comp_channel, "ibv_create_comp_channel">::call(
+  ReportedVerb<create_comp_channel, "ibv_create_comp_channel">::call(
       verbs, reinterpret_cast<ib_uverbs_create_comp_channel_resp*>(command.body.response));
 }
 

@@ -29,14 +29,14 @@ SgeList sges_of(const Request& request) {
 /// Posts to `queue`, which belongs to `object`, until a request is refused. The rest of the list
 /// stays the caller's.
 template <typename Request, typename Post>
-int post_list(const Subject& subject, const Object& object, VerbId verb, const void* queue,
+int post_list(const VerbTarget& target, const Object& object, VerbId verb, const void* queue,
               Request* request, Request** bad_request, Post post) {
   const auto post_all = [&] {
     object.owner().data_path().apply_verb_faults(verb);
     for (; request; request = request->next) post(*request);
   };
   return SignalDelay::during(queue, [&] {
-    check_queue_is_free(subject, verb, queue);
+    check_queue_is_free(target, verb, queue);
     try {
       if constexpr (std::is_same_v<Request, ibv_send_wr>) {
         object.post_and_flush(post_all);
@@ -46,7 +46,7 @@ int post_list(const Subject& subject, const Object& object, VerbId verb, const v
       return 0;
     } catch (const std::exception& failure) {
       *bad_request = request;
-      return report(subject, verb, failure);
+      return report(target, verb, failure);
     }
   });
 }

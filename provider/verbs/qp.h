@@ -5,7 +5,7 @@
 #include <set>
 
 #include "provider/verbs/domains.h"
-#include "provider/verbs/event_account.h"
+#include "provider/verbs/posted_events.h"
 #include "provider/verbs/send_batch.h"
 #include "transport/qp/queue_pair.h"
 
@@ -50,7 +50,7 @@ class Qp final : public abi::Qp, public Object {
 
   Use<Pd> pd_;
   Use<Xrcd> xrcd_;
-  EventAccount events_;
+  PostedEvents events_;
   std::shared_ptr<Shared> shared_;
   transport::QueuePair* queue_pair_ = nullptr;
   std::unique_ptr<SendBatch> batch_;

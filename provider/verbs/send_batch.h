@@ -1,6 +1,10 @@
 // The ibv_wr_* way to post: a batch is built call by call, and then posted whole or not at all.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <span>
 #include <vector>
 
 #include "provider/process/owned_mutex.h"
@@ -10,22 +14,27 @@ namespace ibemu::provider {
 
 /// The requests between ibv_wr_start() and ibv_wr_complete(). They wait here, and not in the send
 /// queue, so that the program can call other verbs in between.
+///
+/// It has a lock of its own, which start() takes and end() releases, and which every call in
+/// between relies on. post_to() needs the data-path lock too, which is taken after this one.
 class SendBatch {
  public:
   explicit SendBatch(const ibv_qp_cap& capacity) : capacity_(capacity) {}
 
+  /// Waits for any other thread's batch on the QP to end.
   void start(ibv_qp* qp);
   /// Posts nothing if anything is refused, now or while the batch was built.
   void post_to(transport::QueuePair& qp);
   void end() { mutex_.unlock(); }
 
   void add(const transport::SendRequest& request);
-  /// The rest change the newest request.
+  // These three reach the newest request, and refuse if there is none.
   transport::SendRequest& newest();
   void set_sges(transport::SgeList list);
   void set_inline_data(std::span<const ibv_data_buf> buffers);
 
-  /// Building returns nothing to the program, so the first failure waits for post_to().
+  /// Keeps the exception that is being handled for post_to(), since the calls that build a batch
+  /// return nothing to the program.
   void note_failure() {
     if (!failure_) failure_ = std::current_exception();
   }
@@ -51,6 +60,7 @@ class SendBatch {
 
 /// Refuses ibv_qp_create_send_ops_flags that the type of QP lacks.
 void check_builders(ibv_qp_type type, std::uint64_t operations);
+/// Fills in the ibv_wr_ functions of `qp` for those flags.
 void offer_builders(ibv_qp_ex& qp, std::uint64_t operations);
 
 }  // namespace ibemu::provider

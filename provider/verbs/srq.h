@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "provider/verbs/domains.h"
-#include "provider/verbs/event_account.h"
+#include "provider/verbs/posted_events.h"
 #include "transport/queues/receive_queue.h"
 
 namespace ibemu::provider {
@@ -29,7 +29,7 @@ class Srq final : public ibv_srq, public Object, private transport::Listener {
 
   Use<Pd> pd_;
   Use<Xrcd> xrcd_;
-  EventAccount events_;
+  PostedEvents events_;
   std::optional<transport::SharedReceiveQueue> queue_;
 };
 

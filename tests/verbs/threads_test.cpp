@@ -112,7 +112,7 @@ TEST(Threads, OpenDevicesWaitForEventsAndCloseThemAllAtOnce) {
   });
 }
 
-/// A thread that was cancelled inside a verb would take the engine's lock with it.
+/// A thread that was cancelled inside a verb would take the data-path lock with it.
 TEST(Threads, NoVerbOfTheDataPathIsACancellationPoint) {
   Pair pair;
   ibv_qp_init_attr_ex attributes{.send_cq = pair.a.cq.get(),

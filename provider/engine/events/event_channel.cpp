@@ -12,7 +12,8 @@ namespace ibemu::provider {
 
 namespace {
 
-/// The smallest that Linux allows, which holds a few events: withdraw() has to read them all back.
+/// The buffer is the smallest that Linux allows, which holds a few events, since withdraw() has to
+/// read them all back.
 std::pair<os::FileDescriptor, os::FileDescriptor> small_socket_pair() {
   auto ends = os::socket_pair(SOCK_SEQPACKET);
   const int size = 0;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "provider/process/private_socket.h"
 #include "transport/base/resource.h"
+#include "wire/bytes.h"
 
 namespace ibemu::provider {
 
@@ -12,6 +15,9 @@ namespace ibemu::provider {
 ///
 /// libibverbs reads the events itself, from a real socket. So poll(), O_NONBLOCK and EINTR work as
 /// they do with the kernel's channels. What does not fit in the socket waits here.
+///
+/// The caller holds the data-path lock. No call blocks or calls back into anything, so the adapter
+/// may post an event in the middle of any step.
 class EventChannel : public transport::Resource {
  public:
   enum class Kind : std::uint8_t { kCompletion, kAsync };
@@ -19,25 +25,27 @@ class EventChannel : public transport::Resource {
   explicit EventChannel(Kind kind);
 
   Kind kind() const { return kind_; }
-  /// The end that the program reads. libibverbs closes it.
+  /// Returns the end that the program reads. libibverbs closes it.
   int fd() const { return reader_.fd(); }
   bool is_open() const { return reader_.is_current(); }
 
   /// `element` is the address of a CQ, QP or SRQ, or a port number.
   void post(std::uint64_t element, std::uint32_t type = 0);
-  /// The program has read an event, so there may be room.
+  /// Moves waiting events into the socket, after the program has read one and so made room.
   void refill();
   /// Takes back the unread events of an object that is being destroyed. Returns how many.
   unsigned withdraw(std::uint64_t element);
 
-  /// In a forked child: at once, and before the child first uses the channel.
+  /// Closes the writing end in a forked child. It is safe in an atfork handler.
   void leave_to_parent() { writer_ = {}; }
+  /// Gives a forked child an empty socket of its own under the same number, before it first uses
+  /// it.
   void reopen();
-  /// How often it has been reopened.
+  /// Returns how often it has been reopened.
   unsigned generation() const { return generation_; }
 
  private:
-  /// struct ib_uverbs_async_event_desc. A completion event is its first half.
+  /// Has the layout of struct ib_uverbs_async_event_desc. A completion event is its first half.
   struct Event {
     std::uint64_t element = 0;
     std::uint32_t type = 0;

@@ -2,13 +2,16 @@
 
 #include <pthread.h>
 
+#include <cstdint>
+
 #include "provider/engine/events/event_channel.h"
+#include "transport/base/resource.h"
 
 namespace ibemu::provider {
 
-/// The events that an object has put on a channel. Destroying it must wait until the program has
-/// acknowledged those that it has read (ibv_get_async_event(3)).
-class EventAccount {
+/// Counts the events that one object has put on a channel, since destroying the object must wait
+/// until the program has acknowledged those that it has read (ibv_get_async_event(3)).
+class PostedEvents {
  public:
   /// The fields of the object in which libibverbs counts acknowledgements.
   struct Acknowledgements {
@@ -18,16 +21,16 @@ class EventAccount {
   };
 
   /// With no channel, events go nowhere.
-  EventAccount(EventChannel* channel, const void* element, Acknowledgements acknowledgements);
+  PostedEvents(EventChannel* channel, const void* element, Acknowledgements acknowledgements);
 
-  // These need the engine's lock.
+  // These need the data-path lock. The adapter may call post() in the middle of any step.
   void post(std::uint32_t type = 0);
-  /// The program has read an event.
+  /// Refills the channel, after the program has read an event.
   void after_read();
   /// Takes back what the program has not read, and posts nothing more.
   void close();
 
-  /// After close(), and without the lock.
+  /// Waits without a limit. It must follow close(), and the caller must hold no lock.
   void await_acknowledgements() const;
 
  private:
