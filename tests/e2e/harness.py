@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import os
 import pwd
 import random
+import selectors
 import shutil
 import signal
 import socket
@@ -36,7 +38,7 @@ INHERITED = ("IBEMU_NO_CUT_THROUGH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 SANITIZER = os.environ.get("IBEMU_SANITIZER_RUNTIME")
 NO_PRELOAD = {"LD_PRELOAD": ""} if SANITIZER else {}
 # These never load libibemu.so, so that runtime would only slow them down.
-TOOLS = {"cc", "dot", "mandoc", "mpicc", "mpicc.mpich", "mpicc.openmpi", "tshark"}
+TOOLS = {"cc", "dot", "mandoc", "mpicc.mpich", "mpicc.openmpi", "tshark"}
 # If it was built with MPI, as on Debian 13, it runs as a rank unless its input is a terminal.
 UCX_PERFTEST = ("sh", "-c", 'exec ucx_perftest "$@" </dev/ptmx', "sh")
 USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -44,10 +46,12 @@ USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = TIMEOUT) -> T:
     """Returns the first true value of `condition`."""
-    limit = time.monotonic() + timeout
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < limit, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - start
+        assert waited < timeout, f"gave up waiting for {what}"
+        # Many conditions start a program, so a long wait that did not slow down would use a core.
+        time.sleep(min(0.005 + waited / 10, 0.1))
     return value
 
 
@@ -137,14 +141,19 @@ class Process:
         self.wait_until(lambda: text in self.stdout + self.stderr, repr(text))
 
     def wait(self, check: bool = True, timeout: float = TIMEOUT) -> Result:
-        try:
-            status = self._child.wait(timeout)
-        except subprocess.TimeoutExpired:
-            output = self.stdout + self.stderr
-            raise AssertionError(f"{' '.join(self.command)} did not end\n{output}") from None
-        result = Result(self.command, status, self.stdout, self.stderr)
-        assert status == 0 or not check, str(result)
+        ended = self._ends_within(timeout)
+        assert ended, f"{' '.join(self.command)} did not end\n{self.stdout}{self.stderr}"
+        result = Result(self.command, self._child.wait(), self.stdout, self.stderr)
+        assert result.status == 0 or not check, str(result)
         return result
+
+    def _ends_within(self, timeout: float) -> bool:
+        """Popen.wait() with a timeout polls, and so returns up to 50 ms late."""
+        if not self.is_running():
+            return True
+        with io.FileIO(os.pidfd_open(self.pid)) as process, selectors.PollSelector() as selector:
+            selector.register(process, selectors.EVENT_READ)
+            return bool(selector.select(timeout))
 
     def close(self) -> None:
         """Kills the process, and whatever it has left in its group."""
