@@ -7,7 +7,8 @@
 
 namespace ibemu::os {
 
-/// An errno for programs, and a whole line for people: what() does not append strerror().
+/// An exception with an errno for programs and a complete message for people. Unlike that of
+/// std::system_error, its what() does not append strerror().
 class Error : public std::system_error {
  public:
   Error(int number, const std::string& line)
@@ -16,7 +17,8 @@ class Error : public std::system_error {
   const char* what() const noexcept override { return line_.what(); }
 
  private:
-  std::runtime_error line_;  // A string that can be copied without throwing.
+  /// This holds the message, because unlike a std::string it can be copied without throwing.
+  std::runtime_error line_;
 };
 
 }  // namespace ibemu::os

@@ -8,14 +8,15 @@
 
 namespace ibemu::os {
 
-/// Passes on the result of a system call, or throws the std::system_error that a negative one
-/// means.
+/// Returns the result of a system call, or if that is negative throws a std::system_error with
+/// errno.
 template <typename Result>
 Result checked(Result result, const char* what) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), what);
   return result;
 }
 
+/// Owns a file descriptor, and closes it when destroyed.
 class FileDescriptor {
  public:
   FileDescriptor() = default;

@@ -15,7 +15,7 @@
 namespace ibemu::os {
 namespace {
 
-/// Stops a little past `limit`, which is enough for the reader to refuse it.
+/// Reads a file, and stops a little past `limit`, which is enough for the parser to refuse it.
 std::string read_file(const std::string& path, std::size_t limit, std::string_view what,
                       std::string_view advice = "") {
   std::ifstream file{path, std::ios::binary};

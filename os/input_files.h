@@ -1,13 +1,14 @@
-// The files that users write. Each reader throws an exception whose message is one line for them.
+// Reading the files that users write. Each function throws an exception whose message is one line
+// for the user.
 #pragma once
 
 #include "fabric/faults/scenario.h"
 
 namespace ibemu::os {
 
-/// From a generator, such as "star:8", or a file.
+/// Returns the topology that `name` stands for, which is a generator such as "star:8" or a file.
 Topology load_topology(const std::string& name);
-/// With no path, one that has no faults.
+/// Reads a scenario file. If `path` is empty, it returns a scenario with no faults.
 fabric::Scenario load_scenario(const Topology& topology, const std::string& path);
 
 }  // namespace ibemu::os

@@ -29,7 +29,8 @@ std::string boot_id() {
 
 /// A process that has lost /proc, as by chroot(), is taken to be where it was last seen.
 std::string namespace_id() {
-  static const auto* const boot = new std::string{boot_id()};  // Exit handlers may need it.
+  // This is never freed, since exit handlers may need it.
+  static const auto* const boot = new std::string{boot_id()};
   static constinit std::atomic<ino_t> inode = 0;
   if (struct stat status{}; stat("/proc/thread-self/ns/net", &status) == 0) inode = status.st_ino;
   return *boot + '/' + std::to_string(inode);
@@ -73,7 +74,7 @@ Network Network::parse(std::string_view text) {
     return word;
   };
   Network network{.id = next_word(), .interface = next_word()};
-  // The interface's name becomes a file's.
+  // The interface's name is used as a file's name, so it must be safe as one.
   const std::string& name = network.interface;
   bool valid = network.id.size() <= kMaxIdSize && !name.empty() && name.size() < IFNAMSIZ &&
                name.find('/') == std::string::npos && name.front() != '.';

@@ -8,17 +8,21 @@
 
 namespace ibemu::os {
 
-/// A process's network namespace, which it reports so that rdma_cm can find it by its addresses.
+/// A description of a network namespace. A process reports its own to the daemon, so that rdma_cm
+/// can find the process by its IP addresses.
 struct Network {
-  /// The calling process's own. What cannot be found out is left empty.
+  /// Returns the calling thread's namespace. Whatever cannot be found out is left empty.
   static Network current();
   /// Reads what text() wrote, and throws an Error if it is anything else.
   static Network parse(std::string_view text);
-  /// The fields, with a space between each two.
+  /// Returns the ID, the interface and the addresses, separated by spaces.
   std::string text() const;
 
-  std::string id;         ///< The machine's boot ID and the namespace's inode.
-  std::string interface;  ///< The one that leads out, or else "lo".
+  /// This is made of the machine's boot ID and the namespace's inode, so it is unique across
+  /// machines.
+  std::string id;
+  /// The first running interface with an address that is not loopback, or else "lo".
+  std::string interface;
   std::vector<IpAddress> addresses;
 };
 

@@ -4,8 +4,9 @@
 
 namespace ibemu::os {
 
-/// A thread that was cancelled inside a verb would die holding the lock, and one that was cancelled
-/// between request and reply would leave the connection out of step.
+/// Disables pthread cancellation of the calling thread for as long as it exists. A thread that was
+/// cancelled inside a verb would die holding the device's lock, and one that was cancelled between
+/// a request and its reply would leave the connection to the daemon out of step.
 class NoCancellation {
  public:
   NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }

@@ -7,16 +7,20 @@
 
 namespace ibemu::os {
 
-/// Zeroed memory that can be handed to another process. It takes no room until it is touched, and
-/// is sealed against shrinking, so that neither holder can make the other's accesses fault.
+/// Creates zeroed memory that can be passed to another process. It takes no room until it is
+/// touched, and is sealed against shrinking, so that neither holder can make the other's accesses
+/// fault. `name` shows only in /proc. Throws std::system_error.
 FileDescriptor create_shared_memory(const char* name, std::size_t size);
 
-/// Shared memory, mapped. A forked child does not inherit it.
+/// A read-write mapping of shared memory, which is unmapped when this is destroyed. A forked child
+/// does not inherit the mapping.
 class Mapping {
  public:
-  /// Throws if the memory is not `size` bytes long.
+  /// Maps all of `memory`, which may then be closed. Throws std::system_error if it is not `size`
+  /// bytes long or cannot be mapped.
   Mapping(const FileDescriptor& memory, std::size_t size);
 
+  /// Returns the memory as a `T`. No constructor runs, so all zeros must be a valid `T`.
   template <typename T>
   T& as() const {
     return *static_cast<T*>(address_.get());

@@ -16,7 +16,8 @@ constexpr std::size_t kMaxDescriptors = 8;
 
 struct alignas(cmsghdr) Ancillary : std::array<char, CMSG_SPACE(kMaxDescriptors * sizeof(int))> {};
 
-/// An address holds 107 bytes, so a longer path goes by way of a descriptor for its directory.
+/// A socket's address. It holds only 107 bytes, so a longer path is reached through a descriptor
+/// for its directory.
 class Address {
  public:
   explicit Address(std::string path) {

@@ -1,4 +1,6 @@
-// Unix sockets that carry descriptors. All descriptors are close-on-exec, and none raises SIGPIPE.
+// Unix sockets that carry descriptors. Every descriptor that is made or received here is
+// close-on-exec, and no send raises SIGPIPE. The functions that return descriptors throw
+// std::system_error.
 #pragma once
 
 #include <sys/socket.h>
@@ -15,18 +17,20 @@ namespace ibemu::os {
 
 using Descriptors = std::vector<FileDescriptor>;
 
-/// `type` is SOCK_STREAM, SOCK_SEQPACKET or SOCK_DGRAM.
+/// Returns two connected sockets. `type` is SOCK_STREAM, SOCK_SEQPACKET or SOCK_DGRAM.
 std::pair<FileDescriptor, FileDescriptor> socket_pair(int type);
 
-/// These two take a path of any length, and follow no link at its end. The listener does not block,
-/// and its file has `mode`, less the umask.
+/// These make stream sockets. The path may be longer than a sockaddr_un holds, and a link at its
+/// end is not followed. The listener does not block, and its file has `mode`, less the umask.
 FileDescriptor listen_at(const std::string& path, mode_t mode = 0600);
 FileDescriptor connect_to(const std::string& path);
 
-/// Who has connected. If that cannot be found out, no process and no user.
+/// Returns the credentials of the socket's peer. If they cannot be read, the PID is 0 and the IDs
+/// are -1.
 ucred peer_of(int socket);
 
-/// As send(2) and recv(2), except that they carry on after a signal.
+/// These do what send(2) and recv(2) do, with up to 8 descriptors attached, and retry if a signal
+/// interrupts them. receive_with() appends what it receives to `descriptors`.
 ssize_t send_with(int socket, Bytes bytes, std::span<const FileDescriptor> descriptors, int flags);
 ssize_t receive_with(int socket, MutableBytes buffer, Descriptors& descriptors, int flags);
 

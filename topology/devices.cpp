@@ -7,7 +7,8 @@
 namespace ibemu {
 namespace {
 
-/// Vendor, kind, two bytes of serial number, adapter and port: 021b:e001:0002:0001 is node2:1.
+/// A GUID holds the vendor, the kind, two bytes of serial number, the adapter and the port. So
+/// 021b:e001:0002:0001 is node2:1.
 Guid make_guid(DeviceKind kind, std::uint64_t serial, std::uint64_t adapter) {
   return Guid{std::uint64_t{kVendorId} << 40 | static_cast<std::uint64_t>(kind) << 32 |
               serial << 16 | adapter << 8};

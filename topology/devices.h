@@ -1,4 +1,5 @@
-// The devices that ibemu makes up, for generators and for files that leave details out.
+// Devices with generated GUIDs and default settings, for generators and for files that leave
+// details out.
 #pragma once
 
 #include <string>
@@ -7,17 +8,19 @@
 
 namespace ibemu {
 
-/// Its GUID holds `serial`, from 1, so that it is easy to recognise in a tool's output.
+/// Returns a switch. Its GUID contains `serial`, which counts from 1, so that the switch is easy to
+/// recognise in a tool's output.
 DeviceSpec make_switch(std::string name, std::size_t serial, std::size_t port_count);
 
-/// Adapter `index`, from 0, of the node with this name and `serial`.
+/// Returns an adapter of the node that has this name and `serial`. `index` counts the node's
+/// adapters from 0.
 DeviceSpec make_adapter(const std::string& node, std::size_t serial, std::size_t index,
                         std::size_t port_count);
 
-/// Also gives it the system GUID and the port GUIDs that follow from `guid`.
+/// Sets the device's GUID, and derives its system GUID and port GUIDs from that.
 void set_guid(DeviceSpec& device, Guid guid);
 
-/// "node1" for a node's first adapter, then "node1/ibemu1" and so on.
+/// Returns "node1" for that node's first adapter, then "node1/ibemu1" and so on.
 std::string adapter_name(const std::string& node, std::size_t index);
 
 }  // namespace ibemu

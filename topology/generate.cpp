@@ -19,10 +19,10 @@ void check_limit(std::size_t count, std::size_t limit, std::string_view what) {
   }
 }
 
-/// Each cable takes the next free port at both of its ends.
+/// Builds a generated topology. Each cable takes the next free port at both of its ends.
 class Builder {
  public:
-  /// Adds PREFIX1 to PREFIXcount, and returns the first.
+  /// Adds `count` switches, named `prefix` and a number from 1 up, and returns the ID of the first.
   DeviceId add_switches(std::string_view prefix, std::size_t count, std::size_t ports) {
     check_limit(ports, kMaxPorts, "ports on a switch");
     check_limit(switches_ + count, kMaxSwitches, "switches");
@@ -33,7 +33,7 @@ class Builder {
     return first;
   }
 
-  /// Gives `each` nodes to each of `count` switches, from `first` on.
+  /// Connects `each` new nodes to each of the `count` switches from `first` on.
   void add_nodes(DeviceId first, std::size_t count, std::size_t each) {
     check_limit(count * each, kMaxNodes, "nodes");
     for (std::size_t i = 0; i < count * each; ++i) {
@@ -69,7 +69,8 @@ void build_star(Builder& builder, Sizes sizes) {
   builder.add_nodes(builder.add_switches("sw", 1, sizes[0]), 1, sizes[0]);
 }
 
-/// Port 1 has the node, port 2 leads to the next switch, and port 3 to the one before.
+/// On each switch, port 1 has the node, port 2 leads to the next switch, and port 3 to the one
+/// before.
 void build_ring(Builder& builder, Sizes sizes) {
   const auto count = static_cast<DeviceId>(sizes[0]);
   if (count < 2) throw TopologyError("a ring has at least 2 switches");
@@ -89,7 +90,7 @@ void build_fat_tree(Builder& builder, Sizes sizes) {
   }
 }
 
-/// Two-level trees as pods. The n-th spines of all pods share the n-th group of cores.
+/// Each pod is a two-level tree. The n-th spines of all pods share the n-th group of cores.
 void build_three_level_tree(Builder& builder, Sizes sizes) {
   const auto [leaves, spines, hosts] = std::array{sizes[0], sizes[1], sizes[2]};
   const auto [pods, cores] = std::array{sizes[3], sizes[4]};
@@ -128,7 +129,7 @@ bool is_generator(std::string_view name) {
   return std::ranges::count(kGenerators, name, &Generator::name) != 0;
 }
 
-/// The forms of the generator with this name, or of them all if there is none.
+/// Returns advice that lists the forms of the named generator, or of all if none has that name.
 std::string usage(std::string_view name) {
   std::vector<std::string> forms;
   for (const Generator& generator : kGenerators) {
@@ -164,7 +165,8 @@ Topology generate(std::string_view text) {
 }  // namespace
 
 bool names_generator(std::string_view text) {
-  // A misspelt name before a list of numbers is better refused as that than as a missing file.
+  // An unknown name before a list of numbers is reported as a misspelt generator, not a missing
+  // file.
   const std::size_t colon = text.find(':');
   const bool has_sizes =
       colon != std::string_view::npos && text.find('/') > colon &&

@@ -10,12 +10,13 @@ inline constexpr std::size_t kMaxNodes = 40'000;
 inline constexpr std::size_t kMaxSwitches = 8'192;
 inline constexpr std::size_t kMaxAdaptersPerNode = 32;
 inline constexpr std::size_t kMaxAdapterPorts = 2;
-/// Of all adapters and routers together. A dump can give each of them far more than ours have.
+/// This counts the ports of all adapters and routers together. It is needed because a dump can give
+/// each device far more than kMaxAdapterPorts.
 inline constexpr std::size_t kMaxEndPorts = 100'000;
 /// Port 255 stands for "no port" in forwarding tables.
 inline constexpr std::size_t kMaxPorts = 254;
 inline constexpr std::size_t kMaxCables = 200'000;
-/// A directed-route SMP, and so the subnet manager, reaches no further.
+/// A directed-route SMP has at most this many hops, so the subnet manager reaches no further.
 inline constexpr std::size_t kMaxHops = 63;
 inline constexpr std::size_t kMaxDescriptionBytes = 64;
 inline constexpr std::size_t kMaxTopologyFileBytes = std::size_t{64} << 20;

@@ -6,10 +6,11 @@
 
 namespace ibemu {
 
-/// Reads ibemu's YAML, ibnetdiscover's output or an ibsim net file, whichever `text` is.
-/// Throws a TopologyError of the form "FILE:LINE: cause".
+/// Reads ibemu's YAML, ibnetdiscover's output or an ibsim net file, and tells from `text` which it
+/// is. Throws a TopologyError of the form "FILE:LINE: cause".
 ///
-/// Callers need read no more than one byte past kMaxTopologyFileBytes.
+/// Text longer than kMaxTopologyFileBytes is refused, so a caller may stop reading one byte past
+/// that.
 Topology parse_topology(std::string_view text, std::string_view file_name);
 
 }  // namespace ibemu

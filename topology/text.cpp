@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kLongestQuote = 70;
 
-/// Without control characters, and cut short if it is long.
+/// Replaces the control characters in `text`, and shortens it if it is long.
 std::string one_line(std::string_view text) {
   std::string shown(shorten(text, kLongestQuote));
   std::ranges::replace(shown, '\t', ' ');
@@ -22,7 +22,7 @@ std::string one_line(std::string_view text) {
   return text.size() > kLongestQuote ? shown + "..." : shown;
 }
 
-/// Levenshtein's.
+/// Returns the Levenshtein distance.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -1,4 +1,4 @@
-// Small pieces that the readers of topologies and faults, and their messages, need.
+// Helpers for parsing what users write in topologies and faults, and for wording error messages.
 #pragma once
 
 #include <cstdint>
@@ -14,36 +14,43 @@
 namespace ibemu {
 
 std::string_view trim(std::string_view text);
+/// Returns the parts between separators, empty ones included. They borrow from `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
-/// At most `size` bytes from the start, and no part of a UTF-8 character.
+/// Returns at most the first `size` bytes of `text`, without splitting a UTF-8 character.
 std::string_view shorten(std::string_view text, std::size_t size);
-/// Trimmed and in lower case, with '-' for '_': keywords may be typed either way.
+/// Returns `text` trimmed, in lower case and with '-' for '_', since keywords may be typed either
+/// way.
 std::string as_keyword(std::string_view text);
 
-/// All of `text` as a number: in `base`, or hexadecimal after "0x".
+/// Parses all of `text` as a number in `base`, or in hexadecimal if it starts with "0x". Returns
+/// nothing if it is not one.
 std::optional<std::uint64_t> parse_number(std::string_view text, int base = 10);
-/// For options that CLI11 converts, since it takes a leading zero to mean octal.
+/// Removes the leading zeros of an option's number, which CLI11 would otherwise read as octal.
 std::string without_leading_zeros(std::string number);
-/// As tools print one: 0x0002c90300a1b2c3 or 0002:c903:00a1:b2c3, or without the 0x.
+/// Parses a GUID as tools print one: 0x0002c90300a1b2c3, the same without the 0x, or
+/// 0002:c903:00a1:b2c3. Returns nothing for other text, or for zero.
 std::optional<Guid> parse_guid(std::string_view text);
 
+/// A suffix that a quantity may have, in lower case, and the factor that it stands for.
 struct Unit {
   std::string_view name;
   double factor = 1;
 };
-/// A finite number that is not negative, times its unit's factor.
+/// Parses a number and one of `units`, and returns their product. Returns nothing if the unit is
+/// unknown, or the number is negative or not finite.
 std::optional<double> parse_quantity(std::string_view text, std::initializer_list<Unit> units);
-/// Such as "200ms".
+/// Parses a time such as "200ms", in ns, us, ms, s or min. Returns nothing if it is not one.
 std::optional<Duration> parse_duration(std::string_view text);
 
-/// For a message: three digits and a unit, such as "1.25 s".
+/// Formats a time for a message, with three digits and a unit, such as "1.25 s".
 std::string duration_text(Duration duration);
-/// For a message: in quotes, on one line, and cut short if it is long.
+/// Formats a user's text for a message: in quotes, on one line, and shortened if it is long.
 std::string quote(std::string_view text);
-/// For a message: "a, b or c", with the middle left out of a long list.
+/// Formats choices as "a, b or c". The middle of a long list is left out.
 std::string list_of(std::span<const std::string_view> choices);
-/// For a message: "did you mean 'x'?" if one of `choices` is close to `text`, else all of them.
+/// Returns "did you mean 'x'?" if one of `choices` is close to `text`, and else advice that lists
+/// them.
 std::string suggest(std::string_view text, std::span<const std::string_view> choices);
 
 }  // namespace ibemu

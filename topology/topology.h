@@ -1,4 +1,5 @@
-// A subnet as it is wired: devices, the nodes that hold adapters, and cables.
+// The description of a fabric: its devices, the nodes that hold its adapters, its cables and its
+// settings. All of this is plain data, which stays unchanged while the fabric runs.
 #pragma once
 
 #include <cstdint>
@@ -20,45 +21,50 @@ using DeviceId = std::uint32_t;
 
 struct PortId {
   DeviceId device = 0;
-  std::uint8_t number = 0;  ///< From 1. Port 0 is a switch's own management port.
+  /// Ports are numbered from 1. Port 0 is a switch's own management port.
+  std::uint8_t number = 0;
 
   constexpr auto operator<=>(const PortId&) const = default;
 };
 
-/// With NodeInfo's values.
+/// The kind of a device, with the values of NodeInfo's NodeType.
 enum class DeviceKind : std::uint8_t { kAdapter = 1, kSwitch, kRouter };
 
-/// Ours, not a real vendor's: the first three bytes of generated GUIDs are locally administered.
+/// This is no real vendor's ID. It is a locally administered OUI, and starts every generated GUID.
 inline constexpr std::uint32_t kVendorId = 0x021BE0;
 inline constexpr std::uint16_t kAdapterPartId = 0x1BE1;
 inline constexpr std::uint16_t kSwitchPartId = 0x1BE2;
 
-/// A switch, or one adapter of a node.
+/// A switch, a router, or one adapter of a node.
 struct DeviceSpec {
   DeviceKind kind = DeviceKind::kAdapter;
-  std::string name;         ///< Unique. A node's first adapter has the node's name.
-  std::string description;  ///< NodeDescription, at most 64 bytes.
+  std::string name;         ///< This is unique. A node's first adapter has the node's name.
+  std::string description;  ///< This becomes the NodeDescription, so it has at most 64 bytes.
   Guid guid;
   Guid system_guid;
   std::uint32_t vendor_id = kVendorId;
   std::uint16_t part_id = kAdapterPartId;
   std::uint8_t port_count = 1;
-  std::vector<Guid>
-      port_guids;  ///< Of ports 1 and up; empty on a switch, whose ports share `guid`.
+  /// The GUIDs of ports 1 and up. A switch has none here, since its ports share `guid`.
+  std::vector<Guid> port_guids;
   Mtu mtu = Mtu::k4096;
-  std::uint8_t data_vls = 8;               ///< 1, 2, 4 or 8.
-  std::uint32_t buffer_bytes = 64 * 1024;  ///< Receive buffer of each port and VL.
-  std::size_t site = 0;                    ///< An index into SitePlan::sites, if there are any.
+  std::uint8_t data_vls = 8;  ///< This is 1, 2, 4 or 8.
+  /// Each VL of each port has a receive buffer of this size.
+  std::uint32_t buffer_bytes = 64 * 1024;
+  std::size_t site = 0;  ///< An index into SitePlan::sites, if there are sites.
 };
 
 /// A machine that programs run on. They see its adapters as ibemu0, ibemu1 and so on.
 struct NodeSpec {
   std::string name;
   std::vector<DeviceId> adapters;
-  std::vector<IpAddress> addresses;  ///< Its own, beside those of the hosts that programs run on.
+  /// The IP addresses that the topology gives the node. Its programs can also be reached at the
+  /// addresses of the network namespace that they really run in.
+  std::vector<IpAddress> addresses;
 };
 
-/// One end of a cable, with the most that it can do. The link runs at what both ends can.
+/// One end of a cable, with its highest width and speed. The link runs at the best that both ends
+/// have.
 struct CableEnd {
   PortId port;
   LinkWidth width = LinkWidth::k4x;
@@ -68,13 +74,14 @@ struct CableEnd {
 struct CableSpec {
   CableEnd a;
   CableEnd b;
-  Duration delay = std::chrono::nanoseconds{100};  ///< One way; counts only with pacing.
+  /// The propagation delay in one direction, which applies only if Topology::time_scale is set.
+  Duration delay = std::chrono::nanoseconds{100};
 };
 
 struct PartitionSpec {
   std::string name;
   std::uint16_t number = 0;        ///< The P_Key's low 15 bits.
-  std::vector<Guid> full_members;  ///< Port GUIDs.
+  std::vector<Guid> full_members;  ///< Members are given by their port GUIDs.
   std::vector<Guid> limited_members;
 };
 
@@ -86,51 +93,65 @@ struct VlWeight {
   std::uint8_t weight = 0;
 };
 
-/// What the built-in subnet manager is told. It learns the wiring for itself, by SMPs.
+/// The configuration of the built-in subnet manager. It does not include the wiring, which the
+/// manager discovers by SMPs.
 struct SubnetManagerSpec {
-  std::optional<PortId> port;  ///< By default, port 0 of the first switch that has a node.
+  /// Where the manager runs. The default is port 0 of the first switch that has a node.
+  std::optional<PortId> port;
   std::uint8_t priority = 0;
   RoutingEngine routing = RoutingEngine::kMinHop;
-  std::vector<Guid> root_switches;  ///< For up/down. If empty, the engine chooses.
+  /// The roots for up/down routing. If there are none, the engine chooses one.
+  std::vector<Guid> root_switches;
   std::uint8_t lmc = 0;
   bool adaptive_routing = false;
-  /// Head-of-queue lifetime as an exponent; 20 turns lifetimes off. By default, OpenSM's values.
+  /// The exponent of the head-of-queue and switch lifetimes, of which 20 turns both off. The
+  /// default is to use OpenSM's values.
   std::optional<std::uint8_t> lifetime;
   /// Every port is a full member of the default partition, unless that one is listed here.
   std::vector<PartitionSpec> partitions;
-  std::optional<std::array<Vl, kSlCount>> sl_to_vl;  ///< By default, the SL modulo the VL count.
+  /// By default, each SL takes the VL of its number modulo the port's VL count.
+  std::optional<std::array<Vl, kSlCount>> sl_to_vl;
   std::vector<VlWeight> high_priority_vls;
-  std::vector<VlWeight> low_priority_vls;  ///< If both are empty, all VLs take equal turns.
+  /// If this and `high_priority_vls` are empty, all VLs take equal turns.
+  std::vector<VlWeight> low_priority_vls;
 };
 
-/// A share of the devices, which one daemon runs.
+/// A *site* is a part of a fabric that one daemon runs.
 struct SiteSpec {
   std::string name;
-  std::vector<std::string> eal_arguments;  ///< For DPDK.
+  /// The arguments for DPDK's environment abstraction layer.
+  std::vector<std::string> eal_arguments;
 };
 
 enum class TrunkMedium : std::uint8_t { kSharedMemory, kUdp, kDpdk };
 
 struct TrunkEndSpec {
   PortId port;
-  std::string address;   ///< For UDP: HOST:PORT.
-  std::string device;    ///< For DPDK,
-  std::string peer_mac;  ///< which may also be told whom to talk to.
+  std::string address;  ///< A UDP trunk's end has this HOST:PORT.
+  std::string device;   ///< A DPDK trunk's end has this port name, or these device arguments.
+  /// If this is not empty, a DPDK trunk's end talks only to this MAC address.
+  std::string peer_mac;
 };
 
-/// A cable between two sites.
+/// A *trunk* is a cable between two sites.
 struct TrunkSpec {
   TrunkMedium medium = TrunkMedium::kSharedMemory;
   std::array<TrunkEndSpec, 2> ends;
 };
 
+/// How a fabric is divided into sites, and the settings that all of its trunks share. `sites` is
+/// empty if one daemon runs the whole fabric.
 struct SitePlan {
   std::vector<SiteSpec> sites;
   std::vector<TrunkSpec> trunks;
-  std::string name = "ibemu";  ///< Tells fabrics of the same wiring apart.
-  std::string directory;       ///< Where shared-memory trunks meet. Empty for the default.
-  std::string key_file;        ///< For UDP and DPDK trunks. Empty for the default.
+  /// Trunks compare this, so that fabrics with the same wiring cannot be joined by mistake.
+  std::string name = "ibemu";
+  /// Shared-memory trunks have their sockets here. Empty means the default.
+  std::string directory;
+  std::string key_file;  ///< UDP and DPDK trunks read their key from here. Empty means the default.
+  /// The MTU of the network under UDP and DPDK trunks, in bytes.
   std::size_t mtu = 1500;
+  /// A trunk goes down once its peer has been silent for this long.
   Duration timeout = std::chrono::seconds{1};
   bool use_io_uring = true;
 };
@@ -141,11 +162,13 @@ struct Topology {
   std::vector<CableSpec> cables;
   SubnetManagerSpec subnet_manager;
   SitePlan site_plan;
-  /// If set, cables take their rate and delay, slowed down by this factor.
+  /// If this is set, cables are *paced*: packets take the time that the link's rate and delay
+  /// imply, multiplied by this factor. Otherwise they cross a cable in no time.
   std::optional<double> time_scale;
 };
 
-/// Its message is one line for the user: the cause, and the file and line where there is one.
+/// An error in a topology or in a name that refers to one. Its message is one line for the user,
+/// with the cause and, where there is one, the file and line.
 class TopologyError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -4,9 +4,10 @@
 
 namespace ibemu {
 
-/// The longest that our adapters take to acknowledge, as an exponent; see exponential_time().
-/// This is 268 ms, as on a ConnectX adapter, and time enough for a process to get a core.
-/// Programs read it from the device, and the connection manager adds it to a QP's timeout.
+/// The longest time that an ibemu adapter takes to acknowledge a request, as an exponent for
+/// exponential_time(). It is 268 ms, as on a ConnectX adapter, which leaves the responding process
+/// time to be scheduled. Programs read it as `local_ca_ack_delay`, and the connection manager adds
+/// it to a QP's timeout.
 inline constexpr std::uint8_t kAckDelay = 16;
 
 }  // namespace ibemu

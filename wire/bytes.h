@@ -1,4 +1,4 @@
-// Byte spans, and big-endian integers within them.
+// Byte spans, and the integers stored in them. Nothing here checks bounds: the caller must.
 #pragma once
 
 #include <cstddef>
@@ -34,7 +34,7 @@ constexpr void store_be(MutableBytes bytes, std::size_t offset, std::uint64_t va
   }
 }
 
-/// The little-endian pair, for CRCs and capture files.
+/// Reads a little-endian number, as CRCs and capture files store them.
 template <typename T>
 constexpr T load_le(Bytes bytes, std::size_t offset) {
   T value = 0;
@@ -45,6 +45,7 @@ constexpr T load_le(Bytes bytes, std::size_t offset) {
   return value;
 }
 
+/// Writes the low `Size` bytes of `value` at `offset`, least significant first.
 template <std::size_t Size>
 constexpr void store_le(MutableBytes bytes, std::size_t offset, std::uint64_t value) {
 #pragma GCC unroll 8

@@ -1,4 +1,5 @@
-// Luck that can be replayed: every roll is a function of a seed and of what it is about.
+// Random choices that can be replayed. A *roll* is a pseudo-random number that depends only on a
+// seed and on values that identify the choice, so no generator's state has to be shared.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 
 namespace ibemu {
 
-/// Stirs each fact into the seed with SplitMix64's finaliser.
+/// Returns the roll for `seed` and `facts`, by mixing in each fact with SplitMix64's finaliser.
 template <typename... Facts>
 constexpr std::uint64_t roll(std::uint64_t seed, Facts... facts) {
   for (const std::uint64_t fact : {static_cast<std::uint64_t>(facts)...}) {
@@ -20,17 +21,20 @@ constexpr std::uint64_t roll(std::uint64_t seed, Facts... facts) {
   return seed;
 }
 
-/// From 0 up to, but not including, 1.
+/// Maps a roll evenly onto the range from 0 up to, but not including, 1.
 constexpr double fraction_of(std::uint64_t rolled) {
   return static_cast<double>(rolled >> 11) * 0x1p-53;
 }
 
-/// Which of its occasions a fault takes. By default, all.
+/// Selects the occasions, such as packets or calls, on which a fault fires. By default it fires on
+/// all of them. `nth` takes precedence over `every`, and both over `rate`.
 struct Odds {
+  /// The probability of firing on each occasion, from 0 to 1.
   double rate = 1;
-  std::uint64_t nth = 0;    ///< Only this one, counted from 1.
-  std::uint64_t every = 0;  ///< This one and its multiples.
+  std::uint64_t nth = 0;    ///< If not zero, the fault fires only on this occasion, counted from 1.
+  std::uint64_t every = 0;  ///< If not zero, the fault fires on each multiple of this occasion.
 
+  /// Returns whether the fault fires on occasion number `occasion`, whose roll is `rolled`.
   constexpr bool hit(std::uint64_t occasion, std::uint64_t rolled) const {
     if (nth != 0) return occasion == nth;
     if (every != 0) return occasion % every == 0;
@@ -38,11 +42,12 @@ struct Odds {
   }
 };
 
-/// A wait that is spread evenly over `mean` plus and minus `jitter`.
+/// A random wait, distributed evenly from `mean - jitter` to `mean + jitter`.
 struct Delay {
   Duration mean{};
   Duration jitter{};
 
+  /// Returns the wait that the roll selects, which is never negative.
   constexpr Duration draw(std::uint64_t rolled) const {
     const auto offset =
         std::chrono::duration_cast<Duration>(jitter * (2 * fraction_of(rolled) - 1));

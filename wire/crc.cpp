@@ -22,12 +22,12 @@ using Head = std::array<std::uint8_t, 128>;
 
 void mask_variant_fields(Head& head, bool has_grh) {
   if (!has_grh) {
-    head[0] |= 0xF0;  // The VL. Unlike RoCE, the rest of the LRH is covered.
+    head[0] |= 0xF0;  // This masks the VL. Unlike in RoCE, the rest of the LRH is covered.
     head[Lrh::kSize + kBthVariantByte] = 0xFF;
     return;
   }
   std::fill_n(head.begin(), Lrh::kSize, 0xFF);
-  head[Lrh::kSize] |= 0x0F;  // TClass and FlowLabel, behind the version.
+  head[Lrh::kSize] |= 0x0F;  // This masks TClass and FlowLabel, which follow the version.
   std::fill_n(head.begin() + Lrh::kSize + 1, 3, 0xFF);
   head[Lrh::kSize + kGrhHopLimit] = 0xFF;
   head[Lrh::kSize + Grh::kSize + kBthVariantByte] = 0xFF;

@@ -5,14 +5,17 @@
 
 namespace ibemu::wire {
 
-/// The CRC-32 of Ethernet and gzip, on which the ICRC is built.
+/// Returns the CRC-32 of Ethernet and gzip, on which the ICRC is built. To continue an earlier
+/// computation, pass its result as `so_far`.
 std::uint32_t crc32(Bytes bytes, std::uint32_t so_far = 0);
 
-/// Invariant CRC of the bytes from the LRH to the end of the padding, which must reach past the
-/// BTH. The fields that switches and routers may rewrite count as ones.
+/// Returns the invariant CRC. `covered` runs from the LRH to the end of the padding, and must
+/// include the whole BTH. The fields that switches and routers may rewrite are taken to be all
+/// ones.
 std::uint32_t icrc(Bytes covered, bool has_grh);
 
-/// Variant CRC of the bytes from the LRH through the ICRC. Link packets use it as their LPCRC.
+/// Returns the variant CRC of `covered`, which runs from the LRH through the ICRC. Flow-control
+/// packets use the same function for their LPCRC.
 std::uint16_t vcrc(Bytes covered);
 
 }  // namespace ibemu::wire

@@ -8,13 +8,13 @@ namespace ibemu {
 
 /// Why a packet went no further. Every drop, in a switch or an adapter, names one of these.
 enum class DropReason : std::uint8_t {
-  // The packet itself.
+  // The packet itself is malformed or damaged.
   kBadLength,
   kBadHeader,
   kUnknownOpcode,
   kBadIcrc,
   kBadVcrc,
-  // Ports and switches.
+  // A port or a switch refuses it or cannot pass it on.
   kPortNotActive,
   kBadVl,
   kNoRoute,
@@ -28,7 +28,7 @@ enum class DropReason : std::uint8_t {
   kMadOverflow,
   kInjected,
   kBufferOverrun,
-  // The receiving adapter.
+  // The receiving adapter cannot use it.
   kReceiverPaused,
   kNoSuchQp,
   kQpNotReady,
@@ -42,15 +42,16 @@ enum class DropReason : std::uint8_t {
   kDuplicate,
   kInvalidRequest,
   kAccessViolation,
-  kUnexpectedResponse,  // Keep last, or move kDropReasonCount.
+  kUnexpectedResponse,  ///< This must stay last, since kDropReasonCount is derived from it.
 };
 inline constexpr std::size_t kDropReasonCount =
     static_cast<std::size_t>(DropReason::kUnexpectedResponse) + 1;
 
-/// The reason's name in `ibemu status`, such as "no_such_qp". Scripts rely on these.
+/// Returns the reason's name in `ibemu status`, such as "no_such_qp". Users' scripts rely on these
+/// names, so they must not change.
 std::string_view name_of(DropReason reason);
 
-/// One counter for each reason.
+/// One counter for each drop reason. `Counter` is atomic where the counters lie in shared memory.
 template <typename Counter = std::uint64_t>
 struct DropCounters {
   std::array<Counter, kDropReasonCount> counts{};

@@ -7,18 +7,22 @@
 
 namespace ibemu {
 
-/// All that decides which way a packet goes from its adapter, and whether it may.
+/// The fields of a packet that decide which route it takes from its adapter, and whether each port
+/// on that route lets it pass. Packets with equal flows are forwarded alike.
 struct Flow {
   Qpn dest_qp;
   Lid dlid;
   PKey pkey;
+  /// The number of the sending port on its adapter.
   std::uint8_t port = 1;
+  /// The VL on which the packets leave that port.
   Vl vl;
   Sl sl;
   Mtu mtu = Mtu::k256;
 
   constexpr auto operator<=>(const Flow&) const = default;
-  /// This is asked for every packet, and member by member it takes seven branches.
+  /// Compares the bytes, because this runs for every packet and comparing the members one by one
+  /// takes seven branches.
   bool operator==(const Flow& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
 };
 static_assert(std::has_unique_object_representations_v<Flow>);

@@ -1,7 +1,8 @@
 // Packet headers (IBA vol. 1, 5.2) as plain values.
 //
-// Packets lie in memory that another process can rewrite, so a header is read once into a value
-// and checked there. `read` and `write` take a span of exactly the header's size.
+// Packets lie in memory that another process can rewrite, so a header is read once into a value and
+// checked there. Each header's `read` and `write` take a span of exactly its size, and check no
+// field.
 #pragma once
 
 #include "wire/bytes.h"
@@ -11,6 +12,7 @@
 
 namespace ibemu::wire {
 
+/// The base of every header, which gives it its size on the wire and spans of that size.
 template <std::size_t Size>
 struct FixedSize {
   static constexpr std::size_t kSize = Size;
@@ -38,7 +40,8 @@ struct Lrh : FixedSize<8> {
   Sl sl;
   NextHeader next_header = NextHeader::kBth;
   Lid dlid;
-  std::uint16_t packet_words = 0;  ///< From the LRH through the ICRC.
+  /// The length from the LRH through the ICRC, in words of 4 bytes.
+  std::uint16_t packet_words = 0;
   Lid slid;
 
   constexpr std::size_t packet_size() const { return std::size_t{packet_words} * 4; }
@@ -69,7 +72,7 @@ struct Grh : FixedSize<40> {
   std::uint8_t version = kVersion;
   std::uint8_t traffic_class = 0;
   std::uint32_t flow_label = 0;
-  std::uint16_t payload_length = 0;  ///< From the BTH through the ICRC.
+  std::uint16_t payload_length = 0;  ///< The length from the BTH through the ICRC, in bytes.
   std::uint8_t next_header = kNextHeaderBth;
   std::uint8_t hop_limit = 0;
   Gid sgid;
@@ -100,7 +103,7 @@ struct Grh : FixedSize<40> {
 struct Bth : FixedSize<12> {
   Opcode opcode;
   bool solicited = false;
-  bool migrated = false;  ///< MigReq.
+  bool migrated = false;  ///< The specification calls this bit MigReq.
   std::uint8_t pad_count = 0;
   std::uint8_t version = 0;
   PKey pkey;
@@ -184,7 +187,7 @@ struct AtomicEth : FixedSize<28> {
 
 /// The first byte of an AETH (9.7.5.2).
 enum class Syndrome : std::uint8_t {
-  kAck = 0x1F,  ///< With credit code 31, "no information", as real adapters send it.
+  kAck = 0x1F,  ///< An ACK with credit code 31, "no information", as real adapters send it.
   kRnrNak = 0x20,
   kSequenceError = 0x60,
   kInvalidRequest = 0x61,
@@ -192,13 +195,14 @@ enum class Syndrome : std::uint8_t {
   kRemoteOperationalError = 0x63,
 };
 
+/// Returns the syndrome of an RNR NAK. `timer` is the 5-bit code of the QP's `min_rnr_timer`.
 constexpr Syndrome rnr_nak(std::uint8_t timer) {
   return Syndrome(static_cast<unsigned>(Syndrome::kRnrNak) | (timer & 0x1F));
 }
 constexpr bool is_ack(Syndrome syndrome) { return static_cast<unsigned>(syndrome) >> 5 == 0; }
 constexpr bool is_rnr_nak(Syndrome syndrome) { return static_cast<unsigned>(syndrome) >> 5 == 1; }
 
-/// How long an RNR NAK asks the requester to wait (9.7.5.2.8).
+/// Returns how long an RNR NAK asks the requester to wait (9.7.5.2.8).
 constexpr Duration rnr_delay(Syndrome syndrome) {
   // In units of 10 us the codes count 1, 2, 3, 4, 6, 8, 12, 16 and so on; 0 comes after 31.
   const unsigned code = (static_cast<unsigned>(syndrome) + 31) % 32 + 1;

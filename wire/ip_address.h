@@ -9,18 +9,21 @@
 
 namespace ibemu {
 
-/// What programs name their peers by. An IPv4 address is held in its IPv6 form, ::ffff:a.b.c.d.
+/// An IPv4 or IPv6 address, by which rdma_cm programs name their peers. An IPv4 address is held in
+/// its IPv6 form, ::ffff:a.b.c.d.
 struct IpAddress {
   std::array<std::uint8_t, 16> bytes{};
 
+  /// Parses a numeric address of either version. Returns nothing for any other text, host names
+  /// included.
   static std::optional<IpAddress> parse(const std::string& text);
   static IpAddress from_v4(std::span<const std::uint8_t, 4> bytes);
-  /// 127.0.0.1 or ::1
+  /// Returns 127.0.0.1 or ::1.
   static IpAddress loopback(bool v4) { return *parse(v4 ? "127.0.0.1" : "::1"); }
 
   bool is_v4() const { return *this == from_v4(v4()); }
   std::span<const std::uint8_t, 4> v4() const { return std::span{bytes}.last<4>(); }
-  /// 0.0.0.0 or ::
+  /// Returns whether this is the wildcard address, 0.0.0.0 or ::.
   bool is_any() const { return *this == IpAddress{} || *this == from_v4(IpAddress{}.v4()); }
   bool is_loopback() const { return is_v4() ? v4()[0] == 127 : *this == loopback(false); }
   bool is_multicast() const { return is_v4() ? v4()[0] >> 4 == 0xE : bytes[0] == 0xFF; }

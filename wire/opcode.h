@@ -8,10 +8,10 @@
 
 namespace ibemu::wire {
 
-/// An opcode's top three bits.
+/// The transport service, which is an opcode's top three bits.
 enum class Service : std::uint8_t { kRc = 0, kUc = 1, kUd = 3, kXrc = 5 };
 
-/// An opcode's low five bits.
+/// The operation within a service, which is an opcode's low five bits.
 enum class Operation : std::uint8_t {
   kSendFirst = 0x00,
   kSendMiddle,
@@ -50,7 +50,7 @@ enum class Message : std::uint8_t {
   kAtomicAcknowledge,
 };
 
-/// What a packet holds after its BTH, in wire order, and where it stands in its message.
+/// Flags for what a packet holds after its BTH, in wire order, and for its place in its message.
 enum OpcodeFlag : std::uint16_t {
   kHasDeth = 1 << 0,
   kHasXrcEth = 1 << 1,
@@ -105,7 +105,8 @@ inline constexpr std::array<OperationRow, 32> kOperations{{
 
 constexpr bool is_response(Message message) { return message >= Message::kReadResponse; }
 
-/// The flags of an operation on a service, or 0 where the service lacks the operation.
+/// Returns the OpcodeFlag bits of an operation on a service, or 0 if the service lacks the
+/// operation.
 constexpr unsigned flags_on(Service service, Operation operation) {
   const OperationRow& row = kOperations[static_cast<std::size_t>(operation)];
   if (row.message == Message::kReserved) return 0;
@@ -135,6 +136,7 @@ inline constexpr std::array<std::uint16_t, 256> kOpcodeFlags = [] {
 
 }  // namespace detail
 
+/// A BTH's opcode. It can hold any byte, so check is_defined() on one that was received.
 class Opcode {
  public:
   constexpr Opcode() = default;
@@ -150,6 +152,7 @@ class Opcode {
 
   constexpr bool is_defined() const { return detail::kOpcodeFlags[value_] != 0; }
   constexpr bool is_response() const { return detail::is_response(message()); }
+  /// Returns whether the opcode has every bit of `flag`. An undefined opcode has none.
   constexpr bool has(OpcodeFlag flag) const {
     return (detail::kOpcodeFlags[value_] & flag) == flag;
   }
@@ -159,7 +162,7 @@ class Opcode {
   std::uint8_t value_ = 0;
 };
 
-/// The specification's name, such as "RC SEND Only".
+/// Returns the specification's name for the opcode, such as "RC SEND Only".
 std::string to_string(Opcode opcode);
 
 }  // namespace ibemu::wire

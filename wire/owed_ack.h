@@ -10,25 +10,31 @@ namespace ibemu::wire {
 /// The acknowledgement that an RC responder owes for a request that it has carried out, with all
 /// that is needed to send it once the QP, or its whole process, has gone.
 ///
-/// An adapter acknowledges a request whatever the program does next. So a responder fills this in
-/// as it makes the request's effect visible, and clears it after the packet has left. It may
-/// lie in shared memory: all zeros owes nothing, and its writer may be killed between any two
-/// stores.
+/// A hardware adapter acknowledges a request whatever the program does next. So a responder fills
+/// this record in as it makes the request's effect visible, and clears it after the ACK has left.
+///
+/// The record may lie in shared memory. All zeros is a valid record that owes nothing, and the
+/// writer may be killed between any two stores. There is no lock: the responder's calls must be
+/// serialised, and anyone else may read the record only once the responder has ended.
 class OwedAck {
  public:
-  /// Says how the QP's acknowledgements are addressed. `headers` are those of any one of them.
+  /// Records how the QP's acknowledgements are addressed. `headers` are those of any one of them,
+  /// and `port` is the number of the adapter port that sends them.
   void set_path(std::uint8_t port, const Headers& headers);
   std::uint8_t port() const { return port_; }
 
-  /// Each of these two replaces what was owed, since an acknowledgement covers all earlier PSNs.
+  /// Records that an ACK or a NAK is owed. This replaces what was owed before, since an
+  /// acknowledgement covers all earlier PSNs.
   void owe(Psn psn, const Aeth& aeth) { summary_.store(summarise(psn, aeth)); }
+  /// Records that an atomic's acknowledgement is owed, in place of what was owed before. `original`
+  /// is the value that the atomic found in memory.
   void owe_atomic(Psn psn, std::uint32_t msn, std::uint64_t original);
 
   void clear() { summary_.store(0); }
   bool is_owed() const { return summary_.load() != 0; }
 
-  /// Writes the packet into `slot`, and returns its size. Returns 0 if nothing is owed, or if the
-  /// record makes no sense: its contents are not trusted.
+  /// Writes the owed packet into `slot`, and returns its size. Returns 0 if nothing is owed or the
+  /// record is invalid; it may come from another process, so its contents are not trusted.
   std::size_t build(MutableBytes slot) const;
 
  private:
@@ -56,7 +62,7 @@ class OwedAck {
 
   Word summary_;   ///< This packs the two flags, the PSN and the AETH into one store.
   Word original_;  ///< The value that an atomic found.
-  /// A whole acknowledgement of the QP's, from which the other headers are taken.
+  /// A complete acknowledgement packet of this QP, from which build() takes the other headers.
   std::array<std::uint8_t, kMinPacketSize + Grh::kSize + Aeth::kSize> sample_{};
   std::uint8_t sample_size_ = 0;
   std::uint8_t port_ = 0;

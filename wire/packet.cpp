@@ -98,7 +98,7 @@ std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes) {
 }
 
 tl::expected<Packet, DropReason> parse_packet(Bytes bytes) {
-  // One object for every outcome, which is then built in the caller's place and never copied.
+  // Every outcome returns this one object, so it is built in the caller's storage and never copied.
   tl::expected<Packet, DropReason> packet;
   if (const auto reason = parse_into(*packet, bytes)) packet = tl::unexpected{*reason};
   return packet;

@@ -1,5 +1,5 @@
-// Whole packets. In memory a packet runs from its LRH through its ICRC; the VCRC is added only
-// where bits can change or be seen.
+// Parsing and building whole packets. In memory a packet runs from its LRH through its ICRC. The
+// VCRC is added only on unencrypted trunks, where bits can change, and in captures.
 #pragma once
 
 #include <array>
@@ -19,7 +19,7 @@ inline constexpr std::size_t kMinPacketSize = Lrh::kSize + Bth::kSize + kIcrcSiz
 inline constexpr std::size_t kMaxOverhead = kMinPacketSize + Grh::kSize + 4 + Reth::kSize + 4;
 inline constexpr std::size_t kMaxPacketSize = kMaxOverhead + size_of(Mtu::k4096);
 
-/// Every header that a packet can have. The opcode says which extension headers count.
+/// Every header that a packet can have. The opcode says which extension headers are meaningful.
 struct Headers {
   Lrh lrh;
   std::optional<Grh> grh;
@@ -39,7 +39,8 @@ struct Packet : Headers {
   Bytes payload;
 };
 
-/// Checks lengths, versions, the opcode and the ICRC.
+/// Decodes a packet, after checking its lengths, versions, opcode and ICRC. Returns the reason to
+/// drop it if a check fails. `bytes` need not be trusted, and must outlive the result.
 tl::expected<Packet, DropReason> parse_packet(Bytes bytes);
 
 /// The headers that switches and adapter ports act on.
@@ -47,17 +48,21 @@ struct RoutingHeaders {
   Lrh lrh;
   Bth bth;
 
-  /// Checks that both are there and that the LRH gives the true length; nothing else.
+  /// Decodes the two headers. It checks only that both are present, that the LRH's version is right
+  /// and that the LRH gives the true length; in particular it does not check the ICRC.
   static tl::expected<RoutingHeaders, DropReason> parse(Bytes bytes);
 };
 
-/// The sender's QP, which only a datagram names.
+/// Returns the sender's QP number from the DETH, or nothing if the packet has no DETH. `headers`
+/// must have been parsed from `bytes`.
 std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes);
 
-/// Builds a packet in a slot: construct, fill `payload()`, then `finish()`.
+/// Builds one packet in a buffer that the caller provides, usually a ring's slot. Construct it,
+/// fill `payload()`, and then call `finish()`; until then the slot does not hold a valid packet.
 class PacketBuilder {
  public:
-  /// Works out the length fields, the pad count and LNH. `slot` must have room for the packet.
+  /// Writes the headers, and computes their length fields, pad count and LNH. `slot` must have room
+  /// for the whole packet.
   PacketBuilder(MutableBytes slot, const Headers& headers, std::size_t payload_size);
   PacketBuilder(const PacketBuilder&) = delete;
 
@@ -67,8 +72,9 @@ class PacketBuilder {
   std::size_t finish();
 
  private:
-  /// The reader of a ring spins on the slot's first cache line, and would take it away again
-  /// between any two stores. So a small packet is made here, and written there at one go.
+  /// The reader of a ring spins on the slot's first cache line, and would take that line back
+  /// between any two stores. So a small packet is built here, and finish() copies it to the slot in
+  /// one go.
   std::array<std::uint8_t, 128> draft_;
   MutableBytes slot_;
   bool has_grh_;

@@ -29,7 +29,7 @@ constexpr std::uint8_t kErfVaryingLength = 0x04;
 /// Wireshark calls a link packet malformed unless it is this long.
 constexpr std::size_t kLinkRecordSize = 48;
 
-/// Seconds in 32.32 fixed point.
+/// Returns the time as ERF stores it, in seconds with 32.32 fixed point.
 std::uint64_t erf_time(Duration since_epoch) {
   constexpr std::uint64_t kSecond = 1'000'000'000;
   const auto ns = static_cast<std::uint64_t>(since_epoch.count());
@@ -82,8 +82,8 @@ void PcapngEncoder::add_record(const Sighting& sighting, std::uint8_t erf_type, 
   append_le<4>(sighting.interface);
   append_le<4>(ns >> 32);
   append_le<4>(ns);
-  append_le<4>(record_size);  // As captured,
-  append_le<4>(record_size);  // and as sent.
+  append_le<4>(record_size);  // This is the captured length.
+  append_le<4>(record_size);  // This is the original length.
 
   const MutableBytes erf = extend(kErfHeaderSize);
   store_le<8>(erf, 0, erf_time(sighting.since_epoch));
@@ -114,7 +114,7 @@ void PcapngEncoder::consume(std::size_t size) {
 std::size_t PcapngEncoder::begin_block(std::uint32_t type) {
   const std::size_t start = buffer_.size();
   append_le<4>(type);
-  append_le<4>(0);  // The length, once it is known.
+  append_le<4>(0);  // end_block() fills in this length.
   return start;
 }
 

@@ -11,29 +11,34 @@
 
 namespace ibemu::wire {
 
-/// Encodes a capture into a buffer, which the caller empties as it sees fit.
+/// Encodes a capture into a buffer, which grows until the caller takes bytes out with encoded() and
+/// consume(). It does no I/O and has no lock.
 class PcapngEncoder {
  public:
   /// Where and when a packet was seen.
   struct Sighting {
     std::uint32_t interface = 0;
-    bool outbound = true;  ///< Seen from the end that the interface's name gives first.
+    /// Whether the packet left the end that the interface's name gives first.
+    bool outbound = true;
     Duration since_epoch{};
     std::string_view comment;
-    std::uint64_t missed = 0;  ///< Packets before this one that the capture had no room for.
+    /// The number of packets just before this one that the capture had no room for.
+    std::uint64_t missed = 0;
   };
 
   PcapngEncoder();
 
-  /// Returns the number by which sightings refer to the interface.
+  /// Declares an interface, such as a cable, and returns the number by which packets refer to it.
   std::uint32_t add_interface(std::string_view name);
 
   /// Records a packet, LRH through ICRC, and appends its VCRC.
   void add_packet(const Sighting& sighting, Bytes packet);
   void add_flow_control(const Sighting& sighting, const FlowControl& packet);
 
+  /// Returns the bytes that have not been consumed. Any call that changes the encoder invalidates
+  /// them.
   Bytes encoded() const { return buffer_; }
-  /// Forgets the first `size` bytes of encoded().
+  /// Discards the first `size` bytes of encoded(), once the caller has written them out.
   void consume(std::size_t size);
 
  private:

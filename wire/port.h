@@ -23,18 +23,20 @@ enum class PhysicalState : std::uint8_t {
 
 enum class LinkWidth : std::uint8_t { k1x = 1, k4x = 2, k8x = 4, k12x = 8, k2x = 16 };
 
-/// Slowest first. PortInfo, verbs and path records each encode these in their own way.
+/// The speed of one physical lane, from the slowest up. These are not PortInfo's values: PortInfo,
+/// verbs and path records each encode speeds in their own way.
 enum class LinkSpeed : std::uint8_t { kSdr, kDdr, kQdr, kFdr10, kFdr, kEdr, kHdr, kNdr };
 
 std::string_view name_of(PortState state);
 std::string_view name_of(PhysicalState state);
 std::string_view name_of(LinkSpeed speed);
 
+/// Returns the number of physical lanes.
 unsigned lane_count(LinkWidth width);
 
-/// The rate on the label, in Mb/s: 40,000 for 4x QDR.
+/// Returns the rate by which such a link is sold, in Mb/s: 40,000 for 4x QDR.
 std::uint32_t nominal_rate_mbps(LinkWidth width, LinkSpeed speed);
-/// What is left for packets after line coding, in Mb/s: 32,000 for 4x QDR.
+/// Returns the rate that is left for packets after line coding, in Mb/s: 32,000 for 4x QDR.
 std::uint32_t data_rate_mbps(LinkWidth width, LinkSpeed speed);
 
 /// An end port's configuration. It is plain data, since the daemon publishes it in shared memory.
@@ -48,7 +50,8 @@ struct PortAttributes {
   LinkSpeed speed = LinkSpeed::kSdr;
   Mtu max_mtu = Mtu::k4096;
   Mtu active_mtu = Mtu::k4096;
-  std::uint8_t data_vls = 1;  ///< How many the port could run.
+  /// The number of data VLs that the port supports, of which fewer may be in use.
+  std::uint8_t data_vls = 1;
   std::uint8_t lmc = 0;
   Lid lid;
   Lid sm_lid;
@@ -58,20 +61,23 @@ struct PortAttributes {
   std::uint32_t capability_mask = 0;
   std::uint16_t pkey_violations = 0;
   std::uint16_t qkey_violations = 0;
-  std::uint32_t client_reregistrations = 0;  ///< How often an SM has asked for one.
+  /// How many times a subnet manager has set ClientReregister.
+  std::uint32_t client_reregistrations = 0;
   std::uint64_t gid_prefix = kLinkLocalPrefix;
   std::array<Guid, kGuidCount> guids{};
   std::array<PKey, kPKeyCount> pkeys{};
   std::array<Vl, kSlCount> sl_to_vl{};
 
-  /// A port answers to the 2^LMC LIDs from its base LID up.
+  /// Returns whether `other` is one of the port's LIDs, which are the 2^LMC from its base LID up.
   constexpr bool owns(Lid other) const { return other.value >> lmc == lid.value >> lmc; }
   constexpr std::uint8_t path_bits_mask() const {
     return static_cast<std::uint8_t>((1U << lmc) - 1);
   }
-  /// An SL that the port maps to VL15 is to be discarded (7.6.6). The port does that, and counts
-  /// it, so such packets queue with those of the last data VL.
+  /// Returns the data VL on which packets of this SL are queued. An SL that the port maps to VL15
+  /// must be discarded (7.6.6). The port does that and counts it, so such packets travel to it in
+  /// the last data VL's queue.
   constexpr Vl data_vl_of(Sl sl) const { return std::min(sl_to_vl[sl.value], Vl{kMaxDataVls - 1}); }
+  /// Returns the GID at this index of the GID table, or zero if the entry is unused.
   constexpr Gid gid(std::size_t index) const {
     return guids[index] == Guid{} ? Gid{} : Gid{gid_prefix, guids[index]};
   }

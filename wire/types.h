@@ -23,7 +23,7 @@ inline constexpr Lid kPermissiveLid{0xFFFF};
 struct Qpn {
   std::uint32_t value = 0;
 
-  /// QP0 and QP1 belong to the port; all others belong to some process.
+  /// Returns whether this is QP0 or QP1, which belong to the port. All others belong to a process.
   constexpr bool is_management() const { return value <= 1; }
   constexpr auto operator<=>(const Qpn&) const = default;
 };
@@ -44,7 +44,7 @@ class Psn {
   constexpr Psn operator+(std::int64_t packets) const {
     return Psn{value_ + static_cast<std::uint32_t>(packets)};
   }
-  /// How far this PSN is ahead of `other`, from -2^23 to 2^23 - 1.
+  /// Returns how far this PSN is ahead of `other`, from -2^23 to 2^23 - 1.
   constexpr std::int32_t operator-(Psn other) const {
     return static_cast<std::int32_t>((value_ - other.value_) << 8) >> 8;
   }
@@ -76,7 +76,8 @@ struct PKey {
   constexpr std::uint16_t partition() const { return value & 0x7FFF; }
   constexpr bool is_valid() const { return partition() != 0; }
   constexpr bool is_full_member() const { return (value & 0x8000) != 0; }
-  /// Two limited members of a partition cannot talk to each other (IBA vol. 1, 10.9.3).
+  /// Returns whether ports with these two keys may communicate: they must share a partition, and
+  /// one at least must be a full member (IBA vol. 1, 10.9.3).
   constexpr bool matches(PKey other) const {
     return is_valid() && partition() == other.partition() &&
            (is_full_member() || other.is_full_member());
@@ -89,7 +90,7 @@ inline constexpr PKey kDefaultPKey{0xFFFF};
 struct QKey {
   std::uint32_t value = 0;
 
-  /// In a send request, a controlled Q_Key stands for the QP's own.
+  /// Returns whether the top bit is set. In a send request, such a Q_Key means "use the QP's own".
   constexpr bool is_controlled() const { return (value & 0x80000000) != 0; }
   constexpr auto operator<=>(const QKey&) const = default;
 };
@@ -103,6 +104,7 @@ struct MemoryKey {
   constexpr auto operator<=>(const MemoryKey&) const = default;
 };
 
+/// Globally unique identifier of a device or a port.
 struct Guid {
   std::uint64_t value = 0;
   constexpr auto operator<=>(const Guid&) const = default;
@@ -118,11 +120,11 @@ struct Gid {
 };
 inline constexpr std::uint64_t kLinkLocalPrefix = 0xFE80'0000'0000'0000;
 
-/// Most payload in one packet, in the encoding that PortInfo and verbs share.
+/// The most payload that one packet may carry, in the encoding that PortInfo and verbs share.
 enum class Mtu : std::uint8_t { k256 = 1, k512, k1024, k2048, k4096 };
 constexpr std::uint32_t size_of(Mtu mtu) { return 128U << static_cast<unsigned>(mtu); }
 
-/// Groups of four hexadecimal digits between colons, as sysfs writes them.
+/// These return groups of four hexadecimal digits between colons, as sysfs writes them.
 std::string to_string(Guid guid);
 std::string to_string(const Gid& gid);
 

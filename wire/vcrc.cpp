@@ -1,4 +1,5 @@
-// A trunk passes over every byte at both ends, and a table alone would be slower than its media.
+// The VCRC, by carry-less multiplication where the CPU has it. An unencrypted trunk computes it
+// over every byte at both ends, and a table alone would be slower than the trunk's medium.
 //
 // A CRC is a remainder, so a block may be replaced by anything congruent to it. Folding multiplies
 // a block by a power of x, modulo the polynomial, and adds it to the block that far ahead. That
@@ -9,7 +10,8 @@
 
 #include "wire/crc.h"
 
-// IBEMU_FOLDS marks the functions that multiply without carries, where a CPU may be able to.
+// IBEMU_FOLDS marks the functions that multiply without carries. It is defined only on
+// architectures that may have such an instruction.
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define IBEMU_FOLDS [[gnu::target("pclmul")]]
@@ -63,7 +65,7 @@ constexpr std::size_t kBlock = sizeof(Block);
 /// Four blocks at a time hide the multiplier's latency.
 constexpr std::size_t kStride = 4 * kBlock;
 
-/// x^exponent modulo x^16 + x^12 + x^3 + x + 1, with the highest power in the lowest bit.
+/// Returns x^exponent modulo x^16 + x^12 + x^3 + x + 1, with the highest power in the lowest bit.
 consteval std::uint64_t power_of_x(std::size_t exponent) {
   std::uint64_t remainder = 0x8000;
   while (exponent-- > 0) remainder = remainder >> 1 ^ ((remainder & 1) != 0 ? 0xD008 : 0);
@@ -79,7 +81,8 @@ Block load(Bytes bytes, std::size_t offset) {
 /// Adds `block` to the one that lies `Distance` bytes after it.
 template <std::size_t Distance>
 IBEMU_FOLDS Block fold(Block block, Block onto) {
-  // Each is one short, because a product of reflected numbers comes out shifted by one.
+  // Each exponent is one too small, because a product of reflected numbers comes out shifted by
+  // one.
   constexpr Block kPowers{power_of_x(8 * Distance + 63), power_of_x(8 * Distance - 1)};
   return sum_of_products(block, kPowers) ^ onto;
 }

@@ -1,5 +1,5 @@
-// The verbs that a fault can fail and a refusal can name. The extended form of a verb, and
-// ibv_wr_complete(), count as the classic one.
+// The verbs that an injected fault can fail, and that a report of a refused call can name. The
+// extended form of a verb counts as the classic one, and ibv_wr_complete() as ibv_post_send().
 #pragma once
 
 #include <algorithm>
@@ -56,12 +56,14 @@ inline constexpr auto kVerbNames = std::to_array<std::string_view>({
     "ibv_resize_cq",
 });
 
+/// A verb, as its index in kVerbNames. It is one byte of plain data, so it can lie in shared
+/// memory.
 struct VerbId {
   std::uint8_t index = 0;
 
   constexpr VerbId() = default;
   constexpr explicit VerbId(std::size_t position) : index(static_cast<std::uint8_t>(position)) {}
-  /// A name that is not in the list does not compile.
+  /// Looks the name up at compile time, so a name that is not in the list does not compile.
   consteval VerbId(const char* verb) {
     while (kVerbNames.at(index) != verb) ++index;
   }

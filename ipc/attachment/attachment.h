@@ -1,4 +1,5 @@
-// The memory that the daemon shares with one process for one adapter. It starts as all zeros.
+// An *attachment* is the memory that the daemon shares with one process for one adapter. It starts
+// as all zeros. No lock guards it, and the daemon trusts nothing that it reads there.
 #pragma once
 
 #include <bit>
@@ -15,7 +16,8 @@
 
 namespace ibemu::ipc {
 
-/// Changes whenever the layout below does. A daemon refuses a process that has another.
+/// This must change whenever the layout below does. A daemon refuses a process that has another
+/// version.
 inline constexpr unsigned kAttachmentVersion = 6;
 
 /// The descriptors that the reply to "attach" carries, in order.
@@ -23,16 +25,20 @@ enum AttachmentDescriptor : std::uint8_t {
   kAttachmentMemory,
   kPresenceMemory,
   kDoorbell,
-  kKnocker,  ///< A doorbell that the far ends of lanes can ring, but not answer.
-  kOffers,   ///< Of lanes.
+  /// The socket on which processes that bypass the daemon wake this one. They can send on it, but
+  /// cannot read or close it.
+  kKnocker,
+  /// The socket on which the daemon offers bypass rings.
+  kOffers,
   kAttachmentDescriptors,
 };
 
-/// The most ports of an adapter that programs can use.
+/// Programs can use at most this many ports of an adapter.
 inline constexpr std::size_t kMaxPorts = 2;
 
-/// A channel is one VL of one port, and has a ring each way.
+/// A *channel* is one data VL of one port. It has a ring in each direction.
 inline constexpr std::size_t kChannelCount = kMaxPorts * kMaxDataVls;
+/// Returns a channel's index. Ports are numbered from 1.
 constexpr std::size_t channel_of(std::uint8_t port, Vl vl) {
   return (port - 1) * kMaxDataVls + vl.value;
 }
@@ -43,7 +49,8 @@ constexpr Vl vl_of_channel(std::size_t channel) {
   return Vl{static_cast<std::uint8_t>(channel % kMaxDataVls)};
 }
 
-/// Visits the channels whose bits are set, and ignores any other bit.
+/// Calls `visit` with the index of each channel whose bit is set. Higher bits are ignored, so
+/// `bits` need not be trusted.
 template <typename Visit>
 void for_each_channel(std::uint32_t bits, Visit visit) {
   for (bits &= (1U << kChannelCount) - 1; bits != 0; bits &= bits - 1) {
@@ -51,63 +58,75 @@ void for_each_channel(std::uint32_t bits, Visit visit) {
   }
 }
 
-/// The rings of one direction.
+/// The packet rings of one direction, one for each channel.
 struct Rings {
-  /// A bit for each channel, set before its first packet. Readers leave the others' pages alone.
+  /// The writer sets a channel's bit before its first packet. The reader looks only at those
+  /// channels, so that the others' pages are never allocated.
   alignas(kFalseSharingRange) std::atomic<std::uint32_t> in_use;
   std::array<Ring, kChannelCount> channels;
 };
 
+/// What the daemon publishes about one port.
 struct PortStatus {
   PortAttributes attributes;
-  /// How often the port has left Active, so that a slow reader misses no outage.
+  /// How many times the port has left Active. By this, a slow reader sees an outage that is already
+  /// over.
   std::uint32_t outages = 0;
 };
 
-/// The process's totals. The daemon can read them after it has died.
+/// Totals that the process keeps. The daemon can still read them after the process has died.
 struct ProcessCounters {
   struct Port {
     DropCounters<std::atomic<std::uint64_t>> drops;
   };
-  /// The process rings the doorbell after kBadPKey and kBadQKey, which PortInfo counts too.
+  /// The packets that the process has dropped on each port. It rings the daemon's doorbell after
+  /// kBadPKey and kBadQKey, because PortInfo counts those too.
   std::array<Port, kMaxPorts> ports;
-  /// The payload that its QPs have accepted from other ports.
+  /// The bytes of payload that the process's QPs have accepted from other ports.
   std::atomic<std::uint64_t> payload_bytes;
   std::atomic<std::uint32_t> queue_pairs;
+  /// How many objects of each ObjectKind the process has.
   std::array<std::atomic<std::int32_t>, kObjectNames.size()> objects;
-  /// For each slot of NodeFaults. The daemon takes the counts away.
+  /// How often the fault in each slot of NodeFaults has fired. The daemon resets a count as it
+  /// reads it.
   std::array<std::atomic<std::uint64_t>, NodeFaults::kSlots> faults_fired;
 };
 
-/// How far a process has come with the packets that it has taken from its rings. In each of these,
-/// the time zero stands for nothing.
+/// The process's progress with the packets that it has taken from its rings. The daemon reads it to
+/// tell a slow responder from a lost packet. In each field, the time zero means "none".
 struct ProcessActivity {
-  /// When it last took in or sent a packet.
+  /// The last time at which the process received or sent a packet.
   std::atomic<Instant> last_active;
-  /// When it took the packets in that it is working on.
+  /// The time at which the process took the packets that it is still working on.
   std::atomic<Instant> receiving_since;
-  /// For each channel, since when a responder has been waiting for its turn to send.
+  /// For each channel, the time since which a responder has been waiting for its turn to send.
   std::array<std::atomic<Instant>, kChannelCount> answers_wait_since;
-  /// Its adapter has failed, so it will neither take packets nor answer them.
+  /// This is set once the adapter has failed, after which it neither takes packets nor answers
+  /// them.
   std::atomic<std::uint32_t> has_failed;
 };
 
+/// The layout of the shared memory.
 struct Attachment {
-  /// The daemon rings the doorbell after it has changed one of these.
+  /// The daemon writes the ports and the faults, and rings the process's doorbell after each
+  /// change.
   std::array<Published<PortStatus>, kMaxPorts> ports;
   Published<NodeFaults> faults;
-  /// A capture wants the packets that the process drops.
+  /// The daemon sets this while a capture is running, which wants the packets that the process
+  /// drops.
   std::atomic<std::uint32_t> is_captured;
   alignas(kFalseSharingRange) ProcessCounters counters;
   ProcessActivity activity;
 
-  /// Woken by the doorbell, after a packet or when a full ring has room.
+  /// The daemon raises this before it sleeps. The process then rings the doorbell once it has
+  /// written a packet, or has made room in a ring that was full.
   alignas(kFalseSharingRange) SleepFlag daemon_asleep;
-  /// Where the daemon has last run.
+  /// The CPU on which the daemon last ran.
   std::atomic<std::int32_t> daemon_cpu;
 
   Rings to_fabric;
   Rings to_process;
+  /// The process reports its failures here; see ipc/attachment/journal.h.
   Ring journal;
   QpTable queue_pairs;
   OwedAckTable owed_acks;

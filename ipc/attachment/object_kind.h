@@ -6,7 +6,8 @@
 
 namespace ibemu::ipc {
 
-/// What a program can create on a device. An object uses only objects of later kinds.
+/// The kinds of object that a program can create on a device. An object refers only to objects of
+/// later kinds, so they can be destroyed in this order.
 enum class ObjectKind : std::uint8_t {
   kMw,
   kQp,
@@ -21,6 +22,7 @@ enum class ObjectKind : std::uint8_t {
   kPd
 };
 
+/// The name of each kind in messages, in the same order.
 inline constexpr auto kObjectNames = std::to_array<std::string_view>(
     {"MW", "QP", "AH", "SRQ", "MR", "CQ", "XRC domain", "DM", "parent domain", "TD", "PD"});
 

@@ -9,18 +9,21 @@
 
 namespace ibemu::ipc {
 
-/// A process's wire::OwedAck records, in the memory that it shares with the daemon. The daemon
-/// sends what they still owe when the process has ended.
+/// A process's wire::OwedAck records, in the memory that it shares with the daemon. When the
+/// process has ended, the daemon sends the acknowledgements that they still owe. Only the process
+/// calls at(), and it must serialise those calls.
 class OwedAckTable {
  public:
   static constexpr std::uint32_t kSize = 1U << 18;
 
+  /// Returns a record for the process to write. `index` must be below kSize.
   wire::OwedAck& at(std::uint32_t index) {
     if (index >= used_.load(std::memory_order_relaxed)) used_.store(index + 1);
     return records_[index];
   }
 
-  /// The records that at() has ever given out. The pages of the rest need not be touched.
+  /// Returns the records up to the highest that at() has given out, so that the daemon need not
+  /// touch the pages of the rest.
   std::span<const wire::OwedAck> used() const {
     return std::span{records_}.first(std::min(used_.load(), kSize));
   }

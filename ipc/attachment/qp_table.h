@@ -8,16 +8,20 @@
 
 namespace ibemu::ipc {
 
+/// One QP as the daemon lists it.
 struct QpSummary : QpOutline {
   std::uint16_t sends_outstanding = 0;
-  std::uint16_t receives_posted = 0;  ///< To its own queue, not to an SRQ.
+  std::uint16_t receives_posted = 0;  ///< This counts the QP's own receive queue, and not an SRQ.
 };
 
-/// A process's QPs in shared memory, where the daemon can list them while the process stands still.
+/// A process's QPs, in the memory that it shares with the daemon, so that the daemon can list them
+/// even while the process is stopped. The process writes, and must serialise its calls. The daemon
+/// calls list() at any time, with no lock.
 class QpTable {
  public:
   static constexpr std::uint32_t kRows = 1U << 17;
 
+  /// Publishes a QP in a row below kRows. A QP number of zero empties the row.
   void store(std::uint32_t row, const QpOutline& qp) {
     rows_[row].qp.store(qp);
     if (row >= used_.load(std::memory_order_relaxed)) used_.store(row + 1);
@@ -28,7 +32,8 @@ class QpTable {
     rows_[row].receives.store(receives, std::memory_order_relaxed);
   }
 
-  /// By number. A QP that is changing state just now may be missed.
+  /// Returns the QPs in order of number. One whose row is being written at that moment may be
+  /// missed.
   std::vector<QpSummary> list() const {
     std::vector<QpSummary> qps;
     for (std::uint32_t row = 0, end = std::min(used_.load(), kRows); row < end; ++row) {

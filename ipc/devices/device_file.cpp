@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// In the abstract namespace. Nothing listens there, so the name gives nobody a way in.
+/// The name is in the abstract namespace. Nothing listens on it, so nobody can connect by it.
 constexpr std::string_view kNamePrefix = "\0ibemu/"sv;
 /// An answer starts with an errno, or 0.
 constexpr std::size_t kStatusSize = 1;
@@ -74,8 +74,8 @@ std::vector<std::uint8_t> call_device(int fd, Bytes message) {
     return os::receive_with(socket, {}, unwanted, MSG_PEEK | MSG_TRUNC);
   };
   ssize_t size = peek();
-  // Linux looks at the queue and then for a hang-up, and the answer and its hang-up can come
-  // between.
+  // Linux checks the queue and then checks for a hang-up. If the answer and the hang-up both come
+  // between the two checks, it reports the end of the file although the answer is queued.
   if (size == 0) size = peek();
   if (size <= 0) throw daemon_gone();
   std::vector<std::uint8_t> answer(static_cast<std::size_t>(size));

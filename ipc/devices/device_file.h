@@ -2,8 +2,11 @@
 //
 // The program holds one end of a SOCK_SEQPACKET pair, and the daemon the other. So poll, dup, fork,
 // O_NONBLOCK and the last close need no emulation, and the shim keeps no state: the socket's own
-// name says which file it is. What the daemon posts makes the file readable. A call carries a
-// socket for its answer, which therefore never mixes with those messages or with other threads'.
+// name says which file it is.
+//
+// The daemon *posts* what the program is to read, which makes the file readable. The program's
+// writes and ioctls are *calls*. Each call carries a socket of its own for the answer, which
+// therefore never mixes with posted messages or with the answers to other threads.
 #pragma once
 
 #include <array>
@@ -17,30 +20,37 @@ namespace ibemu::ipc {
 /// No message is empty, or longer than this.
 inline constexpr std::size_t kMaxDeviceMessage = std::size_t{128} * 1024;
 
-/// Marks the program's end as an open of `name`.
+/// Gives the program's end of the pair a socket name that identifies it as an open of the file
+/// `name`.
 void name_device_file(const os::FileDescriptor& socket, std::string_view name);
 
-/// The name that a descriptor was marked with, if any. Safe in a signal handler; keeps errno.
+/// The name that name_device_file() gave a descriptor. The shim uses it to recognise its own files,
+/// so it is safe in a signal handler and leaves errno unchanged.
 class DeviceFileName {
  public:
   explicit DeviceFileName(int fd);
+  /// Returns false if the descriptor is not a device file, or its name does not start with
+  /// `prefix`.
   bool starts_with(std::string_view prefix) const;
 
  private:
   std::array<char, 108> text_{};
 };
 
-/// Sends a message and waits for its answer, even if `fd` does not block. Throws std::system_error
-/// with the errno that the daemon refuses it with, or with ENODEV if the daemon is gone.
+/// Sends a call and waits for its answer, even if `fd` is non-blocking. Any number of threads may
+/// call at once. Throws std::system_error with the errno by which the daemon refuses the call, or
+/// with ENODEV if the daemon is gone.
 std::vector<std::uint8_t> call_device(int fd, Bytes message);
 
-/// The daemon's side of one call_device(). It may be kept, and answered later.
+/// The daemon's handle for answering one call_device(). It may be kept and answered later, and
+/// answering never blocks. If it is destroyed unanswered, the caller gets ENODEV.
 class DeviceCaller {
  public:
   DeviceCaller() = default;
   explicit DeviceCaller(os::FileDescriptor socket) : socket_(std::move(socket)) {}
 
-  /// These do nothing if the message came without a socket, or has had its answer.
+  /// These complete the call with a result or an errno. They do nothing if the message came without
+  /// a socket, or has been answered already.
   void answer(Bytes result) { finish(0, result); }
   void refuse(int error) { finish(error, {}); }
 

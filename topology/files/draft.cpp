@@ -89,7 +89,8 @@ Topology Draft::finish() && {
   return std::move(topology_);
 }
 
-// Many adapters give their only port the node's GUID, so the two kinds are checked apart.
+// Many adapters give their only port the node's GUID, so node and port GUIDs are checked
+// separately.
 void Draft::check_guids() const {
   std::map<Guid, DeviceId> nodes;
   std::map<Guid, DeviceId> ports;

@@ -1,4 +1,4 @@
-// What the readers of all file formats share: a topology that refuses to become inconsistent.
+// What the readers of all topology file formats share.
 #pragma once
 
 #include <map>
@@ -10,14 +10,15 @@
 
 namespace ibemu {
 
-/// From 1. Zero stands for the file as a whole.
+/// A line of a file, counted from 1. Zero stands for the file as a whole.
 using LineNumber = std::size_t;
 
+/// An error at a line of a file whose name the thrower does not know.
 class LineError : public TopologyError {
  public:
   LineError(LineNumber line, const std::string& cause) : TopologyError(cause), line_(line) {}
   LineNumber line() const { return line_; }
-  /// As "FILE:LINE: cause".
+  /// Returns the error for the user, whose message is "FILE:LINE: cause".
   TopologyError in_file(std::string_view file_name) const {
     const std::string place = line_ == 0 ? "" : ":" + std::to_string(line_);
     return TopologyError{std::string(file_name) + place + ": " + what()};
@@ -27,23 +28,28 @@ class LineError : public TopologyError {
   LineNumber line_;
 };
 
-/// Its methods throw LineError.
+/// A topology that is being read from a file. It checks each addition against the limits and
+/// against what is there already, and throws a LineError that names the lines in conflict. Each
+/// `line` argument is the line on which the file declares that part.
 class Draft {
  public:
   DeviceId add_device(DeviceSpec device, LineNumber line);
-  /// Returns its index in Topology::nodes.
+  /// Adds a node with no adapters, and returns its index in Topology::nodes.
   std::size_t add_node(std::string name, LineNumber line);
   void add_cable(const CableSpec& cable, LineNumber line);
 
   std::optional<DeviceId> find_device(std::string_view name) const;
-  /// As find_device(), but a miss is an error that suggests the nearest name.
+  /// Returns the device with this name, or throws an error that suggests the nearest name.
   DeviceId device_named(std::string_view name, LineNumber line) const;
-  /// The cable plugged into this port, if there is one.
+  /// Returns the cable that is plugged into this port, or null. add_cable() invalidates the
+  /// pointer.
   CableSpec* find_cable(PortId port);
   std::size_t switch_count() const { return switch_count_; }
 
+  /// Gives access to the parts added so far and to the settings. Changes made here are not checked.
   Topology& topology() { return topology_; }
-  /// Makes the checks that need the whole.
+  /// Checks that there is a device, that no GUID is repeated and that there are enough LIDs, and
+  /// returns the topology.
   Topology finish() &&;
 
  private:
@@ -63,18 +69,21 @@ class Draft {
   std::size_t end_port_count_ = 0;
 };
 
-/// Names go into file names, commands and host names, so they hold little but letters and digits.
+/// Returns whether a name may contain the character. Names go into file names, commands and host
+/// names, so only letters, digits, '-', '_' and '.' are allowed.
 bool is_name_character(char character);
 inline constexpr std::size_t kLongestName = 56;
 
-/// Each throws a LineError that lists the valid spellings.
+/// These parse a speed such as "EDR" and a width such as "4x". If the text is not one, they throw a
+/// LineError that lists the valid spellings.
 LinkSpeed parse_speed(std::string_view text, LineNumber line);
 LinkWidth parse_width(std::string_view text, LineNumber line);
 
 class YamlValue;
+/// These read ibemu's YAML, and ibnetdiscover's output or an ibsim net file. They throw LineError.
 Topology read_yaml(const YamlValue& root);
 Topology read_net_file(std::span<const std::string_view> lines);
-/// Whether only ibnetdiscover's output or an ibsim net file would have this line.
+/// Returns whether this line could come only from ibnetdiscover's output or an ibsim net file.
 bool is_net_file_line(std::string_view line);
 
 }  // namespace ibemu

@@ -1,4 +1,5 @@
-// From the records of a dump or net file to a topology. Each adapter becomes a node of its own.
+// Turns the records of a dump or a net file into a topology. Each adapter becomes a node of its
+// own.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -22,7 +23,7 @@ std::string as_name(std::string_view text) {
   return name;
 }
 
-/// "host" in an adapter's "host mlx5_0", or in a managed switch's "MF0;host:MQM8700/U1".
+/// Returns "host" for an adapter's "host mlx5_0", or for a managed switch's "MF0;host:MQM8700/U1".
 std::string_view host_name_in(std::string_view description) {
   if (description.starts_with("MF0;"))
     return description.substr(0, description.find(':')).substr(4);
@@ -30,7 +31,8 @@ std::string_view host_name_in(std::string_view description) {
   return words.size() == 2 ? words[0] : description;
 }
 
-/// Best first: an id that someone chose, the host name, the whole description, any id.
+/// Returns the names that a device could have, best first: an id that a person chose, the host
+/// name, the whole description, and a generated id.
 std::array<std::string, 4> possible_names(const DeviceRecord& record) {
   const std::string_view description = trim(record.description.value_or(""));
   return {guid_in_id(record.id) ? "" : as_name(record.id), as_name(host_name_in(description)),

@@ -80,7 +80,8 @@ class Scanner {
   LineNumber line_;
 };
 
-/// ibsim's rates are PortInfo's masks of what is enabled, of which the best counts.
+/// ibsim gives rates as PortInfo's masks of enabled widths and speeds. The best in each mask is
+/// used.
 struct EnabledRates {
   std::optional<LinkWidth> width;
   std::optional<LinkSpeed> speed;
@@ -117,7 +118,8 @@ std::optional<Guid> unless_zero(Guid guid) {
   return guid == Guid{} ? std::nullopt : std::optional{guid};
 }
 
-/// The number in `[13][ext 6](guid)`, after the first bracket. The ext number is a chassis's label.
+/// Reads the rest of `[13][ext 6](guid)` after the first bracket, and returns the port's number.
+/// The ext number is a label on a chassis, and is ignored.
 std::uint8_t read_port(Scanner& scanner, std::optional<Guid>& guid) {
   const auto number = static_cast<std::uint8_t>(scanner.number("a port number", 1, kMaxPorts));
   scanner.expect(']');
@@ -133,7 +135,7 @@ std::uint8_t read_port(Scanner& scanner, std::optional<Guid>& guid) {
   return number;
 }
 
-/// `# lid 16 lmc 1 "peer's description" lid 3 4xSDR`, in which the description may hold anything.
+/// Reads `# lid 16 lmc 1 "peer's description" lid 3 4xSDR`, whose description may hold anything.
 void read_port_comment(std::string_view comment, PortRecord& port) {
   Scanner own(comment.substr(0, comment.find('"')), port.line);
   own.accept('#');
@@ -145,14 +147,14 @@ void read_port_comment(std::string_view comment, PortRecord& port) {
   for (std::string_view word = link.word(); !word.empty(); word = link.word()) {
     const std::size_t x = word.find_first_not_of("0123456789");
     if (x == 0 || x == std::string_view::npos || std::tolower(word[x]) != 'x') continue;
-    if (word.starts_with('0')) continue;  // A hexadecimal number.
+    if (word.starts_with('0')) continue;  // This is a hexadecimal number, not a rate.
     port.width = parse_width(word.substr(0, x), port.line);
     // A speed that ibnetdiscover did not know is "???".
     if (x + 1 < word.size()) port.speed = parse_speed(word.substr(x + 1), port.line);
   }
 }
 
-/// `# "description" base port 0 ...`; ibsim also takes it without the quotes.
+/// Reads `# "description" base port 0 ...`. ibsim also accepts it without the quotes.
 std::optional<std::string_view> read_description(Scanner& scanner) {
   if (!scanner.accept('#') || scanner.rest().empty()) return std::nullopt;
   std::string_view text = scanner.rest();
@@ -167,7 +169,7 @@ std::optional<std::string_view> read_description(Scanner& scanner) {
 /// would load with the wrong rates and names.
 class ClipDetector {
  public:
-  /// For the port lines that ibnetdiscover wrote.
+  /// Checks one port line that ibnetdiscover wrote, and throws if the dump has been clipped.
   void note(const PortRecord& port, std::string_view comment) {
     const auto quotes = std::ranges::count(comment, '"');
     if (quotes == 0) return;
@@ -177,7 +179,7 @@ class ClipDetector {
     } else if (!unrated_) {
       unrated_ = port.line;
     }
-    // Early releases gave no rates at all.
+    // Early releases gave no rates at all, so only a mixture shows clipping.
     if (any_rated_ && unrated_) fail(*unrated_);
   }
 

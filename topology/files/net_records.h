@@ -5,7 +5,7 @@
 
 namespace ibemu {
 
-/// `[1](guid) "peer"[2](guid)  # ... 4xEDR`
+/// A line for one port and its cable, of the form `[1](guid) "peer"[2](guid)  # ... 4xEDR`.
 struct PortRecord {
   LineNumber line = 0;
   std::uint8_t number = 0;
@@ -18,7 +18,8 @@ struct PortRecord {
   std::uint8_t lmc = 0;
 };
 
-/// `Switch 36 "id"  # "description"`, with the assignments above it and the ports below.
+/// A line of the form `Switch 36 "id"  # "description"`, with the assignments above it and the port
+/// lines below it.
 struct DeviceRecord {
   LineNumber line = 0;
   DeviceKind kind = DeviceKind::kAdapter;
@@ -32,10 +33,11 @@ struct DeviceRecord {
   std::vector<PortRecord> ports;
 };
 
-/// The records borrow from `lines`.
+/// Parses the lines into records, which borrow their text from `lines`. Throws LineError.
 std::vector<DeviceRecord> read_net_records(std::span<const std::string_view> lines);
 
-/// The GUID in an id that ibnetdiscover made, such as "S-0002c903007b78b0".
+/// Returns the GUID in an id that ibnetdiscover made, such as "S-0002c903007b78b0", or nothing for
+/// any other id.
 std::optional<Guid> guid_in_id(std::string_view id);
 
 }  // namespace ibemu

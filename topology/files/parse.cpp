@@ -14,7 +14,7 @@ bool is_blank_or_comment(std::string_view line) {
   return trim(line).empty() || trim(line).starts_with('#');
 }
 
-/// Such as "version: 1", "cables:" or "---".
+/// Returns whether YAML could start with this line, such as "version: 1", "cables:" or "---".
 bool starts_yaml(std::string_view line) {
   line = trim(line);
   const auto key =
@@ -23,8 +23,8 @@ bool starts_yaml(std::string_view line) {
          line.starts_with('"') || (key != 0 && trim(line.substr(key)).starts_with(':'));
 }
 
-/// What a terminal shows around a dump: a prompt, the command, or the warnings of rdma-core's
-/// tools.
+/// Returns whether the line is something that a terminal shows around a dump: a prompt, the
+/// command, or a warning from rdma-core's tools.
 bool is_terminal_text(std::string_view line) {
   if (line.starts_with("```") || line.starts_with("ibwarn:") || line.starts_with("[sudo]"))
     return true;
@@ -43,7 +43,8 @@ Iterator skip_terminal_text(Iterator line, const Iterator& end) {
   return line;
 }
 
-/// Such as "CA 134 1 0x7cfe9003003b4bde 4x EDR - SW ...".
+/// Returns whether the line is from `ibnetdiscover -p`, such as "CA 134 1 0x7cfe9003003b4bde 4x EDR
+/// - SW ...".
 bool is_ports_report(std::string_view line) {
   const std::string start = lower_case(trim(trim(line).substr(0, 3)));
   return (start == "ca" || start == "sw" || start == "rt") &&

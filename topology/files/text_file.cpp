@@ -11,7 +11,8 @@
 namespace ibemu {
 namespace {
 
-/// Twice what the largest subnet's dump has. It bounds the memory that a file of blank lines takes.
+/// This is twice the lines of the largest subnet's dump. It bounds the memory that blank lines
+/// take.
 constexpr std::size_t kMaxLines = 2'000'000;
 
 /// YAML forbids tabs as indentation, but editors insert them. With stops every two columns, what
@@ -20,13 +21,13 @@ std::string join_without_tabs(std::span<const std::string_view> lines) {
   std::string text;
   for (const std::string_view line : lines) {
     const std::size_t start = text.size();
-    // Copied along, from a page of Markdown or from a terminal.
+    // Such lines get copied along with the YAML, from a page of Markdown or from a terminal.
     const bool is_frame = line.starts_with("```") || line.starts_with("$ ");
     for (const char character : is_frame ? std::string_view{} : line) {
       if (character == '\t') {
         text.append(2 - (text.size() - start) % 2, ' ');
       } else if (character == '\xA0' && text.ends_with('\xC2')) {
-        text.back() = ' ';  // A no-break space, from a web page.
+        text.back() = ' ';  // Text from a web page can have no-break spaces.
       } else if (character != '\r') {
         text += character;
       }
@@ -36,9 +37,9 @@ std::string join_without_tabs(std::span<const std::string_view> lines) {
   return text;
 }
 
-/// Each value costs the YAML library some hundred bytes before we see the first, so they are
-/// counted beforehand, generously, by the marks that can start one. take_census() counts exactly,
-/// but only what the library has finished scanning.
+/// Each value costs the YAML library some hundred bytes before it reports the first, so this
+/// estimates their number beforehand, from the characters that can start one. take_census() counts
+/// exactly, but only what the library has finished scanning.
 void check_value_count(std::string_view yaml) {
   std::size_t marks = 0;
   char previous = 0;

@@ -20,6 +20,7 @@ struct Size {
   std::size_t bytes = 0;
 };
 
+/// Adds up the nodes and bytes of a document as the parser reports them.
 class Census final : public YAML::EventHandler {
  public:
   void OnDocumentStart(const Mark& mark) override {
@@ -87,7 +88,8 @@ class Census final : public YAML::EventHandler {
   std::size_t documents_ = 0;
   int document_start_ = 0;
   Size total_;
-  std::vector<std::pair<anchor_t, Size>> open_;  // Each with the total before it.
+  /// The nodes that have begun and not ended, each with the total before it.
+  std::vector<std::pair<anchor_t, Size>> open_;
   std::map<anchor_t, Size> anchored_;
 };
 

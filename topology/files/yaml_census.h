@@ -12,10 +12,12 @@ namespace ibemu {
 
 LineNumber line_of(const YAML::Mark& mark);
 
-/// Reads YAML without keeping any of it. Throws a LineError unless it is one document that would be
-/// within the limits with its aliases written out, and a YAML::Exception if it is malformed.
+/// Checks the size of YAML without building it in memory. Throws a LineError unless it is one
+/// document that would be within the limits with its aliases expanded, and a YAML::Exception if it
+/// is malformed.
 ///
-/// An alias costs the library nothing, but our readers go through all that it stands for.
+/// An alias costs the library nothing, but ibemu's readers visit all that it stands for, so a short
+/// file could otherwise keep them busy without bound.
 void take_census(const std::string& yaml);
 
 }  // namespace ibemu

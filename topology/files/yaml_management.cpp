@@ -16,7 +16,7 @@ std::uint8_t read_byte(const YamlValue& value, std::size_t most) {
 }
 
 RoutingEngine read_engine(const YamlValue& value) {
-  // OpenSM's names for the same engines.
+  // OpenSM's names for the same engines are accepted too.
   if (value.keyword() == "minhop") return RoutingEngine::kMinHop;
   if (value.keyword() == "updn") return RoutingEngine::kUpDown;
   if (value.keyword() == "ftree") return RoutingEngine::kFatTree;
@@ -55,7 +55,7 @@ std::vector<VlWeight> read_weights(const YamlMap& map, std::string_view key) {
   return weights;
 }
 
-/// A shorter list is repeated.
+/// Reads the VL of each SL. A list of fewer than 16 is repeated to fill the table.
 std::array<Vl, kSlCount> read_sl_to_vl(const YamlValue& value) {
   const std::vector<YamlValue> items = value.list();
   if (items.empty() || items.size() > kSlCount) value.refuse("a list of 1 to 16 VLs");
@@ -107,7 +107,7 @@ class PartitionReader {
     const YamlValue* name = map.find("name");
     PartitionSpec partition{
         name != nullptr ? name->text() : fmt::format("{:#06x}", key.partition()), key.partition()};
-    // So that "limited: all" can stand beside a few full members.
+    // A port keeps its first membership, so "limited: all" can stand beside a few full members.
     std::set<Guid> members;
     partition.full_members = read_members(map.list("full"), members);
     partition.limited_members = read_members(map.list("limited"), members);
@@ -116,7 +116,7 @@ class PartitionReader {
   }
 
  private:
-  /// The ports that `items` name and `members` did not hold yet.
+  /// Adds the ports that `items` name to `members`, and returns those that were not there yet.
   std::vector<Guid> read_members(std::span<const YamlValue> items, std::set<Guid>& members) const {
     std::vector<Guid> added;
     std::set<std::string> seen;
@@ -129,7 +129,8 @@ class PartitionReader {
     return added;
   }
 
-  /// "all", a node, one of its further adapters, or a port.
+  /// Returns the ports that `item` names. It may be "all", a node, one of a node's further
+  /// adapters, or a port.
   std::vector<Guid> ports_of(const YamlValue& item) const {
     std::vector<Guid> ports;
     const auto add = [&](const DeviceSpec& device) {

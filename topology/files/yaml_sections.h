@@ -1,20 +1,21 @@
-// The sections of ibemu's YAML, which docs/topology.md describes.
+// The readers of the sections of ibemu's YAML, which docs/topology.md describes. Each adds to
+// `draft` and throws LineError.
 #pragma once
 
 #include "topology/files/yaml_value.h"
 
 namespace ibemu {
 
-/// `base`, `defaults`, `switches`, `nodes` and `cables`.
+/// Reads `base`, `defaults`, `switches`, `nodes` and `cables`. It must run first.
 void read_wiring(const YamlMap& file, Draft& draft);
-/// `routing`, `partitions` and `subnet-manager`, which name the devices of the wiring.
+/// Reads `routing`, `partitions` and `subnet-manager`, which refer to the devices of the wiring.
 void read_management(const YamlMap& file, Draft& draft);
-/// `sites` and `trunks`, which come last.
+/// Reads `sites` and `trunks`. It must run after the other two.
 void read_sites(const YamlMap& file, Draft& draft);
 
-/// NAME:NUMBER. Whether the device has such a port is for the caller to say.
+/// Reads NAME:NUMBER. The device must exist, but the caller must check that it has such a port.
 PortId read_port(const YamlValue& value, const Draft& draft);
-/// One that can go into file names, commands and host names.
+/// Reads a name, and refuses one that could not go into file names, commands and host names.
 std::string read_name(const YamlValue& value);
 
 }  // namespace ibemu

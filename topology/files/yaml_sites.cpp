@@ -140,7 +140,7 @@ class SitesReader {
       const auto home = home_of(node);
       for (const DeviceId adapter : node.adapters) site_of_[adapter] = home;
     }
-    // Switches first, since placing one also places its nodes.
+    // Switches are checked first, since listing one at a site also places its nodes.
     for (const DeviceKind kind : {DeviceKind::kSwitch, DeviceKind::kAdapter}) {
       for (DeviceId id = 0; DeviceSpec & device : topology_.devices) {
         const auto site = site_of_[id++];
@@ -205,9 +205,12 @@ class SitesReader {
   Topology& topology_;
   SitePlan& plan_;
   LineNumber line_;
-  std::vector<std::optional<std::size_t>> site_of_;  // Of each device.
-  std::vector<std::string> hosts_;                   // Of each site.
-  std::map<PortId, YamlMap> ends_;                   // Those that no trunk has taken yet.
+  /// The site of each device, once it is known.
+  std::vector<std::optional<std::size_t>> site_of_;
+  /// The network address of each site, or an empty string.
+  std::vector<std::string> hosts_;
+  /// The entries of `ends` that no trunk has taken yet.
+  std::map<PortId, YamlMap> ends_;
   std::optional<TrunkMedium> medium_;
   std::uint64_t next_port_ = 14800;
 };

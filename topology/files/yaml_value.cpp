@@ -11,7 +11,8 @@
 namespace ibemu {
 namespace {
 
-/// Two slips of punctuation make a key of what was meant as a value.
+/// Returns advice on an unknown key. A missing space after a colon, or a comma within braces, turns
+/// what was meant as a value into a key.
 std::string advice_on_key(std::string_view key, bool is_bare_in_braces,
                           std::span<const std::string_view> keys) {
   if (std::ranges::count(keys, key.substr(0, key.find(':'))) != 0)
@@ -107,7 +108,7 @@ YamlMap YamlValue::map(std::initializer_list<std::string_view> keys) const {
 }
 
 YamlMap YamlValue::versioned_map(std::initializer_list<std::string_view> keys) const {
-  // A later version's keys would be unknown, and that would hide the cause.
+  // The version is checked first, or a later version's keys would be reported as unknown instead.
   const auto version = peek("version");
   if (version && version->text() != "1")
     version->refuse("1, the only version that this ibemu reads");

@@ -1,4 +1,4 @@
-// YAML values that know their line, and refuse in plain words to be what they are not.
+// Typed access to YAML, with error messages that give the line and say what was expected.
 #pragma once
 
 #include <initializer_list>
@@ -17,7 +17,9 @@ namespace ibemu {
 
 class YamlMap;
 
-/// Its methods throw LineError.
+/// A scalar, list or map in a YAML document, with its line and the key that it stands under. An
+/// accessor throws a LineError if the value is not of the kind or in the range that it asks for.
+/// Copies share the document, and keep it alive.
 class YamlValue {
  public:
   static YamlValue load(const std::string& text);
@@ -27,28 +29,29 @@ class YamlValue {
   bool is_list() const;
 
   std::string text() const;
-  /// Lower case, with '-' for '_': keywords may be typed either way.
+  /// Returns the text in lower case and with '-' for '_', since keywords may be typed either way.
   std::string keyword() const;
-  /// The index of its keyword in `choices`.
+  /// Returns the index of keyword() in `choices`.
   std::size_t choice(std::initializer_list<std::string_view> choices) const;
   std::uint64_t number(std::uint64_t least, std::uint64_t most) const;
   bool boolean() const;
 
-  /// A number times its unit's factor. `range` puts the bounds in words.
+  /// Returns a number times its unit's factor. `range` states the bounds for the error message.
   double quantity(std::initializer_list<Unit> units, double least, double most,
                   std::string_view range) const;
 
-  /// One value is as good as a list of one.
+  /// Returns a list's items. A single value counts as a list of one, and an empty value as an empty
+  /// list.
   std::vector<YamlValue> list() const;
-  /// Refuses any key that is not in `keys`, or that is repeated.
+  /// Returns a map's entries, and refuses any key that is not in `keys` or is repeated.
   YamlMap map(std::span<const std::string_view> keys) const;
   YamlMap map(std::initializer_list<std::string_view> keys) const;
-  /// The same, for the root of a file, which must say `version: 1`.
+  /// Does what map() does for the root of a file, which must also say `version: 1`.
   YamlMap versioned_map(std::initializer_list<std::string_view> keys) const;
-  /// Looks one key up, whatever the others are.
+  /// Returns the value of one key without checking the others, or nothing if it is absent.
   std::optional<YamlValue> peek(std::string_view key) const;
 
-  /// Throws "'KEY' needs EXPECTED", with what it has instead.
+  /// Throws a LineError that says "'KEY' needs EXPECTED", and what the value is instead.
   [[noreturn]] void refuse(std::string_view expected) const;
 
  private:
@@ -59,13 +62,18 @@ class YamlValue {
   LineNumber line_;
 };
 
+/// The entries of a YAML map whose keys have been checked. Keys are looked up in the form that
+/// as_keyword() gives them.
 class YamlMap {
  public:
+  /// Makes an empty map. An error about a missing key names `line`.
   explicit YamlMap(LineNumber line) : line_(line) {}
 
+  /// Returns null if the key is absent.
   const YamlValue* find(std::string_view key) const;
+  /// Throws a LineError if the key is absent.
   const YamlValue& at(std::string_view key) const;
-  /// Empty if the key is absent.
+  /// Returns the key's value as a list, which is empty if the key is absent.
   std::vector<YamlValue> list(std::string_view key) const;
 
  private:

@@ -14,7 +14,7 @@
 namespace ibemu {
 namespace {
 
-/// What a device or a cable can do, where the file says.
+/// The width and speed of a device or a cable, each only if the file states it.
 struct Rate {
   std::optional<LinkWidth> width;
   std::optional<LinkSpeed> speed;
@@ -110,7 +110,7 @@ class WiringReader {
     base_cables_ = std::move(base.cables);
   }
 
-  /// A device of the base may be listed once more, to change its settings.
+  /// A device that `base` generated may be listed once more, to change its settings.
   DeviceId add_or_amend(DeviceSpec device, LineNumber line) {
     if (amendable_.erase({device.name, device.kind}) != 0) return *draft_.find_device(device.name);
     return add(std::move(device), line);
@@ -235,7 +235,8 @@ class WiringReader {
   YamlMap defaults_{0};
   Rate default_rate_;
   Duration default_delay_ = CableSpec{}.delay;
-  std::vector<Extras> extras_;  // Of each device.
+  /// What the file says of each device beyond its DeviceSpec.
+  std::vector<Extras> extras_;
   std::set<std::pair<std::string, DeviceKind>> amendable_;
   std::map<std::string, std::size_t> base_nodes_;
   std::vector<CableSpec> base_cables_;

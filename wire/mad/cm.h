@@ -8,7 +8,7 @@ namespace ibemu::wire::cm {
 
 inline constexpr std::uint8_t kClassVersion = 2;
 
-/// Names one side's end of a connection.
+/// The number by which a connection manager identifies its own end of a connection.
 struct CommunicationId {
   std::uint32_t value = 0;
   constexpr auto operator<=>(const CommunicationId&) const = default;
@@ -17,10 +17,11 @@ struct CommunicationId {
 /// Which message a REJ or an MRA answers.
 enum class Subject : std::uint8_t { kRequest, kReply, kOther };
 
+/// The transport service that a REQ asks for. With kExtended, a further field names the service.
 enum class Transport : std::uint8_t { kRc, kUc, kRd, kExtended };
 inline constexpr std::uint8_t kExtendedTransportXrc = 1;
 
-/// "Local" is the sender's side, here and in every message.
+/// A path as a REQ describes it. Here and in every message, "local" means the sender's side.
 struct Path {
   Lid local_lid;
   Lid remote_lid;
@@ -52,7 +53,7 @@ struct Path {
   }
 };
 
-/// REQ
+/// REQ: asks for a connection to the service with this ID.
 struct Request {
   static constexpr std::uint16_t kAttribute = 0x0010;
 
@@ -65,7 +66,8 @@ struct Request {
   std::uint8_t remote_response_timeout = 0;
   Transport transport = Transport::kRc;
   bool flow_control = false;
-  std::uint32_t starting_psn = 0;  ///< The first that the sender expects to receive.
+  /// The first PSN that the sender of this message expects to receive.
+  std::uint32_t starting_psn = 0;
   std::uint8_t local_response_timeout = 0;
   std::uint8_t retry_count = 0;
   PKey pkey;
@@ -83,7 +85,8 @@ struct Request {
     field.reserved(32);
     field(self.service_id);
     field(self.adapter);
-    field.reserved(64);  // With the Q_Key, which like the EE contexts below is for RD.
+    /// This includes the Q_Key, which like the EE contexts below is only for RD.
+    field.reserved(64);
     field(self.qpn, 24);
     field(self.responder_resources);
     field.reserved(24);
@@ -108,7 +111,7 @@ struct Request {
   }
 };
 
-/// What every message of a connection but the REQ starts with.
+/// The two communication IDs, with which every message of a connection but the REQ starts.
 struct Ids {
   CommunicationId local;
   CommunicationId remote;
@@ -119,7 +122,7 @@ struct Ids {
   }
 };
 
-/// MRA: the answer will take longer than the peer would wait.
+/// MRA, message receipt acknowledgement: the answer will take longer than the peer would wait.
 struct Receipt {
   static constexpr std::uint16_t kAttribute = 0x0011;
 
@@ -135,7 +138,7 @@ struct Receipt {
   }
 };
 
-/// REJ
+/// REJ: refuses a REQ or a REP, or gives up a connection that is being made.
 struct Reject {
   static constexpr std::uint16_t kAttribute = 0x0012;
 
@@ -153,7 +156,7 @@ struct Reject {
   Subject subject = Subject::kRequest;
   std::uint8_t information_length = 0;
   Reason reason = Reason::kConsumer;
-  Guid adapter;  ///< The additional information of kTimeout.
+  Guid adapter;  ///< With kTimeout, the additional reject information is the sender's GUID.
   std::array<std::uint8_t, 148> private_data{};
 
   static void layout(auto& self, auto& field) {
@@ -169,13 +172,13 @@ struct Reject {
   }
 };
 
-/// REP
+/// REP: accepts a REQ.
 struct Reply {
   static constexpr std::uint16_t kAttribute = 0x0013;
 
   Ids ids;
   Qpn qpn;
-  Qpn xrc_qpn;  ///< In the place of RD's EE context.
+  Qpn xrc_qpn;  ///< XRC puts this in the field that RD uses for its EE context.
   std::uint32_t starting_psn = 0;
   std::uint8_t responder_resources = 0;
   std::uint8_t initiator_depth = 0;
@@ -198,7 +201,7 @@ struct Reply {
     field(self.responder_resources);
     field(self.initiator_depth);
     field(self.ack_delay, 5);
-    field.reserved(2);  // About an alternate path.
+    field.reserved(2);  ///< These bits concern an alternate path.
     field(self.flow_control);
     field(self.rnr_retry_count, 3);
     field(self.srq);
@@ -208,7 +211,7 @@ struct Reply {
   }
 };
 
-/// RTU
+/// RTU: confirms a REP, after which the connection is established.
 struct ReadyToUse {
   static constexpr std::uint16_t kAttribute = 0x0014;
 
@@ -217,7 +220,7 @@ struct ReadyToUse {
   static void layout(auto& self, auto& field) { field(self.ids); }
 };
 
-/// DREQ
+/// DREQ: asks to end a connection.
 struct DisconnectRequest {
   static constexpr std::uint16_t kAttribute = 0x0015;
 
@@ -230,7 +233,7 @@ struct DisconnectRequest {
   }
 };
 
-/// DREP
+/// DREP: confirms a DREQ.
 struct DisconnectReply {
   static constexpr std::uint16_t kAttribute = 0x0016;
 
@@ -239,7 +242,7 @@ struct DisconnectReply {
   static void layout(auto& self, auto& field) { field(self.ids); }
 };
 
-/// SIDR_REQ: which UD QP offers this service?
+/// SIDR_REQ: asks which UD QP offers a service.
 struct LookupRequest {
   static constexpr std::uint16_t kAttribute = 0x0017;
 
@@ -257,7 +260,7 @@ struct LookupRequest {
   }
 };
 
-/// SIDR_REP
+/// SIDR_REP: gives that QP's number and Q_Key, or refuses.
 struct LookupReply {
   static constexpr std::uint16_t kAttribute = 0x0018;
 
@@ -278,13 +281,13 @@ struct LookupReply {
     field.reserved(8);
     field(self.service_id);
     field(self.qkey);
-    field.reserved(72 * 8);  // For redirection.
+    field.reserved(72 * 8);  ///< These bytes are for redirection.
     field(self.private_data);
   }
 };
 
-/// The start of the private data of a request by IP address. The destination's port number is in
-/// the service ID.
+/// The header at the start of the private data of a request that was made by IP address. It lacks
+/// the destination's port number, which is in the service ID.
 struct IpHeader {
   static constexpr std::size_t kSize = 36;
 
@@ -304,6 +307,7 @@ struct IpHeader {
   }
 };
 
+/// Returns a whole MAD that carries `message`.
 template <typename Message>
 Mad to_mad(const Message& message, std::uint64_t transaction) {
   Mad mad{};
@@ -317,6 +321,7 @@ Mad to_mad(const Message& message, std::uint64_t transaction) {
   return mad;
 }
 
+/// Decodes the message in a whole MAD. The caller must have checked the MAD's attribute.
 template <typename Message>
 Message from_mad(Bytes mad) {
   return unpack<Message>(mad.subspan(MadHeader::kSize));

@@ -17,12 +17,12 @@
 
 namespace ibemu::wire {
 
-/// Bits count from the most significant one of the first byte. `bits` is at most 64, and at most
-/// 56 unless the field starts on a byte.
+/// Reads or writes a field of `bits` bits. `offset` counts bits from the most significant one of
+/// the first byte. `bits` is at most 64, and at most 56 unless the field starts on a byte.
 std::uint64_t load_bits(Bytes bytes, std::size_t offset, unsigned bits);
 void store_bits(MutableBytes bytes, std::size_t offset, unsigned bits, std::uint64_t value);
 
-/// Where a field lies, in bits.
+/// The position and the width of a field, both in bits.
 struct Component {
   std::size_t offset = 0;
   std::size_t bits = 0;
@@ -30,11 +30,12 @@ struct Component {
 
 namespace detail {
 
-/// Takes a layout apart into numbers, and hands each to `Derived::number`.
+/// The `field` argument of a layout function. It splits each field into integers and calls
+/// `Derived::number` for each, and then calls `Derived::passed` with the whole field's position.
 template <typename Derived>
 class LayoutWalker {
  public:
-  /// For an array, `bits` is the width of one element.
+  /// Visits one field. For an array, `bits` is the width of one element. Zero means the type's own.
   template <typename T>
   void operator()(T& field, unsigned bits = 0) {
     if constexpr (requires { T::layout(field, *this); }) {
@@ -120,7 +121,8 @@ void pack(const T& value, MutableBytes out) {
   packer(value);
 }
 
-/// `in` must be long enough. An enumeration may come back with a value that it does not name.
+/// Reads the fields from `in`, which must be long enough. Values are not checked, so an enumeration
+/// may come back with a value that it does not name.
 template <typename T>
 T unpack(Bytes in) {
   T value;
@@ -129,7 +131,8 @@ T unpack(Bytes in) {
   return value;
 }
 
-/// Every field, reserved ones too. An index here is a bit of the SA's component mask.
+/// Lists every field of `T`, reserved ones too. A field's index is its bit in the SA's component
+/// mask.
 template <typename T>
 std::vector<Component> components() {
   std::vector<Component> all;

@@ -25,13 +25,14 @@ constexpr bool is_smp(MadClass value) {
   return value == MadClass::kSubnet || value == MadClass::kDirectedRoute;
 }
 
-/// Vendors share these classes, and tell their own MADs by an OUI.
+/// Returns whether the class is one that vendors share, so that its MADs carry a vendor's OUI.
 constexpr bool has_oui(MadClass value) {
   return value >= MadClass{0x30} && value <= MadClass{0x4F};
 }
 inline constexpr std::size_t kOuiOffset = 37;
 
-/// The length of all headers, which every RMPP segment repeats. None if the class has no RMPP.
+/// Returns the length of the class's headers, which every RMPP segment repeats before its data.
+/// Returns nothing if the class does not use RMPP.
 constexpr std::optional<std::size_t> rmpp_data_offset(MadClass value) {
   switch (value) {
     case MadClass::kAdministration:
@@ -75,7 +76,7 @@ enum class MadStatus : std::uint16_t {
   kBadVersion = 0x0004,
   kUnsupportedAttribute = 0x000C,
   kInvalidValue = 0x001C,
-  // The subnet administrator's own.
+  // Only the subnet administrator uses the values from here on.
   kNoResources = 0x0100,
   kInvalidRequest = 0x0200,
   kNoRecords = 0x0300,
@@ -83,6 +84,7 @@ enum class MadStatus : std::uint16_t {
   kInsufficientComponents = 0x0600,
 };
 
+/// The header with which every MAD starts. `read` and `write` need kSize bytes, and check nothing.
 struct MadHeader {
   static constexpr std::size_t kSize = 24;
   static constexpr std::uint8_t kBaseVersion = 1;
@@ -93,13 +95,14 @@ struct MadHeader {
   Method method{};
   bool returning = false;  ///< The D bit of a directed-route SMP.
   MadStatus status = MadStatus::kOk;
-  std::uint8_t hop_pointer = 0;  ///< This and the next are class-specific outside such an SMP.
+  /// Outside a directed-route SMP, this byte and the next are class-specific.
+  std::uint8_t hop_pointer = 0;
   std::uint8_t hop_count = 0;
   std::uint64_t transaction = 0;
   std::uint16_t attribute = 0;
   std::uint32_t modifier = 0;
 
-  /// Every hop reads this header, so it does without the general machinery of pack().
+  /// Decodes the header. Every hop does this, so it avoids the slower, general unpack().
   static constexpr MadHeader read(Bytes in) {
     const auto status = load_be<std::uint16_t>(in, 4);
     return {.base_version = in[0],
@@ -127,7 +130,7 @@ struct MadHeader {
     store_be<4>(out, 20, modifier);
   }
 
-  /// The header of the answer to this request.
+  /// Returns the header of the response to this request.
   constexpr MadHeader response(MadStatus result = MadStatus::kOk) const {
     MadHeader header = *this;
     header.method = response_to(method);
@@ -137,10 +140,12 @@ struct MadHeader {
   }
 };
 
-/// Reliable multi-packet protocol (13.6.2). It follows the MadHeader in the classes that have it.
+/// The header of the reliable multi-packet protocol (13.6.2), which follows the MadHeader in the
+/// classes that use it. `read` and `write` take the whole MAD.
 struct RmppHeader {
+  /// The offset in a MAD of the first byte after this header.
   static constexpr std::size_t kEnd = MadHeader::kSize + 12;
-  /// What PayloadLength counts in a full segment.
+  /// The bytes that a full segment adds to PayloadLength.
   static constexpr std::size_t kPayloadSize = kMadSize - kEnd;
   static constexpr std::uint8_t kVersion = 1;
 
@@ -159,13 +164,14 @@ struct RmppHeader {
 
   std::uint8_t version = kVersion;
   Type type = Type::kData;
-  std::uint8_t response_time = 0x1F;  ///< None given.
+  std::uint8_t response_time = 0x1F;  ///< The default means that no time is given.
   bool last = false;
   bool first = false;
   bool active = true;
   Status status = Status::kNormal;
   std::uint32_t segment = 0;
-  std::uint32_t length_or_window = 0;  ///< PayloadLength in data, NewWindowLast in an ACK.
+  /// This is PayloadLength in a segment, and NewWindowLast in an ACK.
+  std::uint32_t length_or_window = 0;
 
   static void layout(auto& self, auto& field) {
     field(self.version);
@@ -183,7 +189,8 @@ struct RmppHeader {
   void write(MutableBytes mad) const { pack(*this, mad.subspan(MadHeader::kSize)); }
 };
 
-/// Whether a MAD is part of an RMPP transfer, or asks for one.
+/// Returns whether a MAD's RMPP header is active: the MAD is part of a transfer, or is a message
+/// that is to be sent as one.
 inline bool is_rmpp(Bytes mad) {
   return mad.size() >= RmppHeader::kEnd && rmpp_data_offset(MadClass{mad[1]}) &&
          RmppHeader::read(mad).active;

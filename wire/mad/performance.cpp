@@ -5,7 +5,7 @@ namespace {
 
 using enum PortCounter;
 
-/// Where a bit of CounterSelect lies, and one of PortCounters' CounterSelect2.
+/// These return the offset of a bit of CounterSelect, and of PortCounters' CounterSelect2.
 constexpr std::uint16_t select(unsigned bit) { return 31 - bit; }
 constexpr std::uint16_t select2(unsigned bit) { return 151 - bit; }
 
@@ -42,7 +42,7 @@ constexpr auto kPortCountersExtended = std::to_array<CounterField>({
     {kMulticastRcvPackets,  512, 64, select(7)},
 });
 
-// The fields left out count what cannot happen here, or what another of them counts too.
+// The fields that are left out count events that cannot happen here, or that another field counts.
 constexpr auto kRcvErrorDetails = std::to_array<CounterField>({
     {kLocalPhysicalErrors, 32, 16, select(0)},
     {kMalformedPackets,    48, 16, select(1)},

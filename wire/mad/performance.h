@@ -19,7 +19,7 @@ enum class PortCounter : std::uint8_t {
   kExcessiveBufferOverruns,
   kQp1Dropped,
   kVl15Dropped,
-  kXmitData,  ///< In words of four bytes, as is the next.
+  kXmitData,  ///< This and kRcvData count words of four bytes.
   kRcvData,
   kXmitPackets,
   kRcvPackets,
@@ -28,18 +28,19 @@ enum class PortCounter : std::uint8_t {
   kUnicastRcvPackets,
   kMulticastXmitPackets,
   kMulticastRcvPackets,
-  // The details of kXmitDiscards and of the receive errors.
+  // The rest break kXmitDiscards and the receive errors down by cause.
   kInactiveDiscards,
   kNeighborMtuDiscards,
   kLifetimeDiscards,
   kLocalPhysicalErrors,
   kMalformedPackets,
   kDlidMappingErrors,
-  kVlMappingErrors,  // Keep last, or move kPortCounterCount.
+  kVlMappingErrors,  ///< This must stay last, since kPortCounterCount is derived from it.
 };
 inline constexpr std::size_t kPortCounterCount =
     static_cast<std::size_t>(PortCounter::kVlMappingErrors) + 1;
 
+/// A value for each counter, at full width. An attribute shows only as many bits as its field has.
 struct PerformanceCounters {
   std::array<std::uint64_t, kPortCounterCount> values{};
 
@@ -51,21 +52,23 @@ struct PerformanceCounters {
   }
 };
 
+/// The offset of the attribute's data in a performance MAD.
 inline constexpr std::size_t kPerformanceDataOffset = 64;
-/// Within the data: which port is meant, and for a Set which counters to clear.
+/// The offset in that data of PortSelect, which holds a port's number or kAllPorts.
 inline constexpr std::size_t kPortSelectOffset = 1;
 inline constexpr std::uint8_t kAllPorts = 0xFF;
 
-/// One counter of an attribute. Offsets are in bits from the start of the data.
+/// Where one counter lies in an attribute. Offsets are in bits from the start of the data.
 struct CounterField {
   PortCounter counter;
   std::uint16_t offset;
-  std::uint8_t bits;  ///< A counter stops at the most that they hold.
+  std::uint8_t bits;  ///< The counter saturates at the largest value that this many bits hold.
+  /// In a Set, the bit at this offset asks for the counter to be cleared.
   std::uint16_t select_offset;
 };
 
-/// Empty if the attribute is not one of PortCounters, PortCountersExtended, PortRcvErrorDetails
-/// and PortXmitDiscardDetails.
+/// Returns the counters of PortCounters, PortCountersExtended, PortRcvErrorDetails or
+/// PortXmitDiscardDetails, and an empty list for any other attribute.
 std::span<const CounterField> counter_fields(std::uint16_t attribute);
 
 }  // namespace ibemu::wire

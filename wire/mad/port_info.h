@@ -1,4 +1,4 @@
-// PortInfo (IBA vol. 1, 14.2.5.6), and the ways in which it spells speeds.
+// PortInfo (IBA vol. 1, 14.2.5.6), and its encodings of speeds and VL counts.
 #pragma once
 
 #include "wire/mad/smp.h"
@@ -27,10 +27,11 @@ enum Capability2 : std::uint16_t {
   kHasNdr = 1U << 10,
 };
 
-/// In a Set, zero leaves a state, an enabled width or speed, or OperationalVLs as it is.
+/// A port's configuration and state, as SMPs carry them. In a Set, zero in a state, an enabled
+/// width or speed, or OperationalVLs means "leave it as it is".
 struct PortInfo {
   static constexpr std::uint16_t kAttribute = 0x0015;
-  /// In the modifier, above the port's number: the sender understands the extended speeds.
+  /// A bit of the attribute modifier, which says that the sender understands the extended speeds.
   static constexpr std::uint32_t kExtendedSpeedsModifier = 1U << 31;
 
   std::uint64_t mkey = 0;
@@ -41,10 +42,10 @@ struct PortInfo {
   std::uint16_t diagnostic_code = 0;
   std::uint16_t mkey_lease_seconds = 0;
   std::uint8_t local_port = 0;
-  std::uint8_t widths_enabled = 0;  ///< A mask of LinkWidth.
+  std::uint8_t widths_enabled = 0;  ///< This is a mask of LinkWidth values.
   std::uint8_t widths_supported = 0;
   LinkWidth width = LinkWidth::k4x;
-  std::uint8_t speeds_supported = 0;  ///< A mask: SDR, DDR and QDR from bit 0 up.
+  std::uint8_t speeds_supported = 0;  ///< This is a mask of SDR, DDR and QDR, from bit 0 up.
   PortState state = PortState::kDown;
   PhysicalState physical_state = PhysicalState::kPolling;
   PhysicalState link_down_default = PhysicalState::kPolling;
@@ -54,7 +55,7 @@ struct PortInfo {
   std::uint8_t speeds_enabled = 0;
   Mtu neighbor_mtu = Mtu::k256;
   Sl sm_sl;
-  std::uint8_t vl_cap = 1;  ///< See vl_count().
+  std::uint8_t vl_cap = 1;  ///< vl_count() decodes this and `operational_vls`.
   std::uint8_t init_type = 0;
   std::uint8_t vl_high_limit = 0;
   std::uint8_t vl_arbitration_high_cap = 0;
@@ -80,11 +81,13 @@ struct PortInfo {
   std::uint16_t max_credit_hint = 0;
   std::uint32_t round_trip_latency = 0;
   std::uint16_t capabilities2 = 0;
-  std::uint8_t extended_speed = 0;  ///< A mask too: FDR, EDR, HDR and NDR. It wins unless zero.
+  /// This is a mask of FDR, EDR, HDR and NDR. Unless it is zero, it overrides `speed`.
+  std::uint8_t extended_speed = 0;
   std::uint8_t extended_speeds_supported = 0;
   std::uint8_t extended_speeds_enabled = 0;
 
-  /// FDR10 passes for QDR here; only MellanoxPortInfo tells them apart.
+  /// Returns the link's speed. FDR10 is reported as QDR, since only MellanoxPortInfo tells them
+  /// apart.
   LinkSpeed active_speed() const;
 
   bool operator==(const PortInfo&) const = default;
@@ -157,10 +160,10 @@ struct PortInfo {
   }
 };
 
-/// VLCap and OperationalVLs count 1, 2, 4 and 8 data VLs as 1 to 4.
+/// Decodes VLCap or OperationalVLs, in which the codes 1 to 4 stand for 1, 2, 4 and 8 data VLs.
 constexpr unsigned vl_count(std::uint8_t code) { return (1U << code) / 2; }
 
-/// Mellanox's ExtendedPortInfo, where diagnostics look for FDR10. Its bit is the lowest.
+/// Mellanox's ExtendedPortInfo, where diagnostic tools look for FDR10. That is bit 0 of each mask.
 struct MellanoxPortInfo {
   static constexpr std::uint16_t kAttribute = 0xFF90;
 

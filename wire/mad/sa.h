@@ -7,12 +7,14 @@ namespace ibemu::wire {
 
 inline constexpr std::uint8_t kSaClassVersion = 2;
 
-/// It follows the RMPP header, and the records follow it.
+/// The SA's own header, which lies between the RMPP header and the records. `read` and `write` take
+/// the whole MAD.
 struct SaHeader {
+  /// The offset in a MAD of the first record.
   static constexpr std::size_t kEnd = 56;
 
   std::uint64_t sm_key = 0;
-  std::uint16_t record_words = 0;  ///< Of 8 bytes: how far apart a table's records lie.
+  std::uint16_t record_words = 0;  ///< The distance between a table's records, in words of 8 bytes.
   std::uint64_t component_mask = 0;
 
   static void layout(auto& self, auto& field) {
@@ -26,14 +28,15 @@ struct SaHeader {
   void write(MutableBytes mad) const { pack(*this, mad.subspan(RmppHeader::kEnd)); }
 };
 
-/// With the padding that a table gives it.
+/// Returns the bytes that a record takes in a table, padding included.
 template <typename Record>
 std::size_t record_size() {
   static const Component last = components<Record>().back();
   return round_up(last.offset + last.bits, 64) / 8;
 }
 
-/// `mask` says which of the record's components count.
+/// Builds a request to the SA. `mask` is its component mask, which says which of the record's
+/// fields are meant.
 template <typename Record>
 Mad sa_request(Method method, std::uint64_t transaction, const Record& record, std::uint64_t mask) {
   Mad mad{};
@@ -48,7 +51,7 @@ Mad sa_request(Method method, std::uint64_t transaction, const Record& record, s
   return mad;
 }
 
-/// The records of a response, which has none if it failed or is cut short.
+/// Returns the records in a response, or none if its status is an error or it is too short.
 template <typename Record>
 std::vector<Record> sa_records(Bytes response) {
   const std::size_t size = record_size<Record>();
@@ -65,18 +68,20 @@ std::vector<Record> sa_records(Bytes response) {
   return records;
 }
 
-/// How a query means the MTU, rate or lifetime that follows.
+/// How a query compares the MTU, rate or lifetime that follows the selector in its record.
 enum class Selector : std::uint8_t { kGreaterThan, kLessThan, kExactly, kBest };
 
-/// A rate's code, which is verbs' `ibv_rate` too. The codes are in no order.
+/// A rate's code, which has the same values as `ibv_rate`. The codes are not in order of speed.
 enum class Rate : std::uint8_t {};
-/// Zero for a code that has no meaning.
+/// Returns the rate in Mb/s, or zero if the code is not defined.
 std::uint32_t mbps_of(Rate rate);
-/// The fastest rate that does not exceed `mbps`, or else the slowest.
+/// Returns the fastest rate that does not exceed `mbps`, or the slowest rate if all exceed it.
 Rate rate_at_most(std::uint32_t mbps);
 
+/// A path between two ports, with all that a QP needs to use it.
 struct PathRecord {
   static constexpr std::uint16_t kAttribute = 0x0035;
+  /// The bits of the component mask.
   enum Mask : std::uint64_t {
     kServiceId = 3,
     kDgid = 1U << 2,
@@ -117,7 +122,7 @@ struct PathRecord {
   Selector rate_selector = Selector::kExactly;
   Rate rate{};
   Selector lifetime_selector = Selector::kExactly;
-  std::uint8_t lifetime = 0;  ///< An exponent; see exponential_time().
+  std::uint8_t lifetime = 0;  ///< This is an exponent for exponential_time().
   std::uint8_t preference = 0;
 
   static void layout(auto& self, auto& field) {
@@ -148,8 +153,10 @@ struct PathRecord {
   }
 };
 
+/// A multicast group's attributes, and one port's membership of it.
 struct McMemberRecord {
   static constexpr std::uint16_t kAttribute = 0x0038;
+  /// The bits of the component mask.
   enum Mask : std::uint64_t {
     kMgid = 1U << 0,
     kPortGid = 1U << 1,
@@ -166,7 +173,7 @@ struct McMemberRecord {
     kFlowLabel = 1U << 13,
     kHopLimit = 1U << 14,
     kJoinState = 1U << 16,
-    /// What a join must give if it is to create the group.
+    /// The components that a join must give if it is to create the group.
     kToCreate = kPortGid | kJoinState | kQKey | kTrafficClass | kPKey | kSl | kFlowLabel,
   };
   /// Bits of `join_state`; 4 is a send-only non-member. Only the two kinds of full member create a

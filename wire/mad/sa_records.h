@@ -1,4 +1,5 @@
-// The subnet administrator's records of the hardware: an SMP's attribute, and where it belongs.
+// The subnet administrator's records of the hardware. Most consist of an SMP's attribute, preceded
+// by the LID, port and block that it belongs to.
 #pragma once
 
 #include "wire/mad/port_info.h"
@@ -24,7 +25,8 @@ struct NodeRecord {
 struct PortInfoRecord {
   static constexpr std::uint16_t kAttribute = 0x0012;
   static constexpr std::uint64_t kCapabilitiesComponent = 1U << 7;
-  /// In the modifier: a port matches if it has the capabilities asked for, among others.
+  /// A bit of the attribute modifier. If it is set, a port matches if it has at least the
+  /// capabilities that the query names, and not only if it has exactly those.
   static constexpr std::uint32_t kMatchCapabilityBits = 1U << 31;
 
   Lid lid;
@@ -118,7 +120,7 @@ struct SmInfoRecord {
 struct LinkRecord {
   static constexpr std::uint16_t kAttribute = 0x0020;
 
-  Lid lid;  ///< FromLID.
+  Lid lid;  ///< The specification calls this FromLID.
   std::uint8_t from_port = 0;
   std::uint8_t to_port = 0;
   Lid to_lid;

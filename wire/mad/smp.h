@@ -8,7 +8,7 @@
 
 namespace ibemu::wire {
 
-/// Where the parts of an SMP lie.
+/// The offsets of the parts of an SMP, in bytes from the start of its MAD.
 struct Smp {
   static constexpr std::size_t kMKey = 24;
   static constexpr std::size_t kDrSlid = 32;
@@ -23,13 +23,14 @@ struct Smp {
   static MutableBytes mutable_data(Mad& mad) { return std::span{mad}.subspan(kData, kDataSize); }
 };
 
-/// An SMP that is directed all the way, leaving each node by the next port of `route`.
+/// Builds an SMP whose whole route is directed. `route` lists the port by which it leaves each
+/// node, and has at most Smp::kMaxHops entries.
 Mad directed_smp(Method method, std::uint16_t attribute, std::uint32_t modifier, Bytes route);
 
 struct NodeDescription {
   static constexpr std::uint16_t kAttribute = 0x0010;
 
-  std::array<char, 64> text{};  ///< Not terminated if it is full.
+  std::array<char, 64> text{};  ///< The text has no terminator if it fills the array.
 
   static NodeDescription from(std::string_view description);
   std::string to_string() const;
@@ -52,7 +53,7 @@ struct NodeInfo {
   std::uint16_t partition_cap = 0;
   std::uint16_t device_id = 0;
   std::uint32_t revision = 0;
-  std::uint8_t local_port = 0;  ///< The one that the request came in by.
+  std::uint8_t local_port = 0;  ///< The port by which the request came in.
   std::uint32_t vendor_id = 0;
 
   static void layout(auto& self, auto& field) {
@@ -71,7 +72,7 @@ struct NodeInfo {
   }
 };
 
-/// A lifetime's exponent from this one up means for ever.
+/// A lifetime whose exponent is this or more never expires.
 inline constexpr std::uint8_t kInfiniteLifetime = 20;
 
 struct SwitchInfo {
@@ -123,7 +124,7 @@ enum class SmState : std::uint8_t { kNotActive, kDiscovering, kStandby, kMaster 
 
 struct SmInfo {
   static constexpr std::uint16_t kAttribute = 0x0020;
-  /// The modifier of a Set.
+  /// The attribute modifier of a Set, by which one manager commands another.
   enum class Control : std::uint32_t { kHandover = 1, kAcknowledge, kDisable, kStandby, kDiscover };
 
   Guid guid;
@@ -132,7 +133,8 @@ struct SmInfo {
   std::uint8_t priority = 0;
   SmState state = SmState::kNotActive;
 
-  /// The higher priority wins, and then the lower GUID (14.4.1).
+  /// Returns whether this manager should be master rather than `other`. The higher priority wins,
+  /// and then the lower GUID (14.4.1).
   bool outranks(const SmInfo& other) const {
     return priority != other.priority ? priority > other.priority : guid < other.guid;
   }
