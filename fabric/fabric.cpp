@@ -10,10 +10,10 @@
 namespace ibemu::fabric {
 namespace {
 
-/// How many MADs, or hops of directed-route SMPs, one advance() deals with.
+/// One advance() handles at most this many MADs, or hops of directed-route SMPs.
 constexpr unsigned kMadBudget = 1024;
 
-/// Port 0 of the first switch that has a node, or failing that the first port with a cable.
+/// Returns port 0 of the first switch that has a node, or failing that the first port with a cable.
 std::optional<PortId> default_manager_port(std::deque<Device>& devices) {
   const auto faces_adapter = [](const Port& port) {
     return port.peer != nullptr && port.peer->device.spec.kind == DeviceKind::kAdapter;
@@ -30,6 +30,7 @@ std::optional<PortId> default_manager_port(std::deque<Device>& devices) {
 
 }  // namespace
 
+/// Owns the parts of a fabric, and passes events between those that do not know each other.
 struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
   State(Topology wiring, const FabricOptions& options, Hosts& observer, Instant now)
       : topology(std::move(wiring)),
@@ -89,7 +90,8 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
     }
   }
 
-  /// Instant::max() stands for never. A polling loop asks at every turn, and an optional is slower.
+  /// Returns Instant::max() if there is no work. A polling loop asks on every pass, and an optional
+  /// is slower.
   Instant next_work() const {
     return qps.has_mail() ? Instant{} : std::min(plane.next_work(), timers.next_work());
   }
@@ -104,7 +106,8 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
   MadLayer mads;
   std::optional<sm::SubnetManager> manager;
   DeviceId managers_device = 0;
-  std::optional<PortId> managers_place;  ///< If it runs at this site.
+  /// This is set only if the built-in manager runs at this site.
+  std::optional<PortId> managers_place;
   bool manager_may_run = true;
   FaultEffects effects;
   Faults faults;
@@ -130,7 +133,8 @@ void Fabric::resume(Instant now, PortId port, Vl vl) {
 void Fabric::advance(Instant now) {
   state_->plane.advance(now);
   state_->faults.count_packets(now);
-  // Answers come before timeouts, so that a caller who is late causes no retries.
+  // MADs are handled before timers, so that a late call does not time out a request whose answer is
+  // here.
   state_->handle_mail(now);
   state_->timers.run(now);
 }
@@ -148,7 +152,8 @@ std::string_view Fabric::obstacle_to_bypass() {
 }
 
 std::optional<BypassRoute> Fabric::find_bypass_route(DeviceId adapter, const Flow& flow) {
-  // In the middle of a sweep, the tables would be audited again and again for nothing.
+  // Waiting MADs suggest a sweep, during which the tables would be checked again after every
+  // change.
   if (state_->qps.has_mail() || !obstacle_to_bypass().empty()) return std::nullopt;
   Port* from = state_->plane.devices()[adapter].port(flow.port);
   return from != nullptr ? state_->plane.find_bypass_route(*from, flow) : std::nullopt;

@@ -16,24 +16,37 @@ class Faults;
 class MadLayer;
 
 struct FabricOptions {
-  bool subnet_manager = true;  ///< Without the built-in one, ports wait in Init.
-  Tap* tap = nullptr;          ///< Sees the subnet from its first SMP on.
-  std::uint64_t seed = 0;      ///< Of the faults that have none of their own.
-  /// Stops packets' lifetimes while they wait for a host that has no room. An adapter never makes
-  /// them wait for long, but a process that stands in for one may.
+  /// Whether to run the built-in subnet manager. Without any, ports stay in Init.
+  bool subnet_manager = true;
+  Tap* tap = nullptr;      ///< A tap that is given here sees the very first SMP.
+  std::uint64_t seed = 0;  ///< The seed of the faults that have none of their own.
+  /// If this is set, packets in switches do not age while they are held up by a host that has no
+  /// room. A hardware adapter never holds packets up for long, but a process that waits for a core
+  /// may.
   bool excuses_full_hosts = false;
-  /// With trunks, the fabric runs only the devices of one site.
+  /// If this is not null, the fabric runs only the devices of `site`, which is an index into
+  /// SitePlan::sites, and sends on the cables to other sites through `trunks`.
   Trunks* trunks = nullptr;
   std::size_t site = 0;
 };
 
-/// A subnet at work: adapter ports, cables, switches and their management agents.
+/// A running subnet: adapter ports, cables, switches, their management agents, the built-in subnet
+/// manager and injected faults. It ends at the adapters' ports, and knows nothing of the QPs behind
+/// them.
 ///
-/// It has no socket, thread, lock or clock. Callers serialise access, and `now` never decreases.
-/// After any call that takes `now`, read deadline() again.
+/// It has no socket, thread, lock or clock. Callers serialise all access, and `now` never
+/// decreases. After any call that takes `now`, read deadline() again.
+///
+/// It calls the Hosts, Tap and Trunks that it was given, which must outlive it. Those calls are
+/// made from within the fabric's own functions, while a packet may be half way through a switch, so
+/// they must not call back into it. MAD agents and timers are different: they are called only from
+/// advance(), between packets, and may send MADs and use the const functions.
+///
+/// A PortId or DeviceId that is passed in must exist in the topology.
 class Fabric {
  public:
-  /// Powers up. Nothing moves, and `hosts` is not called, before the first advance().
+  /// Builds the subnet with all links down. They come up in the first advance(), and `hosts` is not
+  /// called before that.
   Fabric(Topology topology, const FabricOptions& options, Hosts& hosts, Instant now);
   ~Fabric();
 
@@ -44,76 +57,91 @@ class Fabric {
   /// takes `now`. A packet that is dropped counts as taken.
   [[nodiscard]] bool send(Instant now, PortId port, Bytes packet);
 
-  /// Hosts::deliver() refused a packet on this port and VL, and may now have room.
+  /// Offers the host the packets that wait for it. Call it when Hosts::deliver() has refused a
+  /// packet on this port and VL, and there may now be room.
   void resume(Instant now, PortId port, Vl vl);
 
-  /// Does a bounded share of what is due. Calling early is harmless.
+  /// Does a bounded amount of the work that is due. Calling it early is harmless.
   void advance(Instant now);
-  /// When advance() next has work: in the past while work remains, and never on an idle fabric.
+  /// Returns when advance() next has work. That is in the past while work remains, and there is no
+  /// deadline on an idle fabric.
   Deadline deadline() const;
-  /// Whether that time has come. A polling loop finds this quicker to ask.
+  /// Returns whether deadline() has come. It is cheaper than that, for a loop that polls.
   bool is_due(Instant now) const;
 
-  /// Why every packet has to come through send(), or nothing. Whoever disturbs or watches a fabric
-  /// wants its congestion to be real.
+  /// Returns why no packet may bypass the fabric, or an empty string if packets may. Faults,
+  /// captures, pacing, adaptive routing and credit loops all need every packet to come through
+  /// send().
   std::string_view obstacle_to_bypass();
-  /// Nothing if there is an obstacle, or unless the flow gets to an adapter of this site unharmed.
+  /// Returns the route that the flow's packets would take from `adapter`. Returns nothing if there
+  /// is an obstacle, if MADs are waiting to be handled, or if the packets would be dropped or leave
+  /// this site.
   std::optional<BypassRoute> find_bypass_route(DeviceId adapter, const Flow& flow);
-  /// For holds_packets_before(), which says whether a shortcut would overtake some packet that was
-  /// sent before this call.
+  /// Returns a mark that divides the packets which send() has taken so far from all later ones.
   Serial serial() const;
+  /// Returns whether a packet from before the mark still waits on the route, with the flow's DLID
+  /// and SL. Bypassed packets would overtake it.
   bool holds_packets_before(Serial serial, const BypassRoute& shortcut) const;
-  /// Adds to the counters of every port on the way.
+  /// Adds packets that have bypassed the fabric to the counters of every port on their route.
   void count(const BypassRoute& shortcut, Tally tally);
 
-  /// Adds to PortInfo's counters what a host's own key checks have found.
+  /// Adds to PortInfo's counters the P_Key and Q_Key violations that a host's own checks have
+  /// found.
   void count_violations(PortId port, unsigned pkey, unsigned qkey);
 
-  /// The way to the other end of a trunk's port has opened or closed.
+  /// Reports that the trunk at a local port has connected or disconnected, which retrains the link.
+  /// This and the next four functions require a port whose cable leads to another site.
   void connect_trunk(Instant now, PortId port, bool connected);
-  /// What the other end has sent. None of it is trusted.
+  /// These take what the trunk's other end has sent. None of it is trusted.
   void receive_from_trunk(Instant now, PortId port, Bytes packet);
   void receive_from_trunk(Instant now, PortId port, const wire::FlowControl& packet);
   void receive_from_trunk(Instant now, PortId port, const LinkOffer& offer);
-  /// Makes up for flow-control packets that a trunk has lost. Call it now and then.
+  /// Sends the port's flow-control packets again. Call it periodically, since a trunk may lose
+  /// them.
   void repeat_credit(Instant now, PortId port);
-  /// Has attributes() show what another site has told of one of its adapters' ports.
+  /// Makes attributes() of another site's adapter port show the state, LID, LMC and GID prefix that
+  /// that site has announced.
   void mirror(PortId port, const PortAttributes& told);
 
-  /// Whether this site runs the device.
+  /// Returns whether this site runs the device.
   bool is_local(DeviceId device) const;
+  /// Returns the name of the device's site. The topology must have sites.
   const std::string& site_of(DeviceId device) const;
-  /// Whether the port has a trunk, and nobody answers on that.
+  /// Returns whether the port has a trunk that is not connected.
   bool is_cut_off(PortId port) const;
-  /// The device that a fault acts on, whose site has to carry it out.
+  /// Returns the device that a fault acts on. The fault must be added at that device's site.
   DeviceId victim_of(const FaultSpec& fault) const;
 
   Faults& faults();
   const Faults& faults() const;
-  /// Replaces the tap. Null stands for none.
+  /// Replaces the tap, or removes it if `tap` is null. Setting one ends all bypass routes.
   void set_tap(Tap* tap);
 
-  /// For agents of QP0 and QP1, which must be closed before the fabric ends. What they send is
-  /// work for advance(), so read deadline() again after that too.
+  /// Returns the layer in which agents of QP0 and QP1 are opened. They must be destroyed before the
+  /// fabric is. What they send is work for advance(), so read deadline() again after that too.
   MadLayer& mads();
 
   const Topology& topology() const;
-  /// The port at the other end of this one's cable.
+  /// Returns the port at the other end of this one's cable, or nothing if it has no cable.
   std::optional<PortId> peer(PortId port) const;
-  /// Of any port. A switch's ports report the LID of its port 0.
+  /// Returns the attributes of any port. A switch's ports report the LID of its port 0.
   PortAttributes attributes(PortId port) const;
   PortCounters counters(PortId port) const;
-  /// As the performance management agent has them, which a manager can clear.
+  /// Returns the counters as the performance management agent reports them, which a manager can
+  /// clear.
   wire::PerformanceCounters performance(PortId port) const;
 
-  /// The lanes by which the tables take a packet from an adapter port, as far as they go.
+  /// Returns the port and VL of each hop that a packet from an adapter port would take by the
+  /// linear forwarding tables. The list stops where the tables do.
   std::vector<VirtualLaneId> route(PortId from, Lid dlid, Sl sl) const;
+  /// Returns why the VL cannot send, or nothing if it is not waiting for credit.
   std::optional<Starvation> starvation(VirtualLaneId lane) const;
-  /// Nothing if the lane has never been used.
+  /// Returns the VL's credit, or nothing if no packet has ever used the VL.
   std::optional<CreditAccount> credit(VirtualLaneId lane) const;
-  /// The data VLs in operation. None if the link is down.
+  /// Returns the state of each data VL in operation, or an empty list if the link is down.
   std::vector<VirtualLaneReading> read_lanes(PortId port) const;
-  /// By LID. Empty unless the device is a switch of this site.
+  /// Returns a switch's table in order of LID. It is empty unless the device is a switch of this
+  /// site.
   std::vector<ForwardingEntry> forwarding_table(DeviceId device) const;
 
  private:

@@ -25,7 +25,8 @@ constexpr std::size_t kMaxFileSize = 4096;
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
-/// Returns nothing if the home is another user's, as it can be under sudo or in a container.
+/// Returns the user's home, or an empty string if that belongs to another user, as it can under
+/// sudo or in a container.
 std::string own_home() {
   std::string home{ipc::environment("HOME")};
   if (const passwd* user = home.empty() ? getpwuid(geteuid()) : nullptr) home = user->pw_dir;
@@ -35,7 +36,8 @@ std::string own_home() {
   return is_own ? home : "";
 }
 
-/// Returns nothing if the key is not there and cannot be put there.
+/// Returns the key's path in the home, or an empty string if the key is not there and cannot be put
+/// there.
 std::string key_file_at_home() try {
   std::string folder = own_home();
   if (folder.empty()) return {};
@@ -75,7 +77,7 @@ std::string read_private_file(const std::string& path) {
   return text;
 }
 
-/// Leaves out what copying and editing add: a byte order mark, blanks and line ends.
+/// Removes what copying and editing add: a byte order mark, blanks and line ends.
 std::string digits_of(std::string text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
@@ -101,7 +103,7 @@ bool create_key_file(const std::string& path) {
   const std::string failure = fmt::format("the key file {} is missing, and cannot be made", path);
   std::string draft = path + ".XXXXXX";
   const os::FileDescriptor file{os::checked(mkostemp(draft.data(), O_CLOEXEC), failure.c_str())};
-  errno = ENOSPC;  // A short write sets none.
+  errno = ENOSPC;  // A short write does not set errno.
   const bool is_made = write(file.get(), text.data(), text.size()) == std::ssize(text) &&
                        fsync(file.get()) == 0 && ::link(draft.c_str(), path.c_str()) == 0;
   const int error = errno;

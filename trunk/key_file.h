@@ -8,15 +8,15 @@
 
 namespace ibemu::trunk {
 
-/// ~/.config/ibemu/trunk.key, which outlasts a reboot. For a user who has no home to keep it in,
-/// it is in the runtime directory. This makes the folders.
+/// Returns ~/.config/ibemu/trunk.key, which outlasts a reboot, or a file in the runtime directory
+/// if the user has no usable home. It creates the folders, but not the file.
 std::string default_key_file();
 
 /// Makes the file, with a random key and mode 0600, unless it exists. Of several processes that do
 /// so at once, one succeeds and all then read its key. Returns whether this one made it.
 bool create_key_file(const std::string& path);
 
-/// Refuses a file that other users can read or write.
+/// Reads the key. It refuses a file that other users can read or write.
 Key read_key_file(const std::string& path);
 
 }  // namespace ibemu::trunk

@@ -1,4 +1,4 @@
-// The back ends that a trunk can run on.
+// Opens any of the media that a trunk can run on.
 #pragma once
 
 #include <memory>
@@ -12,33 +12,37 @@ namespace ibemu::trunk {
 
 class Medium;
 
-/// Two rings, between daemons of one user on one host. Both ends give the same path, in a folder
-/// that exists, and start in any order. Each makes a lock file beside it.
+/// Settings for a pair of rings between daemons of one user on one host. Both ends give the same
+/// path, in a folder that exists, and may start in any order. Each makes a lock file beside that
+/// path.
 struct SharedMemorySettings {
   std::string path;
   Side side = Side::kFirst;
 };
 
-/// Addresses are HOST:PORT or [IPV6]:PORT. A host may be a name, which is looked up again and again
-/// while the link is down. So an address that cannot be found or bound is no error: it shows in the
-/// trunk's status until it can.
+/// Settings for UDP. Addresses are HOST:PORT or [IPV6]:PORT. A host may be a name, which is looked
+/// up repeatedly while the link is down. So an address that cannot be found or bound is not an
+/// error: the trunk's status reports it until it works.
 struct UdpSettings {
   std::string local;
   std::string peer;
-  /// The largest IP packet on the path, from 576. No datagram is ever fragmented.
+  /// The largest IP packet on the path, which is at least 576 bytes. No datagram is ever
+  /// fragmented.
   std::size_t mtu = 1500;
-  /// Plain socket calls take over if this is false, or if the kernel refuses.
+  /// Plain socket calls are used if this is false, or if the kernel refuses io_uring.
   bool use_io_uring = true;
-  /// Bytes to ask for. The window follows from what net.core.rmem_max allows of that: with its
-  /// usual 208 KiB, some 150 KiB may be in flight.
+  /// The size to request for the socket's buffers, in bytes. The window follows from how much of
+  /// that net.core.rmem_max allows: with its usual 208 KiB, some 150 KiB may be in flight.
   std::size_t socket_buffer = std::size_t{4} << 20;
 };
 
-/// Ethernet frames of type 0x88B5 on a DPDK port, which the trunk has to itself. The driver's own
-/// buffers must hold the MTU: for 8000, `bsize=8192` on net_memif, or `blocksz=16384,framesz=8192`
-/// on net_af_packet. Each memif needs a `socket=` of its own, and that driver trusts its peer.
+/// Settings for Ethernet frames of type 0x88B5 on a DPDK port, which the trunk has to itself. The
+/// driver's own buffers must hold the MTU: for 8000, that takes `bsize=8192` on net_memif, or
+/// `blocksz=16384,framesz=8192` on net_af_packet. Each memif needs a `socket=` of its own, and that
+/// driver trusts its peer.
 struct DpdkSettings {
-  /// Without a program name. A process has one EAL, so all of its trunks must give the same.
+  /// The EAL's arguments, without a program name. A process has one EAL, so all of its trunks must
+  /// give the same.
   std::vector<std::string> eal_arguments;
   /// The name of a port that those arguments make, such as "net_memif0" or "0000:03:00.0"; or
   /// device arguments that add one, such as "net_af_packet0,iface=eth1".
@@ -47,13 +51,14 @@ struct DpdkSettings {
   /// ends, to broadcast and accept any.
   std::string peer_mac;
   std::size_t mtu = 1500;
-  /// The module's file. By default it is ../lib/libibemu-dpdk.so, seen from the running program.
+  /// The path of the DPDK module. If it is empty, ../lib/libibemu-dpdk.so is used, relative to the
+  /// running program.
   std::string module;
 };
 
 using MediumSettings = std::variant<SharedMemorySettings, UdpSettings, DpdkSettings>;
 
-/// Throws a std::exception that says what is wrong. It does not wait for the peer.
+/// Opens a medium, and does not wait for the peer. Throws a std::exception that says what is wrong.
 std::unique_ptr<Medium> open_medium(const MediumSettings& settings);
 
 }  // namespace ibemu::trunk

@@ -8,15 +8,16 @@
 
 namespace ibemu::trunk {
 
-/// Returns the fabric's key, which is as for Trunk's constructor.
+/// Returns the fabric's key, which must outlive the trunk.
 using KeySource = std::function<const Key&()>;
 
-/// A trunk on a real medium. Unless that is shared memory, it is encrypted, and so asks for
-/// the key. Throws a std::exception that says what is wrong, and does not wait for the peer.
+/// Opens a medium, and returns a trunk on it without waiting for the peer. Unless the medium is
+/// shared memory, the trunk is encrypted, and only then is `key` called. Throws a std::exception
+/// that says what is wrong.
 std::unique_ptr<Trunk> open_trunk(Identity identity, const MediumSettings& settings,
                                   const KeySource& key, Listener& listener);
 
-/// The kernel's RandomSource, for up to 256 bytes at a time.
+/// Fills up to 256 bytes from the kernel's random generator. It serves as a RandomSource.
 void fill_at_random(MutableBytes bytes);
 
 }  // namespace ibemu::trunk

@@ -8,16 +8,18 @@
 
 namespace ibemu::trunk {
 
-/// Joins two processes at a socket's path: the first side listens, and the second connects. Each
-/// locks its side. A lock dies with its holder, so either may restart, and a stale socket does no
-/// harm.
+/// Connects two processes through a Unix socket's path: the first side listens, and the second
+/// connects. Each holds a lock file for its side. A lock ends with its holder, so either may
+/// restart, and a stale socket does no harm. It belongs to its medium's thread.
 class Rendezvous {
  public:
-  /// The set is made readable when somebody calls. Throws if another holds the side.
+  /// The listening side adds its socket to `watched`, which must outlive this. Throws if another
+  /// process holds the same side.
   Rendezvous(const SharedMemorySettings& settings, const WatchSet& watched);
   ~Rendezvous();
 
-  /// A new connection, or no descriptor. Throws if the path cannot be used.
+  /// Accepts or attempts one connection. Returns no descriptor if the other side is not there, and
+  /// throws if the path cannot be used.
   os::FileDescriptor meet();
   bool is_host() const { return watch_.has_value(); }
 

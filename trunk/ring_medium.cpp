@@ -18,7 +18,8 @@ namespace {
 
 constexpr std::size_t kBurst = 64;
 constexpr Duration kReconnectInterval = std::chrono::milliseconds{50};
-/// The rest of a ring is for reports. So a writer never finds it full, and need not wait for room.
+/// The window leaves an eighth of the ring for reports, so a writer never finds the ring full and
+/// need not wait for room.
 constexpr std::uint32_t kWindow = ipc::Ring::kCapacity / ipc::Ring::kMaxRecord * 7 / 8;
 
 struct Direction {
@@ -42,7 +43,7 @@ struct Rings {
   Direction& in;
   ipc::RingWriter writer{out.ring};
   ipc::RingReader reader{in.ring};
-  bool has_news = false;  ///< For a peer that may be asleep.
+  bool has_news = false;  ///< Whether flush() must wake the peer if that is asleep.
   bool is_asleep = false;
 };
 
@@ -54,7 +55,7 @@ struct Connection {
   WatchSet::Member watch;
 };
 
-/// A peer that could shrink the memory could crash this process.
+/// Returns whether the memory is sealed. A peer that could shrink it could crash this process.
 bool cannot_shrink(const os::FileDescriptor& memory) {
   const int seals = fcntl(memory.get(), F_GET_SEALS);
   return seals >= 0 && (seals & F_SEAL_SHRINK) != 0;
@@ -88,7 +89,7 @@ class RingMedium final : public Medium {
   }
 
   Carrier attend(Instant now, bool /*link_is_up*/) override {
-    // What a dead peer left in the ring comes first.
+    // A hang-up counts only once all that the dead peer left in the ring has been read.
     const bool hung_up = rings_ && !connection_->doorbell.answer() && rings_->reader.peek().empty();
     if (hung_up) disconnect();
     try {
@@ -117,7 +118,7 @@ class RingMedium final : public Medium {
     next_attempt_ = now + kReconnectInterval;
     os::FileDescriptor socket = rendezvous_.meet();
     if (!socket) {
-      // A stranger that calls again and again is worth naming between its calls.
+      // Another user's daemon keeps trying, so the report of it stays between its attempts.
       if (!has_met_stranger_) set_problem({});
     } else if (connection_) {
       ++discards()[Discard::kForeign];
@@ -167,7 +168,7 @@ class RingMedium final : public Medium {
   WatchSet watched_;
   Rendezvous rendezvous_;
   std::optional<Connection> connection_;
-  std::optional<Rings> rings_;  ///< Only with a connection.
+  std::optional<Rings> rings_;  ///< This is set only while there is a connection.
   Instant next_attempt_;
   bool has_met_stranger_ = false;
 };

@@ -1,8 +1,8 @@
 // Datagrams on a pair of rings in shared memory.
 //
-// The end that listens makes the memory, and passes it over the connection with one byte. From then
-// on the connection is a doorbell, and its hang-up is the peer's death. Nothing is encrypted,
-// so each end asks the kernel whether the other belongs to the same user.
+// The end that listens creates the memory, and passes it over the connection with one byte. From
+// then on the connection serves to wake the peer, and a hang-up means that the peer has died.
+// Nothing is encrypted, so each end asks the kernel whether the other belongs to the same user.
 #pragma once
 
 #include "trunk/media.h"

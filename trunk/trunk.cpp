@@ -76,7 +76,7 @@ void Trunk::flush(Instant now) {
 bool Trunk::poll(Instant now) {
   now_ = now;
   worked_ = false;
-  // Before the timeout is judged: it may be this process that was stopped.
+  // This comes before the check for a timeout, since it may be this process that was stopped.
   medium_->receive(*this);
   if (now >= next_attendance_) attend();
   if (const Duration timeout = handshake_.identity().timeout;
@@ -143,7 +143,7 @@ void Trunk::handle_greeting(const Datagram& datagram) {
   }
   const auto terms = handshake_.handle_while_down(now_, datagram.header, *greeting);
   if (!terms) return;
-  // The answer must go ahead of all traffic, or the peer would find that stale.
+  // The answer must go ahead of all traffic, or the peer would discard that traffic as stale.
   handshake_.transmit(now_, true);
   link_.emplace(now_, *terms, *medium_, listener_);
   worked_ = true;
@@ -182,7 +182,8 @@ tl::expected<Bytes, Discard> Trunk::authenticate(const Datagram& datagram) {
   return *body;
 }
 
-/// Takes the header's acknowledgement if the datagram comes in its turn.
+/// Checks the datagram's sequence, and takes its acknowledgement. Returns the reason to discard it,
+/// if any.
 std::optional<Discard> Trunk::admit(const Header& header) {
   const std::int64_t ahead = header.sequence - link_->receiver.progress().sequence;
   if (ahead < 0) return Discard::kLate;

@@ -7,22 +7,24 @@
 
 namespace ibemu::fabric {
 
-/// A forwarding decision that hosts may cache: the way on which the tables would pass every packet
-/// of a flow to an adapter. It holds until Hosts::bypass_routes_ended().
+/// The route that the forwarding tables give every packet of a flow. Hosts may cache it and pass
+/// such packets to each other directly, until the fabric calls Hosts::bypass_routes_ended().
 struct BypassRoute {
   Flow flow;
+  /// The adapter port that the packets reach.
   PortId arrival;
   Vl arrival_vl;
-  std::vector<PortId> exits;  ///< Each port that sends them on a cable. None for a loopback.
+  /// The port by which they leave each device, in order. A loopback has none.
+  std::vector<PortId> exits;
 };
 
-/// Packets that have taken a shortcut.
+/// A count of packets that have bypassed the fabric, and of their bytes from LRH through ICRC.
 struct Tally {
   std::uint64_t packets = 0;
   std::uint64_t bytes = 0;
 };
 
-/// How many packets a fabric had been given at some moment.
+/// A position in the sequence of all packets that hosts have given to Fabric::send().
 enum class Serial : std::uint64_t {};
 
 }  // namespace ibemu::fabric

@@ -1,4 +1,7 @@
-// What a fabric calls. None of these may call back into the fabric, unless it says so.
+// The interfaces through which a fabric calls its owner. The calls come on the caller's thread,
+// from within a function of Fabric or Faults, and often while a packet is being forwarded. So an
+// implementation must not call back into the fabric, except where that is stated. It should record
+// what happened, and act on that once the outer call has returned.
 #pragma once
 
 #include <string_view>
@@ -12,51 +15,58 @@ namespace ibemu::fabric {
 
 class Fault;
 
-/// What lies behind the adapter ports: processes in the daemon, adapters in the simulator.
+/// What lies behind the adapter ports: processes in the daemon, and adapters in the simulator.
+/// Except for counters_wanted(), no function may call back into the fabric.
 class Hosts {
  public:
   virtual ~Hosts() = default;
 
-  /// Offers a packet that has reached `port` and is not for QP0 or QP1. `headers` is the checked
-  /// copy, and has the VL of arrival; the bytes are borrowed for the call.
+  /// Offers a packet that has reached `port` and is not for QP0 or QP1. `headers` is a checked copy
+  /// of its LRH and BTH, with the VL that it arrived on. The bytes are valid only during the call.
   ///
-  /// Returns false if there is no room. The packet then keeps its buffer, and holds up its VL,
-  /// until Fabric::resume().
+  /// Returns false if the host has no room. The packet then stays in the port's buffer, and holds
+  /// up its VL, until the host calls Fabric::resume().
   virtual bool deliver(PortId port, const wire::RoutingHeaders& headers, Bytes packet) = 0;
 
-  /// Fabric::attributes() of an adapter port has changed.
+  /// Reports that Fabric::attributes() of an adapter port may have changed.
   virtual void port_changed(PortId port) = 0;
 
-  /// A port has thrown a packet away. The bytes are borrowed for the call, and may be malformed.
+  /// Reports that a port has dropped a packet. The bytes are valid only during the call, and may be
+  /// malformed.
   virtual void dropped(Instant /*now*/, PortId /*where*/, DropReason /*reason*/, Bytes /*packet*/) {
   }
 
-  /// A fault that programs feel, on a node's verbs or its power, has come into force or been
-  /// lifted.
+  /// Reports that a fault which programs notice has come into force or been lifted: one on a node's
+  /// verbs, or a power-off.
   virtual void node_fault_changed(const Fault& /*fault*/, bool /*in_force*/) {}
 
-  /// Any fault is about to come into force, or to be lifted.
+  /// Reports that a fault of any kind is about to come into force, or to be lifted.
   virtual void fault_turned(const Fault& /*fault*/, bool /*in_force*/) {}
-  /// The built-in subnet manager has ended a sweep.
+  /// Reports that the built-in subnet manager has finished a sweep.
   virtual void swept(const SweepReport& /*report*/) {}
 
-  /// No shortcut that has been found so far may be taken any more.
+  /// Reports that every BypassRoute found so far is invalid, so its packets must use the fabric
+  /// again.
   virtual void bypass_routes_ended() {}
-  /// A manager is about to read counters. Here alone a call back is allowed, to Fabric::count().
+  /// Reports that a performance MAD is about to be answered. The host may call Fabric::count() from
+  /// here, to add the packets that have bypassed the fabric, and must call nothing else.
   virtual void counters_wanted() {}
 
-  /// One line that the fabric's user should read, such as a credit loop in the routes.
+  /// Passes on one line that the user should read, such as that the routes have a credit loop.
   virtual void warn(std::string_view /*message*/) {}
 };
 
-/// Sees everything that crosses a cable, named by the port that sends it.
+/// Sees everything that crosses a cable, for captures. `from` is the port that sends it. The
+/// functions are called while the packet is being forwarded, so they must not call back into the
+/// fabric, and the bytes are valid only during the call.
 class Tap {
  public:
   virtual ~Tap() = default;
 
   virtual void on_packet(Instant now, PortId from, Bytes packet) = 0;
   virtual void on_flow_control(Instant now, PortId from, const wire::FlowControl& packet) = 0;
-  /// A packet to the port's own LID, which turns round in the adapter.
+  /// Reports a packet that is delivered within its own adapter and crosses no cable: one to the
+  /// port's own LID, or the local copy of a multicast packet.
   virtual void on_loopback(Instant now, PortId port, Bytes packet) = 0;
 };
 

@@ -1,4 +1,4 @@
-// What a fabric tells those who look into it.
+// Snapshots of a fabric's state, for status displays and diagnosis.
 #pragma once
 
 #include <vector>
@@ -11,29 +11,34 @@ namespace ibemu::fabric {
 struct ForwardingEntry {
   Lid lid;
   std::uint8_t port = 0;
-  /// With adaptive routing, all the ports that the switch may choose from.
+  /// With adaptive routing, these are all the ports that the switch may choose from.
   std::vector<std::uint8_t> choices;
 };
 
-/// One data VL of one port, as a sender. Sizes are in blocks of 64 bytes.
+/// The sending side of one data VL of one port. Sizes are in blocks of 64 bytes.
 struct VirtualLaneReading {
   Vl vl;
-  bool is_used = false;  ///< Whether a packet has ever taken it, in either direction.
+  bool is_used = false;  ///< Whether a packet has ever used the VL, in either direction.
+  /// The credit that the port can use now.
   unsigned credit = 0;
+  /// The credit that it has while the receiver's buffer is empty.
   unsigned full_credit = 0;
-  unsigned queued = 0;  ///< What waits to leave by it. An adapter's packets wait in their rings.
+  /// The blocks that wait to leave. This leaves out packets that are still in a host's ring.
+  unsigned queued = 0;
   std::optional<Starvation> starvation;
 };
 
-/// What a sweep of the built-in subnet manager has come to.
+/// The result of one sweep by the built-in subnet manager.
 struct SweepReport {
+  /// kIncomplete means that an SMP failed, and kLeftToAnother that another manager is to configure
+  /// the subnet.
   enum class Outcome : std::uint8_t { kConfigured, kIncomplete, kLeftToAnother };
 
   Outcome outcome = Outcome::kConfigured;
   std::uint32_t smps = 0;
   std::size_t switches = 0;
   std::size_t adapters = 0;
-  std::size_t rerouted_switches = 0;  ///< Those whose unicast table it has written to.
+  std::size_t rerouted_switches = 0;  ///< The number of switches whose unicast table was written.
 };
 
 }  // namespace ibemu::fabric

@@ -4,7 +4,7 @@
 
 namespace ibemu::fabric {
 
-/// One data VL of one port, as a sender.
+/// Identifies the sending side of one data VL of one port.
 struct VirtualLaneId {
   PortId port;
   Vl vl;
@@ -12,20 +12,26 @@ struct VirtualLaneId {
   constexpr auto operator<=>(const VirtualLaneId&) const = default;
 };
 
-/// A lane that has packets to send, or had until they expired, and no credit for them.
+/// Describes a VL that has no credit for its packets, or had none until they expired.
 struct Starvation {
+  /// The VL has sent nothing since this time.
   Instant since;
+  /// This is false if the packets have expired meanwhile.
   bool has_packets = false;
-  bool is_withheld = false;  ///< By a fault.
-  /// The lane of the next switch at which the packets wait that fill its buffer.
+  bool is_withheld = false;  ///< Whether an injected fault withholds the credit.
+  /// The VL of the next switch at which the packets that fill the receiver's buffer are waiting in
+  /// turn.
   std::optional<VirtualLaneId> waits_for;
-  bool host_is_full = false;  ///< The adapter at the other end has packets that nobody takes.
+  /// Whether the receiver is an adapter whose host has no room for packets.
+  bool host_is_full = false;
 };
 
-/// A lane's credit, in blocks. None has leaked if `due` equals `full` whenever the fabric is idle.
+/// A VL's credit, in blocks. If `due` equals `full` whenever the fabric is idle, none has leaked.
 struct CreditAccount {
-  unsigned usable = 0;  ///< By the sender, now.
-  unsigned due = 0;     ///< Once it has heard all that the receiver has to say.
+  unsigned usable = 0;  ///< The credit that the sender can use now.
+  /// The credit that it will have after the receiver's next flow-control packet.
+  unsigned due = 0;
+  /// The credit that it has while the receiver's buffer is empty.
   unsigned full = 0;
 };
 

@@ -9,12 +9,13 @@ namespace ibemu::fabric {
 
 class Timer;
 
-/// The running timers of all management agents and faults. It must outlive them.
+/// The queue of a fabric's running timers, which management agents and faults share. It must
+/// outlive every Timer. It has no lock and no clock: Fabric::advance() calls run().
 class Timers {
  public:
-  /// Fires a bounded number of those that are due.
+  /// Calls the actions of the timers that are due, earliest first, up to a fixed number of them.
   void run(Instant now);
-  /// When the first is due, or Instant::max().
+  /// Returns when the first timer is due, or Instant::max() if none is running.
   Instant next_work() const { return queue_.empty() ? Instant::max() : queue_.begin()->first; }
 
  private:
@@ -23,7 +24,8 @@ class Timers {
   Queue queue_;
 };
 
-/// Fires once for each start(), from Fabric::advance(). Its action may restart or destroy it.
+/// A one-shot timer. Its action is called from Fabric::advance(), never from start(), and may
+/// start, stop or destroy any timer, this one included. Destroying a timer stops it.
 class Timer {
  public:
   using Action = std::function<void(Instant now)>;
@@ -33,7 +35,8 @@ class Timer {
   Timer& operator=(const Timer&) = delete;
   ~Timer() { stop(); }
 
-  /// Replaces any earlier start.
+  /// Makes the timer fire at `when`, in place of any earlier time. A time in the past, such as
+  /// Instant{}, means the next advance().
   void start(Instant when);
   void stop();
   bool is_running() const { return place_.has_value(); }

@@ -1,4 +1,4 @@
-// Cables whose other end is in another Fabric.
+// The interface between a fabric and its trunks, which are the cables to other sites' fabrics.
 #pragma once
 
 #include "topology/topology.h"
@@ -14,23 +14,26 @@ struct LinkModes {
   std::uint8_t mellanox_speeds = 0;
 };
 
-/// What stands in for link training. An end comes up once the other has echoed its latest offer, so
-/// nothing from before a retraining can reach it.
+/// The message that replaces link training on a trunk. An end comes up once the other has echoed
+/// the number of its latest offer, so no packet from before a retraining can reach it.
 struct LinkOffer {
-  std::uint32_t number = 0;  ///< From 1. A new one takes the link down.
-  std::uint32_t echo = 0;    ///< The latest number that the sender has heard.
-  LinkModes modes;           ///< None if it cannot train.
+  std::uint32_t number = 0;  ///< Offers count from 1. A new number takes the link down.
+  std::uint32_t echo = 0;    ///< The latest number that the sender has received.
+  LinkModes modes;  ///< The sender's widths and speeds, which are empty if it cannot train.
 };
 
-/// Carries what leaves by a trunk's port, in order. None of these may call back into the fabric.
+/// Carries what leaves by a trunk's port to the other site, in order. Its functions are called
+/// while a packet is being forwarded, so they must not call back into the fabric. Their arguments
+/// are valid only during the call.
 class Trunks {
  public:
   virtual ~Trunks() = default;
 
-  /// These two may be lost. Credit bounds how much is on its way.
+  /// These send a packet and a flow-control packet, either of which may be lost. They cannot refuse
+  /// one; credit bounds how much has to be queued.
   virtual void send(PortId from, Bytes packet) = 0;
   virtual void send(PortId from, const wire::FlowControl& packet) = 0;
-  /// This one may not. It voids whatever has not left yet.
+  /// Sends an offer, which must not be lost. Packets still queued for this port must be discarded.
   virtual void send(PortId from, const LinkOffer& offer) = 0;
 };
 

@@ -1,4 +1,5 @@
-// There is no IPoIB, so no ARP either. Instead programs say which addresses their host has.
+// Maps IP addresses to nodes. There is no IPoIB and so no ARP; instead each program reports the
+// addresses of its network namespace.
 #pragma once
 
 #include <list>
@@ -9,28 +10,33 @@
 
 namespace ibemu::fabric::cm {
 
-/// Tells one network namespace from all others, on any machine.
+/// Identifies a network namespace, uniquely across machines.
 using NamespaceId = std::string;
 
-/// Where a program runs. The two are independent: one namespace may have programs on many nodes,
-/// and one node may have programs from many namespaces.
+/// Where a program runs: its network namespace, and its node's index in Topology::nodes. The two
+/// are independent: one namespace may have programs on many nodes, and one node may have programs
+/// from many namespaces.
 struct Origin {
   NamespaceId network;
   std::size_t node = 0;
 };
 
+/// Knows who owns each IP address: a node, because the topology says so, or a network namespace,
+/// because a program in it has reported that. It calls nothing and has no lock. The topology must
+/// outlive it.
 class AddressBook {
  public:
+  /// Past this many namespaces, the one that reported longest ago is forgotten.
   static constexpr std::size_t kMaxNamespaces = 4096;
 
   struct Namespace {
     NamespaceId id;
     std::vector<IpAddress> addresses;
-    std::size_t first_node = 0;  ///< Of the first program that reported it.
-    bool is_hearsay = false;     ///< Only other sites have programs in it.
+    std::size_t first_node = 0;  ///< The node of the first program that reported the namespace.
+    bool is_hearsay = false;     ///< Whether only other sites have programs in the namespace.
   };
 
-  /// Whose an address is: a node's own, by the topology, or a namespace's.
+  /// The owner of an address. It has `network` if that is a namespace, and `port` if it is a node.
   struct Owner {
     std::optional<NamespaceId> network;
     std::size_t node = 0;
@@ -39,23 +45,27 @@ class AddressBook {
 
   explicit AddressBook(const Topology& topology);
 
-  /// A namespace is remembered after its programs have ended, so that a late client is refused
-  /// rather than lost. If two claim an address, as after a container's restart, the later wins.
+  /// Records the addresses of a program's namespace. A namespace is remembered after its programs
+  /// have ended, so that a late client gets a rejection rather than an address error. If two claim
+  /// an address, as after a container's restart, the later wins.
   void report(const Origin& origin, std::vector<IpAddress> addresses);
 
-  /// The same, from another site. What this one's own programs have said comes first.
+  /// Records a namespace that another site has reported, unless a program at this site has reported
+  /// it.
   void hear_of(const Origin& origin, std::vector<IpAddress> addresses);
-  /// The latest to report comes first.
+  /// Returns the namespaces, with the latest to report first.
   const std::list<Namespace>& namespaces() const { return namespaces_; }
 
-  /// As `asker` sees it: loopback and its own namespace's addresses stay in that namespace.
+  /// Returns the owner of an address as seen from `asker`, or nothing if it has none. Loopback and
+  /// the addresses of the asker's own namespace always belong to that namespace.
   std::optional<Owner> owner_of(const IpAddress& address, const Origin& asker) const;
-  /// Whether a program may bind to the address.
+  /// Returns whether a program at `origin` may bind to the address.
   bool is_local(const IpAddress& address, const Origin& origin) const;
-  /// The local address that is most like `destination`.
+  /// Returns the local address that has the longest prefix in common with `destination`, or
+  /// loopback if there is none of that IP version.
   IpAddress source_for(const IpAddress& destination, const Origin& origin) const;
 
-  /// All ports of a node's adapters, in order.
+  /// Returns all ports of a node's adapters, in order.
   std::vector<PortId> ports_of(std::size_t node) const;
 
  private:

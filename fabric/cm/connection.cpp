@@ -10,12 +10,12 @@ namespace {
 
 using namespace wire::cm;
 
-/// The time that an MRA asks for: 69 s.
+/// This is the exponent of the time that an MRA asks for, 69 s.
 constexpr std::uint8_t kServiceTimeout = 24;
 constexpr std::uint8_t kMaxRetryCount = 7;
 
-/// Twice the path's lifetime, which is zero to the port itself, plus the responder's delay: the
-/// nearest power of two to that sum.
+/// Returns the exponent that comes nearest to twice the path's lifetime plus the responder's delay.
+/// A path from a port to itself has a lifetime of zero.
 std::uint8_t ack_timeout_of(const wire::PathRecord& path) {
   const int round_trip = path.lifetime + 1;
   const int carry = std::abs(round_trip - kAckDelay) <= 1 ? 1 : 0;
@@ -46,7 +46,7 @@ QpType passive_type(Transport transport) {
   return transport == Transport::kUc ? QpType::kUc : QpType::kRc;
 }
 
-/// From a REQ or a REP.
+/// Returns the parameters in a REQ or a REP, with the two depths exchanged for the receiver.
 Parameters parameters_of(const auto& message, Qpn qpn) {
   return {.qpn = qpn,
           .responder_resources = message.initiator_depth,
@@ -57,7 +57,7 @@ Parameters parameters_of(const auto& message, Qpn qpn) {
           .private_data = {message.private_data.begin(), message.private_data.end()}};
 }
 
-/// Into a REQ or a REP.
+/// Writes the parameters into a REQ or a REP.
 void describe(const Parameters& parameters, auto& message) {
   copy_private_data(parameters.private_data, message.private_data);
   message.responder_resources = parameters.responder_resources;
@@ -159,7 +159,7 @@ void Connection::accept(Instant now, const Parameters& parameters) {
 
 void Connection::on_reply(Instant now, const Reply& reply) {
   if (state_ == State::kReplyReceived) return ask_for_time(now, Subject::kReply);
-  // Our RTU or REJ was lost.
+  // A repeated REP in these states means that our RTU or REJ was lost.
   if (state_ == State::kEstablished || state_ == State::kTimeWait) return send_again(now);
   if (state_ != State::kRequestSent) return;
   stop();
@@ -241,7 +241,8 @@ void Connection::on_disconnect_request(Instant now, const DisconnectRequest& req
   state_ = State::kDisconnectReceived;
   transaction_ = transaction;
   was_disconnected_ = true;
-  // Our user has disconnected already, and so would never answer.
+  // If the DREQs crossed, our user has called disconnect() already, so nobody else would send the
+  // DREP.
   if (crossed) disconnect(now);
   report({EventType::kDisconnected});
 }
@@ -320,7 +321,7 @@ void Connection::ask_for_time(Instant now, Subject subject) {
   send(now, to_mad(Receipt{ids(), subject, kServiceTimeout}, transaction_));
 }
 
-// Until the connection's last packets have left the fabric.
+// TimeWait lasts until the connection's last packets have left the fabric.
 void Connection::enter_time_wait(Instant now) {
   state_ = State::kTimeWait;
   wait(now + exponential_time(settings_.ack_timeout));

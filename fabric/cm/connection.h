@@ -11,30 +11,35 @@ namespace ibemu::fabric::cm {
 ///   kConnectResponse <-- REP --- accept()
 ///   confirm()    --- RTU -->     kEstablished
 ///
-/// A call in the wrong state throws EINVAL; a message in the wrong state is ignored.
+/// A call in the wrong state throws std::system_error with EINVAL, and a message in the wrong state
+/// is ignored. Ownership and the rules for events are those of Exchange.
 class Connection final : public Exchange {
  public:
   using Exchange::Exchange;
 
+  /// Sends the REQ. `type` must satisfy can_connect().
   void connect(Instant now, std::uint64_t service_id, QpType type, const Parameters& parameters);
+  /// Sends the RTU, after kConnectResponse.
   void confirm(Instant now);
   void accept(Instant now, const Parameters& parameters) override;
   void reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data) override;
   void ignore() override;
-  /// Data has overtaken the RTU. Throws EISCONN if that has come meanwhile.
+  /// Establishes the passive end without an RTU, because data has arrived on its QP. Throws EISCONN
+  /// if the RTU has come meanwhile.
   void establish();
   /// Sends a DREQ, or answers the peer's. Does nothing if there is no connection.
   void disconnect(Instant now);
 
   QpType qp_type() const { return qp_type_; }
-  /// Whether the peer's half of settings() is known, and the connection is not over.
+  /// Returns whether the peer's half of settings() is known, and the connection has not ended.
   bool has_peer() const;
   const QpSettings& settings() const { return settings_; }
 
-  /// Takes the REQ of a new passive end, and returns what its listener is to be told.
+  /// Takes the REQ for which this passive end was created, and returns the parameters for its
+  /// listener.
   Parameters on_request(const wire::cm::Request& request, std::uint64_t transaction);
   void on_repeated_request(Instant now) override;
-  /// Any other message that names this end.
+  /// Takes any other message that names this end's communication ID.
   void on_message(Instant now, Bytes mad);
 
  private:
@@ -60,9 +65,12 @@ class Connection final : public Exchange {
                              std::uint64_t transaction);
 
   wire::cm::Ids ids() const { return {id(), remote_id_}; }
-  /// `processing`, which is a timeout's exponent, plus the way there and back.
+  /// Returns the time to allow for an answer: the peer's `processing` time, which is an exponent
+  /// for exponential_time(), plus the transit time in both directions.
   Duration round_trip(std::uint8_t processing) const;
+  /// Enters state `next`, and sends `mad` until it is answered.
   void ask(Instant now, const wire::Mad& mad, State next);
+  /// Sends an MRA.
   void ask_for_time(Instant now, wire::cm::Subject subject);
   void enter_time_wait(Instant now);
 
@@ -81,7 +89,7 @@ constexpr bool can_connect(QpType type) {
   return type == QpType::kRc || type == QpType::kUc || type == QpType::kXrcSend;
 }
 
-/// The path that a REQ proposes, as its receiver sees it.
+/// Returns the path that a REQ proposes, with source and destination as its receiver sees them.
 wire::PathRecord reverse_path(const wire::cm::Request& request);
 
 }  // namespace ibemu::fabric::cm

@@ -90,7 +90,7 @@ Exchange* ConnectionManager::find(const Requester& requester) const {
   return found == requesters_.end() ? nullptr : found->second;
 }
 
-/// For the exchange that was created last.
+/// Records the requester of the exchange that was created last.
 void ConnectionManager::remember(const Requester& requester) {
   Entry& entry = exchanges_.at(last_id_);
   entry.requester = requester;

@@ -9,22 +9,28 @@
 
 namespace ibemu::fabric::cm {
 
-/// The connection manager on QP1 of every adapter port: it gives each message to its Exchange, and
-/// starts one for each new request. It must outlive every hold on an exchange.
+/// The connection manager on QP1 of every adapter port. It owns every Exchange, passes each message
+/// to the one that it belongs to, and creates one for each new request.
+///
+/// It has no lock: callers serialise it together with the fabric, which delivers its messages from
+/// Fabric::advance(). The fabric must outlive it, and it must outlive every Held pointer.
 class ConnectionManager {
  public:
+  /// A peer's new REQ or SIDR_REQ, with the passive exchange that was created for it.
   struct Request {
     Held<Exchange> exchange;
     std::uint64_t service_id = 0;
-    QpType qp_type = QpType::kRc;  ///< That the passive side needs.
+    QpType qp_type = QpType::kRc;  ///< The type of QP that the passive side needs.
     Parameters parameters;
   };
+  /// Is called from Fabric::advance() for each new request. It may answer the exchange or keep it.
+  /// If it does neither, the request is rejected.
   using RequestHandler = std::function<void(Instant now, Request request)>;
 
   ConnectionManager(Fabric& fabric, RequestHandler handler);
   ~ConnectionManager();
 
-  /// A new Connection or ServiceLookup.
+  /// Creates a Connection or a ServiceLookup on this route.
   template <typename T>
   Held<T> create(const Route& route) {
     const CommunicationId id = new_id();
@@ -35,7 +41,7 @@ class ConnectionManager {
   }
   std::size_t exchange_count() const { return exchanges_.size(); }
 
-  // For exchanges.
+  // The rest of the public functions are for Exchange and its subclasses.
   void send(Instant now, PortId port, const MadAddress& to, const wire::Mad& mad);
   void erase(CommunicationId id);
   std::uint64_t new_transaction(PortId port);
@@ -46,7 +52,8 @@ class ConnectionManager {
  private:
   class Port;
 
-  /// What tells a repeated request from a new one. A lookup has no GUID, so its LID stands in.
+  /// Identifies a peer's request, to tell a repeat from a new one. A SIDR_REQ has no GUID, so its
+  /// LID is used instead.
   struct Requester {
     PortId port;
     Guid adapter;
@@ -56,7 +63,7 @@ class ConnectionManager {
   };
   struct Entry {
     std::unique_ptr<Exchange> exchange;
-    std::optional<Requester> requester;  ///< Of a passive side.
+    std::optional<Requester> requester;  ///< Only a passive side has this.
   };
 
   CommunicationId new_id();

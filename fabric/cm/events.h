@@ -1,4 +1,4 @@
-// What the connection manager and its users tell each other.
+// The values that the connection manager and its users pass to each other.
 #pragma once
 
 #include <functional>
@@ -11,11 +11,11 @@
 
 namespace ibemu::fabric::cm {
 
-/// With the values of verbs.
+/// A QP's type, with the values of `ibv_qp_type`.
 enum class QpType : std::uint8_t { kRc = 2, kUc, kUd, kXrcSend = 9, kXrcReceive };
 
-/// What one side tells the other about its QP. In an event, the two depths are the peer's with
-/// their places changed, so that they can be accepted as they are.
+/// What one side tells the other about its QP. In an event, `responder_resources` is the peer's
+/// `initiator_depth` and the other way round, so that the parameters can be accepted as they are.
 struct Parameters {
   Qpn qpn;
   QKey qkey;
@@ -25,7 +25,8 @@ struct Parameters {
   std::uint8_t rnr_retry_count = 0;
   bool flow_control = false;
   bool srq = false;
-  std::vector<std::uint8_t> private_data;  ///< In an event, padded to all that the message holds.
+  /// In an event, this is padded to the size of the message's field.
+  std::vector<std::uint8_t> private_data;
 };
 
 /// How a QP reaches its peer.
@@ -52,7 +53,7 @@ struct QpSettings {
   std::uint8_t rnr_retry_count = 0;
 };
 
-/// With librdmacm's values.
+/// The kind of an event, with the values of `rdma_cm_event_type`.
 enum class EventType : std::uint8_t {
   kAddressResolved = 0,
   kAddressError,
@@ -71,15 +72,17 @@ enum class EventType : std::uint8_t {
 
 struct Event {
   EventType type{};
-  int status = 0;  ///< A negative errno, or the peer's reason for a refusal.
+  int status = 0;  ///< This is 0, a negative errno, or the peer's reason for a refusal.
   Parameters parameters;
-  std::optional<AddressVector> destination;  ///< Of a UD service or a multicast group.
+  std::optional<AddressVector> destination;  ///< A UD service or a multicast group has this.
 };
 
-/// It must not call back into what reports the event.
+/// Receives events. It is called in the middle of a state change, so it must not call or destroy
+/// the object that reports the event. It should queue the event.
 using EventHandler = std::function<void(Event event)>;
 
-/// A user's mistake is thrown, with the errno that Linux gives it.
+/// Throws a std::system_error unless `condition` holds. `error` is the errno that Linux gives for
+/// the same mistake.
 inline void require(bool condition, int error = EINVAL) {
   if (!condition) throw std::system_error(error, std::generic_category());
 }

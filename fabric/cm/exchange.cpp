@@ -11,7 +11,8 @@ Exchange::Exchange(ConnectionManager& manager, CommunicationId id, const Route& 
       timer_(manager.timers(), [this](Instant now) { expire(now); }),
       tidy_timer_(manager.timers(), [this](Instant now) { tidy(now); }) {}
 
-// Destructors call this, and they do not know the time. A timer that is overdue does.
+// Destructors call this and do not know the time, so the work is left to a timer that is due at
+// once.
 void Exchange::release() {
   handler_ = nullptr;
   released_ = true;

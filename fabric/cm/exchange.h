@@ -11,12 +11,16 @@ namespace ibemu::fabric::cm {
 class ConnectionManager;
 using wire::cm::CommunicationId;
 
-/// One side of a conversation between connection managers: a Connection or a ServiceLookup.
+/// One side of a sequence of CM messages: the base of Connection and ServiceLookup. It sends
+/// through its manager, repeats a message until that is answered, and reports events to one
+/// handler.
 ///
-/// Its manager owns it, so that it can finish the conversation after its user has let go.
+/// The manager owns it, so that it can finish the sequence after its user has released it. It has
+/// no lock: callers serialise it together with the fabric. Messages and timeouts come from
+/// Fabric::advance(), and the handler must not call back into the exchange.
 class Exchange {
  public:
-  /// Linux's choices: an answer may take 4.3 s, and is asked for 16 times.
+  /// These are Linux's values: an answer may take 4.3 s, and a message is sent 16 times in all.
   static constexpr std::uint8_t kResponseTimeout = 20;
   static constexpr std::uint8_t kMaxRetries = 15;
 
@@ -26,30 +30,37 @@ class Exchange {
   const Route& route() const { return route_; }
   void set_handler(EventHandler handler) { handler_ = std::move(handler); }
 
+  /// These answer the peer's request. They throw EINVAL in the wrong state, or if the private data
+  /// does not fit.
   virtual void accept(Instant now, const Parameters& parameters) = 0;
   virtual void reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data) = 0;
-  /// Forgets a request unanswered, so that the peer's next try counts as new.
+  /// Forgets a request without answering it, so that the peer's next try counts as a new one.
   virtual void ignore() = 0;
 
-  /// No event follows. Whatever is open is refused or closed, and then the exchange ends.
+  /// Gives up the user's interest, so that no further event is reported. From the next
+  /// Fabric::advance() on, the exchange refuses or closes whatever is open, and then destroys
+  /// itself.
   void release();
 
-  /// The peer has sent its request again.
+  /// Is called by the manager when the peer has sent its request again.
   virtual void on_repeated_request(Instant now) = 0;
 
  protected:
-  /// What release() does about the present state. If it leaves no timer running, the exchange ends.
+  /// Refuses or closes whatever is open, after release(). If it leaves no timer running, the
+  /// exchange is destroyed.
   virtual void abandon(Instant now) = 0;
-  /// The last try has had no answer, or the time given to wait() has passed.
+  /// Is called when the last try has had no answer, or the time given to wait() has passed.
   virtual void on_timeout(Instant now) = 0;
 
   void send(Instant now, const wire::Mad& mad);
-  /// Sends again after each `interval` until stop(), or until `retries` are spent.
+  /// Sends `mad`, and again after each `interval` until stop() is called or `retries` are used up.
   void send_until_answered(Instant now, const wire::Mad& mad, Duration interval, unsigned retries);
   void send_again(Instant now);
+  /// Calls on_timeout() at `until`, and sends nothing meanwhile.
   void wait(Instant until);
-  /// Puts the next try off.
+  /// Moves the next try to `until`.
   void postpone(Instant until);
+  /// Ends the retries or the wait.
   void stop();
   void report(Event event) const;
 
@@ -72,13 +83,14 @@ class Exchange {
   Timer tidy_timer_;
 };
 
-/// Fills a message's private data. Throws EINVAL if it does not fit.
+/// Copies `data` into a message's field for private data. Throws EINVAL if it does not fit.
 void copy_private_data(Bytes data, MutableBytes field);
 
-/// For a std::unique_ptr that stands for a user's hold on an exchange.
+/// The deleter of Held.
 struct Release {
   void operator()(Exchange* exchange) const { exchange->release(); }
 };
+/// A user's pointer to an exchange. Destroying it calls Exchange::release(), and deletes nothing.
 template <typename T>
 using Held = std::unique_ptr<T, Release>;
 

@@ -11,7 +11,8 @@ using wire::McMemberRecord;
 
 constexpr Duration kJoinTimeout = std::chrono::seconds{3};
 
-/// It changes whenever the SA may have forgotten the port.
+/// The SM's LID and the count of reregistrations. It changes whenever the SA may have forgotten the
+/// port.
 using Registration = std::pair<Lid, std::uint32_t>;
 
 Event join_event(PortId port, const McMemberRecord& record) {
@@ -83,7 +84,7 @@ void MulticastGroups::port_changed(PortId port) {
   }
 }
 
-/// Takes one step towards the SA holding just the join states that the members want.
+/// Takes one step towards the SA holding exactly the join states that the members want.
 void MulticastGroups::update(Instant now, Group& group) {
   if (group.query) return;
   const PortAttributes port = fabric_.attributes(group.port);

@@ -7,15 +7,19 @@
 
 namespace ibemu::fabric::cm {
 
-/// The SA knows ports, not programs. So a port joins a group for its first member, and leaves it
-/// after its last.
+/// Joins and leaves multicast groups at the SA on behalf of programs. The SA knows only ports, so a
+/// port joins a group for its first member and leaves it after its last.
+///
+/// It has no lock: callers serialise it together with the fabric. All requests to the SA and all
+/// events happen in Fabric::advance(), never within join(). The fabric and the SaClient must
+/// outlive it, and it must outlive every Membership.
 class MulticastGroups {
   struct Group;
 
  public:
   enum class JoinState : std::uint8_t { kFull = 1, kSendOnlyFull = 8 };
 
-  /// Destroying it leaves the group.
+  /// One program's membership of a group. Destroying it leaves the group.
   class Membership {
    public:
     Membership(Group& group, JoinState state, EventHandler handler);
@@ -25,7 +29,7 @@ class MulticastGroups {
    private:
     friend MulticastGroups;
 
-    Group* group_;  // Null after an error.
+    Group* group_;  ///< This is null after kMulticastError.
     JoinState state_;
     EventHandler handler_;
     bool has_joined_ = false;
@@ -34,13 +38,14 @@ class MulticastGroups {
   MulticastGroups(Fabric& fabric, SaClient& administrator);
   ~MulticastGroups();
 
-  /// `handler` gets kMulticastJoin, and kMulticastError instead or later. A group that does not
-  /// exist is created with these keys.
+  /// Starts a join. `handler` gets kMulticastJoin, or kMulticastError instead of that or after it,
+  /// and must not destroy any Membership. A group that does not exist is created with these keys.
+  /// Throws EINVAL if the port has the group with another Q_Key.
   std::unique_ptr<Membership> join(PortId port, Gid mgid, PKey pkey, QKey qkey, JoinState state,
                                    EventHandler handler);
 
-  /// A new subnet manager knows nothing of the port's groups, which are then joined again.
-  /// Does not call the fabric.
+  /// Schedules a check of the port's groups, which are joined again if a new subnet manager has
+  /// taken over. It only starts timers, so it may be called from Hosts::port_changed().
   void port_changed(PortId port);
 
  private:

@@ -131,8 +131,8 @@ RdmaId* RdmaCm::find_listener(PortId port, std::uint64_t service,
   });
   if (listeners.size() <= 1 || !addresses) return listeners.empty() ? nullptr : listeners.front();
 
-  // Several namespaces on this node have the address, as they all have loopback. The one that is
-  // meant holds the client's port too.
+  // Several namespaces on this node have the address, as they all have loopback. The right one is
+  // that in which the client's port number is bound too.
   const auto space = static_cast<PortSpace>(service >> 16);
   const std::vector<RdmaId*> clients = bound_to(service_id(space, addresses->source.port));
   return std::ranges::max(listeners, {}, [&](const RdmaId* listener) {
@@ -150,7 +150,8 @@ void RdmaCm::on_request(Instant now, ConnectionManager::Request request) {
   if (listener->qp_type_ != request.qp_type && listener->qp_type_ != QpType{}) {
     return exchange.reject(now, Reason::kConsumer, {});
   }
-  // Like TCP, a full backlog says nothing, and the client's next try may find room.
+  // As in TCP, a request gets no answer while the backlog is full, and the client's next try may
+  // find room.
   if (!listener->observer_.has_room()) return exchange.ignore();
   listener->spawn(std::move(request), addresses);
 }

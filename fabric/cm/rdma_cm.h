@@ -9,52 +9,61 @@ namespace ibemu::fabric::cm {
 
 class RdmaId;
 
-/// A listener, as other sites need to know it.
+/// A listening id, as one site describes it to the others.
 struct Advertisement {
   std::uint64_t service = 0;
   Origin origin;
-  std::optional<IpAddress> address;  ///< Unless it takes any.
-  std::optional<PortId> port;        ///< If it is bound to one.
+  std::optional<IpAddress> address;  ///< This is empty if the listener accepts any address.
+  std::optional<PortId> port;        ///< This is set if the listener is bound to a port.
 };
 
-/// What all RdmaIds of a fabric share, as those of one machine share its kernel: the port numbers,
-/// the address book, and the agents that talk on QP1. It must outlive them, and the fabric it.
+/// The state that all RdmaIds of a fabric share, as those of one machine share its kernel: the
+/// bound port numbers, the address book, and the agents on QP1. It passes each incoming request to
+/// the id that listens for it.
+///
+/// It has no lock: callers serialise it, and all its ids, together with the fabric. The fabric must
+/// outlive it, and it must outlive its ids.
 class RdmaCm {
  public:
   explicit RdmaCm(Fabric& fabric);
 
   AddressBook& addresses() { return addresses_; }
-  /// To be called from Hosts::port_changed().
+  /// The fabric's owner must call this from Hosts::port_changed(). It does not call back into the
+  /// fabric.
   void port_changed(PortId port) { groups_.port_changed(port); }
   std::vector<const RdmaId*> listeners() const;
+  /// Returns this site's listeners, for the other sites.
   std::vector<Advertisement> advertisements() const;
   /// Replaces what is known of another site's listeners.
   void hear_of(std::size_t site, std::vector<Advertisement> listeners);
-  /// Connections and lookups, with those that are still being closed.
+  /// Returns the number of connections and lookups, including those that are still being closed.
   std::size_t exchange_count() const { return manager_.exchange_count(); }
 
  private:
   friend RdmaId;
 
-  /// By service ID. Ids of different namespaces may share one.
+  /// Ids by their service ID, which ids of different namespaces may share.
   using Bindings = std::multimap<std::uint64_t, RdmaId*>;
 
-  /// One that is free in every namespace, so that it also tells namespaces apart.
+  /// Returns an ephemeral port that is free in every namespace, so that it also identifies the
+  /// namespace.
   std::uint16_t free_port(PortSpace space);
-  /// Throws if `id` may not hold this service ID at this address beside the others that do.
+  /// Throws if binding `id` to this service ID and address would conflict with another id.
   void check_binding(const RdmaId& id, std::uint64_t service, const SocketAddress& address,
                      bool reuse) const;
 
-  /// The node's first port that is Active, or else its first.
+  /// Returns the node's first port that is Active, or else its first port.
   PortId default_port(std::size_t node) const;
-  /// The port to which a request for this IP address and service ID should go.
+  /// Returns the port to which a request for this IP address and service ID should go, or nothing
+  /// if the address has no owner.
   std::optional<PortId> locate(const SocketAddress& destination, std::uint64_t service,
                                const Origin& asker) const;
 
   const Advertisement* find_remote(const IpAddress& address, std::uint64_t service,
                                    const NamespaceId& network) const;
 
-  /// Whether nobody listens there, while connections that an earlier listener made live on.
+  /// Returns whether nobody listens at the destination although ids that an earlier listener
+  /// accepted there still exist. The server is then probably about to listen again.
   bool is_between_listeners(const SocketAddress& destination, std::uint64_t service,
                             const Origin& asker) const;
 
@@ -72,8 +81,9 @@ class RdmaCm {
   SaClient administrator_;
   MulticastGroups groups_;
   Bindings bindings_;
-  Bindings accepted_;  ///< The ids that listeners have made, which hold no port.
-  /// Of each site, the latest to be heard first: one that has gone cannot withdraw its own.
+  Bindings accepted_;  ///< The ids that listeners have created, which reserve no port number.
+  /// The listeners of each other site, with the latest report first. A site that has died cannot
+  /// withdraw its listeners, so newer reports take precedence.
   std::list<std::pair<std::size_t, std::vector<Advertisement>>> remote_listeners_;
   unsigned ephemeral_turn_ = 0;
 };

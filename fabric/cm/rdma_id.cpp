@@ -1,4 +1,4 @@
-// An id's addresses: binding, and resolving its destination.
+// The part of RdmaId that binds it and resolves its destination.
 #include "fabric/cm/rdma_id.h"
 
 namespace ibemu::fabric::cm {
@@ -8,7 +8,7 @@ using Family = SocketAddress::Family;
 
 constexpr std::uint64_t kPortMask = 0xFFFF;
 constexpr QKey kUdpQKey{0x01234567};
-/// What subnet managers give IPoIB's broadcast group.
+/// This is the Q_Key that subnet managers give IPoIB's broadcast group.
 constexpr QKey kIpoibQKey{0x00000B1B};
 
 QpType qp_type_in(PortSpace space, QpType wanted) {
@@ -62,7 +62,8 @@ std::uint64_t RdmaId::service_of(const SocketAddress& address) const {
   return address.is_ib() ? address.service_prefix | address.port : service_id(space_, address.port);
 }
 
-/// An address by GID may lie in the IP port spaces too: its service ID says which, under a mask.
+/// Returns the port space of an address, and completes its service ID. An AF_IB address may lie in
+/// the IP port spaces too: the masked bits of its service ID say which.
 PortSpace RdmaId::choose_space(SocketAddress& address) const {
   if (!address.is_ib()) return space_;
   const std::uint64_t mask = address.service_mask;
@@ -100,7 +101,8 @@ void RdmaId::attach(PortId port, const SocketAddress& address) {
 void RdmaId::bind(SocketAddress address) {
   require(address.family != Family::kNone, EAFNOSUPPORT);
   require(state_ == State::kIdle);
-  // Linux gives loopback no adapter. Here it leads to other nodes, and so has one like any address.
+  // Linux binds loopback to no adapter. Here it can lead to other nodes, so it gets one like any
+  // address.
   const bool names_port = address.is_ib() ? !address.is_wildcard() : !address.is_any();
   const auto port = names_port ? std::optional{port_of(address)} : std::nullopt;
   const PortSpace space = choose_space(address);

@@ -6,31 +6,37 @@ namespace ibemu::fabric::cm {
 
 class Connection;
 
-/// What librdmacm calls an rdma_cm_id: like a socket, it is bound, and then listens or connects.
-/// Its methods follow Linux's, and throw the same errno as a std::system_error.
+/// The daemon's side of one `rdma_cm_id`. Like a socket, it is bound, and then listens or connects.
+/// Its methods follow those of Linux's rdma_cm, and throw the same errno as a std::system_error.
+///
+/// It has no lock: callers serialise it together with the fabric, and read Fabric::deadline() again
+/// after each call. Its RdmaCm and its Observer must outlive it.
 class RdmaId {
  public:
-  /// It must not call back into the id.
+  /// Receives an id's events, either from Fabric::advance() or from within one of the id's own
+  /// methods, such as resolve_address(). It must not call or destroy the id from there.
   class Observer {
    public:
     virtual ~Observer() = default;
 
     virtual void on_event(Event event) = 0;
-    /// Whether a listener's backlog has room for another request.
+    /// Returns whether a listener's backlog has room for another request.
     virtual bool has_room() const = 0;
     using Maker = std::function<std::unique_ptr<RdmaId>(Observer& observer)>;
-    /// A listener has a request. `make`, called once and at once, gives the new id that holds it.
+    /// Reports a request to a listener. The observer must call `make` once before it returns, to
+    /// get the new id that holds the request.
     virtual void on_request(const Maker& make, Event event) = 0;
   };
 
-  /// `type` counts only in PortSpace::kIb, and may be zero there for a listener that takes any.
+  /// Creates an unbound id. `type` is used only in PortSpace::kIb, where zero makes a listener
+  /// accept any type.
   RdmaId(RdmaCm& cm, Origin origin, PortSpace space, QpType type, Observer& observer);
   RdmaId(const RdmaId&) = delete;
-  /// Refuses or disconnects the peer, if there is one.
+  /// Rejects or disconnects the peer, if there is one, in the next Fabric::advance().
   ~RdmaId();
 
   void set_reuse_address(bool reuse);
-  /// Whether an IPv6 wildcard shuts out IPv4.
+  /// Sets whether an id that is bound to the IPv6 wildcard refuses IPv4.
   void set_family_only(bool only);
   void set_type_of_service(std::uint8_t type) { type_of_service_ = type; }
   void set_ack_timeout(std::uint8_t exponent);
@@ -38,21 +44,24 @@ class RdmaId {
   void bind(SocketAddress address);
   void listen();
 
-  /// `source` may be of no family. Ends in kAddressResolved or kAddressError.
+  /// Finds the local port and the destination's GID, and reports kAddressResolved or kAddressError
+  /// before it returns. An unbound id is first bound to `source`, or to the wildcard if that has no
+  /// family.
   void resolve_address(const SocketAddress& source, const SocketAddress& destination);
-  /// Asks the SA. Ends in kRouteResolved or kRouteError.
+  /// Asks the SA for a path, and later reports kRouteResolved or kRouteError.
   void resolve_route(Instant now, Duration timeout);
-  /// Takes a path that the program has found for itself.
+  /// Takes a path that the program has found for itself, and reports kRouteResolved.
   void set_path(const wire::PathRecord& path);
 
   void connect(Instant now, Parameters parameters);
-  /// Answers a request or, with no parameters, a kConnectResponse.
+  /// Accepts a request. With no parameters, it confirms a kConnectResponse by sending the RTU.
   void accept(Instant now, std::optional<Parameters> parameters);
   void reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data);
-  /// The QP has had data, so the connection stands even if its RTU is lost.
+  /// Establishes the connection because its QP has received data, even if the RTU is lost.
   void establish();
   void disconnect(Instant now);
 
+  /// Joins a multicast group on the id's port. Its events go to `handler`, and not to the observer.
   std::unique_ptr<MulticastGroups::Membership> join(const SocketAddress& group,
                                                     MulticastGroups::JoinState state,
                                                     EventHandler handler);
@@ -60,9 +69,9 @@ class RdmaId {
   const Origin& origin() const { return origin_; }
   PortSpace space() const { return space_; }
   const AddressPair& addresses() const { return addresses_; }
-  /// The same ends by GID and service ID.
+  /// Returns both ends in the form of AF_IB, as GIDs and service IDs.
   AddressPair gid_addresses() const;
-  /// Nothing while it is bound to no address in particular.
+  /// Returns the id's port, or nothing while it is unbound or bound to a wildcard.
   std::optional<PortId> port() const { return port_; }
   const Gid& destination_gid() const { return destination_gid_; }
   const std::optional<wire::PathRecord>& path() const { return path_; }
@@ -70,7 +79,8 @@ class RdmaId {
   PKey pkey() const { return pkey_; }
   std::uint16_t pkey_index() const;
   QKey qkey() const;
-  /// Nothing before connect(). Until the peer has answered, only our own half is filled in.
+  /// Returns the attributes for the QP, or nothing if there is no connection. Until the peer has
+  /// answered, only the local half is filled in.
   std::optional<QpSettings> qp_settings() const;
   bool has_peer() const;
 
@@ -84,10 +94,11 @@ class RdmaId {
     kAddressResolved,
     kRouteQuery,
     kRouteResolved,
-    kConnecting,  ///< From here on, the exchange has the state.
+    kConnecting,  ///< From here on, `exchange_` holds the state.
   };
 
   bool is_listening() const { return state_ == State::kListening; }
+  /// Returns whether a wildcard of this family accepts no other family.
   bool keeps_to(SocketAddress::Family family) const;
   bool answers_to(const SocketAddress& address) const;
   std::uint64_t service_of(const SocketAddress& address) const;

@@ -1,4 +1,4 @@
-// An id's peer: connecting, accepting and parting.
+// The part of RdmaId that connects, accepts and disconnects.
 #include "fabric/cm/connection.h"
 #include "fabric/cm/rdma_id.h"
 #include "fabric/cm/service_lookup.h"
@@ -8,8 +8,9 @@ namespace {
 
 constexpr Duration kSecondLookTimeout = std::chrono::seconds{2};
 
-/// A server that tells its client to connect again, and only then listens again, wins that race on
-/// machines of their own. Here the two may share a core, so the client's request waits a little.
+/// A server that tells its client to connect again, and only then listens again, wins that race
+/// when each has its own machine. Here the two may share a core, so the client's request waits up
+/// to this long for the listener.
 constexpr Duration kPatience = std::chrono::seconds{1};
 constexpr Duration kLookInterval = std::chrono::milliseconds{2};
 
@@ -35,7 +36,8 @@ void RdmaId::connect(Instant now, Parameters parameters) {
   look_again(now, now + kPatience, parameters);
 }
 
-/// An address stands for a namespace, and its server may since have started on another node.
+/// Locates the server again before the request is sent. An IP address stands for a namespace, whose
+/// server may have started on another node since the address was resolved.
 void RdmaId::look_again(Instant now, Instant patience, const Parameters& parameters) {
   const SocketAddress& destination = addresses_.destination;
   if (now < patience && cm_.is_between_listeners(destination, service_of(destination), origin_)) {

@@ -7,11 +7,13 @@
 
 namespace ibemu::fabric::cm {
 
+/// Returns the index in the port's P_Key table of the partition of `pkey`, or nothing if it is not
+/// there.
 std::optional<std::uint16_t> find_pkey_index(const PortAttributes& port, PKey pkey);
 
-/// A path record, as it applies to the port that it starts at.
+/// A path record, with the P_Key index and the path bits that it has at the port where it starts.
 struct Route {
-  /// Nothing if the port is not in the path's partition.
+  /// Returns nothing if the port is not in the path's partition.
   static std::optional<Route> from(PortId port, const PortAttributes& attributes,
                                    const wire::PathRecord& path);
 

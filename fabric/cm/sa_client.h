@@ -9,10 +9,13 @@
 
 namespace ibemu::fabric::cm {
 
-/// Asks the subnet administrator for single records, from any adapter port.
+/// Asks the subnet administrator for single records, from any adapter port, and retries until a
+/// timeout. It has no lock: callers serialise it together with the fabric. The fabric must outlive
+/// it, and it must outlive every Query.
 class SaClient final : private MadAgent::Client {
  public:
-  /// Destroying it cancels the answer.
+  /// A request that is under way. Destroying it cancels the request, whose callback is then never
+  /// called.
   class Query {
    public:
     Query(SaClient& client, MadAgent& agent, std::uint64_t transaction)
@@ -28,7 +31,9 @@ class SaClient final : private MadAgent::Client {
 
   explicit SaClient(Fabric& fabric) : fabric_(fabric) {}
 
-  /// Calls `answer(now, error, record)` once, with 0, ETIMEDOUT, or EINVAL if the SA refuses.
+  /// Sends a request, and later calls `answer(now, error, record)` once, from Fabric::advance().
+  /// The error is 0, ETIMEDOUT, or EINVAL if the SA refuses. The callback may destroy the Query,
+  /// and may ask again.
   template <typename Record>
   [[nodiscard]] std::unique_ptr<Query> ask(Instant now, PortId port, wire::Method method,
                                            const Record& record, std::uint64_t components,

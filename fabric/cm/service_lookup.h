@@ -5,16 +5,17 @@
 namespace ibemu::fabric::cm {
 
 /// One side of a service ID resolution (IBA vol. 1, 12.11), which finds a UD service's QP and
-/// Q_Key.
+/// Q_Key. Ownership and the rules for events are those of Exchange.
 class ServiceLookup final : public Exchange {
  public:
   using Exchange::Exchange;
 
-  /// Ends in kEstablished or kUnreachable.
+  /// Sends the SIDR_REQ, and later reports kEstablished or kUnreachable.
   void look_up(Instant now, std::uint64_t service_id, Bytes private_data);
   void on_reply(const wire::cm::LookupReply& reply);
 
-  /// Takes the request of a new passive side, and returns what its listener is to be told.
+  /// Takes the request for which this passive side was created, and returns the parameters for its
+  /// listener.
   Parameters on_request(const wire::cm::LookupRequest& request, std::uint64_t transaction);
   void on_repeated_request(Instant now) override { send_again(now); }
   void accept(Instant now, const Parameters& parameters) override;

@@ -49,11 +49,12 @@ Gid multicast_gid(const SocketAddress& group, PortSpace space, PKey pkey) {
   if (group.is_ib() || group.is_any()) return group.gid;
   const auto high = load_be<std::uint64_t>(group.ip.bytes, 0);
   const auto low = load_be<std::uint64_t>(group.ip.bytes, 8);
-  // An MGID that the SA once assigned, passed around as an IPv6 address.
+  // This is an MGID that the SA assigned, which a program passes around as an IPv6 address.
   if ((high >> 32 & 0xFFF0'FFFF) == 0xFF10'A01B) return {high, Guid{low}};
 
   std::uint64_t signature = group.ip.is_v4() ? 0x401B : 0x601B;
-  if (space == PortSpace::kUdp) signature = (signature & 0xFF00) | 0x01;  // Not IPoIB's own group.
+  // The UDP port space has a signature of its own, so its groups differ from IPoIB's.
+  if (space == PortSpace::kUdp) signature = (signature & 0xFF00) | 0x01;
   const std::uint64_t prefix =
       0xFF12ULL << 48 | signature << 32 | std::uint64_t{pkey.value | 0x8000U} << 16;
   if (group.ip.is_v4()) return {prefix, Guid{low & 0x0FFF'FFFF}};

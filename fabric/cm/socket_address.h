@@ -9,7 +9,8 @@
 
 namespace ibemu::fabric::cm {
 
-/// Each has port numbers of its own. With librdmacm's values, which are also the wire's.
+/// A port space, each of which has port numbers of its own. The values are librdmacm's, and appear
+/// in service IDs on the wire.
 enum class PortSpace : std::uint16_t {
   kIpoib = 0x0002,
   kTcp = 0x0106,
@@ -21,26 +22,28 @@ constexpr std::uint64_t service_id(PortSpace space, std::uint16_t port) {
   return std::uint64_t{static_cast<std::uint16_t>(space)} << 16 | port;
 }
 
+/// A `sockaddr_in`, `sockaddr_in6` or `sockaddr_ib`, in host byte order.
 struct SocketAddress {
   enum class Family : std::uint8_t { kNone, kIpv4, kIpv6, kIb };
 
-  /// All zeros, in this family.
+  /// Returns the family's wildcard address, with port 0.
   static SocketAddress any(Family family);
 
   bool is_ib() const { return family == Family::kIb; }
   bool is_any() const { return is_ib() ? gid == Gid{} : ip.is_any(); }
-  /// Whether a listener on it takes requests for any address. As in Linux, loopback counts.
+  /// Returns whether a listener on this address accepts requests for any address. As in Linux, a
+  /// listener on loopback does.
   bool is_wildcard() const {
     return is_any() || (is_ib() ? gid == Gid{0, Guid{1}} : ip.is_loopback());
   }
   bool same_host(const SocketAddress& other) const { return ip == other.ip && gid == other.gid; }
 
   Family family = Family::kNone;
-  std::uint16_t port = 0;  ///< Of kIb, the service ID's low bits.
+  std::uint16_t port = 0;  ///< In family kIb, this is the low 16 bits of the service ID.
   IpAddress ip;
   std::uint32_t scope = 0;
 
-  // Of kIb, which names a GID and a service ID outright.
+  // The rest is for family kIb, which names a GID and a service ID directly.
   Gid gid;
   PKey pkey;
   std::uint64_t service_prefix = 0;
@@ -52,12 +55,14 @@ struct AddressPair {
   SocketAddress destination;
 };
 
-/// What precedes the user's private data in a request by IP address.
+/// Returns the header that precedes the user's private data in a request by IP address.
 std::array<std::uint8_t, 36> write_ip_header(const AddressPair& addresses);
-/// Nothing if the private data starts with no such header. The destination's port is not in it.
+/// Decodes that header, or returns nothing if the private data does not start with one. The header
+/// lacks the destination's port, which is left zero.
 std::optional<AddressPair> read_ip_header(Bytes private_data);
 
-/// The MGID of a multicast address, by IPoIB's rule (RFC 4391). Zero leaves the choice to the SA.
+/// Returns the MGID of a multicast address, by IPoIB's rule (RFC 4391). For a wildcard it returns
+/// zero, which leaves the choice to the SA.
 Gid multicast_gid(const SocketAddress& group, PortSpace space, PKey pkey);
 
 }  // namespace ibemu::fabric::cm

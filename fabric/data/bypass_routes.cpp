@@ -1,4 +1,4 @@
-// Forwarding decisions that hosts cache, so that packets need not come this way at all.
+// The part of DataPlane that finds the routes on which hosts may bypass it, and accounts for them.
 #include "fabric/data/data_plane.h"
 #include "fabric/data/table_audit.h"
 #include "topology/limits.h"
@@ -21,7 +21,7 @@ void DataPlane::note_new_tables() {
   hosts_.bypass_routes_ended();
 }
 
-/// Puts the flow's largest packet through the checks that each port makes.
+/// Puts the flow's largest packet through the checks that each port on its route would make.
 std::optional<BypassRoute> DataPlane::find_bypass_route(Port& from, const Flow& flow) {
   if (!flow.dlid.is_unicast() || flow.sl.value >= kSlCount || flow.mtu > Mtu::k4096) return {};
   static constexpr std::array<std::uint8_t, wire::kMaxPacketSize> kFiller{};

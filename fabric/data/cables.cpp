@@ -1,11 +1,13 @@
-// What crosses a cable, packets and flow control alike, and how a link comes up and goes down.
+// The part of DataPlane that moves packets and flow control across a cable, and brings links up and
+// down.
 #include "fabric/data/data_plane.h"
 #include "fabric/data/negotiation.h"
 
 namespace ibemu::fabric {
 namespace {
 
-/// 65,536 symbol times at SDR: the longest that hardware goes without a flow-control packet.
+/// This is 65,536 symbol times at SDR, the longest that hardware goes without a flow-control
+/// packet.
 constexpr Duration kRefreshPeriod{262'144};
 
 constexpr unsigned kEventBudget = 4096;
@@ -24,7 +26,8 @@ bool peer_is_up_to_date(const VirtualLane& lane) {
 
 }  // namespace
 
-/// Every packet leaves a port here, and nowhere else. Returns whether it is at the other end now.
+/// Sends a packet on the cable of `out`; every packet leaves a port here. Returns true if it is at
+/// the other end now, and false if pacing has scheduled its arrival.
 bool DataPlane::transmit(Port& out, Transit& packet) {
   PortCounters& counters = out.counters;
   ++counters.xmit_packets;
@@ -56,8 +59,8 @@ void DataPlane::fly(Port& out, Transit& packet) {
                   Event{&out, out.trainings, std::move(packet)});
 }
 
-/// Plays what is due in order and each at its own time, so that a caller who comes late costs the
-/// cables none of their rate. Returns false if there is more.
+/// Runs the events that are due, in order and each at its own time, so that a late call costs the
+/// cables none of their rate. Returns false if the budget ran out first.
 bool DataPlane::run_events() {
   for (unsigned budget = kEventBudget; !events_.empty() && events_.begin()->first <= now_;
        --budget) {
@@ -102,7 +105,8 @@ VirtualLane& DataPlane::open_lane(Port& port, Vl vl) {
   return near;
 }
 
-/// The lane's buffer has changed. Its peer hears at once if that matters, and otherwise soon.
+/// Is called when the lane's buffer has changed. It tells the peer at once if that may be waiting
+/// for credit, and otherwise at the next refresh.
 void DataPlane::report_credit(VirtualLane& lane) {
   if (!lane.port.is_up()) return;
   if (reports_every_packet_ ? lane.buffer.has_news() : lane.buffer.has_urgent_news()) {
@@ -113,7 +117,8 @@ void DataPlane::report_credit(VirtualLane& lane) {
 
 wire::FlowControl DataPlane::announce_credit(VirtualLane& lane) {
   using Op = wire::FlowControl::Op;
-  // What a fault holds up on its way to another site has not reached that site's buffer.
+  // Packets that a fault holds on their way to another site have not reached that site's buffer, so
+  // they are left out of FCTBS.
   const unsigned held = lane.port.trunk ? lane.peer->buffer.occupied() : 0;
   const wire::FlowControl packet{
       .op = lane.port.info.state == PortState::kInit ? Op::kInit : Op::kNormal,
@@ -162,7 +167,8 @@ void DataPlane::list_as_stale(VirtualLane& lane) {
   stale_.push_back(&lane);
 }
 
-/// Hardware repeats its flow-control packets for ever. We stop once they would tell nothing new.
+/// Hardware repeats its flow-control packets for ever. These stop once the peer is up to date, so
+/// that an idle fabric has no timer.
 void DataPlane::refresh_stale_lanes() {
   const auto settled = [](const VirtualLane& lane) {
     return !lane.port.is_up() || peer_is_up_to_date(lane);

@@ -1,4 +1,4 @@
-// What enters the data plane from outside.
+// The part of DataPlane by which packets and time enter it.
 #include "fabric/data/data_plane.h"
 
 #include "fabric/data/negotiation.h"

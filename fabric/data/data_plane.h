@@ -9,21 +9,28 @@
 
 namespace ibemu::fabric {
 
-/// Moves packets between the ports of a topology.
+/// Owns the devices of a topology, and moves packets between their ports under credit-based flow
+/// control.
 ///
-/// A packet is carried as far as it can go at once, in a loop over the hops and on its sender's
-/// bytes. It is copied only where it has to wait: for credit, for a cable that takes time, or for
-/// its host. A port that may be able to send again is listed, and advance() works the list off.
+/// A packet is carried as far as it can go at once, in a loop over the hops, without copying its
+/// sender's bytes. It is copied only where it has to wait: for credit, for a paced cable, or for
+/// its host. A port that may be able to send again goes on a list, which advance() works through.
+///
+/// It has no lock, and is not re-entrant. It calls Hosts, Tap, Trunks and Management while a packet
+/// is being forwarded, and none of them may send or advance from there. Only Fabric and the agents
+/// and faults within it use this class.
 class DataPlane {
  public:
-  /// The ports' management side. It must only take notes, and act on them later.
+  /// Receives what is meant for the ports' management agents. It is called while a packet is being
+  /// forwarded, so it must not send, and should queue its work for Fabric::advance().
   class Management {
    public:
     virtual ~Management() = default;
 
-    /// A packet for QP0 or QP1 of the end port of `arrival`. Returns why it was dropped, if it was.
+    /// Takes a packet for QP0 or QP1 of the end port that serves `arrival`. The bytes are valid
+    /// only during the call. Returns the reason if the packet is to be dropped.
     virtual std::optional<DropReason> receive(Port& arrival, Bytes packet) = 0;
-    /// The port's link has come up or gone down.
+    /// Reports that the port's link has come up or gone down.
     virtual void link_changed(Instant now, Port& port) = 0;
   };
 
@@ -36,61 +43,72 @@ class DataPlane {
     if (tap != nullptr) hosts_.bypass_routes_ended();
   }
 
-  /// As Fabric's functions of the same names.
+  /// These four have the contracts of Fabric's functions of the same names.
   bool send(Instant now, Port& adapter, Bytes bytes);
   void resume(Instant now, Port& adapter, Vl vl);
   void advance(Instant now);
   PortCounters counters(const Port& port) const;
-  /// When advance() next has work, or Instant::max().
+  /// Returns when advance() next has work, or Instant::max() if it has none.
   Instant next_work() const;
 
-  /// Sends a well-formed packet of QP0 or QP1 by its DLID. It waits if there is no credit.
+  /// Sends a well-formed packet of QP0 or QP1 by its DLID. If there is no credit, it is copied and
+  /// queued.
   void send_mad(Instant now, Port& end_port, Bytes bytes);
   /// Sends a well-formed directed-route SMP across this port's cable.
   void send_directed(Instant now, Port& out, Bytes bytes);
+  /// Counts a packet as dropped at a port, and reports it to the hosts.
   void drop(Port& where, DropReason reason, Bytes bytes);
 
   /// Takes the port's link down, and brings it up again in Init if both ends allow that.
   void retrain(Instant now, Port& port);
-  /// The port's configuration has changed, so packets that waited for that may now leave.
+  /// Must be called after a port's configuration has changed. It lets packets that waited for the
+  /// change leave, and tells the host of an adapter port.
   void reconfigured(Port& port);
 
-  /// Lets a fault on packets or credit act on what the port sends, until it is removed.
+  /// These start and end the effect of a fault on the packets or credit that the port sends. The
+  /// fault must stay alive in between.
   void add_interference(Instant now, Port& port, Fault& fault);
   void remove_interference(Instant now, Port& port, Fault& fault);
 
-  /// See FabricOptions::excuses_full_hosts.
+  /// Turns on the option of FabricOptions by which packets do not age while a full host holds them
+  /// up.
   void excuse_full_hosts() { excuses_full_hosts_ = true; }
 
-  /// Leaves the devices of all other sites to them. Call it before anything else.
+  /// Marks the devices of all other sites as remote, and sends on the cables to them through
+  /// `trunks`. Call it before any link is trained.
   void keep_to_site(std::size_t site, Trunks& trunks);
-  /// As Fabric's functions of the same names.
+  /// These have the contracts of Fabric's functions of the same names.
   void connect_trunk(Instant now, Port& port, bool connected);
   void receive_from_trunk(Instant now, Port& in, Bytes bytes);
   void receive_from_trunk(Instant now, Port& in, const wire::FlowControl& packet);
   void receive_from_trunk(Instant now, Port& in, const LinkOffer& offer);
   void repeat_credit(Instant now, Port& port);
 
-  /// As Fabric's functions of the same names, but blind to faults.
+  /// These have the contracts of Fabric's functions of the same names, except that they ignore
+  /// faults.
   std::string_view obstacle_to_bypass();
   std::optional<BypassRoute> find_bypass_route(Port& from, const Flow& flow);
   Serial serial() const { return Serial{packets_taken_}; }
   bool holds_packets_before(Serial serial, const BypassRoute& shortcut);
   void count(const BypassRoute& shortcut, Tally tally);
-  /// Something that forwarding depends on may have changed.
+  /// Must be called when anything that forwarding depends on may have changed. It ends all bypass
+  /// routes.
   void note_new_tables();
 
  private:
-  struct Release {};  ///< Of the packets that faults have held until now.
+  /// The event at which packets that faults have held become due.
+  struct Release {};
 
-  /// The end of something that takes time on a cable: the sending of a packet, or a flight.
+  /// Something that is due on the cable of `from`: the end of a packet's transmission
+  /// (std::monostate), the arrival of a packet or a flow-control packet, or a Release.
   struct Event {
     Port* from;
+    /// If Port::trainings no longer has this value, the link has gone down meanwhile.
     std::uint32_t trainings;
     std::variant<std::monostate, Transit, wire::FlowControl, Release> cargo;
   };
 
-  // Packets from port to port: forwarding.cpp.
+  // forwarding.cpp takes packets from port to port.
   void carry(Port* out, Transit& packet);
   Port* receive(Port& in, Transit& packet);
   static VirtualLane* count_arrival(Port& in, const Transit& packet);
@@ -108,7 +126,7 @@ class DataPlane {
   bool loop_back(Port& port, Transit& packet);
   void discard(Port& out, DropReason reason, Bytes bytes);
 
-  // Waiting, arbitration and lifetimes: queues.cpp.
+  // queues.cpp has waiting, arbitration and lifetimes.
   Port* leave_or_wait(Port& out, VirtualLane* source, Transit& packet);
   bool can_leave(const VirtualLane& lane, const Transit& packet) const;
   void enqueue(VirtualLane& lane, VirtualLane* source, Transit& packet);
@@ -123,7 +141,7 @@ class DataPlane {
   void expire_packets();
   void expire_head(VirtualLane& lane);
 
-  // Cables and their flow control: cables.cpp.
+  // cables.cpp has cables and their flow control.
   VirtualLane& lane_of(Port& port, Vl vl) {
     VirtualLane* lane = port.lanes[vl.value].get();
     return lane != nullptr ? *lane : open_lane(port, vl);
@@ -145,14 +163,15 @@ class DataPlane {
   static void bring_up(Port& port);
   void take_down(Port& port);
 
-  // Cables to other sites: trunks.cpp.
+  // trunks.cpp has the cables to other sites.
   void send_on_trunk(Port& out, const Transit& packet);
   void retrain_trunk(Port& port);
   void announce_offer(const Port& port);
   void finish_training(Port& port, bool was_up);
 
-  // Faults: interference.cpp.
+  // interference.cpp has the effects of faults.
   struct Fate;
+  /// When a packet that faults act on may go on, and how it stands to the held packets of its flow.
   struct Turn {
     Instant due;
     bool is_behind_another = false;
@@ -177,25 +196,29 @@ class DataPlane {
   bool reports_every_packet_;
   bool excuses_full_hosts_ = false;
 
-  // These two come first, since every packet that waits points into them.
+  // These two are declared before the devices and events, since every waiting packet points into
+  // them.
   std::pmr::unsynchronized_pool_resource pool_;
   FlowPins pins_;
   std::deque<Device> devices_;
 
   Instant now_;
-  /// The same, except while a late caller's events are made up for: then the time of the event.
+  /// This equals `now_`, except while overdue events are run, when it is the time of the current
+  /// event.
   Instant cable_time_;
   std::pmr::multimap<Instant, Event> events_;
 
-  std::pmr::list<Port*> ready_;      ///< Ports that may be able to send.
-  std::vector<VirtualLane*> stale_;  ///< Lanes whose peer may have an old view of their counters.
+  std::pmr::list<Port*> ready_;  ///< The ports that may be able to send.
+  /// The VLs whose peer may have an outdated view of their credit.
+  std::vector<VirtualLane*> stale_;
   Instant next_refresh_;
-  std::vector<VirtualLane*> mortal_;  ///< Lanes that may hold packets with a lifetime.
+  std::vector<VirtualLane*> mortal_;  ///< The VLs that may hold packets with a finite lifetime.
   Deadline next_expiry_;
   std::size_t waiting_packets_ = 0;
 
   std::uint64_t packets_taken_ = 0;
-  std::optional<std::string_view> flaw_of_tables_;  ///< Once it has been looked for.
+  /// What obstacle_to_bypass() found in the tables. It is unset when they have changed since.
+  std::optional<std::string_view> flaw_of_tables_;
 };
 
 }  // namespace ibemu::fabric

@@ -13,7 +13,7 @@ constexpr std::uint32_t kCommonCapabilities =
 constexpr std::uint32_t kAdapterCapabilities =
     wire::kHasPathMigration | wire::kHasCommunicationManager | wire::kHasClientReregistration;
 
-/// About a quarter of a second.
+/// This exponent stands for about a quarter of a second.
 constexpr std::uint8_t kResponseTime = 16;
 
 void make_end_port(Port& port, Guid guid, std::uint32_t capabilities) {
@@ -37,7 +37,7 @@ std::unique_ptr<SwitchTables> empty_tables() {
 
 }  // namespace
 
-/// A smaller buffer could never give credit for the largest packet.
+/// The buffer is at least as large as the largest packet, which could otherwise never get credit.
 unsigned buffer_blocks(const DeviceSpec& spec) {
   return std::max<unsigned>(spec.buffer_bytes / wire::kCreditBlockSize,
                             wire::credit_cost(size_of(spec.mtu) + wire::kMaxOverhead));
@@ -101,7 +101,7 @@ PortAttributes Port::attributes() const {
 void Port::lose_power() {
   Port fresh{device, id.number};
   if (id.number != 0) support(fresh, supported_by(*this));
-  // That bit follows whether a manager has the port open, which outlasts the power.
+  // IsSM says whether a manager has the port open, which a loss of power does not change.
   fresh.info.capabilities |= info.capabilities & wire::kIsSm;
   info = fresh.info;
   mellanox = fresh.mellanox;

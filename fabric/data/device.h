@@ -1,5 +1,6 @@
-// The state of the hardware: devices, their ports, and each port's virtual lanes. The data plane
-// moves packets by it, and the management agents read and write it.
+// The state of the hardware: devices, their ports, and each port's virtual lanes. DataPlane owns
+// these records and moves packets by them, and the management agents read and write them. They call
+// nothing, and are serialised with the rest of the fabric.
 #pragma once
 
 #include <bitset>
@@ -20,42 +21,50 @@ class Fault;
 struct Device;
 struct Port;
 
-/// The size of each of a device's receive buffers, in blocks.
+/// Returns the size of each of a device's receive buffers, in blocks of 64 bytes.
 unsigned buffer_blocks(const DeviceSpec& spec);
 
-/// One data VL of one port. Except on a trunk, it exists only once a packet has used it.
+/// One data VL of one port, in both directions. To save memory it is created when a packet first
+/// uses it, except on a trunk.
 struct VirtualLane {
   VirtualLane(Port& owner, Vl number, std::pmr::memory_resource& pool);
 
   Port& port;
   Vl vl;
+  /// The same VL at the other end of the cable.
   VirtualLane* peer = nullptr;
 
   SendCredit credit;
-  /// Packets that wait to leave. Each still occupies the buffer of the lane that it came in by,
+  /// The packets that wait to leave. Each still occupies the buffer of the VL that it came in by,
   /// which is how back-pressure spreads.
   PacketQueue queue;
   unsigned queued_blocks = 0;
-  unsigned wanted_blocks = 0;  ///< While stalled, the size of the packet that has no credit.
+  /// During a stall, this is the size of the packet that has no credit; otherwise it is zero.
+  unsigned wanted_blocks = 0;
   Instant stalled_since;
-  /// Since when it has had something to send and sent nothing. Unlike a stall, this outlasts the
-  /// packets that expire meanwhile.
+  /// The time since which the VL has had something to send and has sent nothing. Unlike a stall,
+  /// this continues when the waiting packet expires.
   Deadline starved_since;
 
-  Instant head_since;  ///< When the first of `queue` became so.
+  Instant head_since;  ///< The time at which the first packet of `queue` became the first.
   unsigned expired_in_a_row = 0;
-  Instant discarding_until;  ///< The specification's VLStalled state.
+  /// Until this time the VL is in the specification's VLStalled state, and discards everything.
+  Instant discarding_until;
 
   ReceiveBuffer buffer;
-  PacketQueue undelivered;  ///< In an adapter: what its host has had no room for.
-  /// When packets in this buffer were last held up by a full host, however far downstream.
+  /// In an adapter, these are the packets that its host has had no room for.
+  PacketQueue undelivered;
+  /// The last time at which packets in this buffer were held up by a full host, however far
+  /// downstream.
   Instant last_host_delay;
 
   bool listed_as_stale = false;
-  /// Of flow control on a trunk, whose far end cannot be looked at.
+  /// On a trunk, the flow-control packet is repeated this many more times. The far end's state
+  /// cannot be inspected to see whether it has arrived.
   std::uint8_t repeats_left = 0;
   bool listed_as_mortal = false;
 
+  /// Returns the credit that the VL may use, which is zero while a fault withholds it.
   unsigned available_credit() const;
 };
 
@@ -63,8 +72,10 @@ struct VirtualLane {
 struct Interference {
   struct Held {
     Transit packet;
-    bool yields = false;  ///< It goes on as soon as the next packet of its flow has passed.
+    /// If this is set, the packet is released as soon as the next one of its flow has passed.
+    bool yields = false;
   };
+  /// Held packets, by the time at which each is due.
   using Line = std::pmr::multimap<Instant, Held>;
 
   explicit Interference(std::pmr::memory_resource* pool) : held(pool) {}
@@ -73,7 +84,7 @@ struct Interference {
   Line held;
 };
 
-/// The most that a port or a cable can do.
+/// The highest width and speed that a port or a cable allows.
 struct LinkRate {
   LinkWidth width = LinkWidth::k12x;
   LinkSpeed speed = LinkSpeed::kNdr;
@@ -82,23 +93,30 @@ struct LinkRate {
 /// The link training of a port whose cable leads to another site.
 struct TrunkState {
   bool is_connected = false;
+  /// The number of this end's latest LinkOffer.
   std::uint32_t offer = 0;
+  /// The other end's latest offer.
   std::optional<LinkOffer> heard;
 };
 
+/// One port of a switch, an adapter or a router.
 struct Port {
   Port(Device& owner, std::uint8_t number);
 
   Device& device;
   PortId id;
+  /// This is null if the port has no cable.
   Port* peer = nullptr;
   Duration cable_delay{};
-  LinkRate cable_limit;         ///< Of a cable that has been degraded.
-  unsigned disconnections = 0;  ///< How many faults keep its link down.
+  LinkRate cable_limit;         ///< Only a fault that degrades the cable lowers this.
+  unsigned disconnections = 0;  ///< The number of faults that keep the link down.
+  /// This is null unless the cable leads to another site.
   std::unique_ptr<TrunkState> trunk;
+  /// This is null unless a fault acts on the port's packets or credit.
   std::unique_ptr<Interference> interference;
-  std::bitset<kMaxDataVls> withheld_vls;  ///< Those on which a fault lets it use no credit.
-  std::uint32_t trainings = 0;  ///< Tells packets on the cable that the link went down under them.
+  std::bitset<kMaxDataVls> withheld_vls;  ///< The VLs on which a fault lets the port use no credit.
+  /// This grows whenever the link goes down, which invalidates the packets that are on the cable.
+  std::uint32_t trainings = 0;
 
   wire::PortInfo info;
   wire::MellanoxPortInfo mellanox;
@@ -106,13 +124,15 @@ struct Port {
   std::array<PKey, PortAttributes::kPKeyCount> pkeys{kDefaultPKey};
   std::uint32_t client_reregistrations = 0;
 
-  /// Until it is written, each SL takes the VL of its number modulo the VLs in operation.
+  /// Until a manager writes this, each SL takes the VL of its number modulo the VLs in operation.
   std::optional<wire::SlToVlTable> sl_to_vl;
-  std::map<std::uint8_t, wire::SlToVlTable> sl_to_vl_by_input;  ///< Exceptions, in a switch.
+  /// In a switch, these tables override `sl_to_vl` for single input ports.
+  std::map<std::uint8_t, wire::SlToVlTable> sl_to_vl_by_input;
   VlArbiter arbiter;
 
   std::array<std::unique_ptr<VirtualLane>, kMaxDataVls> lanes;
-  Instant busy_until = Instant::min();  ///< With pacing: when its latest packet will have left.
+  /// With pacing, this is when the port will have finished sending its latest packet.
+  Instant busy_until = Instant::min();
   bool listed_as_ready = false;
   PortCounters counters;
 
@@ -124,7 +144,7 @@ struct Port {
   unsigned operational_vls() const { return wire::vl_count(info.operational_vls); }
   LinkSpeed speed() const { return mellanox.speed != 0 ? LinkSpeed::kFdr10 : info.active_speed(); }
 
-  /// The VL by which a packet leaves this port, if it came in by port `input`.
+  /// Returns the VL by which a packet leaves this port, if it came in by port `input`.
   Vl vl_for(Sl sl, std::uint8_t input) const {
     if (const auto own = sl_to_vl_by_input.find(input); own != sl_to_vl_by_input.end()) {
       return own->second.entries[sl.value];
@@ -133,13 +153,14 @@ struct Port {
     return Vl{static_cast<std::uint8_t>(sl.value & (operational_vls() - 1))};
   }
 
-  /// The port with the LID and the management agents that serve this one: in a switch, port 0.
+  /// Returns the port that has the LID and the management agents for this one. That is port 0 in a
+  /// switch, and otherwise the port itself.
   Port& end_port();
   const Port& end_port() const;
 
   PortAttributes attributes() const;
 
-  /// Forgets what managers have written. Its link must be down.
+  /// Resets all that managers have written, as a loss of power does. The link must be down.
   void lose_power();
 };
 
@@ -156,13 +177,16 @@ struct SwitchTables {
   static constexpr std::uint16_t kGroupCap = 4096;
 
   wire::SwitchInfo info;
+  /// The linear forwarding table.
   std::vector<std::uint8_t> port_of_lid;
-  std::vector<PortSet> ports_of_multicast_lid;  ///< From the first multicast LID up.
-  std::vector<std::uint16_t> group_of_lid;      ///< For adaptive routing.
+  std::vector<PortSet> ports_of_multicast_lid;  ///< Index 0 is the first multicast LID.
+  /// With adaptive routing, this is each LID's index in `groups`.
+  std::vector<std::uint16_t> group_of_lid;
   std::vector<std::vector<std::uint8_t>> groups;
 
-  /// The ports that adaptive routing may choose from, for a LID that the table sends by `port`.
-  /// None if its group lacks that port: a manager that knows nothing of groups has rerouted it.
+  /// Returns the ports that adaptive routing may choose from for a LID whose linear entry is
+  /// `port`. It returns none if the LID's group lacks that port, because a manager that knows
+  /// nothing of groups has then rerouted the LID.
   std::span<const std::uint8_t> choices(Lid lid, std::uint8_t port) const {
     const std::size_t group = lid.value < group_of_lid.size() ? group_of_lid[lid.value] : 0;
     if (group == 0 || group >= groups.size() || !std::ranges::binary_search(groups[group], port))
@@ -171,7 +195,7 @@ struct SwitchTables {
   }
 };
 
-/// A switch, an adapter or a router. Ports point at it, so it stays where it is made.
+/// A switch, an adapter or a router. Its ports point at it, so it cannot be copied or moved.
 struct Device {
   Device(DeviceId index, const DeviceSpec& description);
   Device(const Device&) = delete;
@@ -179,22 +203,24 @@ struct Device {
 
   DeviceId id;
   const DeviceSpec& spec;
-  /// Another site runs it. Here it is inert, and its ports show what that site has told of them.
+  /// Whether another site runs the device. It then forwards nothing here, and its ports only show
+  /// what that site has announced.
   bool is_remote = false;
-  std::unique_ptr<SwitchTables> tables;  ///< Only in a switch.
-  std::vector<Port> ports;               ///< From port 0 in a switch, else from port 1.
+  std::unique_ptr<SwitchTables> tables;  ///< This is null unless the device is a switch.
+  std::vector<Port> ports;  ///< These start at port 0 in a switch, and otherwise at port 1.
 
   bool is_switch() const { return tables != nullptr; }
 
-  /// As Port::lose_power(), for all of it.
+  /// Resets the tables and every port, as a loss of power does. All links must be down.
   void lose_power();
 
-  /// Null if there is none with this number.
+  /// Returns null if the device has no port with this number.
   Port* port(unsigned number) {
     const std::size_t index = number - (is_switch() ? 0 : 1);
     return index < ports.size() ? &ports[index] : nullptr;
   }
-  /// The port by which a switch's table sends a LID on, or null.
+  /// Returns the port that the linear forwarding table gives for a LID, or null. The device must be
+  /// a switch.
   Port* table_entry(Lid dlid) {
     if (dlid > tables->info.linear_top || dlid.value >= tables->port_of_lid.size()) return nullptr;
     return port(tables->port_of_lid[dlid.value]);

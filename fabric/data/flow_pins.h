@@ -10,8 +10,9 @@
 
 namespace ibemu::fabric {
 
-/// Keeps adaptive routing from reordering a QP's packets. A switch's choice for a flow stays
-/// pinned for as long as any packet that followed it is still in the fabric.
+/// Keeps adaptive routing from reordering a QP's packets. Once a switch has chosen an output port
+/// for a source LID, destination LID and destination QP, that choice is *pinned* for as long as any
+/// packet that followed it is still in the fabric. It has no lock, and must outlive every Holder.
 class FlowPins {
   struct Flow {
     DeviceId at;
@@ -34,7 +35,7 @@ class FlowPins {
   using Table = std::pmr::unordered_map<Flow, Pin, Hash>;
 
  public:
-  /// The pins that one packet holds.
+  /// The pins that one packet holds. Destroying it releases them.
   class Holder {
    public:
     Holder() = default;
@@ -47,7 +48,8 @@ class FlowPins {
       }
     }
 
-    /// After this many choices, a packet follows the linear tables.
+    /// Returns whether the packet can hold no more pins, and so must follow the linear tables from
+    /// here on.
     bool is_full() const { return count_ == held_.size(); }
 
    private:
@@ -59,7 +61,8 @@ class FlowPins {
 
   explicit FlowPins(std::pmr::memory_resource& pool) : table_(&pool) {}
 
-  /// The port that switch `at` has pinned the packet's flow to, which starts out as zero.
+  /// Adds the packet's pin at switch `at` to `holder`, which must not be full. Returns a reference
+  /// to the pinned port's number, which is zero in a new pin, for the caller to set.
   std::uint8_t& hold(DeviceId at, const wire::RoutingHeaders& packet, Holder& holder) {
     auto& entry =
         *table_.try_emplace({at, packet.lrh.slid, packet.lrh.dlid, packet.bth.dest_qp}).first;

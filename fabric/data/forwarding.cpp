@@ -1,7 +1,8 @@
-// What a port does with a packet that arrives, and how a switch chooses where it goes next.
+// The part of DataPlane that handles a packet which arrives at a port, and chooses where it goes
+// next.
 //
-// A function here that returns a port has cleared the packet to leave by that port at once. Null
-// means that the packet has come to rest: it was delivered, dropped, or moved into a queue.
+// If a function here returns a port, the packet may leave by that port at once. If it returns null,
+// the packet has been delivered, dropped, or moved into a queue.
 #include "fabric/data/data_plane.h"
 
 namespace ibemu::fabric {
@@ -12,8 +13,9 @@ constexpr std::uint8_t kHopsOfALoop = 255;
 
 bool is_smp(const Transit& packet) { return packet.vl() == kManagementVl; }
 
-/// A switch's table says which partitions the node behind a port is in. That node may not pose
-/// as a full member. Whether two limited members meet is for the receiver to see, and count.
+/// The P_Key table of a switch's port lists the partitions of the node behind it, which may not
+/// claim a full membership that it lacks. Only the receiver checks, and counts, whether both ends
+/// are limited members.
 bool may_enter(const Port& port, PKey pkey) {
   return std::ranges::any_of(port.pkeys, [&](PKey entry) {
     return pkey.is_valid() && entry.partition() == pkey.partition() &&
@@ -27,7 +29,8 @@ int free_credit(Port& port, Vl vl) {
   if (vl.value >= kMaxDataVls) return 0;
   const VirtualLane* lane = port.lanes[vl.value].get();
   if (lane == nullptr) return wire::kMaxCreditBlocks;
-  // Ports are compared by how much they have tied up, since their peers' buffers may differ.
+  // Ports are compared by the credit that they have used or have packets for, since their peers'
+  // buffers may differ in size.
   const unsigned most = lane->peer->buffer.full_credit();
   const unsigned tied_up = most - lane->available_credit() + lane->queued_blocks;
   return static_cast<int>(wire::kMaxCreditBlocks) - static_cast<int>(tied_up);
@@ -44,7 +47,7 @@ Port* DataPlane::receive(Port& in, Transit& packet) {
   return admit(in, count_arrival(in, packet), packet);
 }
 
-/// Returns the packet's lane, which an SMP does not have.
+/// Counts a packet that has arrived. Returns its VL, or null for an SMP.
 VirtualLane* DataPlane::count_arrival(Port& in, const Transit& packet) {
   PortCounters& counters = in.counters;
   ++counters.rcv_packets;
@@ -58,7 +61,7 @@ VirtualLane* DataPlane::count_arrival(Port& in, const Transit& packet) {
   return lane;
 }
 
-/// Why a packet on a data VL may not come in by this port.
+/// Returns the reason why a packet on a data VL may not come in by this port, if there is one.
 std::optional<DropReason> DataPlane::screen(const Port& in, const Transit& packet) {
   if (in.info.state < PortState::kArmed) return DropReason::kPortNotActive;
   if (packet.vl().value >= in.operational_vls()) return DropReason::kBadVl;
@@ -169,7 +172,8 @@ void DataPlane::replicate(Port& in, VirtualLane* lane, const Transit& packet) {
   }
 }
 
-/// Gives the packet its VL on the cable of `out`, or says why it may not use that cable.
+/// Gives the packet its VL on the cable of `out`, or returns the reason why it may not use that
+/// cable.
 std::optional<DropReason> DataPlane::prepare_exit(const Port& out, std::uint8_t input,
                                                   Transit& packet) const {
   if (is_smp(packet)) return out.is_up() ? std::nullopt : std::optional{DropReason::kPortNotActive};
@@ -187,7 +191,7 @@ std::optional<DropReason> DataPlane::prepare_exit(const Port& out, std::uint8_t 
 }
 
 void DataPlane::deliver(Port& arrival, VirtualLane* lane, Transit& packet) {
-  // Only a host can refuse a packet, and what it gets has always come in by a lane.
+  // Only a host can refuse a packet, and a host's packets always arrive on a data VL.
   if (lane == nullptr || packet.headers.bth.dest_qp.is_management()) {
     hand_over(arrival, packet);
   } else if (!lane->undelivered.empty() || !hand_over(arrival, packet)) {
@@ -195,7 +199,7 @@ void DataPlane::deliver(Port& arrival, VirtualLane* lane, Transit& packet) {
   }
 }
 
-/// Returns false if the host has no room.
+/// Passes a packet to the management QPs or to the host. Returns false if the host has no room.
 bool DataPlane::hand_over(Port& arrival, const Transit& packet) {
   const Qpn qpn = packet.headers.bth.dest_qp;
   std::optional<DropReason> reason;

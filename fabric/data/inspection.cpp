@@ -5,7 +5,8 @@
 namespace ibemu::fabric {
 namespace {
 
-/// Of the lanes at which packets that came in by `in` wait, the one that has not moved for longest.
+/// Returns the VL that has been without credit longest, of those at which packets from `in` are
+/// waiting.
 const VirtualLane* slowest_exit(const VirtualLane& in) {
   const VirtualLane* slowest = nullptr;
   const auto came_in = [&](const Transit& packet) { return packet.source == &in; };
@@ -36,7 +37,7 @@ VirtualLaneReading read_lane(const Port& port, Vl vl) {
 
 bool waits_for_host(const VirtualLane& lane) {
   const VirtualLane* next = &lane;
-  // A credit loop has no end.
+  // The hops are limited, because in a credit loop the chain has no end.
   for (unsigned hops = 0; next != nullptr && next->starved_since && hops <= kMaxHops; ++hops) {
     if (next->port.withheld_vls[next->vl.value]) return false;
     if (!next->peer->undelivered.empty()) return true;

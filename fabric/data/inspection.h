@@ -1,4 +1,4 @@
-// Looks into the hardware's state, for explanations. Nothing here changes it.
+// Functions that read the hardware's state, for status displays and diagnosis. None changes it.
 #pragma once
 
 #include "fabric/base/readings.h"
@@ -6,10 +6,11 @@
 
 namespace ibemu::fabric {
 
-/// Whether the lane has no credit because packets pile up in front of some full host.
+/// Returns whether the VL has no credit because, at the end of a chain of waiting VLs, a host has
+/// no room.
 bool waits_for_host(const VirtualLane& lane);
 
-/// As Fabric's functions of the same names.
+/// These have the contracts of Fabric's functions of the same names.
 std::vector<VirtualLaneId> route(Port& from, Lid dlid, Sl sl);
 std::optional<Starvation> starvation(const Port& port, Vl vl);
 std::optional<CreditAccount> credit(const Port& port, Vl vl);

@@ -1,17 +1,17 @@
-// What faults do to the packets and the credit of a cable.
+// The part of DataPlane that applies faults to the packets and the credit of a cable.
 #include "fabric/data/data_plane.h"
 #include "fabric/faults/fault.h"
 
 namespace ibemu::fabric {
 namespace {
 
-/// Packets whose order matters to their receiver.
+/// Returns whether two packets go from one port to one QP on one VL, so that their order matters.
 bool same_flow(const Transit& a, const Transit& b) {
   return a.vl() == b.vl() && a.headers.lrh.slid == b.headers.lrh.slid &&
          a.headers.lrh.dlid == b.headers.lrh.dlid && a.headers.bth.dest_qp == b.headers.bth.dest_qp;
 }
 
-/// A bit that the ICRC covers, past the headers by which the packet finds its way.
+/// Chooses a bit that the ICRC covers, past the headers by which the packet is routed.
 std::size_t bit_to_flip(const Transit& packet, std::uint64_t rolled) {
   const std::size_t size = packet.bytes().size();
   const std::size_t first =
@@ -21,12 +21,13 @@ std::size_t bit_to_flip(const Transit& packet, std::uint64_t rolled) {
 
 }  // namespace
 
+/// The combined effect of a port's faults on one packet.
 struct DataPlane::Fate {
   bool lost = false;
   bool bad_vcrc = false;
   unsigned copies = 0;
   Duration delay{};
-  Duration yields_for{};  ///< How long it waits for a packet to overtake it.
+  Duration yields_for{};  ///< The packet waits up to this long for another to overtake it.
 };
 
 void DataPlane::add_interference(Instant now, Port& port, Fault& fault) {
@@ -47,7 +48,7 @@ void DataPlane::remove_interference(Instant now, Port& port, Fault& fault) {
   if (port.interference->faults.empty()) port.interference.reset();
 }
 
-// Packets.
+// Faults on packets.
 
 DataPlane::Fate DataPlane::judge(Port& out, Transit& packet) {
   Fate fate;
@@ -70,13 +71,13 @@ DataPlane::Fate DataPlane::judge(Port& out, Transit& packet) {
   return fate;
 }
 
-/// Stands in for receive() at the far end of a port that has faults.
+/// Takes the place of receive() if the port at the other end of the cable has faults.
 Port* DataPlane::receive_despite_faults(Port& in, Transit& packet) {
   Port& out = *in.peer;
   const Fate fate = judge(out, packet);
   if (fate.lost) {
     discard(out, DropReason::kInjected, packet.bytes());
-    // The sender's next flow-control packet wins the credit back.
+    // The sender's next flow-control packet restores the credit.
     if (packet.vl() != kManagementVl) list_as_stale(*out.lanes[packet.vl().value]);
     return nullptr;
   }
@@ -104,7 +105,7 @@ Port* DataPlane::receive_despite_faults(Port& in, Transit& packet) {
   return waits ? nullptr : admit(in, lane, packet);
 }
 
-/// A packet stays behind those of its flow that are held, but for one that waits to be overtaken.
+/// A packet stays behind the held packets of its flow, except for one that waits to be overtaken.
 DataPlane::Turn DataPlane::turn_of(Port& out, const Transit& packet, const Fate& fate) const {
   Turn turn{.due = cable_time_ + fate.delay};
   auto& held = out.interference->held;
@@ -147,7 +148,7 @@ void DataPlane::release(Port& out, Instant until) {
   }
 }
 
-// Credit.
+// Faults on credit.
 
 bool DataPlane::loses_flow_control(Port& in, Vl vl) {
   bool lost = false;
@@ -163,10 +164,10 @@ void DataPlane::update_withheld_credit(Port& port) {
       return fault->spec.kind == FaultKind::kCreditStall && fault->spec.covers(Vl{vl});
     });
     if (!port.lanes[vl]) continue;
-    // Whatever still has no credit stalls afresh.
+    // If the VL still has no credit, a new stall begins when the port is next served.
     VirtualLane& lane = *port.lanes[vl];
     end_stall(lane);
-    // A VL that the stall has set to discarding would go on with that for seconds.
+    // If the fault has put the VL in the VLStalled state, it would go on discarding for seconds.
     if (!port.withheld_vls[vl]) lane.discarding_until = {};
     if (lane.available_credit() >= kLargestPacketBlocks) lane.starved_since.reset();
   }

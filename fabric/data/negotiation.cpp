@@ -9,7 +9,7 @@ constexpr std::array kWidestFirst{LinkWidth::k12x, LinkWidth::k8x, LinkWidth::k4
                                   LinkWidth::k1x};
 constexpr std::uint8_t kQdrBit = 4;
 
-/// A mask with a bit for each speed from `first` to `last` that `most` reaches.
+/// Returns a mask with a bit for each speed from `first` to `last` that does not exceed `most`.
 std::uint8_t speeds_up_to(LinkSpeed most, LinkSpeed first, LinkSpeed last) {
   const int count = static_cast<int>(std::min(most, last)) - static_cast<int>(first) + 1;
   return count > 0 ? static_cast<std::uint8_t>((1U << count) - 1) : 0;
@@ -21,7 +21,7 @@ LinkModes modes_up_to(LinkRate most) {
       .extended_speeds = speeds_up_to(most.speed, LinkSpeed::kFdr, LinkSpeed::kNdr),
       .mellanox_speeds = speeds_up_to(most.speed, LinkSpeed::kFdr10, LinkSpeed::kFdr10)};
   for (const LinkWidth width : kWidestFirst) {
-    // Two lanes came with HDR. An older port has them only if it is described so.
+    // The width 2x came with HDR, so a slower port has it only if the topology says so.
     const bool exists = width != LinkWidth::k2x || most.speed >= LinkSpeed::kHdr;
     if (width == most.width || (exists && lane_count(width) < lane_count(most.width))) {
       modes.widths |= static_cast<std::uint8_t>(width);

@@ -1,14 +1,15 @@
-// Packets that cannot leave a port yet: how they wait, take turns, and grow too old.
+// The part of DataPlane that queues the packets which cannot leave a port yet, arbitrates among
+// them, and expires them.
 #include "fabric/data/data_plane.h"
 #include "fabric/data/inspection.h"
 
 namespace ibemu::fabric {
 namespace {
 
-/// How many packets one call moves, so that the caller's other work gets its turn.
+/// One call moves at most this many packets, so that the caller's other work is not held up.
 constexpr unsigned kPacketBudget = 256;
 
-/// Credit bounds every other packet in a queue, but QP1 sends without asking.
+/// Credit bounds all other packets in a queue, but QP1 sends without checking for credit.
 constexpr std::size_t kMaxQueuedMads = 8192;
 
 /// A stalled VL discards everything for this many head-of-queue lifetimes (IBA vol. 1, 18.2.5.4).
@@ -24,7 +25,8 @@ Port* DataPlane::leave_or_wait(Port& out, VirtualLane* source, Transit& packet) 
   return nullptr;
 }
 
-/// At the very moment when a port comes free, the turn is for its arbiter to give.
+/// `busy_until` must be strictly past: at the moment when a port comes free, its arbiter chooses
+/// the next packet.
 bool DataPlane::can_leave(const VirtualLane& lane, const Transit& packet) const {
   return lane.available_credit() >= packet.blocks() && lane.port.busy_until < cable_time_ &&
          lane.port.arbiter.serves(lane.vl) && lane.discarding_until <= now_;
@@ -99,7 +101,7 @@ void DataPlane::serve_ready_ports() {
   }
 }
 
-/// Sends one packet, if there is one that can go. Whatever stops the others wakes the port again.
+/// Sends one packet, if any can go. Whatever holds up the others wakes the port again when it ends.
 void DataPlane::serve(Port& port) {
   if (port.busy_until > cable_time_) return;
   VlArbiter::Offers offers{};
@@ -130,7 +132,7 @@ Deadline DataPlane::lifetime(std::uint8_t exponent, Instant from) const {
   return from + std::max(exponential_time(exponent), scaled(exponential_time(exponent)));
 }
 
-/// When the first packet of the queue is too old. Adapters keep theirs for ever.
+/// Returns when the first packet of the queue expires. Packets in an adapter never do.
 Deadline DataPlane::expiry(const VirtualLane& lane) const {
   const Port& port = lane.port;
   if (lane.queue.empty() || !port.device.is_switch()) return std::nullopt;

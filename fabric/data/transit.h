@@ -14,17 +14,20 @@ namespace ibemu::fabric {
 
 struct VirtualLane;
 
-/// A packet on its way through the fabric. It borrows its sender's bytes until it has to wait.
+/// A packet on its way through the fabric. It borrows its sender's bytes, so keep() must be called
+/// before it is queued. It can be moved but not copied.
 class Transit {
  public:
   Transit(const wire::RoutingHeaders& checked, Bytes bytes) : headers(checked), bytes_(bytes) {}
 
-  /// Only the VL differs from what the bytes say: each hop chooses its own, and the ICRC skips it.
+  /// The checked LRH and BTH. Only the VL differs from the bytes, since each hop chooses its own;
+  /// the ICRC does not cover it.
   wire::RoutingHeaders headers;
   std::uint8_t hops = 0;
-  Serial serial = Serial{UINT64_MAX};  ///< Of a packet from a host of this site.
-  VirtualLane* source = nullptr;       ///< Whose receive buffer it occupies while it waits.
-  Instant arrival;                     ///< At the queue where it waits.
+  Serial serial = Serial{UINT64_MAX};  ///< This is set only for a packet from a host of this site.
+  /// The VL whose receive buffer the packet occupies while it waits.
+  VirtualLane* source = nullptr;
+  Instant arrival;  ///< The time at which it entered the queue where it waits.
   FlowPins::Holder pins;
 
   Bytes bytes() const { return bytes_; }
@@ -32,7 +35,8 @@ class Transit {
   unsigned blocks() const { return wire::credit_cost(bytes_.size()); }
   bool is_multicast() const { return headers.lrh.dlid.is_multicast(); }
 
-  /// With this hop's VL in them. They may lie in `room`.
+  /// Returns the packet's bytes with this hop's VL in the LRH. If that needs a copy, it is made in
+  /// `room`.
   Bytes bytes_on_cable(std::array<std::uint8_t, wire::kMaxPacketSize>& room) const {
     if (bytes_[0] >> 4 == vl().value) return bytes_;
     std::copy_n(bytes_.data(), bytes_.size(), room.data());
@@ -40,7 +44,7 @@ class Transit {
     return Bytes{room}.first(bytes_.size());
   }
 
-  /// Stops borrowing.
+  /// Copies the bytes into `pool`, unless the packet already owns them.
   void keep(std::pmr::memory_resource& pool) {
     if (copy_) return;
     const std::size_t size = bytes_.size();
@@ -49,20 +53,22 @@ class Transit {
     bytes_ = {copy_.get(), size};
   }
 
-  /// Another packet like it, which borrows its bytes.
+  /// Returns a packet with the same headers and hop count, which borrows this one's bytes.
   Transit twin() const {
     Transit other{headers, bytes_};
     other.hops = hops;
     return other;
   }
 
+  /// Corrupts the packet's own copy of the bytes.
   void flip_bit(std::pmr::memory_resource& pool, std::size_t bit) {
     keep(pool);
     copy_.get()[bit / 8] ^= 1U << bit % 8;
   }
 
  private:
-  /// Not the default, which libstdc++'s pool of 24-byte blocks promises and does not keep.
+  /// The default alignment is not used, because libstdc++'s pool of 24-byte blocks fails to provide
+  /// it.
   static constexpr std::size_t kAlignment = 1;
 
   struct Release {

@@ -1,13 +1,14 @@
-// Cables to other sites. A packet crosses one like any other, as far as the inert copy of the port
-// at its end. There it is handed to the trunk, and the real port takes it in.
+// The part of DataPlane for the cables to other sites. A packet crosses one like any other cable,
+// as far as the local copy of the remote port. There it is handed to the trunk, and the real port
+// receives it at its own site.
 #include "fabric/data/data_plane.h"
 #include "fabric/data/negotiation.h"
 
 namespace ibemu::fabric {
 namespace {
 
-/// Only a peer that ignores its credit gets past this, since a multicast packet has at most one
-/// waiting copy for each port.
+/// Returns whether the peer has ignored its credit. An honest one cannot fill 256 times the buffer,
+/// since a multicast packet has at most one waiting copy for each port.
 bool is_overrun(const VirtualLane& lane) {
   return lane.buffer.occupied() / 256 >= lane.buffer.capacity();
 }
@@ -32,7 +33,7 @@ void DataPlane::keep_to_site(std::size_t site, Trunks& trunks) {
 void DataPlane::send_on_trunk(Port& out, const Transit& packet) {
   std::array<std::uint8_t, wire::kMaxPacketSize> room;
   trunks_->send(out.id, packet.bytes_on_cable(room));
-  // If the packet is lost, the flow-control packet behind it wins its credit back.
+  // If the packet is lost, the flow-control packet behind it restores its credit.
   if (packet.vl() != kManagementVl) list_as_stale(*out.lanes[packet.vl().value]);
 }
 

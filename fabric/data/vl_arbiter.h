@@ -7,8 +7,9 @@
 
 namespace ibemu::fabric {
 
-/// Chooses which data VL a port serves next: weighted round robin on two levels of priority
-/// (IBA vol. 1, 7.6.9). At first every VL has the same weight, at low priority.
+/// Chooses which data VL a port serves next, by weighted round robin on two levels of priority (IBA
+/// vol. 1, 7.6.9). Until a manager writes its tables, every VL has the same weight, at low
+/// priority. Each port owns one, and it calls nothing.
 class VlArbiter {
  public:
   static constexpr std::size_t kEntries = 8;
@@ -22,10 +23,12 @@ class VlArbiter {
   wire::VlArbitrationTable table(Priority priority) const;
   void set_table(Priority priority, const wire::VlArbitrationTable& table);
 
-  /// A VL with no weight in either table never gets a turn.
+  /// Returns whether the VL has a weight in either table. If it has none, it can never send.
   bool serves(Vl vl) const { return (served_ >> vl.value & 1) != 0; }
 
-  /// `high_limit` is PortInfo's: how many times 4 KiB may go ahead of a packet of low priority.
+  /// Returns the VL that sends next, and charges it for its packet. Returns nothing if no VL with a
+  /// weight has an offer. `high_limit` is PortInfo's VLHighLimit: how many units of 4 KiB may be
+  /// sent at high priority before a packet of low priority.
   std::optional<Vl> choose(const Offers& offers, std::uint8_t high_limit);
 
  private:
@@ -39,7 +42,8 @@ class VlArbiter {
 
   Level low_;
   Level high_;
-  unsigned high_blocks_ = 0;  ///< Sent since low priority last had its chance.
+  /// The blocks sent at high priority since low priority last had a chance.
+  unsigned high_blocks_ = 0;
   unsigned served_ = 0xFF;
 };
 

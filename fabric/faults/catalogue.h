@@ -8,7 +8,7 @@
 
 namespace ibemu::fabric {
 
-/// In the order of kFaultKinds.
+/// The kinds of fault, which must be in the order of kFaultKinds.
 enum class FaultKind : std::uint8_t {
   kDrop,
   kCorrupt,
@@ -29,12 +29,15 @@ enum class FaultKind : std::uint8_t {
   kCompletionShuffle,
 };
 
+/// What a kind of fault acts on. kDevice is a switch or a whole node, and kNode is a node's
+/// programs.
 enum class FaultTarget : std::uint8_t { kPort, kCable, kDevice, kManager, kNode };
 
 struct FaultKindRow {
   std::string_view name;
   FaultTarget target;
-  std::string_view options;  ///< Beside kCommonFaultOptions, with spaces between.
+  /// The options that it has besides kCommonFaultOptions, separated by spaces.
+  std::string_view options;
   std::string_view help;
 };
 

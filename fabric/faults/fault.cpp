@@ -16,7 +16,7 @@ std::optional<std::uint64_t> Fault::strike(const wire::RoutingHeaders& packet) {
   if (!spec.selects(packet)) return std::nullopt;
   const auto& [lrh, bth] = packet;
   // Programs choose PSNs at random, and the high bits of a QP's number depend on which processes
-  // came before, so neither may count.
+  // came before. Neither goes into the roll, so that a seed gives the same decisions in every run.
   return decide(roll(lrh.slid.value, lrh.dlid.value, bth.dest_qp.value % 256,
                      bth.dest_qp.is_management(), bth.opcode.is_response()));
 }

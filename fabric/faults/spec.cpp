@@ -9,7 +9,7 @@
 namespace ibemu::fabric {
 namespace {
 
-/// Blames a field for what the topology's own readers refuse.
+/// Calls `read`, and turns a TopologyError from it into a FaultError about `field`.
 template <typename Read>
 void reading(std::string_view field, Read read) {
   try {
@@ -106,7 +106,7 @@ void check_combination(const FaultSpec& spec) {
   require(spec.kind != kVerbError || given("verb") != 0, "needs 'verb', such as ibv_reg_mr");
 }
 
-/// A fault that could never do anything is a mistake.
+/// Refuses a fault that could never have any effect on this cable, since that must be a mistake.
 void check_against_cable(const Topology& topology, const FaultSpec& spec) {
   const CableSpec* cable = cable_at(topology, spec.port);
   if (cable == nullptr) return;

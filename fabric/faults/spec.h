@@ -12,35 +12,40 @@
 
 namespace ibemu::fabric {
 
-/// As the user wrote them, by the names in kFaultOptions.
+/// A fault's options as the user wrote them, by their names in kFaultOptions.
 using FaultOptions = std::map<std::string, std::string, std::less<>>;
 
-/// Its message is one line that says what is valid.
+/// A fault that is invalid or cannot be added. The message is one line that says what is valid.
 class FaultError : public std::runtime_error {
  public:
   explicit FaultError(const std::string& message, std::string_view field = {})
       : std::runtime_error(message), field_(std::string(field)) {}
 
-  /// "kind", "target", or the option that is wrong. Empty if it is the fault as a whole.
+  /// Returns "kind", "target", or the name of the option that is wrong. It is empty if no one field
+  /// is to blame.
   std::string_view field() const { return field_.what(); }
 
  private:
-  std::runtime_error field_;  // A string that can be copied without throwing.
+  /// This holds the name, because unlike a std::string it can be copied without throwing.
+  std::runtime_error field_;
 };
 
-/// A fault as it was asked for. Each kind reads only the fields of its own options.
+/// A fault as the user asked for it, with its names and options parsed. Each kind uses only the
+/// fields for its own options, which kFaultKinds lists.
 struct FaultSpec {
   FaultKind kind = FaultKind::kDrop;
   std::string name;
-  std::string target;  ///< As `ibemu status` spells it.
+  std::string target;  ///< The target's name, as `ibemu status` spells it.
   FaultOptions options;
 
-  PortId port;                    ///< The port, or one end of the cable.
-  std::vector<DeviceId> devices;  ///< The switch, or the node's adapters.
+  PortId port;  ///< If the target is a port or a cable, this is the port or one end of the cable.
+  std::vector<DeviceId> devices;  ///< Otherwise these are the switch, or the node's adapters.
 
   Duration after{};
   std::uint64_t after_packets = 0;
+  /// `after_packets` counts the data packets that these ports send.
   std::vector<PortId> counted_ports;
+  /// The option `for`. Without it, the fault lasts until it is removed.
   std::optional<Duration> lasts;
 
   Odds odds;
@@ -59,19 +64,21 @@ struct FaultSpec {
   VerbId verb;
   int error = ENOMEM;
 
-  /// VL15 is spared unless it is named, so that the subnet stays managed.
+  /// Returns whether the fault applies to this VL. It spares VL15 unless that is named, so that the
+  /// subnet stays managed.
   bool covers(Vl lane) const { return vl ? lane == *vl : lane != kManagementVl; }
+  /// Returns whether the packet passes the fault's filters on VL, opcode and QP.
   bool selects(const wire::RoutingHeaders& packet) const {
     return covers(packet.lrh.vl) && opcodes[packet.bth.opcode.value()] &&
            qp.value_or(packet.bth.dest_qp) == packet.bth.dest_qp;
   }
-  /// Such a fault happens once, and is not there to be lifted.
+  /// Returns whether the fault is a single event, which ends as soon as it has begun.
   bool is_momentary() const {
     return kind == FaultKind::kQpError || kind == FaultKind::kDeviceFatal;
   }
 };
 
-/// Throws FaultError.
+/// Parses and checks a fault, and looks its target up in the topology. Throws FaultError.
 FaultSpec parse_fault(const Topology& topology, std::string_view kind, std::string_view target,
                       const FaultOptions& options);
 

@@ -17,11 +17,11 @@ using namespace std::chrono_literals;
 constexpr std::size_t kLongestFaultName = 32;
 constexpr int kLargestErrno = 4095;
 
-/// In the order of wire::Message, from kSend.
+/// These are in the order of wire::Message, from kSend on.
 constexpr auto kMessageNames = std::to_array<std::string_view>(
     {"send", "write", "read", "atomic", "read-response", "ack", "atomic-ack"});
 
-/// One option's text, which refuses in plain words to be what it is not.
+/// One option's text. Each accessor parses it, or throws a FaultError that says what was expected.
 struct Value {
   std::string_view option;
   std::string_view text;

@@ -5,19 +5,24 @@
 
 namespace ibemu::fabric {
 
-/// What each kind of fault does to a fabric. Faults may overlap: each undoes only its own share.
+/// Applies each kind of fault to the fabric when Faults puts it in force, and undoes it when it is
+/// lifted. Faults may overlap, and each undoes only its own part.
+///
+/// Only Faults calls it, and never while a packet is being forwarded. It calls the data plane, the
+/// PMA, the built-in manager and the hosts, which must all outlive it. It has no lock.
 class FaultEffects final : public Faults::Victim {
  public:
-  /// The built-in subnet manager.
+  /// Controls the built-in subnet manager.
   class Manager {
    public:
     virtual ~Manager() = default;
 
-    /// Nothing if the fabric has none.
+    /// Returns the manager's port, or nothing if this site runs no built-in manager.
     virtual std::optional<PortId> manager_port() const = 0;
-    /// A manager that starts again knows nothing of its earlier self.
+    /// Starts or stops the manager. One that starts again has none of its earlier state.
     virtual void run_manager(Instant now, bool running) = 0;
-    /// Stands in for the traps that hardware would still be repeating.
+    /// Makes the manager sweep. This replaces the traps that a fault on VL15 has lost, which
+    /// hardware would still be repeating.
     virtual void prompt_sweep(Instant now) = 0;
   };
 

@@ -128,7 +128,7 @@ void Faults::count_firings(Fault::Id id, std::uint64_t count) {
   }
 }
 
-// One fault's life.
+// The states of one fault.
 
 void Faults::arm(Instant now, Entry& entry) {
   const FaultSpec& spec = entry.fault.spec;

@@ -8,56 +8,65 @@
 
 namespace ibemu::fabric {
 
-/// A fabric's faults: which there are, and when each begins and ends.
+/// The list of a fabric's faults. It decides when each begins and ends, by time or by a count of
+/// packets, and leaves what a fault does to its Victim.
 ///
-/// A refusal is a FaultError, and changes nothing. After any call, read Fabric::deadline() again.
+/// It has no lock: callers serialise it together with the fabric, and must not call it from a
+/// Hosts, Tap or Trunks callback. A function that refuses a fault throws FaultError, and does not
+/// list that fault. After any call that changes the list, read Fabric::deadline() again.
 class Faults {
  public:
-  /// What faults act on. It may not call back.
+  /// Carries faults out. It must not call back into Faults.
   class Victim {
    public:
     virtual ~Victim() = default;
 
-    /// Throws if the fault cannot be had.
+    /// Throws FaultError if this fabric cannot have the fault.
     virtual void vet(const FaultSpec& spec) = 0;
-    /// A fault is about to be listed, and may begin at any moment.
+    /// Is called just before a fault is listed, after which that may begin at any moment.
     virtual void brace() = 0;
-    /// Puts the fault in force, or lifts it. A flap is lifted whenever its link is up.
+    /// Puts the fault in force, or lifts it. A flap is lifted each time that its link comes up.
     virtual void impose(Instant now, Fault& fault, bool in_force) = 0;
     virtual std::uint64_t data_packets_sent(PortId port) = 0;
   };
 
-  /// How many faults on one node's verbs can wait or be in force.
+  /// At most this many faults on one node's verbs can be waiting or in force.
   static constexpr std::size_t kMaxOnNode = 16;
 
-  /// `site`, unless it is empty, goes into the names that are made up, to keep them unique.
+  /// `seed` is for the faults that have none of their own. Unless `site` is empty, it becomes part
+  /// of generated names, which keeps them unique across sites.
   Faults(Victim& victim, Timers& timers, std::uint64_t seed, const std::string& site)
       : victim_(victim),
         timers_(timers),
         seed_(seed),
         infix_(site.empty() ? "-" : "-" + site + "-") {}
 
-  /// Unless it has a trigger, the fault is in force when this returns.
+  /// Lists a fault. Unless it has `after` or `after-packets`, it is in force when this returns.
   const Fault& add(Instant now, FaultSpec spec);
+  /// Lifts the named fault and takes it off the list. Throws FaultError if there is none.
   void remove(Instant now, std::string_view name);
   void clear(Instant now);
 
-  /// Lists a scenario's faults. Their triggers count from start_scenario().
+  /// Lists a scenario's faults. None begins, and no trigger starts to count, before
+  /// start_scenario().
   void load_scenario(const std::vector<FaultSpec>& specs);
   void start_scenario(Instant now);
 
-  /// Oldest first. One that has ended stays, for its count, until it is removed or room runs out.
+  /// Returns the faults, oldest first. One that has ended stays listed, to show how often it fired,
+  /// until it is removed or its place or name is needed.
   std::vector<const Fault*> list() const;
-  /// Of the faults that are in force and pass the test, the one that has fired most, or null.
+  /// Returns the fault that has fired most, of those that are in force and pass the test, or null.
   const Fault* find_in_force(const std::function<bool(const FaultSpec&)>& test) const;
-  /// Whether any has yet to end.
+  /// Returns whether any fault is waiting or active.
   bool has_live() const;
   std::uint64_t seed() const { return seed_; }
 
-  /// Adds what programs have counted of a fault on their verbs, if it is still listed.
+  /// Adds to a fault on verbs the firings that programs have counted. Does nothing if it is no
+  /// longer listed.
   void count_firings(Fault::Id id, std::uint64_t count);
 
-  /// Begins the faults whose packet count has been reached.
+  /// Begins the faults whose `after-packets` has been reached. Fabric calls this after it has moved
+  /// packets.
   void count_packets(Instant now) {
     if (!counting_.empty()) begin_counted(now);
   }
@@ -67,10 +76,11 @@ class Faults {
     Entry(Faults& owner, FaultSpec spec);
 
     Fault fault;
+    /// Whether its trigger has started to count.
     bool armed = false;
     bool in_force = false;
     std::uint64_t begins_at_packet = 0;
-    Timer change;  ///< Its beginning, and then each turn of a flap.
+    Timer change;  ///< This fires when the fault begins, and then at each change of a flap.
     Timer end;
   };
   using Entries = std::list<Entry>;

@@ -10,7 +10,8 @@ Lid lid_at(const wire::Mad& smp, std::size_t offset) {
   return Lid{load_be<std::uint16_t>(smp, offset)};
 }
 
-/// The directed part ends here. A switch may have to pass the SMP on by LID.
+/// Returns the step at the end of the directed part, where a switch may have to pass the SMP on by
+/// LID.
 DirectedStep finish(Lid onward, bool in_switch) {
   if (onward == kPermissiveLid) return {Action::kConsume};
   return in_switch ? DirectedStep{.action = Action::kSendByLid, .lid = onward} : DirectedStep{};

@@ -6,14 +6,16 @@
 
 namespace ibemu::fabric {
 
-/// The other party of a MAD. The address that one came from is also the one to answer to.
+/// The remote end of a MAD. The address that a request came from can be used as it is for the
+/// response.
 struct MadAddress {
   Lid lid;
   Qpn qpn = kGsiQpn;  ///< An SMP goes to QP0 whatever this says.
   Sl sl;
-  std::uint8_t path_bits = 0;    ///< Which of our own LIDs is used.
-  std::uint16_t pkey_index = 0;  ///< In our own port's table.
-  std::optional<wire::Grh> grh;  ///< As on a packet that we send: the DGID is the other's.
+  std::uint8_t path_bits = 0;    ///< These select which of the local port's LIDs is used.
+  std::uint16_t pkey_index = 0;  ///< An index into the local port's P_Key table.
+  /// This is always as on an outgoing packet, so its DGID is the remote port's.
+  std::optional<wire::Grh> grh;
   QKey qkey = kGsiQKey;
 };
 

@@ -9,17 +9,18 @@ using namespace std::chrono_literals;
 using wire::MadHeader;
 using wire::RmppHeader;
 
-// Linux's times: for an ACK, for a whole transfer, and for duplicates of a finished one.
+// These are Linux's times: for an ACK, for a whole transfer, and for duplicates of a finished one.
 constexpr Duration kAckTimeout = 2s;
 constexpr Duration kTransferTimeout = 40s;
 constexpr Duration kDuplicateTime = 10s;
 
 constexpr std::size_t kMaxReceptions = 256;
-/// What the unfinished transfers to one agent may hold between them.
+/// The unfinished transfers to one agent may hold this much in all.
 constexpr std::size_t kMaxUnfinishedBytes = 2 * kMaxRmppMessageSize;
 
-/// A client that runs RMPP itself needs every segment of a response, though only the first ends a
-/// wait. Anyone can name an agent in a transaction ID, so the class must be its own, if it has one.
+/// Returns whether a response that nothing awaits should still go to the client. One that runs RMPP
+/// itself needs every segment, though only the first ends the wait. Anyone can name an agent in a
+/// transaction ID, so the class must be the agent's own, if it has one.
 bool is_segment_for_client(const MadAgent::Spec& spec, Bytes response) {
   const bool is_of_its_class =
       spec.mad_class == wire::MadClass{} || spec.mad_class == MadHeader::read(response).mad_class;
@@ -48,7 +49,8 @@ struct MadAgent::Reception {
 
   RmppReceiver rmpp;
   Timer timer;
-  Instant completed;  ///< A finished one has no timer, which would keep the fabric from idling.
+  /// A finished transfer has this in place of a timer, which would keep the fabric from idling.
+  Instant completed;
 };
 
 MadAgent::MadAgent(MadLayer& layer, std::uint32_t id, const Spec& spec, Client& client)
@@ -88,7 +90,7 @@ void MadAgent::cancel(std::uint64_t transaction) {
   while (send != sends_.end() && send->first.transaction == transaction) send = sends_.erase(send);
 }
 
-/// Sends what there is to send, and waits for what should come back.
+/// Sends the MAD, or the segments that the window allows, and starts the timer for the answer.
 bool MadAgent::transmit(Instant now, Send& send) {
   const Duration timeout = send.retry.timeout;
   if (!send.rmpp) {
@@ -199,7 +201,7 @@ void MadAgent::receive_control(Instant now, const MadAddress& from, const wire::
   } else if (send.retry.timeout == Duration{}) {
     sends_.erase(found);
   } else {
-    // An ACK of nothing turns the transfer round, for the response.
+    // An ACK of segment 0 reverses the transfer's direction, for the response.
     answer(now, from, mad, {.type = RmppHeader::Type::kAck, .length_or_window = 1});
     send.timer.start(now + send.retry.timeout);
   }

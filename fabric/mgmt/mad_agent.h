@@ -13,62 +13,75 @@ namespace ibemu::fabric {
 
 class MadLayer;
 
-/// How long a request waits for its response. With no timeout, it expects none.
+/// How long a request waits for its response, and how often it is sent again. With a timeout of
+/// zero, no response is expected.
 struct MadRetry {
   Duration timeout{};
   unsigned retries = 0;
 };
 
-/// One user of a port's QP0 or QP1, as in Linux's MAD layer: it gets the responses to its own
-/// requests, and the requests that it has registered for. MadLayer::open() makes one.
+/// One user of a port's QP0 or QP1, as in Linux's MAD layer. It receives the responses to its own
+/// requests, and the requests that it has registered for, and it handles retries and RMPP.
+///
+/// MadLayer::open() makes one, and destroying it unregisters it and cancels its sends. It has no
+/// lock: callers serialise it together with the fabric. Sending moves packets, so it must not be
+/// done from a Hosts, Tap or Trunks callback.
 class MadAgent {
  public:
-  /// Called from Fabric::advance() only. It may send, and may destroy the agent.
+  /// Receives an agent's MADs and timeouts, and must outlive the agent. It is called only from
+  /// Fabric::advance(), never from within a send. It may send on any agent, and may destroy this
+  /// one.
   class Client {
    public:
     virtual ~Client() = default;
 
-    /// `message` is one MAD, or a whole RMPP transfer.
+    /// Receives one MAD, or a whole reassembled RMPP transfer. The bytes are valid only during the
+    /// call.
     virtual void on_mad(Instant now, const MadAddress& from, Bytes message) = 0;
-    /// The last try of `request` has had no response, or its RMPP transfer has failed.
+    /// Reports that the last try of `request` has had no response, or that its RMPP transfer has
+    /// failed.
     virtual void on_timeout(Instant /*now*/, const MadAddress& /*to*/, Bytes /*request*/) {}
   };
 
+  /// What an agent registers for.
   struct Spec {
-    PortId port;  ///< Of an adapter, or port 0 of a switch.
+    PortId port;  ///< This is an adapter's port, or port 0 of a switch.
     wire::MadClass mad_class{};
     std::uint8_t class_version = 1;
-    std::bitset<128> methods;  ///< Of the requests to receive; see method_set().
-    std::uint32_t oui = 0;     ///< Counts only in the classes that have one.
-    bool rmpp = false;         ///< If not set, RMPP's segments pass as single MADs.
+    std::bitset<128> methods;  ///< The methods of the requests to receive; see method_set().
+    std::uint32_t oui = 0;     ///< This is used only in the vendor classes that have an OUI.
+    bool rmpp = false;  ///< Whether the agent runs RMPP. If not, segments pass as single MADs.
   };
 
   MadAgent(const MadAgent&) = delete;
   MadAgent& operator=(const MadAgent&) = delete;
   ~MadAgent();
 
-  /// The high half of a request's transaction ID, by which its response finds this agent.
+  /// Returns the value that the high half of a request's transaction ID must have, for its response
+  /// to reach this agent.
   std::uint32_t id() const { return id_; }
   std::uint64_t new_transaction() { return std::uint64_t{id_} << 32 | ++last_transaction_; }
   const Spec& spec() const { return spec_; }
 
-  /// Sends one MAD, padded with zeros, or by RMPP a message whose RMPP header says "active".
-  /// Returns false if its length, address or route is invalid, or if it is under way already.
+  /// Sends one MAD, padded with zeros. If the agent runs RMPP and the message's RMPP header is
+  /// active, it sends a transfer of any length instead. The bytes are copied. Returns false if the
+  /// length, address or route is invalid, or if the same transaction is already under way.
   bool send(Instant now, const MadAddress& to, Bytes message, MadRetry retry = {});
-  /// Gives up a request: neither its response nor its timeout will be reported.
+  /// Abandons a request, so that neither its response nor its timeout is reported.
   void cancel(std::uint64_t transaction);
-  /// How many sends wait for a response or an acknowledgement.
+  /// Returns how many sends are waiting for a response or an RMPP acknowledgement.
   std::size_t outstanding() const { return sends_.size(); }
 
  private:
   friend MadLayer;
 
-  /// Tells one message from another.
+  /// Identifies a message that is being sent or received.
   struct Key {
     std::uint64_t transaction;
     wire::MadClass mad_class;
     bool response;
-    Lid peer;  ///< Zero if the transaction is ours, since the ID is then unique.
+    /// This is zero for a request of this agent's, whose transaction ID is unique by itself.
+    Lid peer;
 
     auto operator<=>(const Key&) const = default;
   };

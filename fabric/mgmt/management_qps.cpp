@@ -24,7 +24,8 @@ MadAddress sender_of(const wire::Packet& packet, const Port& end_port) {
   return from;
 }
 
-/// QP1 belongs to all of its port's partitions. Fills in the index, or says what is wrong.
+/// Checks the keys of a packet for QP1, which belongs to all of its port's partitions. Sets
+/// `from.pkey_index`, or returns the reason to drop the packet.
 std::optional<DropReason> check_keys(const wire::Packet& packet, Port& end_port, MadAddress& from) {
   const auto entry =
       std::ranges::find_if(end_port.pkeys, [&](PKey own) { return own.matches(packet.bth.pkey); });
@@ -118,7 +119,7 @@ bool ManagementQps::pass_on(Instant now, Port& end_port, const DirectedStep& ste
   return true;
 }
 
-/// The packet is good until the next call.
+/// Builds the packet that carries a MAD. The bytes are valid until the next call.
 Bytes ManagementQps::wrap(const Port& end_port, const MadAddress& to, const wire::Mad& mad) {
   const bool smp = is_smp(MadClass{mad[1]});
   const Lid own{static_cast<std::uint16_t>(end_port.info.lid.value |

@@ -8,36 +8,45 @@
 
 namespace ibemu::fabric {
 
+/// A MAD that has reached QP0 or QP1.
 struct ReceivedMad {
-  Port* arrival = nullptr;  ///< It is for this port's end port.
+  /// The port that it came in by. It is addressed to that port's end_port().
+  Port* arrival = nullptr;
   MadAddress from;
   wire::Mad mad;
 
   wire::MadHeader header() const { return wire::MadHeader::read(mad); }
 };
 
-/// QP0 and QP1 of every end port: they turn MADs into packets and back, and pass directed-route
-/// SMPs on. What arrives waits in one inbox, so no agent is ever called from within another's send.
+/// QP0 and QP1 of every end port. They turn MADs into packets and back, check their keys, and pass
+/// directed-route SMPs on.
+///
+/// Every MAD that arrives waits in one bounded inbox, from which Fabric::advance() takes it, so no
+/// agent is ever called from within a send. This class calls only the data plane, and has no lock.
 class ManagementQps {
  public:
   explicit ManagementQps(DataPlane& plane) : plane_(plane) {}
 
-  /// Returns false if the address or the directed route makes no sense at this port.
+  /// Sends a MAD. Returns false if the address or the directed route is invalid at this port.
   bool send(Instant now, Port& end_port, const MadAddress& to, wire::Mad mad);
-  /// Sends `answer` back with the request's header, as a response.
+  /// Sends `answer` to the request's sender, with a response header that is made from the
+  /// request's.
   void reply(Instant now, const ReceivedMad& request, wire::MadStatus status, wire::Mad answer);
 
-  /// As DataPlane::Management::receive().
+  /// Checks a packet for QP0 or QP1 and puts its MAD in the inbox, or returns the reason to drop
+  /// it. It sends nothing, so the data plane may call it while it forwards.
   std::optional<DropReason> accept(Port& arrival, Bytes bytes);
 
   bool has_mail() const { return !inbox_.empty(); }
-  /// Takes the oldest MAD from the inbox. Returns nothing if that one was only passing through.
+  /// Takes the oldest MAD from the inbox, which must not be empty. If that is a directed-route SMP
+  /// for another node, it is passed on and nothing is returned.
   std::optional<ReceivedMad> take(Instant now);
 
  private:
   struct Letter {
     ReceivedMad received;
-    bool needs_step;  ///< A directed-route SMP that has yet to be taken through this node.
+    /// Whether this is a directed-route SMP that has yet to be taken through this node.
+    bool needs_step;
   };
 
   bool post(const ReceivedMad& received, bool needs_step);

@@ -7,10 +7,10 @@ using wire::MadStatus;
 using wire::Method;
 using wire::PerformanceCounters;
 
-/// AllPortSelect, the extended counters, PortXmitWait and QP1Dropped.
+/// The bits are AllPortSelect, the extended counters, PortXmitWait and QP1Dropped.
 constexpr std::uint16_t kCapabilities = 1U << 8 | 1U << 9 | 1U << 12 | 1U << 15;
 
-/// PortXmitWait's unit: a symbol time at SDR.
+/// PortXmitWait counts in this unit, which is a symbol time at SDR.
 constexpr Duration kTick{4};
 
 PerformanceCounters derive(const PortCounters& totals) {
@@ -51,7 +51,7 @@ PerformanceCounters derive(const PortCounters& totals) {
   return counters;
 }
 
-/// Empty if the device has no such port.
+/// Returns the ports that PortSelect names, or none if the device has no such port.
 std::span<Port> selected_ports(Port& arrival, std::uint8_t number) {
   Device& device = arrival.device;
   if (number == wire::kAllPorts) return device.ports;

@@ -7,15 +7,18 @@
 
 namespace ibemu::fabric {
 
-/// The performance management agent of every device (IBA vol. 1, 16.1).
+/// The performance management agent (PMA) of every device (IBA vol. 1, 16.1). It derives the
+/// specification's counters from the data plane's totals, and remembers where each was last
+/// cleared. It answers through the management QPs, and has no lock.
 class Pma {
  public:
   Pma(DataPlane& plane, ManagementQps& qps) : plane_(plane), qps_(qps) {}
 
-  /// Returns false if the MAD is not a request to the PMA.
+  /// Answers a Get or Set of the performance class, and returns false for any other MAD. Only
+  /// Fabric::advance() calls this.
   bool handle(Instant now, const ReceivedMad& received);
 
-  /// Since each was last cleared.
+  /// Returns each counter's growth since it was last cleared.
   wire::PerformanceCounters read(const Port& port) const;
   void clear(const Port& port);
 

@@ -42,7 +42,7 @@ bool Sma::handle(Instant now, const ReceivedMad& received) {
   return true;
 }
 
-/// IBA vol. 1, 14.2.4.
+/// Applies the M_Key check of IBA vol. 1, 14.2.4.
 Sma::Access Sma::check_mkey(Instant now, const ReceivedMad& received) {
   Port& port = received.arrival->end_port();
   wire::PortInfo& info = port.info;

@@ -4,16 +4,22 @@
 
 namespace ibemu::fabric {
 
-/// The subnet management agent of every device (IBA vol. 1, 14.3).
+/// The subnet management agent (SMA) of every device (IBA vol. 1, 14.3). It checks M_Keys, reads
+/// and writes the devices' attributes, and raises traps. It answers through the management QPs, and
+/// has the data plane retrain a link if a Set calls for that. It has no lock.
 class Sma {
  public:
   Sma(DataPlane& plane, ManagementQps& qps, Timers& timers)
       : plane_(plane), qps_(qps), traps_(qps, timers) {}
 
-  /// Returns false if the MAD is not for the SMA, as SMInfo and traps are not.
+  /// Handles an SMP. Returns false if the MAD is for some other agent, as SMInfo and traps are.
+  /// Only Fabric::advance() calls this.
   bool handle(Instant now, const ReceivedMad& received);
 
+  /// Sets PortStateChange and raises trap 128, if the port is a switch's. It sends nothing at once,
+  /// so the data plane may call it.
   void link_changed(Instant now, Port& port);
+  /// Sets or clears IsSM, and raises trap 144.
   void set_is_sm(Instant now, Port& end_port, bool is_sm);
 
  private:
@@ -23,7 +29,8 @@ class Sma {
   DataPlane& plane_;
   ManagementQps& qps_;
   Traps traps_;
-  /// When the M_Key's protection lapses, for ports that have heard only wrong keys of late.
+  /// For each port that has had a wrong M_Key since its last right one, the time at which its
+  /// protection lapses.
   std::map<PortId, Instant> lease_ends_;
 };
 

@@ -106,7 +106,7 @@ MadStatus switch_info(const SmaRequest& request, wire::SwitchInfo& info) {
   return request.answer(info);
 }
 
-/// For the tables that have an entry for each unicast LID.
+/// Reads or writes a block of a table that has an entry for each unicast LID.
 template <typename Block, typename Entry>
 MadStatus linear_table(const SmaRequest& request, std::vector<Entry>& table, Entry unset) {
   if (request.modifier >= SwitchTables::kLinearCap / Block::kCount) return MadStatus::kInvalidValue;

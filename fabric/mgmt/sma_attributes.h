@@ -5,18 +5,22 @@
 
 namespace ibemu::fabric {
 
+/// One Get or Set of an attribute, and what the SMA must do after it has answered.
 struct SmaRequest {
   Port& arrival;
   bool is_set = false;
+  /// Whether PortInfo must show the M_Key as zero.
   bool hides_mkey = false;
   std::uint32_t modifier = 0;
-  MutableBytes data;  ///< The request's, to be replaced by the answer's.
+  MutableBytes data;  ///< This holds the request's attribute, and answer() overwrites it.
 
-  // What is left to do once the answer is on its way.
+  // A handler sets these two. Once the answer has been sent, the SMA retrains the link of `changed`
+  // or reports its new configuration.
   Port* changed = nullptr;
   bool retrains = false;
 
-  /// The port that a modifier names. Outside a switch, that is always the one of arrival.
+  /// Returns the port that a modifier names, or null. Outside a switch, that is always the port of
+  /// arrival.
   Port* port(unsigned number) const {
     return arrival.device.is_switch() ? arrival.device.port(number) : &arrival;
   }
@@ -33,7 +37,8 @@ struct SmaRequest {
   }
 };
 
-/// A Set that fails changes nothing.
+/// Carries out the request, and returns the status for the answer. A Set that fails changes
+/// nothing.
 wire::MadStatus access_attribute(std::uint16_t attribute, SmaRequest& request);
 
 wire::MadStatus access_port_info(SmaRequest& request);

@@ -10,7 +10,7 @@ using wire::PortInfo;
 constexpr PortState kSameState{0};
 constexpr PhysicalState kSamePhysicalState{0};
 
-// Values of the "enabled" fields that are not masks.
+// These values of the "enabled" fields are not masks.
 constexpr std::uint8_t kAllWidths = 255;
 constexpr std::uint8_t kAllSpeeds = 15;
 constexpr std::uint8_t kNoExtendedSpeeds = 30;
@@ -19,7 +19,7 @@ constexpr std::uint8_t kAllExtendedSpeeds = 31;
 bool is_external(const Port& port) { return &port != &port.end_port(); }
 bool has_link(const Port& port) { return port.id.number != 0; }
 
-/// An adapter answers for any of its ports, and takes 0 for the one that was asked.
+/// An adapter answers for any of its ports, and takes 0 to mean the port of arrival.
 Port* addressed_port(const SmaRequest& request) {
   const unsigned number = request.modifier & ~PortInfo::kExtendedSpeedsModifier;
   return number == 0 ? request.port(0) : request.arrival.device.port(number);

@@ -7,16 +7,17 @@
 
 namespace ibemu::fabric {
 
-/// Sends end ports' traps to their subnet manager, and repeats each until it is repressed.
+/// Sends end ports' traps to their subnet manager through the management QPs, and repeats each
+/// until it is repressed or its tries run out. It sends only from its timers, and has no lock.
 class Traps {
  public:
   Traps(ManagementQps& qps, Timers& timers) : qps_(qps), timers_(timers) {}
 
-  /// The trap leaves with the next advance, in place of any earlier one of its number.
-  /// A port that no manager has configured has nobody to tell.
+  /// Schedules a trap for the next Fabric::advance(), in place of any earlier one with the same
+  /// number from that port. Does nothing if no manager has given the port an SM LID.
   void raise(Instant now, Port& end_port, wire::Notice notice);
 
-  /// Returns false if the TrapRepress is not for a trap of ours.
+  /// Stops repeating the trap that a TrapRepress names. Returns false if no such trap is pending.
   bool repress(const Port& end_port, std::uint64_t transaction);
 
  private:

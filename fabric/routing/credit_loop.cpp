@@ -17,9 +17,10 @@ using PortSet = std::bitset<kNoPort + 1>;
 struct Channel {
   SwitchPort from;
   SwitchIndex to = 0;
-  PortSet waits_for;  ///< The ports of `to` by which its packets go on.
+  PortSet waits_for;  ///< The ports of `to` by which this channel's packets go on.
 };
 
+/// The channel dependency graph of a set of routes.
 class Dependencies {
  public:
   Dependencies(const Graph& graph, const Routes& routes)
@@ -49,7 +50,8 @@ class Dependencies {
     }
   }
 
-  /// Depth first, on a stack of its own: a ring's path is as long as the ring.
+  /// Searches depth first. It keeps a stack of its own, since in a ring the path is as long as the
+  /// ring.
   std::vector<SwitchPort> find_cycle() const {
     enum class Mark : std::uint8_t { kNew, kOnPath, kDone };
     std::vector<Mark> marks(channels_.size(), Mark::kNew);
@@ -113,7 +115,8 @@ class Dependencies {
   std::vector<SwitchIndex> pending_;
 };
 
-/// With adaptive routing, the LIDs of one leaf share their groups, so one stands for them all.
+/// Returns whether two LIDs of one leaf leave every other switch by the same ports, as they do with
+/// adaptive routing. Only one of them then needs to be followed.
 bool same_exits(const Graph& graph, const Routes& routes, SwitchIndex leaf, unsigned a,
                 unsigned b) {
   return std::ranges::all_of(graph.switches(), [&](SwitchIndex index) {

@@ -41,7 +41,7 @@ void FatTree::find_dividers(const Graph& graph) {
   }
 }
 
-// Depth first, so that the end ports below any switch have consecutive numbers.
+// This goes depth first, so that the end ports below any switch have consecutive numbers.
 void FatTree::number_end_ports(const Graph& graph) {
   std::vector<SwitchIndex> stack(hierarchy_.top_first().rbegin(), hierarchy_.top_first().rend());
   std::uint32_t next_number = 0;

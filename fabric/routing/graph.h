@@ -1,4 +1,4 @@
-// A subnet indexed for walking.
+// The wiring in the form that the routing engines search.
 #pragma once
 
 #include <cstdint>
@@ -23,11 +23,12 @@ inline constexpr std::uint32_t kUnreachable = std::numeric_limits<std::uint32_t>
 
 /// What a breadth-first search found.
 struct Search {
-  std::vector<SwitchIndex> order;       ///< The switches reached, nearest first.
-  std::vector<std::uint32_t> distance;  ///< Of every switch, in hops.
+  std::vector<SwitchIndex> order;       ///< The switches that were reached, nearest first.
+  std::vector<std::uint32_t> distance;  ///< Each switch's distance in hops, or kUnreachable.
 };
 
-/// All its lists are ordered by GUID and port, so routes do not depend on the order of discovery.
+/// The links and end ports of each switch, as immutable lists. All are ordered by GUID and port, so
+/// that routes do not depend on the order of discovery.
 class Graph {
  public:
   /// `subnet` must outlive the graph.
@@ -35,12 +36,13 @@ class Graph {
 
   std::size_t size() const { return edges_.size(); }
   std::span<const SwitchIndex> switches() const { return by_guid_; }
-  /// The switches that have end ports.
+  /// Returns the switches that have end ports.
   std::span<const SwitchIndex> leaves() const { return leaves_; }
   std::span<const Edge> edges(SwitchIndex index) const { return edges_[index]; }
   std::span<const EndPort> end_ports(SwitchIndex index) const { return end_ports_[index]; }
   const Switch& operator[](SwitchIndex index) const { return subnet_.switches[index]; }
 
+  /// Searches breadth first from all of `starts` at once.
   Search search(std::span<const SwitchIndex> starts) const;
 
  private:

@@ -39,8 +39,8 @@ void complete(const Graph& graph, SwitchIndex destination, Paths& paths) {
   }
 }
 
-/// The best connected leaf. In a fat tree, a root there leaves every shortest path legal, whereas
-/// one at a spine would shut out all the other spines.
+/// Returns the leaf with the most links. In a fat tree, a root there leaves every shortest path
+/// legal, whereas one at a spine would exclude all the other spines.
 SwitchIndex choose_root(const Graph& graph) {
   const auto candidates = graph.leaves().empty() ? graph.switches() : graph.leaves();
   return std::ranges::max(candidates, {},
@@ -82,8 +82,8 @@ bool Hierarchy::find_paths(SwitchIndex destination, Paths& paths) const {
   Distances distance(graph_.size(), kUnreachable);
   distance[destination] = 0;
 
-  // A table cannot ask where a packet came from, so a switch that can get there by going only
-  // down must do so: some packets will have come to it from above.
+  // A forwarding table does not know where a packet came from. So a switch that can reach the
+  // destination by going only down must do so, since some packets will have come to it from above.
   for (std::uint32_t rank = rank_[destination]; rank-- > 0;) {
     const SwitchIndex from = top_first_[rank];
     distance[from] = take_nearest(graph_, from, distance, paths,

@@ -125,7 +125,8 @@ class TableBuilder {
   const Graph& graph_;
   std::vector<SwitchRoutes> tables_;
   std::vector<std::array<std::size_t, kNoPort>> load_;
-  std::vector<std::size_t> senders_;    // End ports whose route to this LID enters each switch.
+  /// For each switch, how many end ports' routes to the current LID enter it.
+  std::vector<std::size_t> senders_;
   std::vector<unsigned> first_choice_;  // The hop that each switch took for the base LID.
   std::vector<std::map<PortList, std::uint16_t>> group_numbers_;
 };
@@ -140,7 +141,7 @@ Routes route_min_hop(const Graph& graph, bool adaptive) {
   return {std::move(builder).finish()};
 }
 
-/// Nothing if the hierarchy leaves two end ports with no legal path between them.
+/// Routes on legal paths only. Returns nothing if two end ports have no legal path between them.
 std::optional<Routes> route_within(const Graph& graph, const Hierarchy& hierarchy,
                                    const FatTree* tree, bool adaptive) {
   TableBuilder builder(graph, adaptive);

@@ -1,4 +1,5 @@
-// A subnet as its manager discovered it, which is all that the routing engines know.
+// The switches, links and end ports that a subnet manager has discovered, which is all that the
+// routing engines know.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ struct SwitchPort {
 
 struct Switch {
   Guid guid;
-  Lid lid;  ///< Of port 0.
+  Lid lid;  ///< The LID of port 0.
 };
 
 /// A port of an adapter or router. It answers to the 2^lmc LIDs from `lid` up.
@@ -28,7 +29,7 @@ struct EndPort {
   Guid guid;
   Lid lid;
   std::uint8_t lmc = 0;
-  SwitchPort attachment;  ///< Where its cable ends.
+  SwitchPort attachment;  ///< The switch port at the other end of its cable.
 };
 
 /// A working cable between switches, listed from either end or from both.

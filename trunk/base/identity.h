@@ -7,10 +7,10 @@
 
 namespace ibemu::trunk {
 
-/// Which of its cable's two ends one is.
+/// Which of a cable's two ends this is.
 enum class Side : std::uint8_t { kFirst, kSecond };
 
-/// Who one end of a trunk is, and how patient.
+/// What identifies one end of a trunk to its peer, and that end's timeout.
 struct Identity {
   static constexpr std::size_t kMaxNameSize = 200;
   static constexpr Duration kMinTimeout = std::chrono::milliseconds{10};
@@ -18,9 +18,11 @@ struct Identity {
 
   /// The link comes up only if the two ends give the same two names, and different sides.
   std::string fabric;
-  std::string cable;  ///< Such as "leaf1:3-spine1:1". It catches crossed addresses.
+  /// A name such as "leaf1:3-spine1:1", which detects addresses that were mixed up.
+  std::string cable;
   Side side = Side::kFirst;
-  /// This much silence takes the link down. The ends may differ: each beats at the other's pace.
+  /// The link goes down once the peer has been silent for this long. The two ends' values may
+  /// differ, since each sends heartbeats at the rate that the other needs.
   Duration timeout = std::chrono::seconds{1};
 };
 

@@ -17,17 +17,20 @@ struct Capacity {
   static constexpr std::uint32_t kMaxWindow = 4096;
 
   std::size_t datagram_size = 0;
-  /// How many datagrams of that size, and a few bare headers, can lie unread with none lost.
+  /// How many datagrams of that size, plus a few bare headers, can wait unread without a loss.
   std::uint32_t window = 0;
 };
 
-/// A back end: it moves datagrams between two ends, and knows nothing of what is in them. It may
-/// lose, repeat or reorder them. No call blocks.
+/// The transport under a trunk: shared memory, UDP or DPDK. It moves datagrams between two ends,
+/// and knows nothing of their contents. It may lose, repeat or reorder them. No call blocks. It has
+/// no lock, and only its trunk calls it, on that trunk's thread.
 class Medium {
  public:
+  /// Takes what receive() finds, and is called only from there.
   class Sink {
    public:
-    /// The bytes last for the call, which may send. There may be padding after the datagram.
+    /// Receives a datagram, which padding may follow. The bytes are valid only during the call. The
+    /// sink may call reserve(), commit() and flush() from here.
     virtual void on_datagram(Bytes datagram) = 0;
     virtual bool is_up() const = 0;
 
@@ -38,30 +41,33 @@ class Medium {
 
   virtual ~Medium() = default;
 
-  /// Room for a datagram, or nothing for now. It lasts until the next reserve(), flush() or
-  /// attend(), and need not be used.
+  /// Returns a buffer for one datagram, or an empty span if there is no room now. The buffer is
+  /// valid until the next reserve(), flush() or attend(), and need not be used.
   virtual MutableBytes reserve() = 0;
   /// Queues the first `size` bytes of the last reservation.
   virtual void commit(std::size_t size) = 0;
-  /// Sends what is queued. What finds no room stays queued.
+  /// Sends what is queued. Whatever cannot be sent yet stays queued.
   virtual void flush() = 0;
-  /// Passes on a bounded burst of what has come.
+  /// Passes a bounded number of received datagrams to `sink`.
   virtual void receive(Sink& sink) = 0;
 
-  /// Does the slow work, such as finding the peer. It is called when the descriptor is readable,
-  /// every few milliseconds of polling, and ten times a second or more while the link is down.
+  /// Does the slow work, such as finding the peer, and returns kLost if the connection to the peer
+  /// has just broken. It is called when the descriptor is readable, every few milliseconds of
+  /// polling, and at least ten times a second while the link is down.
   virtual Carrier attend(Instant now, bool link_is_up) = 0;
-  /// Makes the descriptor readable at the next arrival. Returns when to poll even if it is not.
+  /// Arranges for the next arrival to make the descriptor readable. Returns the time by which the
+  /// medium must be polled even if that does not happen.
   virtual Deadline prepare_to_sleep(Instant now) = 0;
-  /// The same for the medium's whole life.
+  /// Returns the descriptor to wait on, which never changes, or nothing if the medium can only be
+  /// polled.
   virtual std::optional<int> descriptor() const = 0;
 
   virtual Capacity capacity() const = 0;
-  /// As in "udp (io_uring)".
+  /// Returns the medium's name for the status, such as "udp (io_uring)".
   virtual std::string description() const = 0;
-  /// What keeps the medium from working, if it knows of anything.
+  /// Returns what keeps the medium from working, or an empty string if it knows of nothing.
   const std::string& problem() const { return problem_; }
-  /// The medium counts its own here, and the trunk adds the rest.
+  /// Returns the counters to which both the medium and its trunk add their discards.
   Discards& discards() { return discards_; }
 
  protected:

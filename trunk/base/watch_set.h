@@ -6,10 +6,12 @@
 
 namespace ibemu::trunk {
 
-/// A descriptor that is readable whenever one of a changing set is.
+/// An epoll set, which gives a medium one fixed descriptor that is readable whenever any of a
+/// changing set of descriptors is.
 class WatchSet {
  public:
-  /// Keeps a descriptor in the set. Closing it would not do: a forked child may hold a copy.
+  /// Keeps a descriptor in the set for as long as this exists. Both the descriptor and the set must
+  /// outlive it. Closing the descriptor would not remove it, since a forked child may hold a copy.
   class Member {
    public:
     Member(const WatchSet& set, int fd) : set_(set.fd()), fd_(fd) {

@@ -13,11 +13,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// IEEE 802's first type for local experiments.
+/// This is IEEE 802's first EtherType for local experiments.
 constexpr std::uint16_t kEtherType = 0x88B5;
 constexpr std::uint16_t kBurst = 32;
 constexpr std::size_t kMaxMtu = Capacity::kMaxDatagramSize - RTE_ETHER_HDR_LEN;
-/// Few drivers can wake a sleeper, so it naps for a share of the time that the port has been quiet.
+/// Few drivers can wake a sleeping thread, so it sleeps for a fraction of the time that the port
+/// has been quiet.
 constexpr int kQuietTimePerNap = 8;
 constexpr Duration kShortestNap = 50us;
 constexpr Duration kLongestNap = 2ms;
@@ -129,7 +130,7 @@ class DpdkMedium final : public Medium {
   Mbuf reserved_;
   std::array<rte_mbuf*, kBurst> queue_{};
   std::uint16_t queued_ = 0;
-  std::vector<std::uint8_t> joined_;  ///< For a frame that came in several mbufs.
+  std::vector<std::uint8_t> joined_;  ///< A frame that came in several mbufs is copied here.
   bool has_carrier_ = false;
   bool was_active_ = false;
   Instant quiet_since_;

@@ -5,11 +5,12 @@
 
 namespace ibemu::trunk {
 
-/// Starts DPDK's environment, unless it runs already with the same arguments. It cannot start a
-/// second time, so it lasts as long as the process. Throws on failure.
+/// Starts DPDK's environment abstraction layer (EAL), unless it is already running with the same
+/// arguments. It cannot start twice, so it lasts as long as the process. Throws if it fails or runs
+/// with other arguments. It is not thread-safe.
 void start_eal(const std::vector<std::string>& arguments);
 
-/// Passes on what DPDK returned, or throws the error that a negative value means.
+/// Returns the result of a DPDK call, or if that is negative throws the error that it stands for.
 int checked_dpdk(int result, const std::string& what);
 
 }  // namespace ibemu::trunk

@@ -36,7 +36,7 @@ int InterruptGate::set_alarm() {
 
 void InterruptGate::hold(void* gate) {
   auto& self = *static_cast<InterruptGate*>(gate);
-  // With no alarm to bring the thread back, it has to stay.
+  // If no alarm can be set to bring the thread back, it has to stay here.
   do {
     self.state_ = State::kShut;
     self.state_.notify_all();

@@ -22,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// getsockname or getpeername.
+/// This points to getsockname or getpeername.
 using GetName = int (*)(int, sockaddr*, socklen_t*);
 
 std::set<std::string>& names_in_use() {
@@ -37,7 +37,7 @@ std::string argument(const char* arguments, const char* key, const char* otherwi
   return value != nullptr ? value : otherwise;
 }
 
-/// The driver looks for these words anywhere in the role, and the second is its old name.
+/// The driver looks for these words anywhere in the role. "master" is the old name of "server".
 bool is_server(std::string_view role) {
   return role.find("server") != std::string_view::npos ||
          role.find("master") != std::string_view::npos;
@@ -86,7 +86,8 @@ MemifSocket::~MemifSocket() { names_in_use().erase(name_); }
 bool MemifSocket::is_calling() const { return !descriptors_with(getpeername, name_).empty(); }
 
 void MemifSocket::stop_listening() const {
-  // The EAL aborts if a descriptor that it watches is closed. So each becomes one that never stirs.
+  // The EAL aborts if a descriptor that it watches is closed, so each is replaced by one that is
+  // never readable.
   const os::FileDescriptor inert{eventfd(0, EFD_CLOEXEC)};
   for (const int fd : descriptors_with(getsockname, name_)) dup3(inert.get(), fd, O_CLOEXEC);
 }

@@ -5,8 +5,8 @@
 
 namespace ibemu::trunk {
 
-/// All that the module exports, under the name below. Only the first field can be relied on in a
-/// module from another release, since C++ objects pass through the rest.
+/// All that the module exports, as `ibemu_dpdk_module`. In a module from another release only
+/// `version` can be relied on, since C++ objects pass through `open`.
 struct DpdkModule {
   const char* version;
   std::unique_ptr<Medium> (*open)(const DpdkSettings& settings);
@@ -14,7 +14,8 @@ struct DpdkModule {
 
 extern "C" [[gnu::visibility("default")]] const DpdkModule ibemu_dpdk_module;
 
-/// Loads the module for good: the installed one, unless `file` names another.
+/// Loads the installed module, or `file` if that is given, and never unloads it. Throws if it is
+/// missing, cannot be loaded, or is from another release.
 const DpdkModule& load_dpdk_module(const std::string& file = {});
 
 std::unique_ptr<Medium> make_medium(const DpdkSettings& settings);

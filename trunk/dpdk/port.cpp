@@ -14,7 +14,7 @@ namespace ibemu::trunk {
 namespace {
 
 constexpr Duration kReconnectionInterval = std::chrono::milliseconds{200};
-/// For the bursts that are in hand, and the cache.
+/// These are for the bursts that are being processed, and for the pool's cache.
 constexpr unsigned kSpareMbufs = 255;
 constexpr unsigned kPoolCache = 64;
 
@@ -59,12 +59,13 @@ Port::Claim::~Claim() {
   rte_eth_dev_stop(id);
   if (socket && !socket->is_client()) {
     socket->stop_listening();
-    // The interrupt thread may have seen a caller already, and must be done before the port goes.
+    // The interrupt thread may have seen a connection already, and must finish with it before the
+    // port closes.
     gate->open();
     take_turn();
   }
   rte_eth_dev_close(id);
-  // Other devices can have more ports.
+  // Only a virtual device is removed, since any other can have more ports.
   const std::string_view bus = rte_bus_name(rte_dev_bus(info.device));
   if (bus == "vdev") rte_dev_remove(info.device);
 }
@@ -106,7 +107,8 @@ bool Port::attend(Instant now) {
   if (claim_.gate && claim_.gate->is_shut()) {
     if (!is_connected && is_memif_client() && now >= next_reconnection_) {
       next_reconnection_ = now + kReconnectionInterval;
-      // Calls would pile up at a server that is stopped, and the third would block this thread.
+      // Connections would pile up at a server that is stopped, and the third would block this
+      // thread.
       if (!claim_.socket->is_calling()) reconnect();
     }
     claim_.gate->open();

@@ -12,17 +12,21 @@
 
 namespace ibemu::trunk {
 
-/// An ethdev port with one queue each way, and the pool of its mbufs.
+/// A DPDK ethdev port with one queue in each direction, and the pool of its mbufs. The EAL must be
+/// running. It has no lock and belongs to the polling thread, which may send or receive a burst
+/// only while is_ready() is true.
 class Port {
  public:
   static constexpr std::uint16_t kDescriptors = 512;
 
-  /// `device` is a port's name, or device arguments.
+  /// Takes over and configures a port, or throws. `device` is a port's name, or device arguments
+  /// that add one.
   Port(const std::string& device, std::size_t mtu);
 
-  /// Whether bursts may be sent and received just now.
+  /// Returns whether the port has started, and DPDK's interrupt thread cannot be using it.
   bool is_ready() const { return is_started_ && (!claim_.gate || claim_.gate->is_shut()); }
-  /// A port that has started is not ready only for moments at a time.
+  /// Waits for the interrupt thread to finish its round, which is brief. It does not wait for the
+  /// port to start.
   void wait_until_ready() const { claim_.take_turn(); }
   /// Lets the driver do its slow work. Returns whether the port has a carrier.
   bool attend(Instant now);
@@ -33,7 +37,7 @@ class Port {
   std::uint16_t receive_descriptors() const { return receive_descriptors_; }
 
  private:
-  /// Owns the port, so that no other trunk takes it, and closes it in the end.
+  /// Owns the port, so that no other trunk takes it, and closes it when destroyed.
   struct Claim {
     Claim(const std::string& name, const std::string& device);
     Claim(const Claim&) = delete;
@@ -43,7 +47,7 @@ class Port {
 
     std::uint16_t id = 0;
     rte_eth_dev_info info{};
-    /// These two are only for a memif.
+    /// These two are set only for a memif.
     std::shared_ptr<InterruptGate> gate;
     std::optional<MemifSocket> socket;
   };
@@ -55,7 +59,8 @@ class Port {
 
   std::string name_;
   std::unique_ptr<rte_mempool, void (*)(rte_mempool*)> pool_{nullptr, rte_mempool_free};
-  Claim claim_;  ///< After the pool, since a port gives its mbufs back as it closes.
+  /// This is declared after the pool, since a port returns its mbufs as it closes.
+  Claim claim_;
   std::uint16_t receive_descriptors_ = kDescriptors;
   bool is_started_ = false;
   Instant next_reconnection_;

@@ -14,7 +14,8 @@ void check_gcrypt(gcry_error_t error) {
   if (error != 0) throw std::runtime_error(std::string{"libgcrypt: "} + gpg_strerror(error));
 }
 
-/// A daemon with no encrypted trunk never pays for this.
+/// Initialises the library on first use, so that a daemon with no encrypted trunk never pays for
+/// that.
 void start_gcrypt() {
   [[maybe_unused]] static const bool has_started = [] {
     gcry_check_version(nullptr);

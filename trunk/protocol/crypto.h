@@ -14,10 +14,11 @@ struct gcry_cipher_handle;
 
 namespace ibemu::trunk {
 
-/// HKDF with SHA-256 (RFC 5869).
+/// Derives a key by HKDF with SHA-256 (RFC 5869).
 Key derive_key(Bytes secret, Bytes salt, Bytes info);
 
-/// Authenticated encryption with AES-128 in OCB mode (RFC 7253).
+/// Authenticated encryption with AES-128 in OCB mode (RFC 7253), under one key. Every call changes
+/// the cipher's state, so use an object from one thread at a time.
 class Aead {
  public:
   static constexpr std::size_t kKeySize = 16;
@@ -31,7 +32,8 @@ class Aead {
 
   /// Encrypts `text` in place. No nonce may be used twice with one key.
   void encrypt(const Nonce& nonce, Bytes associated, MutableBytes text, MutableBytes tag);
-  /// Returns whether the tag is right. If it is not, `plaintext` must not be used.
+  /// Decrypts `text` into `plaintext`, and returns whether the tag is right. If it is not,
+  /// `plaintext` must not be used.
   [[nodiscard]] bool decrypt(const Nonce& nonce, Bytes associated, Bytes text, Bytes tag,
                              MutableBytes plaintext);
 

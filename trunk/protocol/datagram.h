@@ -51,49 +51,52 @@ namespace ibemu::trunk {
 inline constexpr std::uint8_t kVersion = 3;
 inline constexpr std::size_t kMaxFrameSize = wire::kMaxPacketSize + wire::kVcrcSize;
 
-/// A count of datagrams or of bytes, which wraps. It starts just short of that, so that wrapping is
-/// no rare event.
+/// A count of datagrams or of bytes that wraps at 32 bits, as in RFC 1982. It starts just short of
+/// wrapping, so that every link exercises that case early.
 struct Serial {
   static constexpr std::size_t kSize = 4;
 
   std::uint32_t value = 0xFFFF'FF00;
 
   Serial operator+(std::size_t count) const { return {static_cast<std::uint32_t>(value + count)}; }
-  /// Negative if `other` is the later.
+  /// Returns how far this is ahead of `other`, which is negative if `other` is the later.
   std::int64_t operator-(Serial other) const {
     return static_cast<std::int32_t>(value - other.value);
   }
   bool operator==(const Serial&) const = default;
 };
 
-/// One end, from one time that its link goes down to the next.
+/// Identifies one end of a trunk from one time that its link goes down to the next.
 struct Incarnation {
   static constexpr std::size_t kSize = 18;
 
-  std::uint32_t run = 0;                 ///< Random, and new for each start of a daemon.
-  std::array<std::uint8_t, 14> nonce{};  ///< Random, and new for each incarnation.
+  std::uint32_t run = 0;                 ///< This is random, and new for each start of a daemon.
+  std::array<std::uint8_t, 14> nonce{};  ///< This is random, and new for each incarnation.
 
   static Incarnation read(Bytes bytes);
   void write(MutableBytes bytes) const;
   bool operator==(const Incarnation&) const = default;
 };
 
-/// How far an end has come with what the other sends.
+/// What an end expects next from its peer: the sequence of a datagram, and the offset in the stream
+/// of messages.
 struct Progress {
   Serial sequence;
   Serial stream;
 };
 
+/// The header of every datagram, whose layout is at the top of this file.
 struct Header {
   static constexpr std::size_t kSize = 64;
   enum class Type : std::uint8_t {
-    kHello,      ///< From an end that is down. It asks for an answer.
-    kWelcome,    ///< The answer of an end that is up.
-    kChallenge,  ///< Its answer to a hello from an incarnation that is not its peer.
+    kHello,      ///< An end that is down sends this, to ask for an answer.
+    kWelcome,    ///< An end that is up answers its peer's hello with this.
+    kChallenge,  ///< An end that is up answers a hello from any other incarnation with this.
     kGoodbye,    ///< The sender has shut down.
     kReset,      ///< The sender has taken the link down, and will send hellos.
+    /// The body holds chunks.
     kTraffic,
-    kReport,  ///< A bare header: an acknowledgement, or a heartbeat.
+    kReport,  ///< A bare header, which serves as an acknowledgement or a heartbeat.
     kProbe,   ///< A report that asks for one in return.
   };
 
@@ -105,21 +108,23 @@ struct Header {
   Progress received;
 
   bool is_greeting() const { return type <= Type::kChallenge; }
-  /// `datagram` is the whole of it, since that gives the length.
+  /// Writes the header at the start of `datagram`, whose size must be that of the whole datagram.
   void write(MutableBytes datagram) const;
 };
 
+/// A received datagram whose header has been decoded, but not authenticated. It borrows its bytes.
 struct Datagram {
   Header header;
-  Bytes bytes;  ///< From the header on, without the medium's padding.
+  Bytes bytes;  ///< These start at the header, and exclude the medium's padding.
 
   Bytes body() const { return bytes.subspan(Header::kSize); }
 
   static tl::expected<Datagram, Discard> parse(Bytes bytes);
-  /// Of bytes that parse() found to be of the wrong version.
+  /// Returns the version of bytes that parse() has refused with kWrongVersion.
   static unsigned version_of(Bytes bytes) { return bytes[4]; }
 };
 
+/// The body of a hello, a welcome or a challenge.
 struct Greeting {
   static constexpr std::size_t kNamesOffset = 9;
   static constexpr std::size_t kMaxSize = kNamesOffset + 2 * (1 + Identity::kMaxNameSize);
@@ -127,11 +132,14 @@ struct Greeting {
   Identity identity;
   Capacity capacity;
 
+  /// Returns nothing if the body is too short, or a value is out of bounds.
   static std::optional<Greeting> parse(Bytes body);
-  /// Returns how many bytes of `body` it has written.
+  /// Writes the greeting into `body`, which must hold kMaxSize bytes, and returns its length.
   std::size_t write(MutableBytes body) const;
 };
 
+/// One piece of a traffic datagram's body: all or part of a frame, or part of the stream of
+/// messages.
 struct Chunk {
   static constexpr std::size_t kHeaderSize = 4;
   enum class Kind : std::uint8_t { kPacket, kFlowControl, kStream };
@@ -141,9 +149,9 @@ struct Chunk {
   bool ends = true;
   Bytes bytes;
 
-  /// Takes the first chunk off `body`.
+  /// Removes the first chunk from `body` and returns it, or returns nothing if it is malformed.
   static std::optional<Chunk> take(Bytes& body);
-  /// Writes the header, for `bytes` that are in place after it.
+  /// Writes the chunk's header at the start of `room`. The caller has already put `bytes` after it.
   void write_header(MutableBytes room) const;
 };
 

@@ -20,13 +20,14 @@ constexpr unsigned kFirstEncryptedVersion = 3;
 
 static_assert(Header::kSize + Greeting::kMaxSize + Aead::kTagSize <= Capacity::kMinDatagramSize);
 
-/// A peer's name ends up on a terminal.
+/// Replaces control characters, since a peer's names end up on a terminal.
 std::string printable(std::string name) {
   std::ranges::replace_if(name, [](char c) { return c < ' ' || c > '~'; }, '?');
   return name;
 }
 
-/// It depends on neither name, so that an end of another cable can be told what is wrong.
+/// The key for greetings depends on neither name, so that an end of another cable can be told what
+/// is wrong.
 DatagramCipher greeting_cipher(const Key& key, const Incarnation& from) {
   std::array<std::uint8_t, Incarnation::kSize> salt{};
   from.write(salt);
@@ -190,7 +191,8 @@ Deadline Handshake::deadline(bool link_is_up) const {
   return link_is_up ? Deadline{} : next_hello_;
 }
 
-/// A greeting that finds no room is as good as lost, and another hello makes up for it.
+/// A greeting for which the medium has no room is treated as lost, and a later hello makes up for
+/// it.
 void Handshake::send(Header header, std::size_t least_size) {
   const MutableBytes room = medium_.reserve();
   if (room.empty()) return;

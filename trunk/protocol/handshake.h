@@ -30,49 +30,59 @@ struct SessionKeys {
   Key receiving;
 };
 
-/// What two ends have agreed on.
+/// The parameters of a link, on which its two ends have agreed.
 struct Terms {
   Incarnation own;
   Incarnation peer;
-  std::optional<SessionKeys> keys;  ///< Only on an encrypted trunk.
+  std::optional<SessionKeys> keys;  ///< These are set only on an encrypted trunk.
   std::size_t datagram_size = 0;
+  /// The two windows count datagrams.
   std::uint32_t send_window = 0;
   std::uint32_t receive_window = 0;
+  /// This end must send something at least this often.
   Duration heartbeat{};
 };
 
+/// One end's side of the handshake described above. It sends greetings through the medium, and
+/// counts there those that it refuses. It calls nothing else but `random`, reads no clock and has
+/// no lock. Its Trunk keeps the state of the link, and passes that in.
 class Handshake {
  public:
-  /// The arguments are as for Trunk's constructor.
+  /// `key` is null on an unencrypted trunk. It and the medium must outlive the handshake. Throws
+  /// std::invalid_argument if the identity's names or timeout are out of bounds.
   Handshake(Identity identity, const Key* key, RandomSource random, Medium& medium);
 
-  /// Authenticates and checks a greeting, and may use `room` to decrypt it. One that fails is
-  /// counted, and may change the cause.
+  /// Authenticates and checks a greeting, and may use `room` to decrypt it. If it fails, this
+  /// counts it, sets cause() and returns nothing.
   std::optional<Greeting> check(const Datagram& datagram, MutableBytes room);
-  /// Takes a greeting that passed while the link is up. Returns true if it proves that the peer
-  /// has left the link.
+  /// Takes a greeting that has passed check() while the link is up. Returns true if it proves that
+  /// the peer has left the link.
   [[nodiscard]] bool handle_while_up(const Header& header);
-  /// Takes a greeting that passed while the link is down. Returns the terms if it brings it up.
+  /// Takes a greeting that has passed check() while the link is down. Returns the terms if it
+  /// brings the link up.
   std::optional<Terms> handle_while_down(Instant now, const Header& header,
                                          const Greeting& greeting);
+  /// Counts a datagram of another protocol version, and sets cause().
   void reject_version(unsigned version);
-  /// The link has gone down.
+  /// Takes a new incarnation, because the link has gone down.
   void start_again(std::string cause);
 
   /// Sends the greetings that are due, if any.
   void transmit(Instant now, bool link_is_up);
+  /// Returns when transmit() next has something to send.
   Deadline deadline(bool link_is_up) const;
 
   const Identity& identity() const { return identity_; }
-  /// Why the link is down, if it is.
+  /// Returns why the link is down, in words. It has no meaning while the link is up.
   const std::string& cause() const { return cause_; }
-  /// If the link is down and the cause is a greeting that was refused, the reason for that.
+  /// Returns the reason for the refusal, if the link is down because a greeting was refused.
   std::optional<Discard> refusal() const { return refusal_; }
 
  private:
+  /// The end whose greeting was last accepted.
   struct Heard {
     Incarnation incarnation;
-    std::size_t datagram_size;  ///< That both ends can take.
+    std::size_t datagram_size;  ///< The largest size that both ends can receive.
     Instant when;
   };
 
@@ -86,11 +96,11 @@ class Handshake {
   RandomSource random_;
   Medium& medium_;
   Incarnation own_;
-  Incarnation next_;  ///< Nothing but a challenge reveals it.
+  Incarnation next_;  ///< The incarnation to take next, which only a challenge reveals.
   std::uint64_t greetings_sent_ = 0;
 
-  std::optional<Heard> heard_;  ///< While the link is up, it is the peer.
-  Header last_greeting_;        ///< Unlike heard_, it does not lapse.
+  std::optional<Heard> heard_;  ///< While the link is up, this is the peer.
+  Header last_greeting_;        ///< Unlike `heard_`, this does not expire.
   bool owes_answer_ = false;
   Instant next_hello_;
   std::optional<Incarnation> to_challenge_;

@@ -28,7 +28,8 @@ bool Receiver::read(Bytes body) {
       return false;
     }
   }
-  // Only now: a callback may have sent the progress, and half of it would look like a loss.
+  // The progress changes only now. A callback may have sent it to the peer, to which a new sequence
+  // with an old stream offset would look like a loss.
   progress_ = {.sequence = progress_.sequence + 1, .stream = stream_.expected()};
   return true;
 }

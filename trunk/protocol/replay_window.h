@@ -6,7 +6,8 @@
 
 namespace ibemu::trunk {
 
-/// Lets each datagram's number pass once, in any order within kSize of the highest.
+/// Detects replayed datagrams. It admits each number once, in any order within kSize of the
+/// highest.
 class ReplayWindow {
  public:
   static constexpr std::uint64_t kSize = 8192;

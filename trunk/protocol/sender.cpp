@@ -67,7 +67,8 @@ void Sender::write(Frame& frame) {
   }
 }
 
-/// Where the next chunk's bytes go: nowhere if the window or the medium is full.
+/// Returns the buffer for the next chunk's bytes, which is empty if the window or the medium is
+/// full.
 MutableBytes Sender::chunk_room() {
   if (open_.empty()) {
     const MutableBytes room = window_is_full() ? MutableBytes{} : medium_.reserve();
@@ -143,7 +144,8 @@ bool Sender::report(Instant now) {
   return !is_due || send_bare(Header::Type::kReport);
 }
 
-/// It runs while the sender waits to hear from the peer, whose report may have been lost.
+/// The probe timer runs while the sender waits to hear from the peer, whose report may have been
+/// lost.
 void Sender::set_probe_timer(Instant now) {
   if (!window_is_full() && !stream_.has_unacknowledged()) {
     next_probe_.reset();

@@ -1,8 +1,8 @@
 // The sending half of a link that is up.
 //
 // It never has more traffic in flight than the peer's medium can hold, so a peer that is slow or
-// stopped loses nothing. Every header says what comes next, and the peer acknowledges all before
-// that whether it came or not, so a loss costs none of the window for good.
+// stopped loses nothing. Every header gives the next sequence, and the peer acknowledges all before
+// that whether it arrived or not, so a lost datagram does not shrink the window permanently.
 #pragma once
 
 #include "trunk/protocol/datagram_cipher.h"
@@ -11,27 +11,36 @@
 
 namespace ibemu::trunk {
 
+/// Packs frames and messages into datagrams, encrypts them, and commits them to the medium, which
+/// its Trunk then flushes. It also sends reports, probes and heartbeats. It calls only the medium,
+/// reads no clock and has no lock.
 class Sender {
  public:
-  /// `received` is the other half's progress, which every header reports.
+  /// `received` is the Receiver's progress, which every header reports. It and the medium must
+  /// outlive the sender.
   Sender(Instant now, const Terms& terms, Medium& medium, const Progress& received);
 
-  /// Whether all that it was given has gone into datagrams.
+  /// Returns whether all that the sender was given has gone into datagrams.
   bool is_clear() const { return held_.size() == 0 && !stream_.has_unsent(); }
-  /// Takes the frame that the two parts make. It must be clear.
+  /// Sends the frame that consists of `body` and `trailer`, and keeps a copy of any part that does
+  /// not fit yet. is_clear() must be true.
   void send_frame(Chunk::Kind kind, Bytes body, Bytes trailer);
+  /// Queues a message. Returns false if it, or the backlog with it, would be too long.
   [[nodiscard]] bool send_message(std::string_view message);
-  /// Puts what has waited into datagrams, as far as there is room.
+  /// Puts the waiting part of a frame, and then waiting messages, into datagrams as far as there is
+  /// room.
   void catch_up();
 
-  /// Takes the peer's progress, or says why not.
+  /// Takes the progress in a header from the peer. Returns the reason to discard that datagram if
+  /// the progress is outdated or impossible.
   [[nodiscard]] std::optional<Discard> acknowledge(Progress peer);
   void answer_probe() { owes_report_ = true; }
 
   /// Commits the datagram that is being filled, and any report or probe that is due.
   void transmit(Instant now);
-  /// Sends what it can, and then a goodbye or a reset.
+  /// Sends what it can, and then a header of this type, which is kGoodbye or kReset.
   void close(Header::Type type);
+  /// Returns when transmit() must next be called.
   Instant deadline() const;
 
  private:
@@ -73,13 +82,14 @@ class Sender {
 
   Serial next_;
   Serial acknowledged_;
-  Serial reported_;  ///< The last of received_.sequence that was sent.
+  Serial reported_;  ///< The value of `received_.sequence` in the last header that was sent.
   bool owes_report_ = false;
-  bool has_spoken_ = false;  ///< Since the last transmit().
+  /// Whether a datagram has been committed since the heartbeat was last postponed.
+  bool has_spoken_ = false;
   Instant next_heartbeat_;
   Deadline next_probe_;
   Duration probe_interval_{};
-  Deadline retry_;  ///< Set while it is the medium that has no room.
+  Deadline retry_;  ///< This is set while the medium, and not the window, has no room.
 };
 
 }  // namespace ibemu::trunk

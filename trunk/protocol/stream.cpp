@@ -38,7 +38,8 @@ void StreamSender::acknowledge(Progress peer) {
     if (peer.stream - checkpoint_->stream < 0) next_ = acknowledged_;
     checkpoint_ = next_ == acknowledged_ ? std::nullopt : std::optional{latest_};
   }
-  // Waiting for half keeps the cost of moving the rest in proportion.
+  // The buffer is compacted only once half of it is acknowledged, which keeps the total copying
+  // linear.
   const auto done = static_cast<std::size_t>(acknowledged_ - start_);
   if (2 * done <= bytes_.size()) return;
   bytes_ = bytes_.substr(done);

@@ -1,8 +1,9 @@
 // Messages that arrive once and in order, over datagrams that may be lost.
 //
-// The receiver takes only the bytes that it expects next. Datagrams are never taken out of order,
-// so a peer that has passed a datagram without passing its bytes has missed some, and the sender
-// goes back. No timer decides that, so nothing is sent twice to a peer that is merely slow.
+// The receiver takes only the bytes that it expects next, and datagrams are never taken out of
+// order. So if the peer has acknowledged a datagram but not the bytes in it, it has missed some,
+// and the sender goes back to the first of those. No timer decides that, so nothing is sent twice
+// to a peer that is merely slow.
 #pragma once
 
 #include <string>
@@ -16,6 +17,8 @@ inline constexpr std::size_t kMaxMessageSize = std::size_t{8} << 20;
 /// The most bytes of messages that may be waiting to be acknowledged.
 inline constexpr std::size_t kMaxMessageBacklog = 4 * kMaxMessageSize;
 
+/// Keeps messages until the peer has acknowledged them, and gives the Sender the next bytes to
+/// send. It calls nothing.
 class StreamSender {
  public:
   /// Returns false if the message is too long, or the backlog would be.
@@ -25,13 +28,14 @@ class StreamSender {
   bool has_unacknowledged() const { return acknowledged_ != end(); }
 
   /// Writes an offset and the next bytes into `room`, which is part of the datagram numbered
-  /// `sequence`. Returns what it filled.
+  /// `sequence`. Returns the part of `room` that it filled.
   Bytes write(MutableBytes room, Serial sequence);
 
-  /// Whether an honest peer could be at this offset.
+  /// Returns whether a correct peer could report this offset.
   bool is_possible(Serial offset) const {
     return offset - acknowledged_ >= 0 && end() - offset >= 0;
   }
+  /// Takes the peer's progress, whose offset must be possible, and goes back if that shows a loss.
   void acknowledge(Progress peer);
 
  private:
@@ -41,16 +45,19 @@ class StreamSender {
   Serial start_;  ///< The offset of bytes_[0].
   Serial acknowledged_;
   Serial next_;
-  /// Where the peer should be after the last datagram that held bytes of the stream.
+  /// The progress that the peer should report after the last datagram that held bytes of the
+  /// stream.
   Progress latest_;
-  /// An earlier value of latest_, which stands still until the peer passes it.
+  /// An earlier value of `latest_`, which stays fixed until the peer passes it. A loss is detected
+  /// there even while `latest_` keeps moving.
   std::optional<Progress> checkpoint_;
 };
 
+/// Reassembles messages from the chunks of the stream, and ignores any chunk that is not the next.
 class StreamReceiver {
  public:
-  /// Takes the bytes of a chunk, and delivers the messages that they complete.
-  /// Returns false if they break the protocol.
+  /// Takes the bytes of a chunk, and passes the messages that they complete to `listener`, which
+  /// must not re-enter this. Returns false if they break the protocol.
   [[nodiscard]] bool read(Bytes chunk, Listener& listener);
 
   Serial expected() const { return expected_; }

@@ -23,7 +23,7 @@ union SocketAddress {
 };
 
 struct HostAndPort {
-  /// HOST:PORT or [IPV6]:PORT. Throws std::invalid_argument if it is anything else.
+  /// Parses HOST:PORT or [IPV6]:PORT. Throws std::invalid_argument if the text is anything else.
   static HostAndPort parse(std::string_view text);
   std::string text() const;
 
@@ -34,11 +34,11 @@ struct HostAndPort {
 /// One address or more, or a line that says why there is none.
 using Addresses = tl::expected<std::vector<SocketAddress>, std::string>;
 
-/// This can block for many seconds.
+/// Resolves the name with getaddrinfo(), which can block for many seconds.
 Addresses look_up(const HostAndPort& name);
 using LookUp = std::function<Addresses(const HostAndPort&)>;
 
-/// As look_up(), but at once, and only if the host is written as an address.
+/// Converts a host that is written as an IP address, and fails for any other. It never blocks.
 Addresses parse_numeric(const HostAndPort& name);
 
 }  // namespace ibemu::trunk

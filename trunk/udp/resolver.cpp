@@ -22,7 +22,7 @@ void Resolver::refresh(Instant now) {
     if (answer_.wait_for(Duration::zero()) == std::future_status::ready) take(answer_.get());
   } else if (now >= next_question_) {
     next_question_ = now + kInterval;
-    // Not std::async, whose future would wait for the thread.
+    // std::async is not used, because the destructor of its future would wait for the thread.
     std::packaged_task<Addresses(const HostAndPort&)> question{look_up_};
     std::future<Addresses> answer = question.get_future();
     std::thread{std::move(question), name_}.detach();

@@ -7,19 +7,21 @@
 
 namespace ibemu::trunk {
 
-/// Keeps track of what a name stands for. Nothing here waits for a look-up, not even the
-/// destructor.
+/// Keeps the addresses of a host name up to date. Each look-up runs on a detached thread, so
+/// nothing here blocks, not even the destructor. `look_up` is called on those threads, and may
+/// outlive the resolver. The resolver itself belongs to one thread.
 class Resolver {
  public:
   Resolver(HostAndPort name, LookUp look_up);
 
-  /// Takes the answer if one has come, and asks again if it is time.
+  /// Takes the result of a look-up if one has finished, or starts the next if it is due.
   void refresh(Instant now);
 
   const HostAndPort& name() const { return name_; }
-  /// The last that were found, if any: a name server's failure does not make them wrong.
+  /// Returns the addresses that were last found. They are kept when a later look-up fails.
   const std::vector<SocketAddress>& addresses() const { return addresses_; }
-  /// Empty if the last look-up worked.
+  /// Returns why the addresses are missing or may be outdated, or an empty string if the last
+  /// look-up worked.
   const std::string& problem() const { return problem_; }
 
  private:

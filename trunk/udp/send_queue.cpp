@@ -8,10 +8,11 @@
 namespace ibemu::trunk {
 namespace {
 
-/// The kernel's limits on one send: the segments, and the payload of an IPv4 packet.
+/// These are the kernel's limits on one send: the segments, and the payload of an IPv4 packet.
 constexpr std::size_t kMaxSegments = 64;
 constexpr std::size_t kMaxPayload = 65507;
-/// More would leave the cache, and keep the peer waiting while they are filled.
+/// The buffer holds this many full batches. More would not fit in the cache, and would keep the
+/// peer waiting while they are filled.
 constexpr std::size_t kFullTrains = 2;
 
 }  // namespace

@@ -4,22 +4,27 @@
 
 namespace ibemu::trunk {
 
-/// Datagrams that wait to be sent, coupled into trains.
+/// The datagrams that wait to be sent on a UDP socket, in one buffer. Consecutive datagrams of one
+/// size are joined into batches for segmentation offload. It makes no system call and has no lock.
 class SendQueue {
  public:
-  /// `destination` is read when they are sent.
+  /// The messages point at `destination`, so it must outlive the queue, and a change to it
+  /// redirects them.
   SendQueue(std::size_t datagram_size, SocketAddress& destination);
 
-  /// Room for a datagram, or nothing until the queue has emptied.
+  /// Returns a buffer for one datagram. Once the queue is full, it returns an empty span until all
+  /// is popped.
   MutableBytes reserve();
+  /// Queues the first `size` bytes of the last reservation.
   void commit(std::size_t size);
 
   bool is_empty() const { return first_ == end_; }
+  /// Returns the queued batches, in the form that sendmmsg() takes.
   std::span<mmsghdr> messages() { return std::span{messages_}.subspan(first_, end_ - first_); }
   /// Removes messages from the front. Returns how many datagrams they held.
   std::size_t pop(std::size_t count);
 
-  /// From now on every datagram goes by itself.
+  /// Makes each later datagram a message of its own, for a kernel or a route that cannot segment.
   void stop_coupling() { max_length_ = 1; }
 
  private:
@@ -27,7 +32,7 @@ class SendQueue {
     iovec bytes;
     TrainControl control;
     std::size_t datagram_size;
-    std::size_t length;  ///< In datagrams.
+    std::size_t length;  ///< The number of datagrams in the batch.
   };
 
   bool last_train_takes(std::size_t size) const;

@@ -13,7 +13,8 @@
 namespace ibemu::trunk {
 namespace {
 
-/// IPv6's and UDP's. The size is fixed before names say which version of IP it will be.
+/// This is the size of the IPv6 and UDP headers. It is used for IPv4 too, since the datagram size
+/// is fixed before the names are resolved.
 constexpr std::size_t kHeadersSize = 48;
 constexpr std::size_t kMinMtu = 576;
 constexpr Duration kRetryInterval = std::chrono::microseconds{200};
@@ -92,8 +93,8 @@ class UdpMedium final : public Medium {
  private:
   void uncouple(const Train& train, Sink& sink) {
     const bool is_from_peer = has(peer_.addresses(), train.source);
-    // Of a name's several addresses, the one that speaks is the one to answer. A source can be
-    // forged, so it does not redirect a link that is up.
+    // If the peer's name has several addresses, the one that datagrams come from is the one to
+    // answer. A source can be forged, so it does not redirect a link that is up.
     if (is_from_peer && !sink.is_up()) destination_ = train.source;
     Bytes rest = train.bytes;
     do {
@@ -110,13 +111,13 @@ class UdpMedium final : public Medium {
   void give_up_on_first(int error) {
     const std::size_t datagrams = queue_.pop(1);
     discards()[Discard::kSendFailed] += datagrams;
-    // That is how a route says that it cannot segment.
+    // EIO is how the kernel reports that the route cannot segment.
     if (error == EIO && datagrams > 1) queue_.stop_coupling();
     send_problem_ = fmt::format("cannot send to {} with an MTU of {}: {}", peer_.name().text(),
                                 settings_.mtu, std::strerror(error));
   }
 
-  /// Keeps the socket and the destination in step with what the two names stand for.
+  /// Keeps the socket and the destination in step with the addresses of the two names.
   void find_route() {
     if (socket_ && !(has(local_.addresses(), socket_->local()) && aim_from(socket_->local()))) {
       discards()[Discard::kSendFailed] += queue_.pop(queue_.messages().size());
@@ -142,7 +143,7 @@ class UdpMedium final : public Medium {
     return found != known.end();
   }
 
-  /// Returns the problem, if any.
+  /// Opens the socket. Returns why that failed, or an empty string.
   std::string bind(const SocketAddress& local) try {
     socket_.emplace(local, settings_, watched_);
     capacity_.window = socket_->window(capacity_.datagram_size);
@@ -157,7 +158,7 @@ class UdpMedium final : public Medium {
   Resolver peer_;
   Capacity capacity_;
   WatchSet watched_;
-  std::optional<UdpSocket> socket_;  ///< Only with a destination.
+  std::optional<UdpSocket> socket_;  ///< This is set only while there is a destination.
   SocketAddress destination_{};
   SendQueue queue_;
   std::string send_problem_;

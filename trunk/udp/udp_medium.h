@@ -5,7 +5,8 @@
 
 namespace ibemu::trunk {
 
-/// `find` is called on other threads, which may outlive the medium.
+/// Returns a UDP medium. `find` resolves host names, and is called on other threads, which may
+/// outlive the medium.
 std::unique_ptr<Medium> make_medium(const UdpSettings& settings, const LookUp& find = look_up);
 
 }  // namespace ibemu::trunk

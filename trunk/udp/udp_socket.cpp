@@ -15,7 +15,7 @@ namespace {
 /// An upper bound on each of the two records that the kernel keeps with a datagram.
 constexpr std::size_t kBookkeeping = 512;
 constexpr std::size_t kRoomForReports = 32 << 10;
-/// Well below net.core.netdev_max_backlog, which is 1000.
+/// This is well below the default of net.core.netdev_max_backlog, which is 1000.
 constexpr std::size_t kLargestWindow = 512;
 
 int set_option(const os::FileDescriptor& socket, int level, int name, int value) {

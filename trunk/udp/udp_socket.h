@@ -6,19 +6,22 @@
 
 namespace ibemu::trunk {
 
-/// A bound socket that never fragments, with the best way to use it that the kernel allows.
-/// It is not connected, so that what strangers send can be counted.
+/// A bound UDP socket that never fragments, with io_uring or, failing that, plain socket calls. It
+/// is not connected, so that datagrams from other senders can be counted. It belongs to the thread
+/// that made it.
 class UdpSocket {
  public:
-  /// Throws std::system_error if the address cannot be bound.
+  /// Binds the socket and adds it to `watched`, which must outlive it. Throws std::system_error if
+  /// the address cannot be bound.
   UdpSocket(const SocketAddress& local, const UdpSettings& settings, const WatchSet& watched);
 
   const SocketAddress& local() const { return local_; }
   SocketIo& io() { return *io_; }
-  /// As in "io_uring".
+  /// Returns the kind of I/O in use for the status, such as "io_uring".
   const std::string& io_name() const { return io_name_; }
+  /// Returns whether the kernel has UDP segmentation offload.
   bool can_segment() const;
-  /// How many datagrams of this size the socket is sure to hold.
+  /// Returns how many datagrams of this size the receive buffer is sure to hold.
   std::uint32_t window(std::size_t datagram_size) const;
 
  private:

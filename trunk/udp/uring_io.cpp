@@ -64,7 +64,7 @@ class UringIo final : public SocketIo {
     for (mmsghdr& message : messages) {
       io_uring_sqe* request = io_uring_get_sqe(&sends_);
       io_uring_prep_sendmsg(request, socket_, &message.msg_hdr, MSG_DONTWAIT);
-      // A link keeps the order, and cancels all that follows a failure.
+      // Linking the requests keeps their order, and cancels all that follow a failure.
       if (&message != &messages.back()) request->flags |= IOSQE_IO_LINK;
     }
     int sent = 0;
@@ -99,7 +99,8 @@ class UringIo final : public SocketIo {
 
  private:
   static constexpr unsigned kBuffers = 16;
-  static constexpr std::size_t kPageSize = 65536;  // The largest, for the ring must start on one.
+  // The ring must start on a page, and no page size is larger than this.
+  static constexpr std::size_t kPageSize = 65536;
   /// The control message comes after the name, and must be aligned.
   static constexpr socklen_t kNameSize = round_up(sizeof(SocketAddress), alignof(cmsghdr));
 

@@ -9,12 +9,13 @@ namespace {
 using wire::MadStatus;
 using wire::Method;
 
-/// UD multicast, and matching single bits of a port's capabilities.
+/// The bits are UD multicast, and matching single bits of a port's capabilities.
 constexpr std::uint16_t kCapabilities = 1U << 9 | 1U << 13;
-/// Extended speeds, send-only full members, and links of two lanes, HDR and NDR.
+/// The bits are extended speeds, send-only full members, and links of 2x, HDR and NDR.
 constexpr std::uint32_t kCapabilities2 = 1U << 7 | 1U << 12 | 1U << 13 | 1U << 15 | 1U << 17;
 
-/// Each may hold a large table until its client acknowledges it, or fails to.
+/// Transfers are limited, since each may hold a large table until its client acknowledges it or
+/// times out.
 constexpr std::size_t kMaxTransfers = 64;
 constexpr MadRetry kTransferRetry{.retries = 2};
 
@@ -49,7 +50,8 @@ void Administrator::on_mad(Instant now, const MadAddress& from, Bytes message) {
   if (method == Method::kGet || method == Method::kGetTable) {
     look_up(subnet, query);
   } else if (const auto lid = change(subnet, *requester, query)) {
-    // Whoever has joined a group can use it at once, since the answer waits for the switches.
+    // The answer waits until the switches are written, so that a port can use a group as soon as it
+    // has joined.
     sweeper_.route_multicast(now, *lid, groups_.members(*lid),
                              [this, from, response = query.response()](Instant when) {
                                agent_->send(when, from, response);

@@ -4,13 +4,20 @@
 
 namespace ibemu::fabric::sa {
 
-/// The subnet administrator. It exists while its subnet manager is master, and answers from what
-/// that one's last sweep found.
+/// The subnet administrator (SA). It answers queries from the subnet that its manager's last sweep
+/// configured, and keeps the multicast groups, whose routes it has the sweeper write.
+///
+/// The subnet manager owns it while that is master. It is called only from Fabric::advance(), and
+/// has no lock.
 class Administrator : private MadAgent::Client {
  public:
+  /// Registers on QP1 of `port`. The sweeper must have a subnet for as long as this exists.
+  /// `manager` returns the manager's current SMInfo.
   Administrator(MadLayer& mads, PortId port, sm::Sweeper& sweeper,
                 std::function<wire::SmInfo()> manager);
 
+  /// Must be called whenever the sweeper has a new subnet. It removes the group members that have
+  /// gone.
   void subnet_changed(Instant now);
 
  private:

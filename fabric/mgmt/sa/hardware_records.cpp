@@ -11,7 +11,8 @@ using sm::Port;
 /// Every one of these records begins with the LID of an end port.
 constexpr std::uint64_t kLidComponent = 1;
 
-/// The ports that an end port speaks for: in a switch all of them, and else itself.
+/// Returns the ports that share an end port's LID: all ports of a switch, or an adapter's port
+/// alone.
 std::span<const Port> ports_behind(const Port& end_port) {
   return end_port.node->is_switch() ? std::span<const Port>{end_port.node->ports}
                                     : std::span{&end_port, 1};

@@ -15,7 +15,7 @@ constexpr std::uint8_t kLinkLocalScope = 2;
 /// The start of an MGID that the administrator makes up (IBA vol. 1, 4.1.1).
 constexpr std::uint64_t kOwnMgidPrefix = 0xFF12'A01B'FE80'0000;
 
-/// IPoIB's broadcast group of the default partition, which OpenSM also sets up unasked.
+/// Returns IPoIB's broadcast group of the default partition, which OpenSM also creates by default.
 Record broadcast_group() {
   Record record{.mgid = {0xFF12'401B'FFFF'0000, Guid{0xFFFF'FFFF}},
                 .qkey = QKey{0x0B1B},
@@ -31,7 +31,7 @@ bool is_in_partition(const sm::Port& port, PKey pkey) {
                              [&](PKey own) { return own.partition() == pkey.partition(); });
 }
 
-/// How many multicast LIDs every switch can route.
+/// Returns how many multicast LIDs every switch can route.
 std::size_t lid_capacity(const sm::Subnet& subnet) {
   std::size_t capacity = kPermissiveLid.value - kFirstMulticastLid.value;
   for (const sm::Node* node : subnet.switches) {
@@ -40,7 +40,8 @@ std::size_t lid_capacity(const sm::Subnet& subnet) {
   return capacity;
 }
 
-/// Fails the query unless it names a port of the subnet and a kind of membership.
+/// Returns the port that the query names. If it names no port of the subnet or no kind of
+/// membership, the query fails and the result is null.
 const sm::Port* named_member(const sm::Subnet& subnet, Query& query) {
   const auto wanted = query.wanted<Record>();
   const sm::Port* port = find_port(subnet, wanted.port_gid);
@@ -101,7 +102,8 @@ MulticastGroups::Groups::iterator MulticastGroups::create(const sm::Subnet& subn
   record.mlid = kFirstMulticastLid;
   while (groups_.contains(record.mlid)) ++record.mlid.value;
 
-  // Unless asked otherwise, a group makes do with what every port can, so that all may join.
+  // Unless the request says otherwise, a group gets the MTU and rate that every port has, so that
+  // all may join.
   Limits common = limits_of(founder);
   for (const sm::Port* port : subnet.end_ports) {
     if (port->peer == nullptr) continue;

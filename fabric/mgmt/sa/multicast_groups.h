@@ -5,17 +5,23 @@
 
 namespace ibemu::fabric::sa {
 
-/// The subnet's multicast groups and their members (IBA vol. 1, 15.2.5.17).
+/// The SA's record of the subnet's multicast groups and their members (IBA vol. 1, 15.2.5.17). It
+/// assigns the groups' LIDs, and leaves routing them to its caller. It calls nothing, and has no
+/// lock.
 class MulticastGroups {
  public:
-  /// These two answer the query, and return the LID whose members have changed, if one has.
+  /// These carry out a join or a leave, and put the answer or the error in `query`. They return the
+  /// LID of the group whose members have changed, or nothing if the request failed.
   std::optional<Lid> join(const sm::Subnet& subnet, const sm::Port& requester, Query& query);
   std::optional<Lid> leave(const sm::Subnet& subnet, Query& query);
 
+  /// Offers the query the records that match it.
   void find(Query& query) const;
   std::vector<sm::MulticastMember> members(Lid lid) const;
 
-  /// Takes out the ports that have left the subnet. Returns the LIDs that this has changed.
+  /// Brings the groups up to date with a new subnet: it removes the ports that have gone, and
+  /// creates IPoIB's broadcast group if that is missing. Returns the LIDs whose members have
+  /// changed.
   std::vector<Lid> follow(const sm::Subnet& subnet);
 
  private:

@@ -26,7 +26,8 @@ End find_end(const sm::Subnet& subnet, std::optional<Gid> gid, std::optional<Lid
   return {{port}, lid};
 }
 
-/// Follows the forwarding tables. Nothing if they do not lead there.
+/// Follows the forwarding tables, and returns the path's limits, or nothing if they do not lead to
+/// `to`.
 std::optional<Limits> trace(const sm::Subnet& subnet, const Port& from, const Port& to, Lid dlid) {
   Limits limits{from.info.mtu_cap, &from == &to ? limits_of(from).mbps : ~0U, 0};
   const Port* at = &from;
@@ -47,7 +48,8 @@ std::optional<Limits> trace(const sm::Subnet& subnet, const Port& from, const Po
   return limits;
 }
 
-/// The source's key to a partition in which the two can talk.
+/// Returns the source's P_Key for a partition in which the two ports can communicate, if there is
+/// one.
 std::optional<PKey> shared_pkey(const Port& from, const Port& to, std::optional<PKey> wanted) {
   for (const PKey own : from.pkeys) {
     if (wanted && wanted->partition() != own.partition()) continue;

@@ -5,19 +5,24 @@
 
 namespace ibemu::fabric::sa {
 
-/// A request to the subnet administrator, and the records that are gathered for its answer.
+/// One request to the subnet administrator, and the records that are gathered for its answer. A
+/// handler offers it every candidate record, and it keeps those that match the request's component
+/// mask. It copies the request, and calls nothing.
 class Query {
  public:
-  /// `request` has at least its headers.
+  /// `request` must be at least as long as the SA's headers. `sm_key` is the key that makes it
+  /// trusted.
   Query(Bytes request, std::uint64_t sm_key);
 
   const wire::MadHeader& header() const { return header_; }
+  /// Returns whether the component mask has all of these bits.
   bool has(std::uint64_t components) const { return (mask_ & components) == components; }
-  /// Whether it has given the SM_Key.
+  /// Returns whether the request gave the right SM_Key.
   bool is_trusted() const { return is_trusted_; }
-  /// Leaves components that the caller checks for itself out of offer()'s comparison.
+  /// Excludes components from offer()'s comparison, because the caller checks them itself.
   void waive(std::uint64_t components) { waived_ |= components; }
 
+  /// Returns the record in the request. Only the components in the mask are meaningful.
   template <typename Record>
   Record wanted() const {
     return wire::unpack<Record>(wanted_);
@@ -35,7 +40,8 @@ class Query {
   void fail(wire::MadStatus status) { status_ = status; }
   bool has_failed() const { return status_ != wire::MadStatus::kOk; }
 
-  /// A table asks for RMPP. Anything else is one MAD, with one record or the reason for none.
+  /// Builds the response. That of a GetTable is a message for RMPP. Any other is one MAD, with one
+  /// record or an error status.
   std::vector<std::uint8_t> response() const;
 
  private:
@@ -54,26 +60,30 @@ class Query {
   std::vector<std::uint8_t> records_;
 };
 
-/// What a query says of an MTU, a rate or a lifetime, as numbers that grow with the thing itself.
+/// A query's condition on an MTU, a rate or a lifetime. The values are numbers that grow with the
+/// quantity, so a rate is in Mb/s and not a code.
 struct Wish {
-  /// `value_bit` is the value's place in the mask; the selector's is the one below.
+  /// `value_bit` is the value's bit in the component mask, and the selector's is the one below. If
+  /// the query lacks the value, anything is allowed.
   Wish(const Query& query, std::uint64_t value_bit, wire::Selector how, std::uint32_t number);
 
   bool allows(std::uint32_t candidate) const;
-  /// The most that is allowed of something that can be had up to `available`.
+  /// Returns `available`, lowered as far as an exact value or an upper bound requires. The caller
+  /// must still check the result with allows().
   std::uint32_t best_up_to(std::uint32_t available) const;
 
   wire::Selector selector;
   std::uint32_t value;
 };
 
-/// A path's or a group's limits, and the wishes that both kinds of record can have of them.
+/// The MTU, rate and packet lifetime of a path or a multicast group.
 struct Limits {
   Mtu mtu = Mtu::k4096;
   std::uint32_t mbps = 0;
   std::uint8_t lifetime = 0;
 };
 
+/// The three conditions in a query for a PathRecord or an McMemberRecord.
 struct Wishes {
   template <typename Record>
   Wishes(const Query& query, const Record& wanted)
@@ -82,7 +92,8 @@ struct Wishes {
         lifetime(query, Record::kLifetime, wanted.lifetime_selector, wanted.lifetime) {}
 
   bool allow(const Limits& limits) const;
-  /// Lowers what is available as far as the wishes ask. Nothing if they cannot be met.
+  /// Lowers the available limits as far as the conditions require. Returns nothing if they cannot
+  /// be met.
   std::optional<Limits> fit(Limits available) const;
 
   Wish mtu;
@@ -90,6 +101,7 @@ struct Wishes {
   Wish lifetime;
 };
 
+/// Writes the limits into a PathRecord or an McMemberRecord for an answer.
 template <typename Record>
 void set_limits(Record& record, const Limits& limits) {
   record.mtu_selector = record.rate_selector = record.lifetime_selector = wire::Selector::kExactly;

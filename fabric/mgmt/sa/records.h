@@ -1,4 +1,5 @@
-// The administrator's answers that follow from the subnet alone.
+// The SA's answers that are computed from the swept subnet alone. Each offers its records to the
+// query.
 #pragma once
 
 #include "fabric/mgmt/sa/query.h"
@@ -6,15 +7,17 @@
 
 namespace ibemu::fabric::sa {
 
-/// Nodes, ports, links, switches, tables and managers. Fails the query if it is for none of these.
+/// Answers a query for nodes, ports, links, switches, tables or managers, and fails one for any
+/// other attribute. `own` is the SMInfo of this SA's manager.
 void find_hardware_records(const sm::Subnet& subnet, const wire::SmInfo& own, Query& query);
 
+/// Answers a query for PathRecords, by following the forwarding tables that the manager wrote.
 void find_paths(const sm::Subnet& subnet, Query& query);
 
-/// What a port's own link can carry.
+/// Returns the MTU and rate of a port's own link, with the subnet's packet lifetime.
 Limits limits_of(const sm::Port& port);
 
-/// Null if the GID is no port's of this subnet.
+/// Returns the port with this GID, or null if the subnet has none.
 const sm::Port* find_port(const sm::Subnet& subnet, const Gid& gid);
 
 }  // namespace ibemu::fabric::sa

@@ -8,12 +8,12 @@ namespace {
 using wire::NodeInfo;
 using wire::PortInfo;
 
-/// Small enough to be copied into every handler.
+/// Issues the SMPs of discovery. It holds only two pointers, so that every handler can have a copy.
 class Explorer {
  public:
   Explorer(SmpQueue& smps, Subnet& subnet) : smps_(&smps), subnet_(&subnet) {}
 
-  /// Asks who is at the end of `route`, whose last cable starts at `from`.
+  /// Reads the NodeInfo at the end of `route`, whose last cable starts at `from`.
   void probe(const Route& route, Port* from) const {
     smps_->get<NodeInfo>(route, 0, [*this, route, from](const NodeInfo& info) {
       if (info.port_count <= kMaxPorts && info.local_port <= info.port_count)

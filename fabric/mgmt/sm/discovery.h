@@ -4,13 +4,15 @@
 
 namespace ibemu::fabric::sm {
 
-/// Queues the SMPs that fill an empty `subnet` in, breadth first from the manager's own port.
+/// Queues the SMPs that fill in an empty `subnet`, breadth first from the manager's own port. The
+/// subnet must outlive them.
 void discover(SmpQueue& smps, Subnet& subnet);
 
-/// Takes out what was found but did not answer every question. Returns false if nothing is left.
+/// Removes the ports and links that were found but whose SMPs went unanswered. Returns false if
+/// even the manager's own port is unknown.
 bool prune(Subnet& subnet);
 
-/// Whether some port with a link is further away than a directed route can reach.
+/// Returns whether some link leads further than a directed route can reach.
 bool has_unreachable_part(const Subnet& subnet);
 
 }  // namespace ibemu::fabric::sm

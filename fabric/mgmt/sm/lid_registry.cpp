@@ -24,7 +24,8 @@ class LidSpace {
 
  private:
   std::vector<bool> taken_ = std::vector<bool>(kFirstMulticastLid.value);
-  std::map<unsigned, unsigned> next_;  ///< For each size of range, where the search goes on.
+  /// For each size of range, this is where the search continues.
+  std::map<unsigned, unsigned> next_;
 };
 
 }  // namespace

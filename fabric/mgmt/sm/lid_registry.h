@@ -4,16 +4,18 @@
 
 namespace ibemu::fabric::sm {
 
-/// Remembers which port has which LID, so that a port that goes away gets the same one back.
+/// Assigns LIDs, and remembers them by port GUID, so that a port that goes away and returns gets
+/// the same one. It sends nothing.
 class LidRegistry {
  public:
   explicit LidRegistry(std::uint8_t lmc) : lmc_(lmc) {}
 
-  /// A switch's port 0 has one LID, whatever the subnet's LMC.
+  /// Returns the port's LMC. A switch's port 0 has one LID, whatever the subnet's LMC.
   std::uint8_t lmc_of(const Port& port) const { return port.node->is_switch() ? 0 : lmc_; }
 
-  /// A LID for each of the subnet's end ports, in their order; zero once there are none left.
-  /// A port keeps the one that it has, from whichever manager, unless that clashes.
+  /// Returns a base LID for each of the subnet's end ports, in their order, or zero where none is
+  /// left. A port keeps the LID that it has, whichever manager gave it, unless that clashes with
+  /// another.
   std::vector<Lid> assign(const Subnet& subnet);
 
  private:

@@ -5,7 +5,8 @@ namespace {
 
 using wire::PortInfo;
 
-// OpenSM's defaults: about 1 s between switches, and a quarter of that towards an adapter.
+// These are OpenSM's defaults: about 1 s between switches, and a quarter of that towards an
+// adapter.
 constexpr std::uint8_t kHoqLife = 18;
 constexpr std::uint8_t kLeafHoqLife = 16;
 constexpr std::uint8_t kVlStallCount = 7;
@@ -31,7 +32,7 @@ Subnet::Arbitration arbitration_of(const SubnetManagerSpec& spec) {
           {Table::kHighPriorityBlock, arbitration_table(spec.high_priority_vls)}};
 }
 
-/// A cable with fewer VLs than the table names folds them onto those that it has.
+/// If the cable has fewer VLs than the table names, each VL is taken modulo their number.
 wire::SlToVlTable sl_to_vl_table(const SubnetManagerSpec& spec, const PortInfo& port) {
   wire::SlToVlTable table;
   for (std::uint8_t sl = 0; Vl & vl : table.entries) {
@@ -63,7 +64,7 @@ PortSetup::PortSetup(const SubnetManagerSpec& spec, SmpQueue& smps)
   }
 }
 
-/// The default partition comes first. Nobody is left out of it, since the SA is reached by it.
+/// The default partition comes first. Every port is in it, since the SA is reached through it.
 std::vector<PKey> PortSetup::pkeys_of(const Port& port, bool is_manager) const {
   const bool full = is_manager || port.node->is_switch() || !lists_default_partition_;
   std::vector<PKey> pkeys{full ? kDefaultPKey : PKey{kDefaultPKey.partition()}};
@@ -111,7 +112,8 @@ void PortSetup::configure_port(Port& port, const PortInfo& found, bool is_new) {
   }
   const bool arms = port.peer != nullptr && found.state == PortState::kInit &&
                     port.lid().is_unicast() && port.peer->lid().is_unicast();
-  // An administrator knows nothing of the multicast groups of a port that is new to it.
+  // The SA knows nothing of the multicast groups of a port that is new to it, so the port must join
+  // again.
   const bool reregister = (arms || found.sm_lid != port.info.sm_lid) &&
                           (found.capabilities & wire::kHasClientReregistration) != 0;
   if (arms || reregister || port.info != found) {
@@ -162,7 +164,8 @@ void PortSetup::activate(Subnet& subnet, bool switches) {
   }
 }
 
-/// Writes `port.info`, but leaves alone what is the operator's to choose.
+/// Writes `port.info`, except for the physical state and the enabled widths and speeds, which an
+/// operator may have set.
 void PortSetup::write(Port& port, PortState state, bool reregister) {
   PortInfo asked = port.info;
   asked.state = state;

@@ -5,19 +5,23 @@
 
 namespace ibemu::fabric::sm {
 
-/// The exponent of the longest that a packet is said to live. OpenSM's default.
+/// The SubnetTimeout that ports are given: the exponent of a packet's longest life. It is OpenSM's
+/// default.
 inline constexpr std::uint8_t kSubnetTimeout = 18;
 
-/// Gives ports their addresses, partitions and lanes, and brings them up.
+/// The part of a sweep that gives ports their LIDs, partitions and VL tables, and brings them to
+/// Active. It only queues SMPs, so each Subnet that it is given must live until the queue has
+/// drained. The spec and the queue must outlive it.
 class PortSetup {
  public:
   PortSetup(const SubnetManagerSpec& spec, SmpQueue& smps);
 
-  /// Takes every port with a link to Armed. `before` is the subnet as the last sweep left it, if
-  /// that can be relied on. Returns how many ports had to go without a LID.
+  /// Configures every port that has a link, and takes it to Armed. `before` is the subnet as the
+  /// last sweep left it, whose unchanged ports are skipped, or null to write everything. Returns
+  /// how many ports got no LID.
   std::size_t configure(Subnet& subnet, const Subnet* before);
 
-  /// Takes the armed ports of switches, or else of adapters, to Active.
+  /// Takes armed ports to Active: those of switches if `switches` is set, and otherwise all others.
   void activate(Subnet& subnet, bool switches);
 
  private:

@@ -9,25 +9,34 @@
 
 namespace ibemu::fabric::sm {
 
-/// Sends a manager's directed-route SMPs, a window of them at a time, and runs steps in between.
+/// Sends a manager's directed-route SMPs, with a limited number in flight, and runs callbacks in
+/// between. There are three kinds:
 ///
-/// A step runs once every SMP before it has been answered or given up, along with all the SMPs
-/// that those answers led to. So a sweep reads as a list of steps.
+/// - A *handler* gets the answer to one SMP.
+/// - A *job* queues SMPs, and runs once there is room to send them.
+/// - A *step* runs once all earlier SMPs have been answered or have failed, including those that
+/// their handlers queued. So a sweep can be written as a list of steps.
+///
+/// Callbacks run from run() or from Fabric::advance(). They may queue more and may call clear(),
+/// but must not destroy the queue. It has no lock.
 class SmpQueue : private MadAgent::Client {
  public:
   template <typename Attribute>
   using Handler = std::function<void(const Attribute&)>;
   using Step = std::function<void()>;
 
-  /// `on_failure` is told of each SMP that timed out or was refused, and may call clear().
+  /// `on_failure` is called for each SMP that timed out or was refused, in place of its handler. It
+  /// may call clear().
   SmpQueue(MadLayer& mads, PortId port, MadRetry retry, std::function<void(Instant)> on_failure);
 
+  /// Queues a Get.
   template <typename Attribute>
   void get(const Route& route, std::uint32_t modifier, Handler<Attribute> handler) {
     push(wire::directed_smp(wire::Method::kGet, Attribute::kAttribute, modifier, route),
          unpacking(std::move(handler)));
   }
 
+  /// Queues a Set. The handler, if there is one, gets the attribute that the agent answers with.
   template <typename Attribute>
   void set(const Route& route, std::uint32_t modifier, const Attribute& value,
            std::type_identity_t<Handler<Attribute>> handler = {}) {
@@ -36,20 +45,22 @@ class SmpQueue : private MadAgent::Client {
     push(smp, unpacking(std::move(handler)));
   }
 
-  /// Runs `job` when the window has room for its SMPs, so that a large subnet's never all exist.
+  /// Queues a job. Jobs keep the SMPs for a large subnet from all being in memory at once.
   void later(Step job) { jobs_.push_back(std::move(job)); }
+  /// Queues a step behind the others.
   void then(Step step) { steps_.push_back(std::move(step)); }
-  /// As then(), but ahead of the steps that are already queued.
+  /// Queues a step ahead of the others.
   void next(Step step) { steps_.push_front(std::move(step)); }
 
-  /// Sets things going. Not needed within a handler, a job or a step.
+  /// Starts on what has been queued. A handler, a job or a step need not call it.
   void run(Instant now);
-  /// Forgets all that is queued or under way.
+  /// Discards all that is queued or in flight, and calls none of its callbacks.
   void clear();
 
   bool is_busy() const { return !steps_.empty() || !in_flight_.empty(); }
-  /// The time of the latest answer, for handlers and steps.
+  /// Returns the time of the latest run(), answer or timeout, for use in callbacks.
   Instant now() const { return now_; }
+  /// Returns how many SMPs have been sent, not counting retries.
   std::uint32_t sent() const { return sent_; }
 
  private:

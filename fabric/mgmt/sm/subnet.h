@@ -1,4 +1,5 @@
-// What the subnet manager knows. All of it was learnt by SMPs, or written by them.
+// The subnet manager's picture of the subnet. All of it was read or written by SMPs; none comes
+// from the topology. These are plain records, which call nothing.
 #pragma once
 
 #include <bitset>
@@ -12,7 +13,7 @@
 
 namespace ibemu::fabric::sm {
 
-/// The port to leave each node by, from the manager's own on.
+/// A directed route: the port by which to leave each node, starting at the manager's own.
 using Route = std::vector<std::uint8_t>;
 
 struct Node;
@@ -20,15 +21,17 @@ struct Node;
 struct Port {
   Node* node = nullptr;
   std::uint8_t number = 0;
-  bool known = false;  ///< Whether `info` has been read. An adapter's port may be out of reach.
+  /// Whether `info` has been read. An adapter's second port may be unreachable.
+  bool known = false;
   wire::PortInfo info;
   Port* peer = nullptr;
-  wire::SlToVlTable sl_to_vl;  ///< If it has a peer. The same for every input port.
+  wire::SlToVlTable sl_to_vl;  ///< A port that has a peer uses this table for every input port.
 
-  // Only in an end port: an adapter's, or port 0 of a switch.
+  // The rest is set only in an end port, which is an adapter's port or port 0 of a switch.
   Guid guid;
   Route route;
-  std::optional<wire::SmInfo> manager;  ///< Another one that runs there.
+  /// The SMInfo of another manager, if one runs at this port.
+  std::optional<wire::SmInfo> manager;
   std::vector<PKey> pkeys;
 
   bool is_end_port() const { return guid != Guid{}; }
@@ -36,23 +39,26 @@ struct Port {
   Lid lid() const { return end_port().info.lid; }
   unsigned lid_count() const { return 1U << end_port().info.lmc; }
   Gid gid() const { return {end_port().info.gid_prefix, end_port().guid}; }
-  /// How an SMP's modifier names this port.
+  /// Returns the number by which an SMP's modifier names this port. It is 0 outside a switch.
   std::uint32_t selector() const;
-  /// Such as "leaf1:3".
+  /// Returns the node's description and the port's number, such as "leaf1:3", safe to print.
   std::string name() const;
 };
 
+/// A switch, an adapter or a router, which the specification all calls nodes.
 struct Node {
   using MulticastBlock = std::array<std::bitset<256>, wire::MulticastForwardingTable::kCount>;
 
   wire::NodeInfo info;
   wire::NodeDescription description;
-  std::vector<Port> ports;  ///< By number, so outside a switch the first is not used.
+  /// These are indexed by number, so outside a switch the first is unused.
+  std::vector<Port> ports;
 
-  // Only in a switch.
+  // The rest is set only in a switch.
   wire::SwitchInfo switch_info;
   routing::SwitchIndex index = 0;
   routing::SwitchRoutes routes;
+  /// The blocks of the multicast forwarding table that have been written, by number.
   std::map<std::uint16_t, MulticastBlock> multicast;
 
   bool is_switch() const { return info.type == wire::NodeType::kSwitch; }
@@ -62,25 +68,27 @@ struct Node {
 inline const Port& Port::end_port() const { return node->is_switch() ? node->ports[0] : *this; }
 inline std::uint32_t Port::selector() const { return node->is_switch() ? number : 0; }
 
-/// Its parts point at each other, so it stays where it is made.
+/// The result of one sweep. Its parts point at each other, so it cannot be copied or moved.
 struct Subnet {
-  using Arbitration = std::map<std::uint32_t, wire::VlArbitrationTable>;  ///< By block.
+  /// The key is the block's number.
+  using Arbitration = std::map<std::uint32_t, wire::VlArbitrationTable>;
 
   Subnet() = default;
   Subnet(const Subnet&) = delete;
   Subnet& operator=(const Subnet&) = delete;
 
-  std::deque<Node> nodes;  ///< In the order of discovery.
+  std::deque<Node> nodes;  ///< These are in the order of discovery.
   std::vector<Node*> switches;
   std::vector<Port*> end_ports;  ///< The manager's own comes first.
   std::map<Guid, Node*> node_by_guid;
   std::map<Guid, Port*> port_by_guid;
   std::vector<Port*> port_by_lid;
+  /// The input of the routing engines.
   routing::Subnet graph;
-  Arbitration arbitration;  ///< Of every port that has a peer.
+  Arbitration arbitration;  ///< Every port that has a peer is given these tables.
 
   Port& own_port() const { return *end_ports.front(); }
-  /// These return null for a stranger.
+  /// These return null if the subnet has no such node or port.
   Node* find_node(Guid guid) const;
   Port* find_port(Guid guid) const;
   Port* find_port(Lid lid) const;

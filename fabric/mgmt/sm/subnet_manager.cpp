@@ -8,13 +8,13 @@ using wire::Method;
 using wire::SmInfo;
 using wire::SmState;
 
-/// OpenSM's default. It ignores a manager that has another.
+/// This is OpenSM's default, and OpenSM ignores a manager that has another key.
 constexpr std::uint64_t kSmKey = 1;
 
 constexpr Duration kPollPeriod = 500ms;
 constexpr MadRetry kPollRetry{500ms, 3};
 
-/// The highest in rank of the other managers that `counts`, or null.
+/// Returns the port of the highest-ranking other manager for which `counts` is true, or null.
 const Port* best_manager(const Subnet& subnet, const std::function<bool(const SmInfo&)>& counts) {
   const Port* best = nullptr;
   for (const Port* port : subnet.end_ports) {
@@ -127,8 +127,8 @@ bool SubnetManager::keeps_mastery(Instant now, const Subnet& found) {
     to_master_.run(now);
     return false;
   }
-  // One that is still discovering may be the heir in a moment, and a second master owes us its
-  // handover. Neither need send a trap when the time comes.
+  // A manager that is still discovering may soon be able to take over, and a second master of lower
+  // rank must hand over to this one. Neither need send a trap at that time, so this sweeps again.
   const bool has_rival = best_manager(found, is_master) != nullptr;
   if (has_rival || best_manager(found, [&](const SmInfo& other) {
                      return other.state == SmState::kDiscovering && other.outranks(own_);
@@ -156,7 +156,7 @@ void SubnetManager::poll_master(Instant now) {
 }
 
 void SubnetManager::start_over(Instant now, SmState state) {
-  // A master has no other to lose: its acknowledgement of a handover may go unanswered.
+  // A master's acknowledgement of a handover may go unanswered, which is no reason to step down.
   if (is_master(own_) && state == SmState::kDiscovering) return;
   leave_office(state);
   sweeper_.request_sweep(now);

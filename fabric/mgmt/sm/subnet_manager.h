@@ -6,16 +6,23 @@
 
 namespace ibemu::fabric::sm {
 
-/// The built-in subnet manager. Like any other it has only SMPs to work with, and it takes part
-/// in the election of a master (IBA vol. 1, 14.4.1).
+/// The built-in subnet manager. Like any other, it learns and changes the subnet only by SMPs. This
+/// class takes part in the election of a master (IBA vol. 1, 14.4.1), answers SMInfo and traps, and
+/// polls the master while it is on standby. Its Sweeper configures the subnet, and while it is
+/// master it also runs the SA.
+///
+/// It works from Fabric::advance(), and has no lock. It calls the MAD layer, and of the hosts only
+/// swept() and warn(). Those two and the spec must outlive it.
 class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
  public:
+  /// Sets IsSM on `port`, and schedules the first sweep.
   SubnetManager(Instant now, MadLayer& mads, PortId port, const SubnetManagerSpec& spec,
                 Hosts& hosts);
 
   PortId port() const { return port_; }
 
-  /// The link of the manager's own port has changed, which no trap can tell it.
+  /// Schedules a sweep because the link of the manager's own port has changed, which no trap can
+  /// report. It sends nothing at once, so the data plane may call it.
   void own_link_changed(Instant now);
 
  private:
@@ -39,7 +46,8 @@ class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
   Hosts& hosts_;
   wire::SmInfo own_;
   Sweeper sweeper_;
-  /// Either is null if a program on the port had registered for its requests first.
+  /// These two receive SMInfo and traps. Either is null if a program on the port registered for
+  /// those first.
   std::unique_ptr<MadAgent> lid_routed_;
   std::unique_ptr<MadAgent> directed_;
   std::optional<sa::Administrator> administrator_;

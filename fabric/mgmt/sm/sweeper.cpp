@@ -10,16 +10,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Short, since a second failure must not hold a reroute up past an RC connection's retries.
+/// This is short, since a second failure must not delay a reroute past an RC connection's retries.
 constexpr MadRetry kAgentRetry{50ms, 2};
 constexpr MadRetry kManagerRetry{200ms, 3};
 
 constexpr Duration kPauseAfterFailure = 100ms;
 constexpr unsigned kMaxFailedSweeps = 4;
-/// After those, whatever is in the way may stay for long.
+/// After kMaxFailedSweeps the cause is likely to last, so sweeps become this rare.
 constexpr Duration kLongPause = 2s;
 
-/// OpenSM's default, about 1 s.
+/// This is OpenSM's default, about 1 s.
 constexpr std::uint8_t kSwitchLifetime = 18;
 
 std::string describe_loop(const Subnet& subnet, std::span<const routing::SwitchPort> loop) {
@@ -173,8 +173,8 @@ void Sweeper::commit() {
   owner_.subnet_changed(smps_.now());
 }
 
-/// One may have come up since it was read, before its switch knew whom to tell. The switch's mark
-/// of that has been cleared along with those of earlier changes.
+/// A port may have come up since it was read, and before its switch had an SM LID to send a trap
+/// to. The sweep has cleared the switch's PortStateChange since, so that would not show it either.
 void Sweeper::look_again_at_dead_ports() {
   for (const Node* node : subnet_->switches) {
     for (const Port& port : node->ports) {
@@ -209,7 +209,8 @@ void Sweeper::finish() {
         "some ports do not accept the subnet manager's requests, and stay as they are until they "
         "do");
   }
-  // A link that changed before its switch knew whom to tell has left only this mark.
+  // If a link changed before its switch had an SM LID to send a trap to, only PortStateChange shows
+  // it.
   const auto changed = [](const Node* node) { return node->switch_info.port_state_change; };
   if (!has_failed_ && subnet_ && std::ranges::any_of(subnet_->switches, changed))
     request_sweep(now);

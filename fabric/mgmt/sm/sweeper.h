@@ -7,23 +7,30 @@
 
 namespace ibemu::fabric::sm {
 
-/// Who is in each multicast group, which is all that its routes depend on.
+/// A port in a multicast group. A send-only member has `receives` false.
 struct MulticastMember {
   Guid port;
   bool receives = true;
 };
 
-/// The work of a subnet manager: discovers the subnet and, if allowed, configures it.
-/// It does one thing at a time, and what is asked of it meanwhile comes next.
+/// Does a subnet manager's work on the subnet. A *sweep* discovers the subnet and, if the owner
+/// allows, assigns LIDs, writes routes and activates ports. Between sweeps it routes multicast
+/// groups. It does one of these at a time, and repeats a sweep that failed.
+///
+/// The public functions only schedule work, which runs from Fabric::advance(). It sends SMPs
+/// through the MAD layer, and has no lock. The MAD layer, the spec and the owner must outlive it.
 class Sweeper {
  public:
+  /// The manager that the sweeper works for. It is called from within a sweep, and may call the
+  /// sweeper's functions, but must not destroy it.
   class Owner {
    public:
     virtual ~Owner() = default;
 
-    /// Discovery is over. Returns whether this manager is the one to configure what was found.
+    /// Is called when discovery is over. Returns whether this manager is the one to configure what
+    /// was found.
     virtual bool may_configure(Instant now, const Subnet& found) = 0;
-    /// subnet() is a new one.
+    /// Reports that subnet() has been replaced, which invalidates all pointers into the old one.
     virtual void subnet_changed(Instant now) = 0;
     virtual void swept(const SweepReport& report) = 0;
     virtual void warn(const std::string& message) = 0;
@@ -31,15 +38,17 @@ class Sweeper {
 
   Sweeper(MadLayer& mads, PortId port, const SubnetManagerSpec& spec, Owner& owner);
 
-  /// Sweeps at `when`, or sooner if that has been asked for.
+  /// Schedules a sweep for `when`, unless an earlier one is scheduled.
   void request_sweep(Instant when);
-  /// Routes a multicast LID to these members, and calls `done` once the switches know.
+  /// Routes a multicast LID to these members. Unless `done` is empty, it is called once the SMPs to
+  /// the switches have been answered or have failed.
   void route_multicast(Instant now, Lid lid, std::vector<MulticastMember> members,
                        Timer::Action done);
-  /// Stops all work and forgets the subnet, which another manager is about to change.
+  /// Stops all work and forgets the subnet, because another manager is about to change it.
   void resign();
 
-  /// As last configured. Null if there is none.
+  /// Returns the subnet as it was last configured, or null before the first sweep and after
+  /// resign().
   const Subnet* subnet() const { return subnet_.get(); }
   std::uint32_t smps_sent() const { return smps_.sent(); }
 
@@ -67,15 +76,17 @@ class Sweeper {
   routing::Options routing_;
   Owner& owner_;
   SmpQueue smps_;
-  SmpQueue questions_;  ///< To other managers, which are programs and so slower than hardware.
+  /// This queue asks other managers for their SMInfo. They are programs, so it has longer timeouts.
+  SmpQueue questions_;
   PortSetup ports_;
   Timer timer_;
 
   Deadline next_sweep_;
-  std::optional<Progress> progress_;  ///< Of the sweep under way.
-  std::unique_ptr<Subnet> found_;     ///< By the sweep under way.
+  std::optional<Progress> progress_;  ///< This is set while a sweep is under way.
+  std::unique_ptr<Subnet> found_;     ///< The subnet that the current sweep is discovering.
   std::unique_ptr<Subnet> subnet_;
-  bool is_reliable_ = false;  ///< Whether the hardware holds just what `subnet_` says.
+  /// Whether the hardware is known to hold exactly what `subnet_` says.
+  bool is_reliable_ = false;
   bool has_failed_ = false;
   unsigned failed_sweeps_ = 0;
 
@@ -83,7 +94,8 @@ class Sweeper {
   std::set<Lid> changed_groups_;
   std::vector<Timer::Action> awaiting_multicast_;
 
-  // A warning is repeated only after a sweep that had no cause for it.
+  // These hold the last warning of each kind. One is repeated only after a sweep that had no cause
+  // for it.
   std::string reach_warning_;
   std::string lid_warning_;
   std::string engine_warning_;
