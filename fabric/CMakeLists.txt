@@ -17,8 +17,10 @@ ibemu_library(fabric PER_PACKET
     mgmt/traps.cpp
     mgmt/sa/administrator.cpp mgmt/sa/hardware_records.cpp mgmt/sa/multicast_groups.cpp
     mgmt/sa/paths.cpp mgmt/sa/query.cpp
-    mgmt/sm/discovery.cpp mgmt/sm/lid_registry.cpp mgmt/sm/port_setup.cpp mgmt/sm/smp_queue.cpp
-    mgmt/sm/subnet.cpp mgmt/sm/subnet_manager.cpp mgmt/sm/sweeper.cpp mgmt/sm/switch_setup.cpp
+    mgmt/sm/subnet_manager.cpp
+    mgmt/sweep/discovery.cpp mgmt/sweep/lid_registry.cpp mgmt/sweep/port_setup.cpp
+    mgmt/sweep/smp_queue.cpp mgmt/sweep/subnet.cpp mgmt/sweep/sweeper.cpp
+    mgmt/sweep/switch_setup.cpp
     diagnosis/causes.cpp
   USES ibemu::fault_text ibemu::mad ibemu::routing ibemu::topology)
 

@@ -30,8 +30,8 @@ ibemu_library(trunk_media
   SOURCES
     dpdk/loader.cpp
     media.cpp
-    rendezvous.cpp
-    ring_medium.cpp
+    shared_memory/rendezvous.cpp
+    shared_memory/ring_medium.cpp
     udp/address.cpp
     udp/resolver.cpp
     udp/send_queue.cpp

@@ -2,7 +2,7 @@
 
 #include "trunk/base/medium.h"
 #include "trunk/dpdk/module.h"
-#include "trunk/ring_medium.h"
+#include "trunk/shared_memory/ring_medium.h"
 #include "trunk/udp/udp_medium.h"
 
 namespace ibemu::trunk {

@@ -1,6 +1,6 @@
 #include "fabric/mgmt/sm/subnet_manager.h"
 
-#include "fabric/mgmt/sm/discovery.h"
+#include "fabric/mgmt/sweep/discovery.h"
 #include "tests/fabric/rig.h"
 
 namespace ibemu::fabric {
@@ -192,9 +192,9 @@ TEST(Discovery, IgnoresANodeWithAPortThatNoTableCouldName) {
   for (const std::uint8_t port_count : {254, 255}) {
     Rig rig{generate_topology("star:1"), {.subnet_manager = false}};
     Probe impostor{rig, "node1"};
-    sm::SmpQueue smps{rig.fabric.mads(), rig.port("node1"), {50ms}, [](Instant) {}};
-    sm::Subnet subnet;
-    sm::discover(smps, subnet);
+    sweep::SmpQueue smps{rig.fabric.mads(), rig.port("node1"), {50ms}, [](Instant) {}};
+    sweep::Subnet subnet;
+    sweep::discover(smps, subnet);
     smps.run(rig.now);
 
     // This answer to the queue's first request comes before the port's own.

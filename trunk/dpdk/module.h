@@ -1,7 +1,11 @@
 // The DPDK back end is a module, so that a daemon needs DPDK's libraries only if it uses them.
 #pragma once
 
-#include "trunk/media.h"
+#include <memory>
+#include <string>
+
+#include "trunk/base/medium.h"
+#include "trunk/base/settings.h"
 
 namespace ibemu::trunk {
 

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "trunk/media.h"
+#include <memory>
+
+#include "trunk/base/medium.h"
+#include "trunk/base/settings.h"
 #include "trunk/udp/address.h"
 
 namespace ibemu::trunk {

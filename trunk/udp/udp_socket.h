@@ -1,7 +1,7 @@
 #pragma once
 
+#include "trunk/base/settings.h"
 #include "trunk/base/watch_set.h"
-#include "trunk/media.h"
 #include "trunk/udp/socket_io.h"
 
 namespace ibemu::trunk {

@@ -21,7 +21,7 @@ constexpr MadRetry kTransferRetry{.retries = 2};
 
 }  // namespace
 
-Administrator::Administrator(MadLayer& mads, PortId port, sm::Sweeper& sweeper,
+Administrator::Administrator(MadLayer& mads, PortId port, sweep::Sweeper& sweeper,
                              std::function<wire::SmInfo()> manager)
     : sweeper_(sweeper),
       manager_(std::move(manager)),
@@ -40,8 +40,8 @@ void Administrator::subnet_changed(Instant now) {
 }
 
 void Administrator::on_mad(Instant now, const MadAddress& from, Bytes message) {
-  const sm::Subnet& subnet = *sweeper_.subnet();
-  const sm::Port* requester = subnet.find_port(from.lid);
+  const sweep::Subnet& subnet = *sweeper_.subnet();
+  const sweep::Port* requester = subnet.find_port(from.lid);
   if (requester == nullptr) return;
 
   Query query{message, manager_().key};
@@ -61,7 +61,7 @@ void Administrator::on_mad(Instant now, const MadAddress& from, Bytes message) {
   agent_->send(now, from, query.response(), kTransferRetry);
 }
 
-void Administrator::look_up(const sm::Subnet& subnet, Query& query) const {
+void Administrator::look_up(const sweep::Subnet& subnet, Query& query) const {
   switch (query.header().attribute) {
     case wire::ClassPortInfo::kAttribute:
       query.waive(~std::uint64_t{0});
@@ -80,7 +80,7 @@ void Administrator::look_up(const sm::Subnet& subnet, Query& query) const {
   }
 }
 
-std::optional<Lid> Administrator::change(const sm::Subnet& subnet, const sm::Port& requester,
+std::optional<Lid> Administrator::change(const sweep::Subnet& subnet, const sweep::Port& requester,
                                          Query& query) {
   if (query.header().attribute != wire::McMemberRecord::kAttribute) {
     query.fail(MadStatus::kUnsupportedAttribute);

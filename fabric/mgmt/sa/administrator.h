@@ -13,7 +13,7 @@ class Administrator : private MadAgent::Client {
  public:
   /// Registers on QP1 of `port`. The sweeper must have a subnet for as long as this exists.
   /// `manager` returns the manager's current SMInfo.
-  Administrator(MadLayer& mads, PortId port, sm::Sweeper& sweeper,
+  Administrator(MadLayer& mads, PortId port, sweep::Sweeper& sweeper,
                 std::function<wire::SmInfo()> manager);
 
   /// Must be called whenever the sweeper has a new subnet. It removes the group members that have
@@ -22,10 +22,11 @@ class Administrator : private MadAgent::Client {
 
  private:
   void on_mad(Instant now, const MadAddress& from, Bytes message) override;
-  void look_up(const sm::Subnet& subnet, Query& query) const;
-  std::optional<Lid> change(const sm::Subnet& subnet, const sm::Port& requester, Query& query);
+  void look_up(const sweep::Subnet& subnet, Query& query) const;
+  std::optional<Lid> change(const sweep::Subnet& subnet, const sweep::Port& requester,
+                            Query& query);
 
-  sm::Sweeper& sweeper_;
+  sweep::Sweeper& sweeper_;
   std::function<wire::SmInfo()> manager_;
   MulticastGroups groups_;
   std::unique_ptr<MadAgent> agent_;

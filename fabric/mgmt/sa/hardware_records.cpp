@@ -1,12 +1,12 @@
 #include "fabric/mgmt/sa/records.h"
-#include "fabric/mgmt/sm/switch_setup.h"
+#include "fabric/mgmt/sweep/switch_setup.h"
 #include "wire/mad/sa_records.h"
 
 namespace ibemu::fabric::sa {
 namespace {
 
-using sm::Node;
-using sm::Port;
+using sweep::Node;
+using sweep::Port;
 
 /// Every one of these records begins with the LID of an end port.
 constexpr std::uint64_t kLidComponent = 1;
@@ -58,7 +58,7 @@ void offer_sl_to_vl_tables(const Port& end_port, Query& query) {
   }
 }
 
-void offer_arbitration_tables(const sm::Subnet& subnet, const Port& end_port, Query& query) {
+void offer_arbitration_tables(const sweep::Subnet& subnet, const Port& end_port, Query& query) {
   for (const Port& port : ports_behind(end_port)) {
     if (port.peer == nullptr) continue;
     for (const auto& [block, table] : subnet.arbitration) {
@@ -80,9 +80,9 @@ void offer_linear_table(const Port& port, Query& query) {
 void offer_multicast_table(const Port& port, Query& query) {
   const Node& node = *port.node;
   for (const auto& [block, port_sets] : node.multicast) {
-    for (std::uint8_t position = 0; position < sm::mask_positions(node); ++position) {
+    for (std::uint8_t position = 0; position < sweep::mask_positions(node); ++position) {
       query.offer(wire::MulticastForwardingRecord{port.lid(), position, block,
-                                                  sm::masks_at(port_sets, position)});
+                                                  sweep::masks_at(port_sets, position)});
     }
   }
 }
@@ -94,7 +94,7 @@ void offer_manager(const Port& port, const wire::SmInfo& own, Query& query) {
   query.offer(wire::SmInfoRecord{port.lid(), *info});
 }
 
-void offer_records(const sm::Subnet& subnet, const Port& port, const wire::SmInfo& own,
+void offer_records(const sweep::Subnet& subnet, const Port& port, const wire::SmInfo& own,
                    Query& query) {
   switch (query.header().attribute) {
     case wire::NodeRecord::kAttribute:
@@ -129,7 +129,7 @@ void offer_records(const sm::Subnet& subnet, const Port& port, const wire::SmInf
 
 }  // namespace
 
-void find_hardware_records(const sm::Subnet& subnet, const wire::SmInfo& own, Query& query) {
+void find_hardware_records(const sweep::Subnet& subnet, const wire::SmInfo& own, Query& query) {
   if (query.has(kLidComponent)) {
     // Any of a port's LIDs names it, though its records have the first.
     query.waive(kLidComponent);

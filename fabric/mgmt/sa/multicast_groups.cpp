@@ -22,19 +22,19 @@ Record broadcast_group() {
                 .mlid = kFirstMulticastLid,
                 .pkey = kDefaultPKey,
                 .scope = kLinkLocalScope};
-  set_limits(record, {Mtu::k2048, 10'000, sm::kSubnetTimeout});
+  set_limits(record, {Mtu::k2048, 10'000, sweep::kSubnetTimeout});
   return record;
 }
 
-bool is_in_partition(const sm::Port& port, PKey pkey) {
+bool is_in_partition(const sweep::Port& port, PKey pkey) {
   return std::ranges::any_of(port.pkeys,
                              [&](PKey own) { return own.partition() == pkey.partition(); });
 }
 
 /// Returns how many multicast LIDs every switch can route.
-std::size_t lid_capacity(const sm::Subnet& subnet) {
+std::size_t lid_capacity(const sweep::Subnet& subnet) {
   std::size_t capacity = kPermissiveLid.value - kFirstMulticastLid.value;
-  for (const sm::Node* node : subnet.switches) {
+  for (const sweep::Node* node : subnet.switches) {
     capacity = std::min<std::size_t>(capacity, node->switch_info.multicast_cap);
   }
   return capacity;
@@ -42,9 +42,9 @@ std::size_t lid_capacity(const sm::Subnet& subnet) {
 
 /// Returns the port that the query names. If it names no port of the subnet or no kind of
 /// membership, the query fails and the result is null.
-const sm::Port* named_member(const sm::Subnet& subnet, Query& query) {
+const sweep::Port* named_member(const sweep::Subnet& subnet, Query& query) {
   const auto wanted = query.wanted<Record>();
-  const sm::Port* port = find_port(subnet, wanted.port_gid);
+  const sweep::Port* port = find_port(subnet, wanted.port_gid);
   if (!query.has(Record::kPortGid | Record::kJoinState)) {
     query.fail(MadStatus::kInsufficientComponents);
   } else if (port == nullptr || wanted.join_state == 0) {
@@ -73,9 +73,9 @@ MulticastGroups::Groups::iterator MulticastGroups::find_group(const Gid& mgid) {
                            [](const auto& entry) { return entry.second.record.mgid; });
 }
 
-std::optional<Lid> MulticastGroups::join(const sm::Subnet& subnet, const sm::Port& requester,
+std::optional<Lid> MulticastGroups::join(const sweep::Subnet& subnet, const sweep::Port& requester,
                                          Query& query) {
-  const sm::Port* port = named_member(subnet, query);
+  const sweep::Port* port = named_member(subnet, query);
   if (port == nullptr) return std::nullopt;
   const auto wanted = query.wanted<Record>();
   auto group = query.has(Record::kMgid) ? find_group(wanted.mgid) : groups_.end();
@@ -94,8 +94,9 @@ std::optional<Lid> MulticastGroups::join(const sm::Subnet& subnet, const sm::Por
   return group->first;
 }
 
-MulticastGroups::Groups::iterator MulticastGroups::create(const sm::Subnet& subnet,
-                                                          const sm::Port& founder, Query& query) {
+MulticastGroups::Groups::iterator MulticastGroups::create(const sweep::Subnet& subnet,
+                                                          const sweep::Port& founder,
+                                                          Query& query) {
   auto record = query.wanted<Record>();
   if (!query.has(Record::kMgid)) record.mgid = {};
   if (!query.has(Record::kHopLimit)) record.hop_limit = 0;
@@ -105,7 +106,7 @@ MulticastGroups::Groups::iterator MulticastGroups::create(const sm::Subnet& subn
   // Unless the request says otherwise, a group gets the MTU and rate that every port has, so that
   // all may join.
   Limits common = limits_of(founder);
-  for (const sm::Port* port : subnet.end_ports) {
+  for (const sweep::Port* port : subnet.end_ports) {
     if (port->peer == nullptr) continue;
     common.mtu = std::min(common.mtu, limits_of(*port).mtu);
     common.mbps = std::min(common.mbps, limits_of(*port).mbps);
@@ -133,7 +134,7 @@ MulticastGroups::Groups::iterator MulticastGroups::create(const sm::Subnet& subn
   return groups_.emplace(record.mlid, Group{record}).first;
 }
 
-bool MulticastGroups::admits(const Group& group, const sm::Port& port, const Query& query) {
+bool MulticastGroups::admits(const Group& group, const sweep::Port& port, const Query& query) {
   const Record& own = group.record;
   const auto wanted = query.wanted<Record>();
   const auto agrees = [&](std::uint64_t component, bool equal) {
@@ -148,8 +149,8 @@ bool MulticastGroups::admits(const Group& group, const sm::Port& port, const Que
          limits_of(port).mtu >= own.mtu && limits_of(port).mbps >= mbps_of(own.rate);
 }
 
-std::optional<Lid> MulticastGroups::leave(const sm::Subnet& subnet, Query& query) {
-  const sm::Port* port = named_member(subnet, query);
+std::optional<Lid> MulticastGroups::leave(const sweep::Subnet& subnet, Query& query) {
+  const sweep::Port* port = named_member(subnet, query);
   if (port == nullptr) return std::nullopt;
   const auto wanted = query.wanted<Record>();
   const auto found = find_group(wanted.mgid);
@@ -185,8 +186,8 @@ void MulticastGroups::find(Query& query) const {
   }
 }
 
-std::vector<sm::MulticastMember> MulticastGroups::members(Lid lid) const {
-  std::vector<sm::MulticastMember> all;
+std::vector<sweep::MulticastMember> MulticastGroups::members(Lid lid) const {
+  std::vector<sweep::MulticastMember> all;
   if (const auto group = groups_.find(lid); group != groups_.end()) {
     for (const auto& [port, state] : group->second.join_states)
       all.push_back({port, (state & kReceiving) != 0});
@@ -194,7 +195,7 @@ std::vector<sm::MulticastMember> MulticastGroups::members(Lid lid) const {
   return all;
 }
 
-std::vector<Lid> MulticastGroups::follow(const sm::Subnet& subnet) {
+std::vector<Lid> MulticastGroups::follow(const sweep::Subnet& subnet) {
   groups_.try_emplace(kFirstMulticastLid, Group{.record = broadcast_group(), .is_permanent = true});
   std::vector<Lid> changed;
   const auto is_gone = [&](const auto& entry) { return subnet.find_port(entry.first) == nullptr; };

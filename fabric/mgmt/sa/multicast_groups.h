@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fabric/mgmt/sa/query.h"
-#include "fabric/mgmt/sm/sweeper.h"
+#include "fabric/mgmt/sweep/sweeper.h"
 
 namespace ibemu::fabric::sa {
 
@@ -12,17 +12,17 @@ class MulticastGroups {
  public:
   /// These carry out a join or a leave, and put the answer or the error in `query`. They return the
   /// LID of the group whose members have changed, or nothing if the request failed.
-  std::optional<Lid> join(const sm::Subnet& subnet, const sm::Port& requester, Query& query);
-  std::optional<Lid> leave(const sm::Subnet& subnet, Query& query);
+  std::optional<Lid> join(const sweep::Subnet& subnet, const sweep::Port& requester, Query& query);
+  std::optional<Lid> leave(const sweep::Subnet& subnet, Query& query);
 
   /// Offers the query the records that match it.
   void find(Query& query) const;
-  std::vector<sm::MulticastMember> members(Lid lid) const;
+  std::vector<sweep::MulticastMember> members(Lid lid) const;
 
   /// Brings the groups up to date with a new subnet: it removes the ports that have gone, and
   /// creates IPoIB's broadcast group if that is missing. Returns the LIDs whose members have
   /// changed.
-  std::vector<Lid> follow(const sm::Subnet& subnet);
+  std::vector<Lid> follow(const sweep::Subnet& subnet);
 
  private:
   struct Group {
@@ -37,8 +37,8 @@ class MulticastGroups {
   using Groups = std::map<Lid, Group>;
 
   Groups::iterator find_group(const Gid& mgid);
-  Groups::iterator create(const sm::Subnet& subnet, const sm::Port& founder, Query& query);
-  static bool admits(const Group& group, const sm::Port& port, const Query& query);
+  Groups::iterator create(const sweep::Subnet& subnet, const sweep::Port& founder, Query& query);
+  static bool admits(const Group& group, const sweep::Port& port, const Query& query);
 
   Groups groups_;
 };

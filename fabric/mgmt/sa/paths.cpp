@@ -1,10 +1,10 @@
 #include "fabric/mgmt/sa/records.h"
-#include "fabric/mgmt/sm/port_setup.h"
+#include "fabric/mgmt/sweep/port_setup.h"
 
 namespace ibemu::fabric::sa {
 namespace {
 
-using sm::Port;
+using sweep::Port;
 using wire::PathRecord;
 
 /// One end of the paths that a query asks for.
@@ -19,7 +19,7 @@ struct End {
   unsigned choices(const Port& port) const { return lid ? 1 : port.lid_count(); }
 };
 
-End find_end(const sm::Subnet& subnet, std::optional<Gid> gid, std::optional<Lid> lid) {
+End find_end(const sweep::Subnet& subnet, std::optional<Gid> gid, std::optional<Lid> lid) {
   if (!gid && !lid) return {{subnet.end_ports.begin(), subnet.end_ports.end()}};
   const Port* port = gid ? find_port(subnet, *gid) : subnet.find_port(*lid);
   if (port == nullptr || (lid && subnet.find_port(*lid) != port)) return {};
@@ -28,11 +28,12 @@ End find_end(const sm::Subnet& subnet, std::optional<Gid> gid, std::optional<Lid
 
 /// Follows the forwarding tables, and returns the path's limits, or nothing if they do not lead to
 /// `to`.
-std::optional<Limits> trace(const sm::Subnet& subnet, const Port& from, const Port& to, Lid dlid) {
+std::optional<Limits> trace(const sweep::Subnet& subnet, const Port& from, const Port& to,
+                            Lid dlid) {
   Limits limits{from.info.mtu_cap, &from == &to ? limits_of(from).mbps : ~0U, 0};
   const Port* at = &from;
   for (std::size_t hops = 0; &at->end_port() != &to; ++hops) {
-    const sm::Node& node = *at->node;
+    const sweep::Node& node = *at->node;
     if (node.is_switch()) {
       const auto& table = node.routes.port_of_lid;
       if (dlid.value >= table.size() || table[dlid.value] >= node.ports.size()) return std::nullopt;
@@ -60,7 +61,7 @@ std::optional<PKey> shared_pkey(const Port& from, const Port& to, std::optional<
 
 class PathFinder {
  public:
-  PathFinder(const sm::Subnet& subnet, Query& query)
+  PathFinder(const sweep::Subnet& subnet, Query& query)
       : subnet_(subnet),
         query_(query),
         wanted_(query.wanted<PathRecord>()),
@@ -126,7 +127,7 @@ class PathFinder {
     query_.offer(path);
   }
 
-  const sm::Subnet& subnet_;
+  const sweep::Subnet& subnet_;
   Query& query_;
   PathRecord wanted_;
   Wishes wishes_;
@@ -136,14 +137,14 @@ class PathFinder {
 
 }  // namespace
 
-void find_paths(const sm::Subnet& subnet, Query& query) { PathFinder{subnet, query}.run(); }
+void find_paths(const sweep::Subnet& subnet, Query& query) { PathFinder{subnet, query}.run(); }
 
 Limits limits_of(const Port& port) {
   return {port.info.neighbor_mtu, nominal_rate_mbps(port.info.width, port.info.active_speed()),
-          sm::kSubnetTimeout};
+          sweep::kSubnetTimeout};
 }
 
-const Port* find_port(const sm::Subnet& subnet, const Gid& gid) {
+const Port* find_port(const sweep::Subnet& subnet, const Gid& gid) {
   return gid.prefix == kLinkLocalPrefix ? subnet.find_port(gid.guid) : nullptr;
 }
 

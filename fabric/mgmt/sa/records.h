@@ -3,21 +3,21 @@
 #pragma once
 
 #include "fabric/mgmt/sa/query.h"
-#include "fabric/mgmt/sm/subnet.h"
+#include "fabric/mgmt/sweep/subnet.h"
 
 namespace ibemu::fabric::sa {
 
 /// Answers a query for nodes, ports, links, switches, tables or managers, and fails one for any
 /// other attribute. `own` is the SMInfo of this SA's manager.
-void find_hardware_records(const sm::Subnet& subnet, const wire::SmInfo& own, Query& query);
+void find_hardware_records(const sweep::Subnet& subnet, const wire::SmInfo& own, Query& query);
 
 /// Answers a query for PathRecords, by following the forwarding tables that the manager wrote.
-void find_paths(const sm::Subnet& subnet, Query& query);
+void find_paths(const sweep::Subnet& subnet, Query& query);
 
 /// Returns the MTU and rate of a port's own link, with the subnet's packet lifetime.
-Limits limits_of(const sm::Port& port);
+Limits limits_of(const sweep::Port& port);
 
 /// Returns the port with this GID, or null if the subnet has none.
-const sm::Port* find_port(const sm::Subnet& subnet, const Gid& gid);
+const sweep::Port* find_port(const sweep::Subnet& subnet, const Gid& gid);
 
 }  // namespace ibemu::fabric::sa

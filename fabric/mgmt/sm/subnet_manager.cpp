@@ -15,9 +15,10 @@ constexpr Duration kPollPeriod = 500ms;
 constexpr MadRetry kPollRetry{500ms, 3};
 
 /// Returns the port of the highest-ranking other manager for which `counts` is true, or null.
-const Port* best_manager(const Subnet& subnet, const std::function<bool(const SmInfo&)>& counts) {
-  const Port* best = nullptr;
-  for (const Port* port : subnet.end_ports) {
+const sweep::Port* best_manager(const sweep::Subnet& subnet,
+                                const std::function<bool(const SmInfo&)>& counts) {
+  const sweep::Port* best = nullptr;
+  for (const sweep::Port* port : subnet.end_ports) {
     if (!port->manager || !counts(*port->manager)) continue;
     if (best == nullptr || port->manager->outranks(*best->manager)) best = port;
   }
@@ -97,11 +98,11 @@ wire::MadStatus SubnetManager::obey(Instant now, SmInfo::Control control) {
   return wire::MadStatus::kOk;
 }
 
-bool SubnetManager::may_configure(Instant now, const Subnet& found) {
+bool SubnetManager::may_configure(Instant now, const sweep::Subnet& found) {
   own_.guid = found.own_port().guid;
   if (is_master(own_)) return keeps_mastery(now, found);
 
-  const Port* leader = best_manager(found, is_master);
+  const sweep::Port* leader = best_manager(found, is_master);
   if (leader == nullptr) {
     leader = best_manager(found, [&](const SmInfo& other) {
       return other.state != SmState::kNotActive && other.outranks(own_);
@@ -115,8 +116,8 @@ bool SubnetManager::may_configure(Instant now, const Subnet& found) {
   return is_master(own_);
 }
 
-bool SubnetManager::keeps_mastery(Instant now, const Subnet& found) {
-  const Port* heir = best_manager(found, [&](const SmInfo& other) {
+bool SubnetManager::keeps_mastery(Instant now, const sweep::Subnet& found) {
+  const sweep::Port* heir = best_manager(found, [&](const SmInfo& other) {
     return other.state >= SmState::kStandby && other.outranks(own_);
   });
   if (heir != nullptr) {
@@ -138,7 +139,7 @@ bool SubnetManager::keeps_mastery(Instant now, const Subnet& found) {
   return !has_rival;
 }
 
-void SubnetManager::stand_by(Instant now, const Route& master) {
+void SubnetManager::stand_by(Instant now, const sweep::Route& master) {
   master_route_ = master;
   leave_office(SmState::kStandby);
   poll_timer_.start(now + kPollPeriod);

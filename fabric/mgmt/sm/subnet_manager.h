@@ -2,7 +2,7 @@
 
 #include "fabric/base/observers.h"
 #include "fabric/mgmt/sa/administrator.h"
-#include "fabric/mgmt/sm/sweeper.h"
+#include "fabric/mgmt/sweep/sweeper.h"
 
 namespace ibemu::fabric::sm {
 
@@ -13,7 +13,7 @@ namespace ibemu::fabric::sm {
 ///
 /// It works from Fabric::advance(), and has no lock. It calls the MAD layer, and of the hosts only
 /// swept() and warn(). Those two and the spec must outlive it.
-class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
+class SubnetManager : private MadAgent::Client, private sweep::Sweeper::Owner {
  public:
   /// Sets IsSM on `port`, and schedules the first sweep.
   SubnetManager(Instant now, MadLayer& mads, PortId port, const SubnetManagerSpec& spec,
@@ -29,13 +29,13 @@ class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
   void on_mad(Instant now, const MadAddress& from, Bytes message) override;
   wire::MadStatus obey(Instant now, wire::SmInfo::Control control);
 
-  bool may_configure(Instant now, const Subnet& found) override;
+  bool may_configure(Instant now, const sweep::Subnet& found) override;
   void subnet_changed(Instant now) override;
   void swept(const SweepReport& report) override { hosts_.swept(report); }
   void warn(const std::string& message) override { hosts_.warn(message); }
 
-  bool keeps_mastery(Instant now, const Subnet& found);
-  void stand_by(Instant now, const Route& master);
+  bool keeps_mastery(Instant now, const sweep::Subnet& found);
+  void stand_by(Instant now, const sweep::Route& master);
   void poll_master(Instant now);
   void start_over(Instant now, wire::SmState state);
   void leave_office(wire::SmState state);
@@ -45,15 +45,15 @@ class SubnetManager : private MadAgent::Client, private Sweeper::Owner {
   PortId port_;
   Hosts& hosts_;
   wire::SmInfo own_;
-  Sweeper sweeper_;
+  sweep::Sweeper sweeper_;
   /// These two receive SMInfo and traps. Either is null if a program on the port registered for
   /// those first.
   std::unique_ptr<MadAgent> lid_routed_;
   std::unique_ptr<MadAgent> directed_;
   std::optional<sa::Administrator> administrator_;
 
-  SmpQueue to_master_;
-  Route master_route_;
+  sweep::SmpQueue to_master_;
+  sweep::Route master_route_;
   Timer poll_timer_;
 };
 

@@ -1,8 +1,8 @@
-#include "fabric/mgmt/sm/discovery.h"
+#include "fabric/mgmt/sweep/discovery.h"
 
 #include "topology/limits.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 namespace {
 
 using wire::NodeInfo;
@@ -118,4 +118,4 @@ bool has_unreachable_part(const Subnet& subnet) {
   });
 }
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -1,4 +1,4 @@
-#include "trunk/ring_medium.h"
+#include "trunk/shared_memory/ring_medium.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -11,7 +11,7 @@
 #include "os/shared_memory.h"
 #include "os/unix_socket.h"
 #include "trunk/base/medium.h"
-#include "trunk/rendezvous.h"
+#include "trunk/shared_memory/rendezvous.h"
 
 namespace ibemu::trunk {
 namespace {

@@ -1,11 +1,11 @@
-#include "fabric/mgmt/sm/sweeper.h"
+#include "fabric/mgmt/sweep/sweeper.h"
 
 #include <utility>
 
-#include "fabric/mgmt/sm/discovery.h"
-#include "fabric/mgmt/sm/switch_setup.h"
+#include "fabric/mgmt/sweep/discovery.h"
+#include "fabric/mgmt/sweep/switch_setup.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 namespace {
 
 using namespace std::chrono_literals;
@@ -239,4 +239,4 @@ void Sweeper::report(std::string& last, const std::string& warning) {
   if (std::exchange(last, warning) != warning && !warning.empty()) owner_.warn(warning);
 }
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "fabric/mgmt/sm/smp_queue.h"
+#include "fabric/mgmt/sweep/smp_queue.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 
 /// Queues the SMPs that fill in an empty `subnet`, breadth first from the manager's own port. The
 /// subnet must outlive them.
@@ -15,4 +15,4 @@ bool prune(Subnet& subnet);
 /// Returns whether some link leads further than a directed route can reach.
 bool has_unreachable_part(const Subnet& subnet);
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -11,7 +11,7 @@
 #include "wire/mad/port_info.h"
 #include "wire/mad/tables.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 
 /// A directed route: the port by which to leave each node, starting at the manager's own.
 using Route = std::vector<std::uint8_t>;
@@ -97,4 +97,4 @@ struct Subnet {
   void index();
 };
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

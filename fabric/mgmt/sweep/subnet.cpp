@@ -1,8 +1,8 @@
-#include "fabric/mgmt/sm/subnet.h"
+#include "fabric/mgmt/sweep/subnet.h"
 
 #include <algorithm>
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 namespace {
 
 routing::SwitchPort place_of(const Port& port) { return {port.node->index, port.number}; }
@@ -52,4 +52,4 @@ void Subnet::index() {
   }
 }
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

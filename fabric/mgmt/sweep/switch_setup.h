@@ -2,9 +2,9 @@
 // have changed.
 #pragma once
 
-#include "fabric/mgmt/sm/smp_queue.h"
+#include "fabric/mgmt/sweep/smp_queue.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 
 /// Returns the switch's record in `before`, or null if the switch is new or has lost its tables
 /// since.
@@ -24,4 +24,4 @@ wire::MulticastForwardingTable masks_at(const Node::MulticastBlock& block, std::
 void write_multicast_tree(SmpQueue& smps, Subnet& subnet, Lid lid,
                           std::span<const routing::PortList> tree);
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "fabric/mgmt/sm/subnet.h"
+#include "fabric/mgmt/sweep/subnet.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 
 /// Assigns LIDs, and remembers them by port GUID, so that a port that goes away and returns gets
 /// the same one. It sends nothing.
@@ -28,4 +28,4 @@ class LidRegistry {
   std::map<Guid, Range> remembered_;
 };
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -1,8 +1,8 @@
-#include "fabric/mgmt/sm/switch_setup.h"
+#include "fabric/mgmt/sweep/switch_setup.h"
 
 #include <utility>
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 namespace {
 
 template <typename Block, typename Entry>
@@ -83,4 +83,4 @@ void write_multicast_tree(SmpQueue& smps, Subnet& subnet, Lid lid,
   }
 }
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -1,6 +1,6 @@
-#include "fabric/mgmt/sm/lid_registry.h"
+#include "fabric/mgmt/sweep/lid_registry.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 namespace {
 
 class LidSpace {
@@ -54,4 +54,4 @@ std::vector<Lid> LidRegistry::assign(const Subnet& subnet) {
   return lids;
 }
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

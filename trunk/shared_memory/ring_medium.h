@@ -5,7 +5,10 @@
 // Nothing is encrypted, so each end asks the kernel whether the other belongs to the same user.
 #pragma once
 
-#include "trunk/media.h"
+#include <memory>
+
+#include "trunk/base/medium.h"
+#include "trunk/base/settings.h"
 
 namespace ibemu::trunk {
 

@@ -1,4 +1,4 @@
-#include "trunk/rendezvous.h"
+#include "trunk/shared_memory/rendezvous.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

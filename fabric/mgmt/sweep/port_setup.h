@@ -1,9 +1,9 @@
 #pragma once
 
-#include "fabric/mgmt/sm/lid_registry.h"
-#include "fabric/mgmt/sm/smp_queue.h"
+#include "fabric/mgmt/sweep/lid_registry.h"
+#include "fabric/mgmt/sweep/smp_queue.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 
 /// The SubnetTimeout that ports are given: the exponent of a packet's longest life. It is OpenSM's
 /// default.
@@ -41,4 +41,4 @@ class PortSetup {
   bool lists_default_partition_ = false;
 };
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

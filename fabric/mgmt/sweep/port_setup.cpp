@@ -1,6 +1,6 @@
-#include "fabric/mgmt/sm/port_setup.h"
+#include "fabric/mgmt/sweep/port_setup.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 namespace {
 
 using wire::PortInfo;
@@ -176,4 +176,4 @@ void PortSetup::write(Port& port, PortState state, bool reregister) {
             [&port](const PortInfo& info) { port.info.state = info.state; });
 }
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "fabric/mgmt/mad_layer.h"
-#include "fabric/mgmt/sm/subnet.h"
+#include "fabric/mgmt/sweep/subnet.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 
 /// Sends a manager's directed-route SMPs, with a limited number in flight, and runs callbacks in
 /// between. There are three kinds:
@@ -94,4 +94,4 @@ class SmpQueue : private MadAgent::Client {
   std::uint32_t sent_ = 0;
 };
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "fabric/base/readings.h"
-#include "fabric/mgmt/sm/port_setup.h"
+#include "fabric/mgmt/sweep/port_setup.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 
 /// A port in a multicast group. A send-only member has `receives` false.
 struct MulticastMember {
@@ -102,4 +102,4 @@ class Sweeper {
   std::string loop_warning_;
 };
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

@@ -1,6 +1,6 @@
-#include "fabric/mgmt/sm/smp_queue.h"
+#include "fabric/mgmt/sweep/smp_queue.h"
 
-namespace ibemu::fabric::sm {
+namespace ibemu::fabric::sweep {
 namespace {
 
 constexpr std::size_t kWindow = 32;
@@ -74,4 +74,4 @@ void SmpQueue::on_timeout(Instant now, const MadAddress& /*to*/, Bytes request) 
   run(now);
 }
 
-}  // namespace ibemu::fabric::sm
+}  // namespace ibemu::fabric::sweep

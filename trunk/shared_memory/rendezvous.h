@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "trunk/base/settings.h"
 #include "trunk/base/watch_set.h"
-#include "trunk/media.h"
 
 namespace ibemu::trunk {
 
