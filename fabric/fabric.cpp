@@ -43,29 +43,29 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
         effects(plane, pma, *this, hosts),
         faults(effects, timers, options.seed,
                options.trunks != nullptr ? topology.site_plan.sites.at(options.site).name : ""),
-        power_switch(timers, [this](Instant when) { power_up(when); }) {
+        power_up_timer(timers, [this](Instant when) { power_up(when); }) {
     const std::optional<PortId>& chosen = topology.subnet_manager.port;
     const auto port = chosen ? chosen : default_manager_port(plane.devices());
-    if (options.excuses_full_hosts) plane.excuse_full_hosts();
+    if (options.excuses_full_hosts) plane.pause_lifetimes_for_full_hosts();
     if (options.trunks != nullptr) plane.keep_to_site(options.site, *options.trunks);
-    if (port) managers_device = port->device;
+    if (port) manager_device = port->device;
     if (options.subnet_manager && port && !plane.port(*port).device.is_remote)
-      managers_place = plane.port(*port).end_port().id;
-    power_switch.start(now);
+      local_manager_port = plane.port(*port).end_port().id;
+    power_up_timer.start(now);
   }
 
   void power_up(Instant now) {
     for (const CableSpec& cable : topology.cables) plane.retrain(now, plane.port(cable.a.port));
-    if (managers_place) run_manager(now, manager_may_run);
+    if (local_manager_port) run_manager(now, manager_may_run);
   }
 
-  std::optional<PortId> manager_port() const override { return managers_place; }
+  std::optional<PortId> manager_port() const override { return local_manager_port; }
 
   void run_manager(Instant now, bool running) override {
     manager_may_run = running;
     manager.reset();
-    if (!running) return mads.set_is_sm(now, *managers_place, false);
-    manager.emplace(now, mads, *managers_place, topology.subnet_manager, hosts);
+    if (!running) return mads.set_is_sm(now, *local_manager_port, false);
+    manager.emplace(now, mads, *local_manager_port, topology.subnet_manager, hosts);
   }
 
   void prompt_sweep(Instant now) override {
@@ -81,8 +81,8 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
     if (manager && manager->port() == port.end_port().id) manager->own_link_changed(now);
   }
 
-  void handle_mail(Instant now) {
-    for (unsigned budget = kMadBudget; budget > 0 && qps.has_mail(); --budget) {
+  void handle_mads(Instant now) {
+    for (unsigned budget = kMadBudget; budget > 0 && qps.has_received(); --budget) {
       const auto mad = qps.take(now);
       if (!mad) continue;
       if (mad->header().mad_class == wire::MadClass::kPerformance) hosts.counters_wanted();
@@ -93,7 +93,7 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
   /// Returns Instant::max() if there is no work. A polling loop asks on every pass, and an optional
   /// is slower.
   Instant next_work() const {
-    return qps.has_mail() ? Instant{} : std::min(plane.next_work(), timers.next_work());
+    return qps.has_received() ? Instant{} : std::min(plane.next_work(), timers.next_work());
   }
 
   const Topology topology;
@@ -105,13 +105,13 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
   Pma pma;
   MadLayer mads;
   std::optional<sm::SubnetManager> manager;
-  DeviceId managers_device = 0;
+  DeviceId manager_device = 0;
   /// This is set only if the built-in manager runs at this site.
-  std::optional<PortId> managers_place;
+  std::optional<PortId> local_manager_port;
   bool manager_may_run = true;
   FaultEffects effects;
   Faults faults;
-  Timer power_switch;
+  Timer power_up_timer;
 };
 
 Fabric::Fabric(Topology topology, const FabricOptions& options, Hosts& hosts, Instant now)
@@ -135,7 +135,7 @@ void Fabric::advance(Instant now) {
   state_->faults.count_packets(now);
   // MADs are handled before timers, so that a late call does not time out a request whose answer is
   // here.
-  state_->handle_mail(now);
+  state_->handle_mads(now);
   state_->timers.run(now);
 }
 
@@ -154,20 +154,18 @@ std::string_view Fabric::obstacle_to_bypass() {
 std::optional<BypassRoute> Fabric::find_bypass_route(DeviceId adapter, const Flow& flow) {
   // Waiting MADs suggest a sweep, during which the tables would be checked again after every
   // change.
-  if (state_->qps.has_mail() || !obstacle_to_bypass().empty()) return std::nullopt;
+  if (state_->qps.has_received() || !obstacle_to_bypass().empty()) return std::nullopt;
   Port* from = state_->plane.devices()[adapter].port(flow.port);
   return from != nullptr ? state_->plane.find_bypass_route(*from, flow) : std::nullopt;
 }
 
 Serial Fabric::serial() const { return state_->plane.serial(); }
 
-bool Fabric::holds_packets_before(Serial serial, const BypassRoute& shortcut) const {
-  return state_->plane.holds_packets_before(serial, shortcut);
+bool Fabric::holds_packets_before(Serial serial, const BypassRoute& bypass) const {
+  return state_->plane.holds_packets_before(serial, bypass);
 }
 
-void Fabric::count(const BypassRoute& shortcut, Tally tally) {
-  state_->plane.count(shortcut, tally);
-}
+void Fabric::count(const BypassRoute& bypass, Tally tally) { state_->plane.count(bypass, tally); }
 
 void Fabric::count_violations(PortId port, unsigned pkey, unsigned qkey) {
   Port& counted = state_->plane.port(port);
@@ -219,7 +217,7 @@ bool Fabric::is_cut_off(PortId port) const {
 }
 
 DeviceId Fabric::victim_of(const FaultSpec& fault) const {
-  if (fault.kind == FaultKind::kSmStop) return state_->managers_device;
+  if (fault.kind == FaultKind::kSmStop) return state_->manager_device;
   return fault.devices.empty() ? fault.port.device : fault.devices.front();
 }
 

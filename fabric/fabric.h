@@ -81,9 +81,9 @@ class Fabric {
   Serial serial() const;
   /// Returns whether a packet from before the mark still waits on the route, with the flow's DLID
   /// and SL. Bypassed packets would overtake it.
-  bool holds_packets_before(Serial serial, const BypassRoute& shortcut) const;
+  bool holds_packets_before(Serial serial, const BypassRoute& bypass) const;
   /// Adds packets that have bypassed the fabric to the counters of every port on their route.
-  void count(const BypassRoute& shortcut, Tally tally);
+  void count(const BypassRoute& bypass, Tally tally);
 
   /// Adds to PortInfo's counters the P_Key and Q_Key violations that a host's own checks have
   /// found.

@@ -33,8 +33,8 @@ ibemu_library(trunk_media
     shared_memory/rendezvous.cpp
     shared_memory/ring_medium.cpp
     udp/address.cpp
+    udp/batch_queue.cpp
     udp/resolver.cpp
-    udp/send_queue.cpp
     udp/socket_io.cpp
     udp/udp_medium.cpp
     udp/udp_socket.cpp

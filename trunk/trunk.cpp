@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kAttendanceInterval = 10ms;
+constexpr Duration kMaintenanceInterval = 10ms;
 
 }  // namespace
 
@@ -78,7 +78,7 @@ bool Trunk::poll(Instant now) {
   worked_ = false;
   // This comes before the check for a timeout, since it may be this process that was stopped.
   medium_->receive(*this);
-  if (now >= next_attendance_) attend();
+  if (now >= next_maintenance_) maintain();
   if (const Duration timeout = handshake_.identity().timeout;
       link_ && now - link_->last_heard >= timeout) {
     reset(fmt::format("the peer was silent for {} ms", timeout / 1ms));
@@ -89,7 +89,7 @@ bool Trunk::poll(Instant now) {
 }
 
 bool Trunk::handle_readable(Instant now) {
-  next_attendance_ = now;
+  next_maintenance_ = now;
   return poll(now);
 }
 
@@ -104,11 +104,11 @@ Instant Trunk::prepare_to_sleep(Instant now) {
   return *deadline;
 }
 
-void Trunk::attend() {
+void Trunk::maintain() {
   // The medium may give up the memory that a half-filled datagram lies in.
   if (link_) link_->sender.transmit(now_);
-  next_attendance_ = now_ + kAttendanceInterval;
-  if (medium_->attend(now_, is_up()) == Medium::Carrier::kLost && link_) {
+  next_maintenance_ = now_ + kMaintenanceInterval;
+  if (medium_->maintain(now_, is_up()) == Medium::Carrier::kLost && link_) {
     go_down("the connection to the peer was lost");
   }
 }

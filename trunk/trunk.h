@@ -101,7 +101,7 @@ class Trunk : private Medium::Sink {
   tl::expected<Bytes, Discard> authenticate(const Datagram& datagram);
   std::optional<Discard> admit(const Header& header);
   bool send_frame(Chunk::Kind kind, Bytes body, Bytes trailer);
-  void attend();
+  void maintain();
   void offer_room();
   void reset(const std::string& cause);
   void go_down(const std::string& cause);
@@ -112,7 +112,7 @@ class Trunk : private Medium::Sink {
   std::optional<Link> link_;
   std::vector<std::uint8_t> plaintext_;  ///< Room for the body of the datagram that is being read.
   Instant now_;
-  Instant next_attendance_;
+  Instant next_maintenance_;
   /// Whether can_send() has been false since the listener was last told of room.
   bool owes_room_ = false;
   bool worked_ = false;

@@ -39,7 +39,7 @@ void mask_variant_fields(Head& head, bool has_grh) {
 
 /// ISA-L 2.30 returns with the upper halves of the vector registers in use. Intel's CPUs then take
 /// some 200 ns over each change between SSE and AVX code, which is most of a small packet's time.
-void tidy_after_isal() {
+void clear_vectors_after_isal() {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx")) clear_upper_halves();
 #endif
@@ -49,7 +49,7 @@ void tidy_after_isal() {
 
 std::uint32_t crc32(Bytes bytes, std::uint32_t so_far) {
   const std::uint32_t crc = crc32_gzip_refl(so_far, bytes.data(), bytes.size());
-  tidy_after_isal();
+  clear_vectors_after_isal();
   return crc;
 }
 

@@ -158,7 +158,7 @@ void Connection::accept(Instant now, const Parameters& parameters) {
 }
 
 void Connection::on_reply(Instant now, const Reply& reply) {
-  if (state_ == State::kReplyReceived) return ask_for_time(now, Subject::kReply);
+  if (state_ == State::kReplyReceived) return send_mra(now, Subject::kReply);
   // A repeated REP in these states means that our RTU or REJ was lost.
   if (state_ == State::kEstablished || state_ == State::kTimeWait) return send_again(now);
   if (state_ != State::kRequestSent) return;
@@ -248,7 +248,7 @@ void Connection::on_disconnect_request(Instant now, const DisconnectRequest& req
 }
 
 void Connection::on_repeated_request(Instant now) {
-  if (state_ == State::kRequestReceived) return ask_for_time(now, Subject::kRequest);
+  if (state_ == State::kRequestReceived) return send_mra(now, Subject::kRequest);
   if (state_ == State::kReplySent || state_ == State::kIdle) send_again(now);
 }
 
@@ -317,7 +317,7 @@ void Connection::ask(Instant now, const wire::Mad& mad, State next) {
   send_until_answered(now, mad, round_trip(response_timeout_), max_retries_);
 }
 
-void Connection::ask_for_time(Instant now, Subject subject) {
+void Connection::send_mra(Instant now, Subject subject) {
   send(now, to_mad(Receipt{ids(), subject, kServiceTimeout}, transaction_));
 }
 

@@ -71,7 +71,7 @@ class Connection final : public Exchange {
   /// Enters state `next`, and sends `mad` until it is answered.
   void ask(Instant now, const wire::Mad& mad, State next);
   /// Sends an MRA.
-  void ask_for_time(Instant now, wire::cm::Subject subject);
+  void send_mra(Instant now, wire::cm::Subject subject);
   void enter_time_wait(Instant now);
 
   State state_ = State::kIdle;

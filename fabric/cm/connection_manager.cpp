@@ -12,7 +12,7 @@ using wire::cm::from_mad;
 using wire::cm::Reject;
 using wire::cm::to_mad;
 
-std::optional<Reject::Reason> fault_in(const wire::cm::Request& request) {
+std::optional<Reject::Reason> reason_to_reject(const wire::cm::Request& request) {
   using enum wire::cm::Transport;
   if (request.transport == kRd || (request.transport == kExtended &&
                                    request.extended_transport != wire::cm::kExtendedTransportXrc)) {
@@ -114,14 +114,14 @@ void ConnectionManager::receive_request(Instant now, PortId port, const MadAddre
   const std::uint64_t transaction = wire::MadHeader::read(mad).transaction;
   const Requester requester{.port = port, .adapter = request.adapter, .id = request.local_id};
   if (Exchange* known = find(requester)) return known->on_repeated_request(now);
-  if (const auto reason = fault_in(request)) {
+  if (const auto reason = reason_to_reject(request)) {
     const Reject reject{.ids = {.remote = request.local_id}, .reason = *reason};
     return send(now, port, from, to_mad(reject, transaction));
   }
   const auto route = Route::from(port, fabric_.attributes(port), reverse_path(request));
   if (!route) return;
 
-  Held<Connection> connection = create<Connection>(*route);
+  ExchangeHandle<Connection> connection = create<Connection>(*route);
   remember(requester);
   Parameters parameters = connection->on_request(request, transaction);
   const QpType type = connection->qp_type();
@@ -141,7 +141,7 @@ void ConnectionManager::receive_lookup(Instant now, PortId port, const MadAddres
   route.path.dlid = from.lid;
   route.path.sl = from.sl;
   route.path.pkey = attributes.pkeys.at(from.pkey_index);
-  Held<ServiceLookup> lookup = create<ServiceLookup>(route);
+  ExchangeHandle<ServiceLookup> lookup = create<ServiceLookup>(route);
   remember(requester);
   Parameters parameters = lookup->on_request(request, wire::MadHeader::read(mad).transaction);
   handler_(now, {std::move(lookup), request.service_id, QpType::kUd, std::move(parameters)});

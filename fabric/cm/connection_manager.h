@@ -13,12 +13,12 @@ namespace ibemu::fabric::cm {
 /// to the one that it belongs to, and creates one for each new request.
 ///
 /// It has no lock: callers serialise it together with the fabric, which delivers its messages from
-/// Fabric::advance(). The fabric must outlive it, and it must outlive every Held pointer.
+/// Fabric::advance(). The fabric must outlive it, and it must outlive every ExchangeHandle pointer.
 class ConnectionManager {
  public:
   /// A peer's new REQ or SIDR_REQ, with the passive exchange that was created for it.
   struct Request {
-    Held<Exchange> exchange;
+    ExchangeHandle<Exchange> exchange;
     std::uint64_t service_id = 0;
     QpType qp_type = QpType::kRc;  ///< The type of QP that the passive side needs.
     Parameters parameters;
@@ -32,12 +32,12 @@ class ConnectionManager {
 
   /// Creates a Connection or a ServiceLookup on this route.
   template <typename T>
-  Held<T> create(const Route& route) {
+  ExchangeHandle<T> create(const Route& route) {
     const CommunicationId id = new_id();
     auto exchange = std::make_unique<T>(*this, id, route);
     T* const held = exchange.get();
     exchanges_[id].exchange = std::move(exchange);
-    return Held<T>{held};
+    return ExchangeHandle<T>{held};
   }
   std::size_t exchange_count() const { return exchanges_.size(); }
 

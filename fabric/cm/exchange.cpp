@@ -9,17 +9,17 @@ Exchange::Exchange(ConnectionManager& manager, CommunicationId id, const Route& 
       id_(id),
       route_(route),
       timer_(manager.timers(), [this](Instant now) { expire(now); }),
-      tidy_timer_(manager.timers(), [this](Instant now) { tidy(now); }) {}
+      clean_up_timer_(manager.timers(), [this](Instant now) { clean_up(now); }) {}
 
 // Destructors call this and do not know the time, so the work is left to a timer that is due at
 // once.
 void Exchange::release() {
   handler_ = nullptr;
   released_ = true;
-  tidy_timer_.start(Instant{});
+  clean_up_timer_.start(Instant{});
 }
 
-void Exchange::tidy(Instant now) {
+void Exchange::clean_up(Instant now) {
   abandon(now);
   if (!timer_.is_running()) manager_.erase(id_);
 }
@@ -50,7 +50,7 @@ void Exchange::postpone(Instant until) { timer_.start(until); }
 
 void Exchange::stop() {
   timer_.stop();
-  if (released_) tidy_timer_.start(Instant{});
+  if (released_) clean_up_timer_.start(Instant{});
 }
 
 void Exchange::expire(Instant now) {

@@ -69,7 +69,7 @@ class Exchange {
 
  private:
   void expire(Instant now);
-  void tidy(Instant now);
+  void clean_up(Instant now);
 
   ConnectionManager& manager_;
   CommunicationId id_;
@@ -80,18 +80,18 @@ class Exchange {
   Duration interval_{};
   unsigned retries_left_ = 0;
   Timer timer_;
-  Timer tidy_timer_;
+  Timer clean_up_timer_;
 };
 
 /// Copies `data` into a message's field for private data. Throws EINVAL if it does not fit.
 void copy_private_data(Bytes data, MutableBytes field);
 
-/// The deleter of Held.
+/// The deleter of ExchangeHandle.
 struct Release {
   void operator()(Exchange* exchange) const { exchange->release(); }
 };
 /// A user's pointer to an exchange. Destroying it calls Exchange::release(), and deletes nothing.
 template <typename T>
-using Held = std::unique_ptr<T, Release>;
+using ExchangeHandle = std::unique_ptr<T, Release>;
 
 }  // namespace ibemu::fabric::cm

@@ -72,8 +72,8 @@ void RdmaCm::check_binding(const RdmaId& id, std::uint64_t service, const Socket
     if (other == &id || other->origin_.network != id.origin_.network) continue;
     if (reuse && other->reuse_address_) continue;
     const SocketAddress& held = other->addresses_.source;
-    if (address.family != held.family && id.keeps_to(address.family) &&
-        other->keeps_to(held.family)) {
+    if (address.family != held.family && id.accepts_only(address.family) &&
+        other->accepts_only(held.family)) {
       continue;
     }
     // Unlike a socket's bind(), Linux's rdma_cm has two errors for a port that is taken.

@@ -47,7 +47,7 @@ void RdmaId::set_ack_timeout(std::uint8_t exponent) {
   ack_timeout_ = exponent;
 }
 
-bool RdmaId::keeps_to(Family family) const {
+bool RdmaId::accepts_only(Family family) const {
   return family_only_.value_or(family == Family::kIpv4);
 }
 
@@ -55,7 +55,7 @@ bool RdmaId::answers_to(const SocketAddress& address) const {
   const SocketAddress& own = addresses_.source;
   if (own.is_ib()) return true;
   if (!own.is_wildcard()) return own.ip == address.ip;
-  return own.family == address.family || !keeps_to(own.family);
+  return own.family == address.family || !accepts_only(own.family);
 }
 
 std::uint64_t RdmaId::service_of(const SocketAddress& address) const {

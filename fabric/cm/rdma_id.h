@@ -99,7 +99,7 @@ class RdmaId {
 
   bool is_listening() const { return state_ == State::kListening; }
   /// Returns whether a wildcard of this family accepts no other family.
-  bool keeps_to(SocketAddress::Family family) const;
+  bool accepts_only(SocketAddress::Family family) const;
   bool answers_to(const SocketAddress& address) const;
   std::uint64_t service_of(const SocketAddress& address) const;
   PortSpace choose_space(SocketAddress& address) const;
@@ -107,9 +107,9 @@ class RdmaId {
   void attach(PortId port, const SocketAddress& address);
   std::optional<Gid> find_destination() const;
   void query_path(Instant now, Duration timeout, std::function<void(Instant, int)> then);
-  void look_again(Instant now, Instant patience, const Parameters& parameters);
+  void relocate_server(Instant now, Instant wait_until, const Parameters& parameters);
   void send_request(Instant now, const Parameters& parameters);
-  void hold(Held<Exchange> exchange);
+  void hold(ExchangeHandle<Exchange> exchange);
   void spawn(ConnectionManager::Request request, const std::optional<AddressPair>& addresses);
   Connection* connection() const;
 
@@ -135,8 +135,8 @@ class RdmaId {
   std::optional<wire::PathRecord> path_;
   bool path_is_given_ = false;
   std::unique_ptr<SaClient::Query> query_;
-  std::optional<Timer> next_look_;
-  Held<Exchange> exchange_;
+  std::optional<Timer> listener_check_;
+  ExchangeHandle<Exchange> exchange_;
 };
 
 }  // namespace ibemu::fabric::cm

@@ -6,13 +6,13 @@
 namespace ibemu::fabric::cm {
 namespace {
 
-constexpr Duration kSecondLookTimeout = std::chrono::seconds{2};
+constexpr Duration kRelocationTimeout = std::chrono::seconds{2};
 
 /// A server that tells its client to connect again, and only then listens again, wins that race
 /// when each has its own machine. Here the two may share a core, so the client's request waits up
 /// to this long for the listener.
-constexpr Duration kPatience = std::chrono::seconds{1};
-constexpr Duration kLookInterval = std::chrono::milliseconds{2};
+constexpr Duration kMaxWaitForListener = std::chrono::seconds{1};
+constexpr Duration kListenerCheckInterval = std::chrono::milliseconds{2};
 
 std::size_t room_for_private_data(QpType type) {
   return type == QpType::kUd ? sizeof wire::cm::LookupRequest::private_data
@@ -33,23 +33,23 @@ void RdmaId::connect(Instant now, Parameters parameters) {
 
   state_ = State::kConnecting;
   if (!by_ip || path_is_given_) return send_request(now, parameters);
-  look_again(now, now + kPatience, parameters);
+  relocate_server(now, now + kMaxWaitForListener, parameters);
 }
 
 /// Locates the server again before the request is sent. An IP address stands for a namespace, whose
 /// server may have started on another node since the address was resolved.
-void RdmaId::look_again(Instant now, Instant patience, const Parameters& parameters) {
+void RdmaId::relocate_server(Instant now, Instant wait_until, const Parameters& parameters) {
   const SocketAddress& destination = addresses_.destination;
-  if (now < patience && cm_.is_between_listeners(destination, service_of(destination), origin_)) {
-    next_look_.emplace(cm_.manager_.timers(), [this, patience, parameters](Instant when) {
-      look_again(when, patience, parameters);
+  if (now < wait_until && cm_.is_between_listeners(destination, service_of(destination), origin_)) {
+    listener_check_.emplace(cm_.manager_.timers(), [this, wait_until, parameters](Instant when) {
+      relocate_server(when, wait_until, parameters);
     });
-    return next_look_->start(now + kLookInterval);
+    return listener_check_->start(now + kListenerCheckInterval);
   }
   const Gid server = find_destination().value_or(path_->dgid);
   if (server == path_->dgid) return send_request(now, parameters);
   destination_gid_ = server;
-  query_path(now, kSecondLookTimeout, [this, parameters](Instant when, int error) {
+  query_path(now, kRelocationTimeout, [this, parameters](Instant when, int error) {
     if (error != 0) return observer_.on_event({EventType::kUnreachable, -error});
     send_request(when, parameters);
   });
@@ -70,7 +70,7 @@ void RdmaId::send_request(Instant now, const Parameters& parameters) {
   }
 }
 
-void RdmaId::hold(Held<Exchange> exchange) {
+void RdmaId::hold(ExchangeHandle<Exchange> exchange) {
   exchange_ = std::move(exchange);
   exchange_->set_handler([this](Event event) { observer_.on_event(std::move(event)); });
 }

@@ -8,16 +8,16 @@ namespace ibemu::fabric {
 std::string_view DataPlane::obstacle_to_bypass() {
   if (tap_ != nullptr) return "a capture is running";
   if (time_scale_) return "the links are paced";
-  if (!flaw_of_tables_) {
-    flaw_of_tables_ = routes_adaptively(devices_) ? "routing is adaptive"
+  if (!table_obstacle_) {
+    table_obstacle_ = routes_adaptively(devices_) ? "routing is adaptive"
                       : has_credit_loop(devices_) ? "the routes have a credit loop"
                                                   : "";
   }
-  return *flaw_of_tables_;
+  return *table_obstacle_;
 }
 
 void DataPlane::note_new_tables() {
-  flaw_of_tables_.reset();
+  table_obstacle_.reset();
   hosts_.bypass_routes_ended();
 }
 
@@ -28,39 +28,40 @@ std::optional<BypassRoute> DataPlane::find_bypass_route(Port& from, const Flow& 
   Transit probe{{.lrh = {.sl = flow.sl, .dlid = flow.dlid}, .bth = {.pkey = flow.pkey}},
                 Bytes{kFiller}.first(size_of(flow.mtu) + wire::kMaxOverhead)};
   if (prepare_exit(from, 0, probe)) return {};
-  BypassRoute shortcut{.flow = flow, .arrival = from.id, .arrival_vl = probe.vl()};
-  if (from.owns(flow.dlid)) return shortcut;
+  BypassRoute bypass{.flow = flow, .arrival = from.id, .arrival_vl = probe.vl()};
+  if (from.owns(flow.dlid)) return bypass;
 
-  for (Port* out = &from; out->arbiter.serves(probe.vl()) && shortcut.exits.size() <= kMaxHops;) {
+  for (Port* out = &from; out->arbiter.serves(probe.vl()) && bypass.exits.size() <= kMaxHops;) {
     Port& in = *out->peer;
-    if (in.device.is_remote || in.info.state != PortState::kActive || screen(in, probe)) break;
-    shortcut.exits.push_back(out->id);
-    shortcut.arrival = in.id;
-    shortcut.arrival_vl = probe.vl();
-    if (!in.device.is_switch()) return in.owns(flow.dlid) ? std::optional{shortcut} : std::nullopt;
+    if (in.device.is_remote || in.info.state != PortState::kActive || check_arrival(in, probe))
+      break;
+    bypass.exits.push_back(out->id);
+    bypass.arrival = in.id;
+    bypass.arrival_vl = probe.vl();
+    if (!in.device.is_switch()) return in.owns(flow.dlid) ? std::optional{bypass} : std::nullopt;
     out = route(in, probe);
     if (out == nullptr || out->peer == nullptr || prepare_exit(*out, in.id.number, probe)) break;
   }
   return {};
 }
 
-bool DataPlane::holds_packets_before(Serial serial, const BypassRoute& shortcut) {
+bool DataPlane::holds_packets_before(Serial serial, const BypassRoute& bypass) {
   const auto holds = [&](const PacketQueue& queue) {
     return std::ranges::any_of(queue, [&](const Transit& packet) {
       const wire::Lrh& lrh = packet.headers.lrh;
-      return packet.serial < serial && lrh.dlid == shortcut.flow.dlid && lrh.sl == shortcut.flow.sl;
+      return packet.serial < serial && lrh.dlid == bypass.flow.dlid && lrh.sl == bypass.flow.sl;
     });
   };
-  return std::ranges::any_of(shortcut.exits, [&](PortId exit) {
+  return std::ranges::any_of(bypass.exits, [&](PortId exit) {
     return std::ranges::any_of(port(exit).lanes, [&](const auto& lane) {
       return lane && (holds(lane->queue) || holds(lane->peer->undelivered));
     });
   });
 }
 
-void DataPlane::count(const BypassRoute& shortcut, Tally tally) {
-  if (shortcut.exits.empty()) port(shortcut.arrival).counters.loopback_packets += tally.packets;
-  for (const PortId exit : shortcut.exits) {
+void DataPlane::count(const BypassRoute& bypass, Tally tally) {
+  if (bypass.exits.empty()) port(bypass.arrival).counters.loopback_packets += tally.packets;
+  for (const PortId exit : bypass.exits) {
     PortCounters& out = port(exit).counters;
     out.xmit_packets += tally.packets;
     out.xmit_data_packets += tally.packets;

@@ -42,7 +42,7 @@ bool DataPlane::transmit(Port& out, Transit& packet) {
   lane.credit.spend(packet.blocks());
   lane.starved_since.reset();
   if (!time_scale_) return true;
-  fly(out, packet);
+  schedule_arrival(out, packet);
   return false;
 }
 
@@ -51,10 +51,10 @@ void DataPlane::show_to_tap(const Port& out, const Transit& packet) {
   tap_->on_packet(now_, out.id, packet.bytes_on_cable(room));
 }
 
-void DataPlane::fly(Port& out, Transit& packet) {
+void DataPlane::schedule_arrival(Port& out, Transit& packet) {
   out.busy_until = cable_time_ + scaled(sending_time(out, packet.bytes().size()));
   events_.emplace(out.busy_until, Event{&out, out.trainings, std::monostate{}});
-  packet.keep(pool_);
+  packet.own_bytes(pool_);
   events_.emplace(out.busy_until + scaled(out.cable_delay),
                   Event{&out, out.trainings, std::move(packet)});
 }
@@ -77,15 +77,15 @@ bool DataPlane::run_events() {
 void DataPlane::run(Event& event) {
   Port& in = *event.from->peer;
   const bool same_link = event.trainings == event.from->trainings;
-  if (auto* packet = std::get_if<Transit>(&event.cargo)) {
+  if (auto* packet = std::get_if<Transit>(&event.content)) {
     if (same_link) {
       carry(receive(in, *packet), *packet);
     } else {
       discard(*event.from, DropReason::kPortNotActive, packet->bytes());
     }
-  } else if (const auto* credit = std::get_if<wire::FlowControl>(&event.cargo)) {
+  } else if (const auto* credit = std::get_if<wire::FlowControl>(&event.content)) {
     if (same_link) receive_flow_control(in, *credit);
-  } else if (std::holds_alternative<Release>(event.cargo)) {
+  } else if (std::holds_alternative<Release>(event.content)) {
     release(*event.from, cable_time_);
   } else {
     wake(*event.from);
@@ -109,7 +109,8 @@ VirtualLane& DataPlane::open_lane(Port& port, Vl vl) {
 /// for credit, and otherwise at the next refresh.
 void DataPlane::report_credit(VirtualLane& lane) {
   if (!lane.port.is_up()) return;
-  if (reports_every_packet_ ? lane.buffer.has_news() : lane.buffer.has_urgent_news()) {
+  if (reports_every_packet_ ? lane.buffer.has_unadvertised_credit()
+                            : lane.buffer.must_advertise_now()) {
     send_flow_control(lane);
   }
   list_as_stale(lane);

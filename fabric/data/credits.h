@@ -63,11 +63,12 @@ class ReceiveBuffer {
   /// Returns the limit for a flow-control packet, and records that the sender has been told.
   std::uint16_t advertise() { return advertised_ = fccl(); }
 
-  bool has_news() const { return offer() > promised(); }
+  bool has_unadvertised_credit() const { return offer() > promised(); }
   /// Returns whether there is credit to advertise, and the sender has so little left that it may
   /// soon stall.
-  bool has_urgent_news() const {
-    return promised() < std::max(full_credit() / 2, kLargestPacketBlocks) && has_news();
+  bool must_advertise_now() const {
+    return promised() < std::max(full_credit() / 2, kLargestPacketBlocks) &&
+           has_unadvertised_credit();
   }
 
   /// Resets the totals when the link goes down. Packets that came in before still occupy the

@@ -99,7 +99,7 @@ void DataPlane::resume(Instant now, Port& adapter, Vl vl) {
   run_events();
   if (vl.value >= kMaxDataVls || !adapter.lanes[vl.value]) return;
   PacketQueue& queue = adapter.lanes[vl.value]->undelivered;
-  if (excuses_full_hosts_) adapter.lanes[vl.value]->last_host_delay = now;
+  if (pauses_lifetimes_) adapter.lanes[vl.value]->last_host_delay = now;
   while (!queue.empty() && hand_over(adapter, queue.front())) {
     vacate(queue.front());
     queue.pop_front();

@@ -72,7 +72,7 @@ class DataPlane {
 
   /// Turns on the option of FabricOptions by which packets do not age while a full host holds them
   /// up.
-  void excuse_full_hosts() { excuses_full_hosts_ = true; }
+  void pause_lifetimes_for_full_hosts() { pauses_lifetimes_ = true; }
 
   /// Marks the devices of all other sites as remote, and sends on the cables to them through
   /// `trunks`. Call it before any link is trained.
@@ -89,8 +89,8 @@ class DataPlane {
   std::string_view obstacle_to_bypass();
   std::optional<BypassRoute> find_bypass_route(Port& from, const Flow& flow);
   Serial serial() const { return Serial{packets_taken_}; }
-  bool holds_packets_before(Serial serial, const BypassRoute& shortcut);
-  void count(const BypassRoute& shortcut, Tally tally);
+  bool holds_packets_before(Serial serial, const BypassRoute& bypass);
+  void count(const BypassRoute& bypass, Tally tally);
   /// Must be called when anything that forwarding depends on may have changed. It ends all bypass
   /// routes.
   void note_new_tables();
@@ -105,14 +105,14 @@ class DataPlane {
     Port* from;
     /// If Port::trainings no longer has this value, the link has gone down meanwhile.
     std::uint32_t trainings;
-    std::variant<std::monostate, Transit, wire::FlowControl, Release> cargo;
+    std::variant<std::monostate, Transit, wire::FlowControl, Release> content;
   };
 
   // forwarding.cpp takes packets from port to port.
   void carry(Port* out, Transit& packet);
   Port* receive(Port& in, Transit& packet);
   static VirtualLane* count_arrival(Port& in, const Transit& packet);
-  static std::optional<DropReason> screen(const Port& in, const Transit& packet);
+  static std::optional<DropReason> check_arrival(const Port& in, const Transit& packet);
   Port* admit(Port& in, VirtualLane* lane, Transit& packet);
   Port* take_in(Port& in, VirtualLane* lane, Transit& packet);
   Port* relay(Port& in, VirtualLane* lane, Transit& packet);
@@ -149,7 +149,7 @@ class DataPlane {
   VirtualLane& open_lane(Port& port, Vl vl);
   bool transmit(Port& out, Transit& packet);
   void show_to_tap(const Port& out, const Transit& packet);
-  void fly(Port& out, Transit& packet);
+  void schedule_arrival(Port& out, Transit& packet);
   bool run_events();
   void run(Event& event);
   void report_credit(VirtualLane& lane);
@@ -170,16 +170,17 @@ class DataPlane {
   void finish_training(Port& port, bool was_up);
 
   // interference.cpp has the effects of faults.
-  struct Fate;
+  struct PacketEffects;
   /// When a packet that faults act on may go on, and how it stands to the held packets of its flow.
-  struct Turn {
+  struct ReleaseOrder {
     Instant due;
     bool is_behind_another = false;
     std::optional<Interference::Line::iterator> overtakes;
   };
   Port* receive_despite_faults(Port& in, Transit& packet);
-  Fate judge(Port& out, Transit& packet);
-  Turn turn_of(Port& out, const Transit& packet, const Fate& fate) const;
+  PacketEffects apply_faults(Port& out, Transit& packet);
+  ReleaseOrder release_order_of(Port& out, const Transit& packet,
+                                const PacketEffects& effects) const;
   void hold(Port& out, Instant due, Interference::Held held);
   void release(Port& out, Instant until);
   static bool loses_flow_control(Port& in, Vl vl);
@@ -194,7 +195,7 @@ class DataPlane {
   Trunks* trunks_ = nullptr;
   std::optional<double> time_scale_;
   bool reports_every_packet_;
-  bool excuses_full_hosts_ = false;
+  bool pauses_lifetimes_ = false;
 
   // These two are declared before the devices and events, since every waiting packet points into
   // them.
@@ -212,13 +213,13 @@ class DataPlane {
   /// The VLs whose peer may have an outdated view of their credit.
   std::vector<VirtualLane*> stale_;
   Instant next_refresh_;
-  std::vector<VirtualLane*> mortal_;  ///< The VLs that may hold packets with a finite lifetime.
+  std::vector<VirtualLane*> expiring_;  ///< The VLs that may hold packets with a finite lifetime.
   Deadline next_expiry_;
   std::size_t waiting_packets_ = 0;
 
   std::uint64_t packets_taken_ = 0;
   /// What obstacle_to_bypass() found in the tables. It is unset when they have changed since.
-  std::optional<std::string_view> flaw_of_tables_;
+  std::optional<std::string_view> table_obstacle_;
 };
 
 }  // namespace ibemu::fabric

@@ -62,7 +62,7 @@ struct VirtualLane {
   /// On a trunk, the flow-control packet is repeated this many more times. The far end's state
   /// cannot be inspected to see whether it has arrived.
   std::uint8_t repeats_left = 0;
-  bool listed_as_mortal = false;
+  bool listed_as_expiring = false;
 
   /// Returns the credit that the VL may use, which is zero while a fault withholds it.
   unsigned available_credit() const;

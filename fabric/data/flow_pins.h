@@ -14,25 +14,25 @@ namespace ibemu::fabric {
 /// for a source LID, destination LID and destination QP, that choice is *pinned* for as long as any
 /// packet that followed it is still in the fabric. It has no lock, and must outlive every Holder.
 class FlowPins {
-  struct Flow {
+  struct Key {
     DeviceId at;
     Lid slid;
     Lid dlid;
     Qpn dest_qp;
 
-    bool operator==(const Flow&) const = default;
+    bool operator==(const Key&) const = default;
   };
   struct Hash {
-    std::size_t operator()(const Flow& flow) const {
-      const std::uint64_t ends = std::uint64_t{flow.slid.value} << 16 | flow.dlid.value;
-      return (ends << 24 | flow.dest_qp.value) * 0x9E3779B97F4A7C15 + flow.at;
+    std::size_t operator()(const Key& key) const {
+      const std::uint64_t ends = std::uint64_t{key.slid.value} << 16 | key.dlid.value;
+      return (ends << 24 | key.dest_qp.value) * 0x9E3779B97F4A7C15 + key.at;
     }
   };
   struct Pin {
     std::uint8_t port = 0;
     std::size_t packets = 0;
   };
-  using Table = std::pmr::unordered_map<Flow, Pin, Hash>;
+  using Table = std::pmr::unordered_map<Key, Pin, Hash>;
 
  public:
   /// The pins that one packet holds. Destroying it releases them.
@@ -44,7 +44,7 @@ class FlowPins {
     Holder& operator=(Holder&&) = delete;
     ~Holder() {
       for (auto* entry : std::span{held_}.first(count_)) {
-        if (--entry->second.packets == 0) table_->erase(Flow{entry->first});
+        if (--entry->second.packets == 0) table_->erase(Key{entry->first});
       }
     }
 

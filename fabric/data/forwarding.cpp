@@ -62,7 +62,7 @@ VirtualLane* DataPlane::count_arrival(Port& in, const Transit& packet) {
 }
 
 /// Returns the reason why a packet on a data VL may not come in by this port, if there is one.
-std::optional<DropReason> DataPlane::screen(const Port& in, const Transit& packet) {
+std::optional<DropReason> DataPlane::check_arrival(const Port& in, const Transit& packet) {
   if (in.info.state < PortState::kArmed) return DropReason::kPortNotActive;
   if (packet.vl().value >= in.operational_vls()) return DropReason::kBadVl;
   if (in.info.enforce_inbound && !may_enter(in, packet.headers.bth.pkey)) {
@@ -79,7 +79,7 @@ Port* DataPlane::admit(Port& in, VirtualLane* lane, Transit& packet) {
   if (lane == nullptr) return take_in(in, nullptr, packet);
 
   Port* out = nullptr;
-  if (const auto reason = screen(in, packet)) {
+  if (const auto reason = check_arrival(in, packet)) {
     drop(in, *reason, packet.bytes());
   } else {
     if (in.info.state == PortState::kArmed) {
@@ -163,7 +163,7 @@ void DataPlane::replicate(Port& in, VirtualLane* lane, const Transit& packet) {
   // Every copy goes through a queue, which walks the tree without recursion.
   for (Port& out : in.device.ports) {
     if (!table[index][out.id.number] || &out == &in || out.id.number == 0) continue;
-    Transit copy = packet.twin();
+    Transit copy = packet.borrowed_copy();
     if (const auto reason = prepare_exit(out, in.id.number, copy)) {
       discard(out, *reason, copy.bytes());
     } else {

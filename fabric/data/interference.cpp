@@ -22,7 +22,7 @@ std::size_t bit_to_flip(const Transit& packet, std::uint64_t rolled) {
 }  // namespace
 
 /// The combined effect of a port's faults on one packet.
-struct DataPlane::Fate {
+struct DataPlane::PacketEffects {
   bool lost = false;
   bool bad_vcrc = false;
   unsigned copies = 0;
@@ -50,83 +50,85 @@ void DataPlane::remove_interference(Instant now, Port& port, Fault& fault) {
 
 // Faults on packets.
 
-DataPlane::Fate DataPlane::judge(Port& out, Transit& packet) {
-  Fate fate;
+DataPlane::PacketEffects DataPlane::apply_faults(Port& out, Transit& packet) {
+  PacketEffects effects;
   for (Fault* fault : out.interference->faults) {
     const FaultSpec& spec = fault->spec;
     if (spec.kind == FaultKind::kCreditLoss || spec.kind == FaultKind::kCreditStall) continue;
-    const auto rolled = fault->strike(packet.headers);
+    const auto rolled = fault->try_fire(packet.headers);
     if (!rolled) continue;
-    if (spec.kind == FaultKind::kDrop) fate.lost = true;
-    if (spec.kind == FaultKind::kDuplicate) ++fate.copies;
-    if (spec.kind == FaultKind::kDelay) fate.delay += spec.delay.draw(*rolled);
-    if (spec.kind == FaultKind::kReorder) fate.yields_for = spec.delay.mean;
+    if (spec.kind == FaultKind::kDrop) effects.lost = true;
+    if (spec.kind == FaultKind::kDuplicate) ++effects.copies;
+    if (spec.kind == FaultKind::kDelay) effects.delay += spec.delay.draw(*rolled);
+    if (spec.kind == FaultKind::kReorder) effects.yields_for = spec.delay.mean;
     if (spec.kind != FaultKind::kCorrupt) continue;
     if (spec.caught_by_icrc) {
       packet.flip_bit(pool_, bit_to_flip(packet, *rolled));
     } else {
-      fate.bad_vcrc = true;
+      effects.bad_vcrc = true;
     }
   }
-  return fate;
+  return effects;
 }
 
 /// Takes the place of receive() if the port at the other end of the cable has faults.
 Port* DataPlane::receive_despite_faults(Port& in, Transit& packet) {
   Port& out = *in.peer;
-  const Fate fate = judge(out, packet);
-  if (fate.lost) {
+  const PacketEffects effects = apply_faults(out, packet);
+  if (effects.lost) {
     discard(out, DropReason::kInjected, packet.bytes());
     // The sender's next flow-control packet restores the credit.
     if (packet.vl() != kManagementVl) list_as_stale(*out.lanes[packet.vl().value]);
     return nullptr;
   }
   VirtualLane* lane = count_arrival(in, packet);
-  if (fate.bad_vcrc) {
+  if (effects.bad_vcrc) {
     drop(in.device.is_remote ? out : in, DropReason::kBadVcrc, packet.bytes());
     if (lane != nullptr) out.trunk ? list_as_stale(*lane->peer) : report_credit(*lane);
     return nullptr;
   }
 
-  const Turn turn = turn_of(out, packet, fate);
-  const bool waits = turn.due > cable_time_ || turn.is_behind_another;
-  const Transit original = packet.twin();
+  const ReleaseOrder order = release_order_of(out, packet, effects);
+  const bool waits = order.due > cable_time_ || order.is_behind_another;
+  const Transit original = packet.borrowed_copy();
   if (waits)
-    hold(out, turn.due, {std::move(packet), fate.yields_for != Duration{} && !turn.overtakes});
-  for (unsigned made = 0; made < fate.copies; ++made) hold(out, turn.due, {original.twin()});
-  if (turn.overtakes) {
-    auto overtaken = out.interference->held.extract(*turn.overtakes);
-    overtaken.key() = turn.due;
+    hold(out, order.due, {std::move(packet), effects.yields_for != Duration{} && !order.overtakes});
+  for (unsigned made = 0; made < effects.copies; ++made)
+    hold(out, order.due, {original.borrowed_copy()});
+  if (order.overtakes) {
+    auto overtaken = out.interference->held.extract(*order.overtakes);
+    overtaken.key() = order.due;
     overtaken.mapped().yields = false;
     out.interference->held.insert(std::move(overtaken));
-    events_.emplace(turn.due, Event{&out, out.trainings, Release{}});
+    events_.emplace(order.due, Event{&out, out.trainings, Release{}});
   }
   // NOLINTNEXTLINE(bugprone-use-after-move): it was moved only if it waits.
   return waits ? nullptr : admit(in, lane, packet);
 }
 
 /// A packet stays behind the held packets of its flow, except for one that waits to be overtaken.
-DataPlane::Turn DataPlane::turn_of(Port& out, const Transit& packet, const Fate& fate) const {
-  Turn turn{.due = cable_time_ + fate.delay};
+DataPlane::ReleaseOrder DataPlane::release_order_of(Port& out, const Transit& packet,
+                                                    const PacketEffects& effects) const {
+  ReleaseOrder order{.due = cable_time_ + effects.delay};
   auto& held = out.interference->held;
-  for (auto earlier = held.end(); earlier != held.begin() && !turn.is_behind_another;) {
+  for (auto earlier = held.end(); earlier != held.begin() && !order.is_behind_another;) {
     if (!same_flow((--earlier)->second.packet, packet)) continue;
     if (earlier->second.yields) {
-      turn.overtakes = earlier;
+      order.overtakes = earlier;
     } else {
-      turn.is_behind_another = true;
-      turn.due = std::max(turn.due, earlier->first);
+      order.is_behind_another = true;
+      order.due = std::max(order.due, earlier->first);
     }
   }
-  if (!turn.overtakes) turn.due += fate.yields_for;
-  return turn;
+  if (!order.overtakes) order.due += effects.yields_for;
+  return order;
 }
 
 /// A held packet has used its credit, and takes up its room in the receiver's buffer. So a delay
 /// limits the rate as a long cable does, and what is held on a data VL is bounded.
 void DataPlane::hold(Port& out, Instant due, Interference::Held held) {
   Transit& packet = held.packet;
-  packet.keep(pool_);
+  packet.own_bytes(pool_);
   packet.source = packet.vl() == kManagementVl ? nullptr : out.peer->lanes[packet.vl().value].get();
   if (packet.source != nullptr) packet.source->buffer.occupy(packet.blocks());
   out.interference->held.emplace(due, std::move(held));
@@ -153,7 +155,7 @@ void DataPlane::release(Port& out, Instant until) {
 bool DataPlane::loses_flow_control(Port& in, Vl vl) {
   bool lost = false;
   for (Fault* fault : in.interference->faults) {
-    if (fault->spec.kind == FaultKind::kCreditLoss && fault->strike(vl)) lost = true;
+    if (fault->spec.kind == FaultKind::kCreditLoss && fault->try_fire(vl)) lost = true;
   }
   return lost;
 }
@@ -176,7 +178,7 @@ void DataPlane::update_withheld_credit(Port& port) {
 
 void DataPlane::count_injected_stall(const VirtualLane& lane) {
   for (Fault* fault : lane.port.interference->faults) {
-    if (fault->spec.kind == FaultKind::kCreditStall) fault->strike(lane.vl);
+    if (fault->spec.kind == FaultKind::kCreditStall) fault->try_fire(lane.vl);
   }
 }
 

@@ -50,12 +50,12 @@ void DataPlane::enqueue(VirtualLane& lane, VirtualLane* source, Transit& packet)
   wake(lane.port);
   if (const Deadline end = expiry(lane)) {
     next_expiry_ = earliest(next_expiry_, end);
-    if (!std::exchange(lane.listed_as_mortal, true)) mortal_.push_back(&lane);
+    if (!std::exchange(lane.listed_as_expiring, true)) expiring_.push_back(&lane);
   }
 }
 
 void DataPlane::store(PacketQueue& queue, VirtualLane* source, Transit& packet) {
-  packet.keep(pool_);
+  packet.own_bytes(pool_);
   packet.source = source;
   packet.arrival = now_;
   if (source != nullptr) source->buffer.occupy(packet.blocks());
@@ -136,20 +136,20 @@ Deadline DataPlane::lifetime(std::uint8_t exponent, Instant from) const {
 Deadline DataPlane::expiry(const VirtualLane& lane) const {
   const Port& port = lane.port;
   if (lane.queue.empty() || !port.device.is_switch()) return std::nullopt;
-  const Instant excused_until = lane.peer->last_host_delay;
-  return earliest(lifetime(port.info.hoq_life, std::max(lane.head_since, excused_until)),
+  const Instant paused_until = lane.peer->last_host_delay;
+  return earliest(lifetime(port.info.hoq_life, std::max(lane.head_since, paused_until)),
                   lifetime(port.device.tables->info.lifetime,
-                           std::max(lane.queue.front().arrival, excused_until)));
+                           std::max(lane.queue.front().arrival, paused_until)));
 }
 
 void DataPlane::expire_packets() {
   next_expiry_.reset();
-  std::erase_if(mortal_, [&](VirtualLane* lane) {
-    if (excuses_full_hosts_ && waits_for_host(*lane)) lane->peer->last_host_delay = now_;
+  std::erase_if(expiring_, [&](VirtualLane* lane) {
+    if (pauses_lifetimes_ && waits_for_host(*lane)) lane->peer->last_host_delay = now_;
     Deadline end = expiry(*lane);
     for (; end && *end <= now_; end = expiry(*lane)) expire_head(*lane);
     next_expiry_ = earliest(next_expiry_, end);
-    lane->listed_as_mortal = end.has_value();
+    lane->listed_as_expiring = end.has_value();
     return !end;
   });
 }

@@ -11,13 +11,13 @@ bool routes_adaptively(const std::deque<Device>& devices) {
 }
 
 bool has_credit_loop(const std::deque<Device>& devices) {
-  routing::Subnet subnet;
+  routing::Wiring wiring;
   routing::Routes routes;
   std::vector<routing::SwitchIndex> index_of(devices.size());
   for (const Device& device : devices) {
     if (!device.is_switch()) continue;
-    index_of[device.id] = static_cast<routing::SwitchIndex>(subnet.switches.size());
-    subnet.switches.push_back({device.spec.guid, device.ports[0].info.lid});
+    index_of[device.id] = static_cast<routing::SwitchIndex>(wiring.switches.size());
+    wiring.switches.push_back({device.spec.guid, device.ports[0].info.lid});
     routes.switches.push_back({.port_of_lid = device.tables->port_of_lid});
   }
   const auto place_of = [&](const Port& port) {
@@ -27,14 +27,14 @@ bool has_credit_loop(const std::deque<Device>& devices) {
     for (const Port& port : device.ports) {
       if (port.peer == nullptr || !port.is_up() || !port.peer->device.is_switch()) continue;
       if (device.is_switch()) {
-        subnet.links.push_back({place_of(port), place_of(*port.peer)});
+        wiring.links.push_back({place_of(port), place_of(*port.peer)});
       } else if (port.info.lid.is_unicast()) {
-        subnet.end_ports.push_back(
+        wiring.end_ports.push_back(
             {port.guids[0], port.info.lid, port.info.lmc, place_of(*port.peer)});
       }
     }
   }
-  return !routing::find_credit_loop(subnet, routes).empty();
+  return !routing::find_credit_loop(wiring, routes).empty();
 }
 
 }  // namespace ibemu::fabric

@@ -14,8 +14,8 @@ namespace ibemu::fabric {
 
 struct VirtualLane;
 
-/// A packet on its way through the fabric. It borrows its sender's bytes, so keep() must be called
-/// before it is queued. It can be moved but not copied.
+/// A packet on its way through the fabric. It borrows its sender's bytes, so own_bytes() must be
+/// called before it is queued. It can be moved but not copied.
 class Transit {
  public:
   Transit(const wire::RoutingHeaders& checked, Bytes bytes) : headers(checked), bytes_(bytes) {}
@@ -45,7 +45,7 @@ class Transit {
   }
 
   /// Copies the bytes into `pool`, unless the packet already owns them.
-  void keep(std::pmr::memory_resource& pool) {
+  void own_bytes(std::pmr::memory_resource& pool) {
     if (copy_) return;
     const std::size_t size = bytes_.size();
     copy_ = {static_cast<std::uint8_t*>(pool.allocate(size, kAlignment)), Release{&pool, size}};
@@ -54,7 +54,7 @@ class Transit {
   }
 
   /// Returns a packet with the same headers and hop count, which borrows this one's bytes.
-  Transit twin() const {
+  Transit borrowed_copy() const {
     Transit other{headers, bytes_};
     other.hops = hops;
     return other;
@@ -62,7 +62,7 @@ class Transit {
 
   /// Corrupts the packet's own copy of the bytes.
   void flip_bit(std::pmr::memory_resource& pool, std::size_t bit) {
-    keep(pool);
+    own_bytes(pool);
     copy_.get()[bit / 8] ^= 1U << bit % 8;
   }
 

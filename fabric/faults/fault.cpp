@@ -12,7 +12,7 @@ Fault::Fault(Id number, FaultSpec wanted, std::uint64_t fabric_seed)
       spec(std::move(wanted)),
       seed(roll(spec.seed.value_or(fabric_seed), spec.kind, spec.port.device, spec.port.number)) {}
 
-std::optional<std::uint64_t> Fault::strike(const wire::RoutingHeaders& packet) {
+std::optional<std::uint64_t> Fault::try_fire(const wire::RoutingHeaders& packet) {
   if (!spec.selects(packet)) return std::nullopt;
   const auto& [lrh, bth] = packet;
   // Programs choose PSNs at random, and the high bits of a QP's number depend on which processes
@@ -21,7 +21,7 @@ std::optional<std::uint64_t> Fault::strike(const wire::RoutingHeaders& packet) {
                      bth.dest_qp.is_management(), bth.opcode.is_response()));
 }
 
-bool Fault::strike(Vl vl) { return spec.covers(vl) && decide(vl.value); }
+bool Fault::try_fire(Vl vl) { return spec.covers(vl) && decide(vl.value); }
 
 std::optional<std::uint64_t> Fault::decide(std::uint64_t flow) {
   occasions_by_flow_.resize(kFlowCounters);

@@ -19,10 +19,10 @@ class Fault {
 
   /// Decides whether the fault fires on this packet, and counts that. If it does, the result is a
   /// roll (see wire/chance.h) for its other choices, such as the length of a delay.
-  std::optional<std::uint64_t> strike(const wire::RoutingHeaders& packet);
+  std::optional<std::uint64_t> try_fire(const wire::RoutingHeaders& packet);
   /// Decides whether the fault fires on a flow-control packet or a stall of this VL, and counts
   /// that.
-  bool strike(Vl vl);
+  bool try_fire(Vl vl);
 
   const Id id;
   const FaultSpec spec;

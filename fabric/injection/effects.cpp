@@ -2,7 +2,7 @@
 
 namespace ibemu::fabric {
 
-void FaultEffects::vet(const FaultSpec& spec) {
+void FaultEffects::validate(const FaultSpec& spec) {
   if (spec.kind == FaultKind::kSmStop && !manager_.manager_port()) {
     throw FaultError("sm-stop needs the built-in subnet manager, which this fabric does not run");
   }
@@ -11,7 +11,7 @@ void FaultEffects::vet(const FaultSpec& spec) {
     throw FaultError("'count-at' must be at the site of the fault's target");
 }
 
-void FaultEffects::impose(Instant now, Fault& fault, bool in_force) {
+void FaultEffects::set_in_force(Instant now, Fault& fault, bool in_force) {
   const FaultSpec& spec = fault.spec;
   hosts_.fault_turned(fault, in_force);
   const FaultTarget target = row_of(spec.kind).target;

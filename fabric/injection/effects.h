@@ -10,7 +10,7 @@ namespace ibemu::fabric {
 ///
 /// Only Faults calls it, and never while a packet is being forwarded. It calls the data plane, the
 /// PMA, the built-in manager and the hosts, which must all outlive it. It has no lock.
-class FaultEffects final : public Faults::Victim {
+class FaultEffects final : public Faults::Effects {
  public:
   /// Controls the built-in subnet manager.
   class Manager {
@@ -29,9 +29,9 @@ class FaultEffects final : public Faults::Victim {
   FaultEffects(DataPlane& plane, Pma& pma, Manager& manager, Hosts& hosts)
       : plane_(plane), pma_(pma), manager_(manager), hosts_(hosts) {}
 
-  void vet(const FaultSpec& spec) override;
-  void brace() override { hosts_.bypass_routes_ended(); }
-  void impose(Instant now, Fault& fault, bool in_force) override;
+  void validate(const FaultSpec& spec) override;
+  void prepare_for_fault() override { hosts_.bypass_routes_ended(); }
+  void set_in_force(Instant now, Fault& fault, bool in_force) override;
   std::uint64_t data_packets_sent(PortId port) override {
     return plane_.port(port).counters.xmit_data_packets;
   }

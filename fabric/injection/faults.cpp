@@ -17,20 +17,20 @@ Faults::Entry::Entry(Faults& owner, FaultSpec spec)
     : fault(++owner.last_id_, std::move(spec), owner.seed_),
       change(owner.timers_,
              [&owner, this](Instant now) {
-               fault.state == State::kWaiting ? owner.begin(now, *this) : owner.turn(now, *this);
+               fault.state == State::kWaiting ? owner.begin(now, *this) : owner.toggle(now, *this);
              }),
       end(owner.timers_, [&owner, this](Instant now) { owner.end(now, *this); }) {}
 
 // The list.
 
 const Fault& Faults::add(Instant now, FaultSpec spec) {
-  Entry& entry = enlist(std::move(spec));
+  Entry& entry = add_entry(std::move(spec));
   arm(now, entry);
   return entry.fault;
 }
 
 void Faults::load_scenario(const std::vector<FaultSpec>& specs) {
-  for (const FaultSpec& spec : specs) enlist(spec, specs);
+  for (const FaultSpec& spec : specs) add_entry(spec, specs);
 }
 
 void Faults::start_scenario(Instant now) {
@@ -39,8 +39,8 @@ void Faults::start_scenario(Instant now) {
   }
 }
 
-Faults::Entry& Faults::enlist(FaultSpec spec, const std::vector<FaultSpec>& to_come) {
-  victim_.vet(spec);
+Faults::Entry& Faults::add_entry(FaultSpec spec, const std::vector<FaultSpec>& to_come) {
+  effects_.validate(spec);
   check_room(spec);
   if (spec.name.empty()) spec.name = unused_name(spec.kind, to_come);
 
@@ -52,7 +52,7 @@ Faults::Entry& Faults::enlist(FaultSpec spec, const std::vector<FaultSpec>& to_c
     entries_.erase(namesake);
   }
   if (entries_.size() == kMaxFaults) entries_.erase(std::ranges::find_if(entries_, has_ended));
-  victim_.brace();
+  effects_.prepare_for_fault();
   return entries_.emplace_back(*this, std::move(spec));
 }
 
@@ -145,7 +145,7 @@ void Faults::arm(Instant now, Entry& entry) {
 
 std::uint64_t Faults::packets_counted(const FaultSpec& spec) {
   std::uint64_t total = 0;
-  for (const PortId port : spec.counted_ports) total += victim_.data_packets_sent(port);
+  for (const PortId port : spec.counted_ports) total += effects_.data_packets_sent(port);
   return total;
 }
 
@@ -165,20 +165,20 @@ void Faults::begin(Instant now, Entry& entry) {
   const FaultSpec& spec = entry.fault.spec;
   entry.fault.state = State::kActive;
   if (spec.lasts) entry.end.start(now + *spec.lasts);
-  turn(now, entry);
+  toggle(now, entry);
   if (spec.is_momentary()) end(now, entry);
 }
 
-void Faults::turn(Instant now, Entry& entry) {
+void Faults::toggle(Instant now, Entry& entry) {
   const FaultSpec& spec = entry.fault.spec;
   entry.in_force = !entry.in_force;
-  victim_.impose(now, entry.fault, entry.in_force);
+  effects_.set_in_force(now, entry.fault, entry.in_force);
   if (spec.kind == FaultKind::kFlap)
     entry.change.start(now + (entry.in_force ? spec.down : spec.up));
 }
 
 void Faults::end(Instant now, Entry& entry) {
-  if (entry.in_force) turn(now, entry);
+  if (entry.in_force) toggle(now, entry);
   entry.fault.state = State::kEnded;
   entry.change.stop();
   entry.end.stop();

@@ -9,7 +9,7 @@
 namespace ibemu::fabric {
 
 /// The list of a fabric's faults. It decides when each begins and ends, by time or by a count of
-/// packets, and leaves what a fault does to its Victim.
+/// packets, and leaves what a fault does to its Effects.
 ///
 /// It has no lock: callers serialise it together with the fabric, and must not call it from a
 /// Hosts, Tap or Trunks callback. A function that refuses a fault throws FaultError, and does not
@@ -17,16 +17,16 @@ namespace ibemu::fabric {
 class Faults {
  public:
   /// Carries faults out. It must not call back into Faults.
-  class Victim {
+  class Effects {
    public:
-    virtual ~Victim() = default;
+    virtual ~Effects() = default;
 
     /// Throws FaultError if this fabric cannot have the fault.
-    virtual void vet(const FaultSpec& spec) = 0;
+    virtual void validate(const FaultSpec& spec) = 0;
     /// Is called just before a fault is listed, after which that may begin at any moment.
-    virtual void brace() = 0;
+    virtual void prepare_for_fault() = 0;
     /// Puts the fault in force, or lifts it. A flap is lifted each time that its link comes up.
-    virtual void impose(Instant now, Fault& fault, bool in_force) = 0;
+    virtual void set_in_force(Instant now, Fault& fault, bool in_force) = 0;
     virtual std::uint64_t data_packets_sent(PortId port) = 0;
   };
 
@@ -35,8 +35,8 @@ class Faults {
 
   /// `seed` is for the faults that have none of their own. Unless `site` is empty, it becomes part
   /// of generated names, which keeps them unique across sites.
-  Faults(Victim& victim, Timers& timers, std::uint64_t seed, const std::string& site)
-      : victim_(victim),
+  Faults(Effects& effects, Timers& timers, std::uint64_t seed, const std::string& site)
+      : effects_(effects),
         timers_(timers),
         seed_(seed),
         infix_(site.empty() ? "-" : "-" + site + "-") {}
@@ -85,7 +85,7 @@ class Faults {
   };
   using Entries = std::list<Entry>;
 
-  Entry& enlist(FaultSpec spec, const std::vector<FaultSpec>& to_come = {});
+  Entry& add_entry(FaultSpec spec, const std::vector<FaultSpec>& to_come = {});
   void check_room(const FaultSpec& spec) const;
   std::string unused_name(FaultKind kind, const std::vector<FaultSpec>& to_come);
   Entries::iterator find(std::string_view name);
@@ -94,10 +94,10 @@ class Faults {
   void arm(Instant now, Entry& entry);
   void begin_counted(Instant now);
   void begin(Instant now, Entry& entry);
-  void turn(Instant now, Entry& entry);
+  void toggle(Instant now, Entry& entry);
   void end(Instant now, Entry& entry);
 
-  Victim& victim_;
+  Effects& effects_;
   Timers& timers_;
   std::uint64_t seed_;
   std::string infix_;

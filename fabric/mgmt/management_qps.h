@@ -37,13 +37,13 @@ class ManagementQps {
   /// it. It sends nothing, so the data plane may call it while it forwards.
   std::optional<DropReason> accept(Port& arrival, Bytes bytes);
 
-  bool has_mail() const { return !inbox_.empty(); }
+  bool has_received() const { return !inbox_.empty(); }
   /// Takes the oldest MAD from the inbox, which must not be empty. If that is a directed-route SMP
   /// for another node, it is passed on and nothing is returned.
   std::optional<ReceivedMad> take(Instant now);
 
  private:
-  struct Letter {
+  struct InboxEntry {
     ReceivedMad received;
     /// Whether this is a directed-route SMP that has yet to be taken through this node.
     bool needs_step;
@@ -54,7 +54,7 @@ class ManagementQps {
   Bytes wrap(const Port& end_port, const MadAddress& to, const wire::Mad& mad);
 
   DataPlane& plane_;
-  std::deque<Letter> inbox_;
+  std::deque<InboxEntry> inbox_;
   std::array<std::uint8_t, wire::kMadSize + wire::kMaxOverhead> packet_{};
   Psn next_psn_;
 };

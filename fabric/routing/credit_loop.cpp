@@ -130,8 +130,8 @@ bool same_exits(const Graph& graph, const Routes& routes, SwitchIndex leaf, unsi
 
 }  // namespace
 
-std::vector<SwitchPort> find_credit_loop(const Subnet& subnet, const Routes& routes) {
-  const Graph graph(subnet);
+std::vector<SwitchPort> find_credit_loop(const Wiring& wiring, const Routes& routes) {
+  const Graph graph(wiring);
   Dependencies dependencies(graph, routes);
   for (const SwitchIndex leaf : graph.leaves()) {
     const unsigned first = graph.end_ports(leaf).front().lid.value;

@@ -5,21 +5,21 @@
 
 namespace ibemu::fabric::routing {
 
-Graph::Graph(const Subnet& subnet)
-    : subnet_(subnet),
-      by_guid_(subnet.switches.size()),
-      edges_(subnet.switches.size()),
-      end_ports_(subnet.switches.size()) {
-  const auto guid_of = [&](SwitchIndex index) { return subnet.switches[index].guid; };
+Graph::Graph(const Wiring& wiring)
+    : wiring_(wiring),
+      by_guid_(wiring.switches.size()),
+      edges_(wiring.switches.size()),
+      end_ports_(wiring.switches.size()) {
+  const auto guid_of = [&](SwitchIndex index) { return wiring.switches[index].guid; };
   std::iota(by_guid_.begin(), by_guid_.end(), 0);
   std::ranges::sort(by_guid_, {}, guid_of);
 
-  for (const auto& [a, b] : subnet.links) {
+  for (const auto& [a, b] : wiring.links) {
     if (a.index == b.index) continue;  // A cable from a switch to itself leads nowhere.
     edges_[a.index].push_back({b.index, a.number, b.number});
     edges_[b.index].push_back({a.index, b.number, a.number});
   }
-  for (const EndPort& port : subnet.end_ports) end_ports_[port.attachment.index].push_back(port);
+  for (const EndPort& port : wiring.end_ports) end_ports_[port.attachment.index].push_back(port);
 
   for (const SwitchIndex index : by_guid_) {
     auto& edges = edges_[index];

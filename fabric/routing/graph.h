@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "fabric/routing/subnet.h"
+#include "fabric/routing/wiring.h"
 
 namespace ibemu::fabric::routing {
 
@@ -31,8 +31,8 @@ struct Search {
 /// that routes do not depend on the order of discovery.
 class Graph {
  public:
-  /// `subnet` must outlive the graph.
-  explicit Graph(const Subnet& subnet);
+  /// `wiring` must outlive the graph.
+  explicit Graph(const Wiring& wiring);
 
   std::size_t size() const { return edges_.size(); }
   std::span<const SwitchIndex> switches() const { return by_guid_; }
@@ -40,13 +40,13 @@ class Graph {
   std::span<const SwitchIndex> leaves() const { return leaves_; }
   std::span<const Edge> edges(SwitchIndex index) const { return edges_[index]; }
   std::span<const EndPort> end_ports(SwitchIndex index) const { return end_ports_[index]; }
-  const Switch& operator[](SwitchIndex index) const { return subnet_.switches[index]; }
+  const Switch& operator[](SwitchIndex index) const { return wiring_.switches[index]; }
 
   /// Searches breadth first from all of `starts` at once.
   Search search(std::span<const SwitchIndex> starts) const;
 
  private:
-  const Subnet& subnet_;
+  const Wiring& wiring_;
   std::vector<SwitchIndex> by_guid_;
   std::vector<SwitchIndex> leaves_;
   std::vector<std::vector<Edge>> edges_;

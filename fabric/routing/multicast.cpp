@@ -17,11 +17,11 @@ Hierarchy hierarchy_for(const Graph& graph, const Options& options) {
 
 }  // namespace
 
-std::vector<PortList> multicast_tree(const Subnet& subnet, const Options& options,
+std::vector<PortList> multicast_tree(const Wiring& wiring, const Options& options,
                                      std::span<const SwitchPort> members) {
-  std::vector<PortList> tree(subnet.switches.size());
+  std::vector<PortList> tree(wiring.switches.size());
   if (members.empty()) return tree;
-  const Graph graph(subnet);
+  const Graph graph(wiring);
   const Search from_root = graph.search(hierarchy_for(graph, options).top_first().first(1));
 
   std::vector<std::size_t> members_below(graph.size());

@@ -181,8 +181,8 @@ Routes route_fat_tree(const Graph& graph, bool adaptive) {
 
 }  // namespace
 
-Routes route(const Subnet& subnet, const Options& options) {
-  const Graph graph(subnet);
+Routes route(const Wiring& wiring, const Options& options) {
+  const Graph graph(wiring);
   if (options.engine == RoutingEngine::kUpDown) return route_up_down(graph, options);
   if (options.engine == RoutingEngine::kFatTree) return route_fat_tree(graph, options.adaptive);
   return route_min_hop(graph, options.adaptive);

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "fabric/routing/subnet.h"
+#include "fabric/routing/wiring.h"
 #include "topology/topology.h"
 
 namespace ibemu::fabric::routing {
@@ -37,22 +37,22 @@ struct SwitchRoutes {
 };
 
 struct Routes {
-  std::vector<SwitchRoutes> switches;  ///< These are in the order of Subnet::switches.
+  std::vector<SwitchRoutes> switches;  ///< These are in the order of Wiring::switches.
   /// If the chosen engine could not route this wiring, this says why another was used.
   std::string warning;
 };
 
 /// Routes every LID from every switch that can reach it.
-Routes route(const Subnet& subnet, const Options& options);
+Routes route(const Wiring& wiring, const Options& options);
 
 /// Computes a tree that joins a multicast group's members, each of which is given by the switch
 /// port that it is attached to. Returns, for each switch, the ports that belong to the tree. A
 /// packet leaves by all of them but the one that it came in by.
-std::vector<PortList> multicast_tree(const Subnet& subnet, const Options& options,
+std::vector<PortList> multicast_tree(const Wiring& wiring, const Options& options,
                                      std::span<const SwitchPort> members);
 
 /// Returns a cycle of output ports, each of which may wait for credit from the next, and the last
 /// from the first. Returns an empty list if traffic between end ports cannot deadlock.
-std::vector<SwitchPort> find_credit_loop(const Subnet& subnet, const Routes& routes);
+std::vector<SwitchPort> find_credit_loop(const Wiring& wiring, const Routes& routes);
 
 }  // namespace ibemu::fabric::routing

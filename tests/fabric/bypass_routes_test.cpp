@@ -1,4 +1,4 @@
-// A shortcut must stand for just what forwarding would have done.
+// A bypass route must stand for exactly what forwarding would have done.
 #include "tests/fabric/rig.h"
 
 namespace ibemu::fabric {
@@ -6,7 +6,7 @@ namespace {
 
 using testing::HasSubstr;
 
-std::optional<BypassRoute> shortcut(Rig& rig, std::string_view from, const Datagram& datagram) {
+std::optional<BypassRoute> bypass_route(Rig& rig, std::string_view from, const Datagram& datagram) {
   return rig.fabric.find_bypass_route(
       rig.port(from).device,
       {.dlid = datagram.dlid, .pkey = datagram.pkey, .sl = datagram.sl, .mtu = Mtu::k2048});
@@ -24,25 +24,26 @@ std::vector<std::uint64_t> all_counters(const Rig& rig) {
   return all;
 }
 
-TEST(Shortcuts, CountAsForwardingDoesOnEveryPort) {
+TEST(BypassRoutes, CountAsForwardingDoesOnEveryPort) {
   constexpr Tally kOnePacket{1, 2048 + wire::kMinPacketSize + wire::Deth::kSize};
   Rig forwarding{"fat-tree:3,2,2"};
-  Rig cutting{"fat-tree:3,2,2"};
-  for (const NodeSpec& from : cutting.fabric.topology().nodes) {
-    for (const NodeSpec& to : cutting.fabric.topology().nodes) {
-      const Datagram datagram{.dlid = cutting.lid(to.name), .sl = Sl{11}};
+  Rig bypassing{"fat-tree:3,2,2"};
+  for (const NodeSpec& from : bypassing.fabric.topology().nodes) {
+    for (const NodeSpec& to : bypassing.fabric.topology().nodes) {
+      const Datagram datagram{.dlid = bypassing.lid(to.name), .sl = Sl{11}};
       ASSERT_TRUE(forwarding.send(from.name, datagram));
-      const BypassRoute way = shortcut(cutting, from.name, datagram).value();
-      cutting.fabric.count(way, kOnePacket);
+      const BypassRoute way = bypass_route(bypassing, from.name, datagram).value();
+      bypassing.fabric.count(way, kOnePacket);
 
-      EXPECT_EQ(way.arrival, cutting.port(to.name));
+      EXPECT_EQ(way.arrival, bypassing.port(to.name));
       EXPECT_EQ(way.arrival_vl, forwarding.arrivals(to.name).back().lrh.vl);
-      ASSERT_EQ(all_counters(cutting), all_counters(forwarding)) << from.name << " to " << to.name;
+      ASSERT_EQ(all_counters(bypassing), all_counters(forwarding))
+          << from.name << " to " << to.name;
     }
   }
 }
 
-TEST(Shortcuts, AreRefusedToWhatTheFabricWouldDrop) {
+TEST(BypassRoutes, AreRefusedToWhatTheFabricWouldDrop) {
   Topology topology = generate_topology("star:3");
   topology.devices[topology.nodes[2].adapters[0]].mtu = Mtu::k1024;
   Rig rig{topology};
@@ -50,15 +51,15 @@ TEST(Shortcuts, AreRefusedToWhatTheFabricWouldDrop) {
   probe.change_port({}, 1, [](wire::PortInfo& info) { info.enforce_inbound = true; });
   rig.settle();
 
-  EXPECT_TRUE(shortcut(rig, "node1", {rig.lid("node2")}));
+  EXPECT_TRUE(bypass_route(rig, "node1", {rig.lid("node2")}));
   for (const Datagram& doomed :
        {Datagram{Lid{999}}, Datagram{Lid{}}, Datagram{kFirstMulticastLid}, Datagram{rig.lid("sw1")},
         Datagram{rig.lid("node3")}, Datagram{.dlid = rig.lid("node2"), .pkey = PKey{0x8123}}}) {
-    EXPECT_FALSE(shortcut(rig, "node1", doomed)) << doomed.dlid.value;
+    EXPECT_FALSE(bypass_route(rig, "node1", doomed)) << doomed.dlid.value;
   }
 }
 
-TEST(Shortcuts, EndWhenAManagerWritesAndNotWhenItReads) {
+TEST(BypassRoutes, EndWhenAManagerWritesAndNotWhenItReads) {
   Rig rig{"star:2"};
   Probe probe{rig, "sw1"};
   const unsigned before = rig.revocations;
@@ -72,19 +73,19 @@ TEST(Shortcuts, EndWhenAManagerWritesAndNotWhenItReads) {
   EXPECT_EQ(rig.revocations, before + 2);
 }
 
-TEST(Shortcuts, EndAsSoonAsAFaultIsListedAndReturnWhenItHasEnded) {
+TEST(BypassRoutes, EndAsSoonAsAFaultIsListedAndReturnWhenItHasEnded) {
   Rig rig{"star:3"};
   const unsigned before = rig.revocations;
   rig.add_fault("drop", "node3:1", {{"after", "1s"}, {"for", "1s"}});
 
   EXPECT_GT(rig.revocations, before);
   EXPECT_THAT(rig.fabric.obstacle_to_bypass(), HasSubstr("fault"));
-  EXPECT_FALSE(shortcut(rig, "node1", {rig.lid("node2")}));
+  EXPECT_FALSE(bypass_route(rig, "node1", {rig.lid("node2")}));
   rig.settle();
-  EXPECT_TRUE(shortcut(rig, "node1", {rig.lid("node2")}));
+  EXPECT_TRUE(bypass_route(rig, "node1", {rig.lid("node2")}));
 }
 
-TEST(Shortcuts, AreOffWhereCongestionMatters) {
+TEST(BypassRoutes, AreOffWhereCongestionMatters) {
   const auto obstacle = [](const char* generator, const std::function<void(Topology&)>& change) {
     Topology topology = generate_topology(generator);
     change(topology);
@@ -101,10 +102,10 @@ TEST(Shortcuts, AreOffWhereCongestionMatters) {
   EXPECT_EQ(obstacle("ring:6", routed_by(RoutingEngine::kUpDown)), "");
 }
 
-TEST(Shortcuts, WaitOnlyForPacketsThatWereSentBefore) {
+TEST(BypassRoutes, WaitOnlyForPacketsThatWereSentBefore) {
   Rig rig{"fat-tree:2,2,2"};
   const Datagram datagram{rig.lid("node3")};
-  const BypassRoute way = shortcut(rig, "node1", datagram).value();
+  const BypassRoute way = bypass_route(rig, "node1", datagram).value();
   const Serial empty = rig.fabric.serial();
   rig.block("node3");
   ASSERT_GT(rig.run({{rig.port("node1"), datagram, 1000}}, 1ms), 0U);
@@ -112,7 +113,7 @@ TEST(Shortcuts, WaitOnlyForPacketsThatWereSentBefore) {
 
   EXPECT_FALSE(rig.fabric.holds_packets_before(empty, way));
   EXPECT_TRUE(rig.fabric.holds_packets_before(congested, way));
-  const BypassRoute other_sl = shortcut(rig, "node1", {datagram.dlid, Sl{1}}).value();
+  const BypassRoute other_sl = bypass_route(rig, "node1", {datagram.dlid, Sl{1}}).value();
   EXPECT_FALSE(rig.fabric.holds_packets_before(congested, other_sl));
   rig.unblock("node3");
   rig.settle();

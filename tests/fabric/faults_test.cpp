@@ -37,7 +37,7 @@ class FaultsTest : public testing::Test, protected Rig {
   LidOwners owners;
 };
 
-TEST_F(FaultsTest, NthAndEveryStrikeExactlyThose) {
+TEST_F(FaultsTest, NthAndEveryFireOnExactlyThose) {
   const Fault& once = add_fault("drop", "node1:1", {{"nth", "2"}});
   EXPECT_THAT(stream(4), ElementsAre(0, 2, 3));
   EXPECT_EQ(once.fired, 1U);

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "tests/routing/subnets.h"
+#include "tests/routing/wirings.h"
 
 namespace ibemu::fabric::routing {
 namespace {
@@ -16,24 +16,24 @@ using testing::Pair;
 
 constexpr std::array kEngines{kMinHop, kUpDown, kFatTree};
 
-void expect_every_lid_reached(const Subnet& subnet, const Routes& routes) {
-  const Walker walker(subnet);
-  for (SwitchIndex from = 0; from < subnet.switches.size(); ++from) {
-    for (const EndPort& port : subnet.end_ports) {
+void expect_every_lid_reached(const Wiring& wiring, const Routes& routes) {
+  const Walker walker(wiring);
+  for (SwitchIndex from = 0; from < wiring.switches.size(); ++from) {
+    for (const EndPort& port : wiring.end_ports) {
       ASSERT_EQ(walker.path(routes, from, port.lid).back(), port.attachment);
     }
-    for (SwitchIndex to = 0; to < subnet.switches.size(); ++to) {
-      ASSERT_EQ(walker.path(routes, from, subnet.switches[to].lid).back(), (SwitchPort{to, 0}));
+    for (SwitchIndex to = 0; to < wiring.switches.size(); ++to) {
+      ASSERT_EQ(walker.path(routes, from, wiring.switches[to].lid).back(), (SwitchPort{to, 0}));
     }
   }
 }
 
 /// Counts the routes over each link between switches when every end port sends to the one `shift`
 /// on.
-void add_shift(const Subnet& subnet, const Routes& routes, std::size_t shift,
+void add_shift(const Wiring& wiring, const Routes& routes, std::size_t shift,
                std::map<SwitchPort, int>& load) {
-  const Walker walker(subnet);
-  const auto& ports = subnet.end_ports;
+  const Walker walker(wiring);
+  const auto& ports = wiring.end_ports;
   for (std::size_t i = 0; i < ports.size(); ++i) {
     auto path =
         walker.path(routes, ports[i].attachment.index, ports[(i + shift) % ports.size()].lid);
@@ -45,31 +45,31 @@ void add_shift(const Subnet& subnet, const Routes& routes, std::size_t shift,
 TEST(Routing, EveryEngineReachesEveryLidOfRandomSubnets) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
-    const Subnet subnet = random_subnet(seed);
+    const Wiring wiring = random_wiring(seed);
     for (const RoutingEngine engine : kEngines)
-      expect_every_lid_reached(subnet, route(subnet, {engine}));
+      expect_every_lid_reached(wiring, route(wiring, {engine}));
   }
 }
 
 TEST(Routing, OnlyMinHopEverMakesACreditLoop) {
   int min_hop_loops = 0;
   for (unsigned seed = 0; seed < 500; ++seed) {
-    const Subnet subnet = random_subnet(seed);
-    const std::vector roots{subnet.switches[0].guid, subnet.switches[1].guid};
+    const Wiring wiring = random_wiring(seed);
+    const std::vector roots{wiring.switches[0].guid, wiring.switches[1].guid};
     const bool adaptive = seed % 2 == 0;
     for (const Options& options :
          {Options{kUpDown, {}, adaptive}, Options{kUpDown, roots, adaptive},
           Options{kFatTree, {}, adaptive}}) {
-      EXPECT_THAT(find_credit_loop(subnet, route(subnet, options)), IsEmpty()) << seed;
+      EXPECT_THAT(find_credit_loop(wiring, route(wiring, options)), IsEmpty()) << seed;
     }
     min_hop_loops +=
-        find_credit_loop(subnet, route(subnet, {kMinHop, {}, adaptive})).empty() ? 0 : 1;
+        find_credit_loop(wiring, route(wiring, {kMinHop, {}, adaptive})).empty() ? 0 : 1;
   }
   EXPECT_GT(min_hop_loops, 0);
 }
 
 TEST(Routing, MinHopOnARingLoopsAllTheWayRound) {
-  const Subnet ring = discover("ring:5");
+  const Wiring ring = discover("ring:5");
   const auto loop = find_credit_loop(ring, route(ring, {kMinHop}));
   ASSERT_EQ(loop.size(), 5U);
   for (std::size_t i = 0; i < 5; ++i)
@@ -77,7 +77,7 @@ TEST(Routing, MinHopOnARingLoopsAllTheWayRound) {
 }
 
 TEST(Routing, AllToAllLoadsEveryLinkOfAFatTreeAlike) {
-  const Subnet tree = discover("fat-tree:3,3,3,6,3");
+  const Wiring tree = discover("fat-tree:3,3,3,6,3");
   const auto size = static_cast<int>(tree.end_ports.size());
   for (const RoutingEngine engine : kEngines) {
     const Routes routes = route(tree, {engine});
@@ -91,7 +91,7 @@ TEST(Routing, AllToAllLoadsEveryLinkOfAFatTreeAlike) {
 
 TEST(Routing, FatTreeCarriesEveryShiftWithoutSharingALink) {
   for (const char* generator : {"fat-tree:8,4,4", "fat-tree:3,3,3,6,3"}) {
-    const Subnet tree = discover(generator);
+    const Wiring tree = discover(generator);
     const Routes routes = route(tree, {kFatTree});
     for (std::size_t shift = 1; shift < tree.end_ports.size(); ++shift) {
       std::map<SwitchPort, int> load;
@@ -102,9 +102,9 @@ TEST(Routing, FatTreeCarriesEveryShiftWithoutSharingALink) {
 }
 
 TEST(Routing, AnyOneLinkOfAFatTreeMayFail) {
-  const Subnet whole = discover("fat-tree:2,2,2,2,2");
+  const Wiring whole = discover("fat-tree:2,2,2,2,2");
   for (std::size_t i = 0; i < whole.links.size(); ++i) {
-    Subnet tree = whole;
+    Wiring tree = whole;
     tree.links.erase(tree.links.begin() + static_cast<std::ptrdiff_t>(i));
     for (const RoutingEngine engine : kEngines)
       expect_every_lid_reached(tree, route(tree, {engine}));
@@ -117,18 +117,18 @@ TEST(Routing, FatTreeSaysWhenItGivesWay) {
 }
 
 TEST(Routing, WhatIsCutOffHasNoRoute) {
-  Subnet tree = discover("fat-tree:2,1,1");
+  Wiring tree = discover("fat-tree:2,1,1");
   tree.links.pop_back();
   for (const RoutingEngine engine : kEngines) {
     EXPECT_THAT(route(tree, {engine}).switches[0].port_of_lid,
                 ElementsAre(kNoPort, 0, kNoPort, 2, 1, kNoPort));
-    EXPECT_THAT(route(Subnet{}, {engine}).switches, IsEmpty());
+    EXPECT_THAT(route(Wiring{}, {engine}).switches, IsEmpty());
   }
 }
 
 TEST(Routing, OrderOfDiscoveryDoesNotMatter) {
-  const Subnet tree = discover("fat-tree:4,3,2");
-  Subnet other = tree;
+  const Wiring tree = discover("fat-tree:4,3,2");
+  Wiring other = tree;
   std::ranges::reverse(other.end_ports);
   std::ranges::reverse(other.links);
   for (const auto& [a, b] : tree.links) other.links.push_back({b, a});
@@ -139,7 +139,7 @@ TEST(Routing, OrderOfDiscoveryDoesNotMatter) {
 }
 
 TEST(Routing, EachLidOfAPortTakesAnotherSpine) {
-  const Subnet tree = discover("fat-tree:3,4,3", /*lmc=*/2);
+  const Wiring tree = discover("fat-tree:3,4,3", /*lmc=*/2);
   for (const RoutingEngine engine : kEngines) {
     const Routes routes = route(tree, {engine});
     for (const EndPort& port : std::span{tree.end_ports}.subspan(3)) {
@@ -150,7 +150,7 @@ TEST(Routing, EachLidOfAPortTakesAnotherSpine) {
 }
 
 TEST(Routing, AdaptiveGroupsHoldEveryUplink) {
-  const Subnet tree = discover("fat-tree:2,3,1");
+  const Wiring tree = discover("fat-tree:2,3,1");
   for (const RoutingEngine engine : kEngines) {
     const SwitchRoutes leaf = route(tree, {.engine = engine, .adaptive = true}).switches[0];
     EXPECT_THAT(leaf.groups[leaf.group_of_lid[tree.end_ports[0].lid.value]], IsEmpty());
@@ -159,9 +159,9 @@ TEST(Routing, AdaptiveGroupsHoldEveryUplink) {
 }
 
 /// Where a packet that enters at `entry` leaves the switches.
-std::vector<SwitchPort> flood(const Subnet& subnet, const std::vector<PortList>& tree,
+std::vector<SwitchPort> flood(const Wiring& wiring, const std::vector<PortList>& tree,
                               SwitchPort entry) {
-  const Walker walker(subnet);
+  const Walker walker(wiring);
   std::vector<SwitchPort> exits;
   std::vector<SwitchPort> arrivals{entry};
   for (std::size_t i = 0; i < arrivals.size() && i <= tree.size(); ++i) {
@@ -177,13 +177,13 @@ std::vector<SwitchPort> flood(const Subnet& subnet, const std::vector<PortList>&
 
 TEST(Multicast, ReachesEveryOtherMemberOnce) {
   for (unsigned seed = 0; seed < 300; ++seed) {
-    const Subnet subnet = random_subnet(seed);
+    const Wiring wiring = random_wiring(seed);
     std::vector<SwitchPort> members;
-    for (std::size_t i = 0; i < subnet.end_ports.size(); i += 2)
-      members.push_back(subnet.end_ports[i].attachment);
-    const auto tree = multicast_tree(subnet, {kEngines[seed % 3]}, members);
+    for (std::size_t i = 0; i < wiring.end_ports.size(); i += 2)
+      members.push_back(wiring.end_ports[i].attachment);
+    const auto tree = multicast_tree(wiring, {kEngines[seed % 3]}, members);
     for (const SwitchPort& sender : members) {
-      auto reached = flood(subnet, tree, sender);
+      auto reached = flood(wiring, tree, sender);
       reached.push_back(sender);
       EXPECT_THAT(reached, testing::UnorderedElementsAreArray(members)) << seed;
     }
@@ -191,9 +191,9 @@ TEST(Multicast, ReachesEveryOtherMemberOnce) {
 }
 
 TEST(Multicast, UsesNoSwitchThatItDoesNotNeed) {
-  const Subnet subnet = discover("fat-tree:3,2,2");
+  const Wiring wiring = discover("fat-tree:3,2,2");
   const std::array<SwitchPort, 2> members{{{2, 1}, {2, 2}}};
-  EXPECT_THAT(multicast_tree(subnet, {}, members),
+  EXPECT_THAT(multicast_tree(wiring, {}, members),
               ElementsAre(IsEmpty(), IsEmpty(), ElementsAre(1, 2), IsEmpty(), IsEmpty()));
 }
 

@@ -2,8 +2,8 @@ ibemu_library(trunk_recorder SOURCES recorder.cpp USES ibemu::trunk_protocol)
 
 ibemu_test(trunk_protocol
   SOURCES
-    crypto_test.cpp encryption_test.cpp handshake_test.cpp malformed_test.cpp simulated_cable.cpp
-    traffic_test.cpp weather_test.cpp
+    crypto_test.cpp encryption_test.cpp handshake_test.cpp malformed_test.cpp
+    random_medium_test.cpp simulated_cable.cpp traffic_test.cpp
   USES ibemu::trunk_recorder)
 
 # Real media, with the far end in another process. The benchmark uses these too.

@@ -98,7 +98,7 @@ TEST_F(TrunkMemif, AClientDoesNotBlockOnAServerThatIsStopped) {
   // Minutes pass for the medium, with many more occasions to call than a backlog has room for.
   Instant then = os::now();
   for (int turn = 0; turn < 1000; ++turn) {
-    medium->attend(then += std::chrono::seconds{1}, false);
+    medium->maintain(then += std::chrono::seconds{1}, false);
     std::this_thread::yield();
   }
   EXPECT_THAT(medium->problem(), HasSubstr("has no carrier"));

@@ -36,7 +36,7 @@ struct TrunkEncryption : testing::Test, SimulatedCable {
     a.lose_if([](const Packet&) { return true; });
     EXPECT_TRUE(a.trunk->send_message(kSecret));
     a.trunk->flush(now);
-    a.fate = {};
+    a.deliveries = {};
     return a.sent.back();
   }
 
@@ -121,7 +121,7 @@ TEST_F(TrunkEncryption, APeerThatDoesNotEncryptIsRefused) {
   a.key = nullptr;
   EXPECT_FALSE(connect());
   EXPECT_EQ(b.trunk->refusal(), Discard::kWrongKey);
-  a.fate = [](Packet& datagram) {
+  a.deliveries = [](Packet& datagram) {
     datagram[4] = 2;
     return std::vector{0ns};
   };

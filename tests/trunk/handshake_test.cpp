@@ -60,7 +60,7 @@ TEST_F(TrunkHandshake, ATwinOfTheSameEndIsRefused) {
 }
 
 TEST_F(TrunkHandshake, AnotherVersionIsRefused) {
-  b.fate = [](Packet& datagram) {
+  b.deliveries = [](Packet& datagram) {
     datagram[4] = 77;
     return std::vector{0ns};
   };
@@ -132,7 +132,7 @@ TEST_F(TrunkHandshake, ACutInOneDirectionTakesBothEndsDownUntilItHeals) {
   run_for(1min);
   EXPECT_THAT(a.heard.causes, ElementsAre(HasSubstr("silent")));
   EXPECT_THAT(b.heard.causes, ElementsAre("the peer took the link down"));
-  b.fate = {};
+  b.deliveries = {};
   EXPECT_TRUE(connect());
 }
 

@@ -76,8 +76,9 @@ TEST_F(TrunkMalformed, PaddingAfterTheDatagramIsNoFault) {
 }
 
 TEST_F(TrunkMalformed, ImpossibleCountsAreDroppedAndDoNotDerailTheLink) {
-  for (Serial* count : {&header.sequence, &header.received.sequence, &header.received.stream}) {
-    const Serial honest = std::exchange(*count, *count + 1000);
+  for (SerialNumber* count :
+       {&header.sequence, &header.received.sequence, &header.received.stream}) {
+    const SerialNumber honest = std::exchange(*count, *count + 1000);
     EXPECT_TRUE(is_refused(datagram_with({})));
     *count = honest;
   }
@@ -111,8 +112,8 @@ TEST_F(TrunkMalformed, AFrameCannotGrowPastTheLargestPacket) {
 
 TEST_F(TrunkMalformed, AMessageOfAnImpossibleLengthRestartsTheLink) {
   Packet body = chunk(2, 3, 8);
-  store_be<4>(body, Chunk::kHeaderSize, Serial{}.value);
-  store_be<4>(body, Chunk::kHeaderSize + Serial::kSize, kMaxMessageSize + 1);
+  store_be<4>(body, Chunk::kHeaderSize, SerialNumber{}.value);
+  store_be<4>(body, Chunk::kHeaderSize + SerialNumber::kSize, kMaxMessageSize + 1);
   EXPECT_TRUE(traffic_is_refused(body));
   EXPECT_THAT(b.heard.causes, ElementsAre("the peer sent a malformed message"));
   a.is_stopped = false;

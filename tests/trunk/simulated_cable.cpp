@@ -19,7 +19,7 @@ class SimulatedMedium final : public Medium {
   void flush() override {
     for (Packet& datagram : std::exchange(queue_, {})) {
       own_.sent.push_back(datagram);
-      for (const Duration delay : own_.fate ? own_.fate(datagram) : std::vector{0ns}) {
+      for (const Duration delay : own_.deliveries ? own_.deliveries(datagram) : std::vector{0ns}) {
         peer_.inbox.emplace(now_ + SimulatedCable::kLatency + delay, datagram);
       }
     }
@@ -31,7 +31,7 @@ class SimulatedMedium final : public Medium {
     }
   }
 
-  Carrier attend(Instant /*now*/, bool /*link_is_up*/) override { return Carrier::kUnchanged; }
+  Carrier maintain(Instant /*now*/, bool /*link_is_up*/) override { return Carrier::kUnchanged; }
   Deadline prepare_to_sleep(Instant /*now*/) override { return std::nullopt; }
   std::optional<int> descriptor() const override { return std::nullopt; }
   Capacity capacity() const override { return own_.capacity; }
@@ -58,7 +58,7 @@ std::size_t End::count_sent(Header::Type type) const {
 }
 
 void End::lose_if(std::function<bool(const Packet&)> is_lost) {
-  fate = [is_lost = std::move(is_lost)](const Packet& datagram) {
+  deliveries = [is_lost = std::move(is_lost)](const Packet& datagram) {
     return std::vector<Duration>(is_lost(datagram) ? 0 : 1);
   };
 }
@@ -85,10 +85,10 @@ void SimulatedCable::start(End& end) {
 }
 
 void SimulatedCable::kill(End& end) {
-  auto fate = std::move(end.fate);
+  auto deliveries = std::move(end.deliveries);
   end.lose_if([](const Packet&) { return true; });
   end.trunk.reset();
-  end.fate = std::move(fate);
+  end.deliveries = std::move(deliveries);
 }
 
 bool SimulatedCable::connect() {

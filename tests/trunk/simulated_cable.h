@@ -23,7 +23,7 @@ class SimulatedCable {
     const Key* key = &kKey;  ///< Null for no encryption, as on shared memory.
     /// Sees each datagram that this end sends, and may change it. Returns when each copy of it
     /// arrives, after the usual latency.
-    std::function<std::vector<Duration>(Packet&)> fate;
+    std::function<std::vector<Duration>(Packet&)> deliveries;
     bool is_stopped = false;  ///< Its process does not run.
     bool medium_is_full = false;
 

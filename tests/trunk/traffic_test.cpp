@@ -70,10 +70,10 @@ TEST_F(TrunkTraffic, ALostPieceCostsOnlyItsOwnPacket) {
 }
 
 TEST_F(TrunkTraffic, AnOvertakenPacketIsDroppedAndADuplicateComesOnce) {
-  a.fate = [](Packet&) { return std::vector<Duration>{1ms}; };
+  a.deliveries = [](Packet&) { return std::vector<Duration>{1ms}; };
   ASSERT_TRUE(a.trunk->send_packet(numbered_packet(0, 100)));
   a.trunk->flush(now);
-  a.fate = [](Packet&) { return std::vector<Duration>{0ms, 0ms}; };
+  a.deliveries = [](Packet&) { return std::vector<Duration>{0ms, 0ms}; };
   ASSERT_TRUE(a.trunk->send_packet(small));
   run_for(2ms);
   EXPECT_THAT(b.heard.packets, ElementsAre(small));
@@ -86,7 +86,7 @@ TEST_F(TrunkTraffic, WithNoKeyAFlippedBitFailsTheVcrcOfEitherKindOfFrame) {
   start(a);
   start(b);
   SetUp();
-  a.fate = [](Packet& datagram) {
+  a.deliveries = [](Packet& datagram) {
     datagram.at(Header::kSize + Chunk::kHeaderSize + 1) ^= 1;
     return std::vector{0ns};
   };
@@ -117,7 +117,7 @@ TEST_F(TrunkTraffic, AWholeLostWindowComesBack) {
   a.lose_if([](const Packet&) { return true; });
   fill_window();
   a.trunk->flush(now);
-  a.fate = {};
+  a.deliveries = {};
   run_for(5ms);
   EXPECT_EQ(b.discarded(Discard::kLost), b.capacity.window);
   EXPECT_EQ(a.heard.rooms, 1);

@@ -14,12 +14,12 @@
 namespace ibemu::trunk {
 namespace {
 
-SocketAddress address_of(const std::string& text) {
+UdpAddress address_of(const std::string& text) {
   return parse_numeric(HostAndPort::parse(text))->front();
 }
 
 os::FileDescriptor bound_to(const std::string& text) {
-  const SocketAddress address = address_of(text);
+  const UdpAddress address = address_of(text);
   os::FileDescriptor fd{
       os::checked(socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
   os::checked(bind(fd.get(), &address.any, address.size()), "bind");
@@ -27,7 +27,7 @@ os::FileDescriptor bound_to(const std::string& text) {
 }
 
 void send_text(const os::FileDescriptor& from, const std::string& to, std::string_view text) {
-  const SocketAddress address = address_of(to);
+  const UdpAddress address = address_of(to);
   os::checked(sendto(from.get(), text.data(), text.size(), 0, &address.any, address.size()),
               "sendto");
 }

@@ -76,7 +76,7 @@ std::optional<std::string> obstacle_to(Kind kind) {
 
 std::string free_udp_address() {
   const os::FileDescriptor probe = udp_socket();
-  SocketAddress address{.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
+  UdpAddress address{.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
   socklen_t size = address.size();
   os::checked(bind(probe.get(), &address.any, size), "bind");
   os::checked(getsockname(probe.get(), &address.any, &size), "getsockname");

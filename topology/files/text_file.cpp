@@ -38,8 +38,8 @@ std::string join_without_tabs(std::span<const std::string_view> lines) {
 }
 
 /// Each value costs the YAML library some hundred bytes before it reports the first, so this
-/// estimates their number beforehand, from the characters that can start one. take_census() counts
-/// exactly, but only what the library has finished scanning.
+/// estimates their number beforehand, from the characters that can start one. check_yaml_size()
+/// counts exactly, but only what the library has finished scanning.
 void check_value_count(std::string_view yaml) {
   std::size_t marks = 0;
   char previous = 0;

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "topology/files/yaml_census.h"
+#include "topology/files/yaml_size.h"
 
 namespace ibemu {
 namespace {
@@ -31,7 +31,7 @@ YamlValue::YamlValue(const YAML::Node& node, std::string key, LineNumber line)
 
 YamlValue YamlValue::load(const std::string& text) {
   try {
-    take_census(text);
+    check_yaml_size(text);
     return {YAML::Load(text), "", 1};
   } catch (const YAML::DeepRecursion& error) {
     throw LineError(line_of(error.mark), "lists or maps are nested too deeply");

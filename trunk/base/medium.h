@@ -42,7 +42,7 @@ class Medium {
   virtual ~Medium() = default;
 
   /// Returns a buffer for one datagram, or an empty span if there is no room now. The buffer is
-  /// valid until the next reserve(), flush() or attend(), and need not be used.
+  /// valid until the next reserve(), flush() or maintain(), and need not be used.
   virtual MutableBytes reserve() = 0;
   /// Queues the first `size` bytes of the last reservation.
   virtual void commit(std::size_t size) = 0;
@@ -54,7 +54,7 @@ class Medium {
   /// Does the slow work, such as finding the peer, and returns kLost if the connection to the peer
   /// has just broken. It is called when the descriptor is readable, every few milliseconds of
   /// polling, and at least ten times a second while the link is down.
-  virtual Carrier attend(Instant now, bool link_is_up) = 0;
+  virtual Carrier maintain(Instant now, bool link_is_up) = 0;
   /// Arranges for the next arrival to make the descriptor readable. Returns the time by which the
   /// medium must be polled even if that does not happen.
   virtual Deadline prepare_to_sleep(Instant now) = 0;

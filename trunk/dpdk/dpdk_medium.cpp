@@ -19,9 +19,9 @@ constexpr std::uint16_t kBurst = 32;
 constexpr std::size_t kMaxMtu = Capacity::kMaxDatagramSize - RTE_ETHER_HDR_LEN;
 /// Few drivers can wake a sleeping thread, so it sleeps for a fraction of the time that the port
 /// has been quiet.
-constexpr int kQuietTimePerNap = 8;
-constexpr Duration kShortestNap = 50us;
-constexpr Duration kLongestNap = 2ms;
+constexpr int kQuietTimePerSleep = 8;
+constexpr Duration kShortestSleep = 50us;
+constexpr Duration kLongestSleep = 2ms;
 
 struct FreeMbuf {
   void operator()(rte_mbuf* mbuf) const { rte_pktmbuf_free(mbuf); }
@@ -83,8 +83,8 @@ class DpdkMedium final : public Medium {
     was_active_ = was_active_ || count > 0;
   }
 
-  Carrier attend(Instant now, bool /*link_is_up*/) override {
-    const bool had_carrier = std::exchange(has_carrier_, port_.attend(now));
+  Carrier maintain(Instant now, bool /*link_is_up*/) override {
+    const bool had_carrier = std::exchange(has_carrier_, port_.maintain(now));
     if (has_carrier_) {
       if (!had_carrier) set_problem({});
       return Carrier::kUnchanged;
@@ -96,7 +96,8 @@ class DpdkMedium final : public Medium {
 
   Deadline prepare_to_sleep(Instant now) override {
     if (std::exchange(was_active_, false)) quiet_since_ = now;
-    return now + std::clamp((now - quiet_since_) / kQuietTimePerNap, kShortestNap, kLongestNap);
+    return now +
+           std::clamp((now - quiet_since_) / kQuietTimePerSleep, kShortestSleep, kLongestSleep);
   }
 
   std::optional<int> descriptor() const override { return std::nullopt; }

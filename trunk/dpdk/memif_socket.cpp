@@ -83,7 +83,7 @@ MemifSocket::MemifSocket(const char* arguments, std::size_t frame_size)
 
 MemifSocket::~MemifSocket() { names_in_use().erase(name_); }
 
-bool MemifSocket::is_calling() const { return !descriptors_with(getpeername, name_).empty(); }
+bool MemifSocket::has_connection() const { return !descriptors_with(getpeername, name_).empty(); }
 
 void MemifSocket::stop_listening() const {
   // The EAL aborts if a descriptor that it watches is closed, so each is replaced by one that is

@@ -19,7 +19,7 @@ class MemifSocket {
   /// before its server.
   bool is_client() const { return is_client_; }
   /// Returns whether a client has a connection, though the server may not have answered it yet.
-  bool is_calling() const;
+  bool has_connection() const;
 
   /// Releases a server's address. This is needed because when its port closes, the driver frees
   /// what the socket's callback uses, yet leaves the socket listening and the callback set.

@@ -50,19 +50,19 @@ Port::Claim::Claim(const std::string& name, const std::string& device) {
   }
 }
 
-void Port::Claim::take_turn() const {
+void Port::Claim::wait_for_gate() const {
   if (gate) gate->wait_until_shut();
 }
 
 Port::Claim::~Claim() {
-  take_turn();
+  wait_for_gate();
   rte_eth_dev_stop(id);
   if (socket && !socket->is_client()) {
     socket->stop_listening();
     // The interrupt thread may have seen a connection already, and must finish with it before the
     // port closes.
     gate->open();
-    take_turn();
+    wait_for_gate();
   }
   rte_eth_dev_close(id);
   // Only a virtual device is removed, since any other can have more ports.
@@ -72,7 +72,7 @@ Port::Claim::~Claim() {
 
 Port::Port(const std::string& device, std::size_t mtu)
     : name_(device.substr(0, device.find(','))), claim_(name_, device) {
-  claim_.take_turn();
+  claim_.wait_for_gate();
   if (is_memif(claim_.info))
     claim_.socket.emplace(arguments_of(claim_.info), mtu + RTE_ETHER_HDR_LEN);
   configure(mtu);
@@ -102,14 +102,14 @@ void Port::configure(std::size_t mtu) {
   checked_dpdk(rte_eth_tx_queue_setup(id(), 0, send_descriptors, node, nullptr), failure);
 }
 
-bool Port::attend(Instant now) {
+bool Port::maintain(Instant now) {
   const bool is_connected = is_started_ && has_carrier();
   if (claim_.gate && claim_.gate->is_shut()) {
     if (!is_connected && is_memif_client() && now >= next_reconnection_) {
       next_reconnection_ = now + kReconnectionInterval;
       // Connections would pile up at a server that is stopped, and the third would block this
       // thread.
-      if (!claim_.socket->is_calling()) reconnect();
+      if (!claim_.socket->has_connection()) reconnect();
     }
     claim_.gate->open();
   }

@@ -27,9 +27,9 @@ class Port {
   bool is_ready() const { return is_started_ && (!claim_.gate || claim_.gate->is_shut()); }
   /// Waits for the interrupt thread to finish its round, which is brief. It does not wait for the
   /// port to start.
-  void wait_until_ready() const { claim_.take_turn(); }
+  void wait_until_ready() const { claim_.wait_for_gate(); }
   /// Lets the driver do its slow work. Returns whether the port has a carrier.
-  bool attend(Instant now);
+  bool maintain(Instant now);
 
   std::uint16_t id() const { return claim_.id; }
   rte_mempool* pool() const { return pool_.get(); }
@@ -43,7 +43,7 @@ class Port {
     Claim(const Claim&) = delete;
     ~Claim();
 
-    void take_turn() const;
+    void wait_for_gate() const;
 
     std::uint16_t id = 0;
     rte_eth_dev_info info{};

@@ -12,7 +12,7 @@ constexpr std::uint32_t kMagic = 0x4942'544B;
 constexpr unsigned kBegins = 1;
 constexpr unsigned kEnds = 2;
 
-Serial load_serial(Bytes bytes, std::size_t offset) {
+SerialNumber load_serial(Bytes bytes, std::size_t offset) {
   return {load_be<std::uint32_t>(bytes, offset)};
 }
 

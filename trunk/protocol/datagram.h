@@ -53,17 +53,19 @@ inline constexpr std::size_t kMaxFrameSize = wire::kMaxPacketSize + wire::kVcrcS
 
 /// A count of datagrams or of bytes that wraps at 32 bits, as in RFC 1982. It starts just short of
 /// wrapping, so that every link exercises that case early.
-struct Serial {
+struct SerialNumber {
   static constexpr std::size_t kSize = 4;
 
   std::uint32_t value = 0xFFFF'FF00;
 
-  Serial operator+(std::size_t count) const { return {static_cast<std::uint32_t>(value + count)}; }
+  SerialNumber operator+(std::size_t count) const {
+    return {static_cast<std::uint32_t>(value + count)};
+  }
   /// Returns how far this is ahead of `other`, which is negative if `other` is the later.
-  std::int64_t operator-(Serial other) const {
+  std::int64_t operator-(SerialNumber other) const {
     return static_cast<std::int32_t>(value - other.value);
   }
-  bool operator==(const Serial&) const = default;
+  bool operator==(const SerialNumber&) const = default;
 };
 
 /// Identifies one end of a trunk from one time that its link goes down to the next.
@@ -81,8 +83,8 @@ struct Incarnation {
 /// What an end expects next from its peer: the sequence of a datagram, and the offset in the stream
 /// of messages.
 struct Progress {
-  Serial sequence;
-  Serial stream;
+  SerialNumber sequence;
+  SerialNumber stream;
 };
 
 /// The header of every datagram, whose layout is at the top of this file.
@@ -104,7 +106,7 @@ struct Header {
   Incarnation from;
   Incarnation to;
   std::uint64_t number = 0;
-  Serial sequence;
+  SerialNumber sequence;
   Progress received;
 
   bool is_greeting() const { return type <= Type::kChallenge; }

@@ -6,7 +6,7 @@
 
 namespace ibemu::trunk {
 
-void Receiver::skip_to(Serial sequence) {
+void Receiver::skip_to(SerialNumber sequence) {
   if (sequence == progress_.sequence) return;
   discards_[Discard::kLost] += sequence - progress_.sequence;
   progress_.sequence = sequence;

@@ -13,7 +13,7 @@ class Receiver {
       : listener_(listener), discards_(discards), vcrc_size_(has_vcrc ? wire::kVcrcSize : 0) {}
 
   /// Counts the datagrams before `sequence` as lost. `sequence` must not be before progress().
-  void skip_to(Serial sequence);
+  void skip_to(SerialNumber sequence);
   /// Takes the body of the next traffic datagram. Returns false if the stream of messages is
   /// malformed, after which the link must be reset.
   [[nodiscard]] bool read(Bytes body);

@@ -50,7 +50,7 @@ void Sender::catch_up() {
   while (held_.size() == 0 && stream_.has_unsent()) {
     const MutableBytes room = chunk_room();
     if (room.empty()) return;
-    if (room.size() > Serial::kSize) {
+    if (room.size() > SerialNumber::kSize) {
       add({.kind = Chunk::Kind::kStream, .bytes = stream_.write(room, next_)});
     } else {
       seal();
@@ -106,7 +106,7 @@ void Sender::commit(Header::Type type, MutableBytes room, std::size_t filled) {
   medium_.commit(datagram.size());
   reported_ = received_.sequence;
   owes_report_ = false;
-  has_spoken_ = true;
+  has_sent_ = true;
 }
 
 std::optional<Discard> Sender::acknowledge(Progress peer) {
@@ -121,15 +121,15 @@ void Sender::transmit(Instant now) {
   catch_up();
   seal();
   set_probe_timer(now);
-  note_speech(now);
+  postpone_heartbeat(now);
   const bool found_room = report(now) && (is_clear() || window_is_full());
-  note_speech(now);
+  postpone_heartbeat(now);
   retry_ = found_room ? Deadline{} : now + kRetryInterval;
 }
 
 /// Any datagram serves as a heartbeat.
-void Sender::note_speech(Instant now) {
-  if (std::exchange(has_spoken_, false)) next_heartbeat_ = now + terms_.heartbeat;
+void Sender::postpone_heartbeat(Instant now) {
+  if (std::exchange(has_sent_, false)) next_heartbeat_ = now + terms_.heartbeat;
 }
 
 /// Sends the probe or the report that is due, if any. Returns false if it found no room.

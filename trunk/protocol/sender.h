@@ -61,7 +61,7 @@ class Sender {
   void seal();
   bool send_bare(Header::Type type);
   void commit(Header::Type type, MutableBytes room, std::size_t filled);
-  void note_speech(Instant now);
+  void postpone_heartbeat(Instant now);
   bool report(Instant now);
   void set_probe_timer(Instant now);
   std::size_t tag_size() const { return cipher_ ? Aead::kTagSize : 0; }
@@ -80,12 +80,12 @@ class Sender {
   Frame held_;  ///< The part of the last frame that found no room.
   std::array<std::uint8_t, kMaxFrameSize> held_bytes_{};
 
-  Serial next_;
-  Serial acknowledged_;
-  Serial reported_;  ///< The value of `received_.sequence` in the last header that was sent.
+  SerialNumber next_;
+  SerialNumber acknowledged_;
+  SerialNumber reported_;  ///< The value of `received_.sequence` in the last header that was sent.
   bool owes_report_ = false;
   /// Whether a datagram has been committed since the heartbeat was last postponed.
-  bool has_spoken_ = false;
+  bool has_sent_ = false;
   Instant next_heartbeat_;
   Deadline next_probe_;
   Duration probe_interval_{};

@@ -20,15 +20,15 @@ bool StreamSender::push(std::string_view message) {
   return true;
 }
 
-Bytes StreamSender::write(MutableBytes room, Serial sequence) {
+Bytes StreamSender::write(MutableBytes room, SerialNumber sequence) {
   const std::string_view piece =
-      std::string_view{bytes_}.substr(next_ - start_, room.size() - Serial::kSize);
-  store_be<Serial::kSize>(room, 0, next_.value);
-  std::memcpy(&room[Serial::kSize], piece.data(), piece.size());
+      std::string_view{bytes_}.substr(next_ - start_, room.size() - SerialNumber::kSize);
+  store_be<SerialNumber::kSize>(room, 0, next_.value);
+  std::memcpy(&room[SerialNumber::kSize], piece.data(), piece.size());
   next_ = next_ + piece.size();
   latest_ = {.sequence = sequence + 1, .stream = next_};
   if (!checkpoint_) checkpoint_ = latest_;
-  return room.first(Serial::kSize + piece.size());
+  return room.first(SerialNumber::kSize + piece.size());
 }
 
 void StreamSender::acknowledge(Progress peer) {
@@ -48,9 +48,9 @@ void StreamSender::acknowledge(Progress peer) {
 }
 
 bool StreamReceiver::read(Bytes chunk, Listener& listener) {
-  if (chunk.size() < Serial::kSize) return false;
-  if (Serial{load_be<std::uint32_t>(chunk, 0)} != expected_) return true;
-  const Bytes piece = chunk.subspan(Serial::kSize);
+  if (chunk.size() < SerialNumber::kSize) return false;
+  if (SerialNumber{load_be<std::uint32_t>(chunk, 0)} != expected_) return true;
+  const Bytes piece = chunk.subspan(SerialNumber::kSize);
   partial_.append(reinterpret_cast<const char*>(piece.data()), piece.size());
   expected_ = expected_ + piece.size();
 

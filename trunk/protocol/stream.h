@@ -29,22 +29,22 @@ class StreamSender {
 
   /// Writes an offset and the next bytes into `room`, which is part of the datagram numbered
   /// `sequence`. Returns the part of `room` that it filled.
-  Bytes write(MutableBytes room, Serial sequence);
+  Bytes write(MutableBytes room, SerialNumber sequence);
 
   /// Returns whether a correct peer could report this offset.
-  bool is_possible(Serial offset) const {
+  bool is_possible(SerialNumber offset) const {
     return offset - acknowledged_ >= 0 && end() - offset >= 0;
   }
   /// Takes the peer's progress, whose offset must be possible, and goes back if that shows a loss.
   void acknowledge(Progress peer);
 
  private:
-  Serial end() const { return start_ + bytes_.size(); }
+  SerialNumber end() const { return start_ + bytes_.size(); }
 
   std::string bytes_;
-  Serial start_;  ///< The offset of bytes_[0].
-  Serial acknowledged_;
-  Serial next_;
+  SerialNumber start_;  ///< The offset of bytes_[0].
+  SerialNumber acknowledged_;
+  SerialNumber next_;
   /// The progress that the peer should report after the last datagram that held bytes of the
   /// stream.
   Progress latest_;
@@ -60,11 +60,11 @@ class StreamReceiver {
   /// must not re-enter this. Returns false if they break the protocol.
   [[nodiscard]] bool read(Bytes chunk, Listener& listener);
 
-  Serial expected() const { return expected_; }
+  SerialNumber expected() const { return expected_; }
 
  private:
   std::string partial_;
-  Serial expected_;
+  SerialNumber expected_;
 };
 
 }  // namespace ibemu::trunk

@@ -22,11 +22,12 @@ os::FileDescriptor lock_side(const SharedMemorySettings& settings) {
                       "; start each site once, and give each subnet its own trunks.name");
 }
 
-os::FileDescriptor call(const std::string& path) try {
+os::FileDescriptor connect_if_listening(const std::string& path) try {
   return os::connect_to(path);
 } catch (const std::system_error& error) {
-  const bool host_is_away = error.code().value() == ENOENT || error.code().value() == ECONNREFUSED;
-  if (!host_is_away) throw;
+  const bool nobody_listens =
+      error.code().value() == ENOENT || error.code().value() == ECONNREFUSED;
+  if (!nobody_listens) throw;
   return {};
 }
 
@@ -41,11 +42,11 @@ Rendezvous::Rendezvous(const SharedMemorySettings& settings, const WatchSet& wat
 }
 
 Rendezvous::~Rendezvous() {
-  if (is_host()) unlink(path_.c_str());
+  if (is_listener()) unlink(path_.c_str());
 }
 
-os::FileDescriptor Rendezvous::meet() {
-  if (!is_host()) return call(path_);
+os::FileDescriptor Rendezvous::try_connect() {
+  if (!is_listener()) return connect_if_listening(path_);
   return os::FileDescriptor{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
 }
 

@@ -20,8 +20,8 @@ class Rendezvous {
 
   /// Accepts or attempts one connection. Returns no descriptor if the other side is not there, and
   /// throws if the path cannot be used.
-  os::FileDescriptor meet();
-  bool is_host() const { return watch_.has_value(); }
+  os::FileDescriptor try_connect();
+  bool is_listener() const { return watch_.has_value(); }
 
  private:
   std::string path_;

@@ -28,22 +28,22 @@ struct Direction {
 };
 
 struct Layout {
-  Direction from_host;
-  Direction to_host;
+  Direction from_listener;
+  Direction to_listener;
 };
 
 struct Rings {
-  Rings(const os::FileDescriptor& memory, bool is_host)
+  Rings(const os::FileDescriptor& memory, bool is_listener)
       : mapping(memory, sizeof(Layout)),
-        out(is_host ? mapping.as<Layout>().from_host : mapping.as<Layout>().to_host),
-        in(is_host ? mapping.as<Layout>().to_host : mapping.as<Layout>().from_host) {}
+        out(is_listener ? mapping.as<Layout>().from_listener : mapping.as<Layout>().to_listener),
+        in(is_listener ? mapping.as<Layout>().to_listener : mapping.as<Layout>().from_listener) {}
 
   os::Mapping mapping;
   Direction& out;
   Direction& in;
   ipc::RingWriter writer{out.ring};
   ipc::RingReader reader{in.ring};
-  bool has_news = false;  ///< Whether flush() must wake the peer if that is asleep.
+  bool has_published = false;  ///< Whether flush() must wake the peer if that is asleep.
   bool is_asleep = false;
 };
 
@@ -69,11 +69,11 @@ class RingMedium final : public Medium {
 
   void commit(std::size_t size) override {
     rings_->writer.publish(size);
-    rings_->has_news = true;
+    rings_->has_published = true;
   }
 
   void flush() override {
-    if (rings_ && std::exchange(rings_->has_news, false) && rings_->out.reader_sleeps.take()) {
+    if (rings_ && std::exchange(rings_->has_published, false) && rings_->out.reader_sleeps.take()) {
       connection_->doorbell.ring();
     }
   }
@@ -88,12 +88,12 @@ class RingMedium final : public Medium {
     if (count > 0) std::ignore = rings_->reader.release();
   }
 
-  Carrier attend(Instant now, bool /*link_is_up*/) override {
+  Carrier maintain(Instant now, bool /*link_is_up*/) override {
     // A hang-up counts only once all that the dead peer left in the ring has been read.
     const bool hung_up = rings_ && !connection_->doorbell.answer() && rings_->reader.peek().empty();
     if (hung_up) disconnect();
     try {
-      if (rendezvous_.is_host() || (!connection_ && now >= next_attempt_)) meet(now);
+      if (rendezvous_.is_listener() || (!connection_ && now >= next_attempt_)) try_connect(now);
       if (connection_ && !rings_) take_memory();
     } catch (const std::system_error& error) {
       set_problem(error.what());
@@ -114,25 +114,25 @@ class RingMedium final : public Medium {
   std::string description() const override { return "shared memory"; }
 
  private:
-  void meet(Instant now) {
+  void try_connect(Instant now) {
     next_attempt_ = now + kReconnectInterval;
-    os::FileDescriptor socket = rendezvous_.meet();
+    os::FileDescriptor socket = rendezvous_.try_connect();
     if (!socket) {
       // Another user's daemon keeps trying, so the report of it stays between its attempts.
-      if (!has_met_stranger_) set_problem({});
+      if (!has_seen_other_user_) set_problem({});
     } else if (connection_) {
       ++discards()[Discard::kForeign];
     } else if (const uid_t user = os::peer_of(socket.get()).uid; user != geteuid()) {
       ++discards()[Discard::kForeign];
-      has_met_stranger_ = true;
+      has_seen_other_user_ = true;
       set_problem(
           fmt::format("user {} tried to be the peer, and shared memory joins only daemons "
                       "of one user; use UDP between users",
                       user));
     } else {
-      has_met_stranger_ = false;
+      has_seen_other_user_ = false;
       connection_.emplace(std::move(socket), watched_);
-      if (rendezvous_.is_host()) give_memory();
+      if (rendezvous_.is_listener()) give_memory();
     }
   }
 
@@ -170,7 +170,7 @@ class RingMedium final : public Medium {
   std::optional<Connection> connection_;
   std::optional<Rings> rings_;  ///< This is set only while there is a connection.
   Instant next_attempt_;
-  bool has_met_stranger_ = false;
+  bool has_seen_other_user_ = false;
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ Addresses get_addresses(const HostAndPort& name, int flags) {
   if (error != 0)
     return tl::unexpected{fmt::format("cannot find {}: {}", name.host, gai_strerror(error))};
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner{first, freeaddrinfo};
-  std::vector<SocketAddress> addresses;
+  std::vector<UdpAddress> addresses;
   for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
     std::memcpy(&addresses.emplace_back(), entry->ai_addr, entry->ai_addrlen);
   }
@@ -28,7 +28,7 @@ Addresses get_addresses(const HostAndPort& name, int flags) {
 
 }  // namespace
 
-bool SocketAddress::operator==(const SocketAddress& other) const {
+bool UdpAddress::operator==(const UdpAddress& other) const {
   if (family() != other.family()) return false;
   if (family() == AF_INET) {
     return v4.sin_port == other.v4.sin_port && v4.sin_addr.s_addr == other.v4.sin_addr.s_addr;

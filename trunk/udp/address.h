@@ -12,14 +12,14 @@
 namespace ibemu::trunk {
 
 /// An IPv4 or IPv6 address and a port, as the socket calls take them.
-union SocketAddress {
+union UdpAddress {
   sockaddr_in6 v6;
   sockaddr_in v4;
   sockaddr any;
 
   int family() const { return any.sa_family; }
   socklen_t size() const { return family() == AF_INET ? sizeof v4 : sizeof v6; }
-  bool operator==(const SocketAddress& other) const;
+  bool operator==(const UdpAddress& other) const;
 };
 
 struct HostAndPort {
@@ -32,7 +32,7 @@ struct HostAndPort {
 };
 
 /// One address or more, or a line that says why there is none.
-using Addresses = tl::expected<std::vector<SocketAddress>, std::string>;
+using Addresses = tl::expected<std::vector<UdpAddress>, std::string>;
 
 /// Resolves the name with getaddrinfo(), which can block for many seconds.
 Addresses look_up(const HostAndPort& name);

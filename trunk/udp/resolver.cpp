@@ -20,12 +20,12 @@ void Resolver::refresh(Instant now) {
   if (is_numeric_) return;
   if (answer_.valid()) {
     if (answer_.wait_for(Duration::zero()) == std::future_status::ready) take(answer_.get());
-  } else if (now >= next_question_) {
-    next_question_ = now + kInterval;
+  } else if (now >= next_look_up_) {
+    next_look_up_ = now + kInterval;
     // std::async is not used, because the destructor of its future would wait for the thread.
-    std::packaged_task<Addresses(const HostAndPort&)> question{look_up_};
-    std::future<Addresses> answer = question.get_future();
-    std::thread{std::move(question), name_}.detach();
+    std::packaged_task<Addresses(const HostAndPort&)> task{look_up_};
+    std::future<Addresses> answer = task.get_future();
+    std::thread{std::move(task), name_}.detach();
     answer_ = std::move(answer);
   }
 }

@@ -19,7 +19,7 @@ class Resolver {
 
   const HostAndPort& name() const { return name_; }
   /// Returns the addresses that were last found. They are kept when a later look-up fails.
-  const std::vector<SocketAddress>& addresses() const { return addresses_; }
+  const std::vector<UdpAddress>& addresses() const { return addresses_; }
   /// Returns why the addresses are missing or may be outdated, or an empty string if the last
   /// look-up worked.
   const std::string& problem() const { return problem_; }
@@ -31,8 +31,8 @@ class Resolver {
   LookUp look_up_;
   bool is_numeric_ = false;
   std::future<Addresses> answer_;
-  Instant next_question_;
-  std::vector<SocketAddress> addresses_;
+  Instant next_look_up_;
+  std::vector<UdpAddress> addresses_;
   std::string problem_;
 };
 

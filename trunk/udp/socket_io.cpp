@@ -19,11 +19,11 @@ class PlainIo final : public SocketIo {
     return count < 0 ? -errno : count;
   }
 
-  void receive(const OnTrain& on_train) override {
+  void receive(const OnBatch& on_batch) override {
     const int count = recvmmsg(socket_, messages_.data(), kBurst, MSG_DONTWAIT, nullptr);
     for (int i = 0; i < count; ++i) {
       const Slot& slot = slots_[i];
-      on_train(Train::received(slot.source, Bytes{slot.bytes}.first(messages_[i].msg_len),
+      on_batch(Batch::received(slot.source, Bytes{slot.bytes}.first(messages_[i].msg_len),
                                CMSG_FIRSTHDR(&messages_[i].msg_hdr)));
       prepare(i);
     }
@@ -35,10 +35,10 @@ class PlainIo final : public SocketIo {
   static constexpr std::size_t kBurst = 16;
 
   struct Slot {
-    SocketAddress source;
-    TrainControl control;
+    UdpAddress source;
+    BatchControl control;
     iovec vector;
-    std::array<std::uint8_t, kMaxTrainSize> bytes;
+    std::array<std::uint8_t, kMaxBatchSize> bytes;
   };
 
   void prepare(std::size_t index) {
@@ -59,7 +59,7 @@ class PlainIo final : public SocketIo {
 
 }  // namespace
 
-Train Train::received(const SocketAddress& source, Bytes bytes, const cmsghdr* control) {
+Batch Batch::received(const UdpAddress& source, Bytes bytes, const cmsghdr* control) {
   int size = 0;
   if (control != nullptr && control->cmsg_level == SOL_UDP && control->cmsg_type == UDP_GRO) {
     std::memcpy(&size, CMSG_DATA(control), sizeof size);

@@ -12,37 +12,37 @@
 
 namespace ibemu::trunk {
 
-inline constexpr std::size_t kMaxTrainSize = 65536;
+inline constexpr std::size_t kMaxBatchSize = 65536;
 /// The most messages that one call may be given to send.
-inline constexpr std::size_t kMaxTrains = 32;
+inline constexpr std::size_t kMaxBatches = 32;
 
 /// Room for the control message that gives a batch's datagram size.
-struct alignas(cmsghdr) TrainControl : std::array<std::uint8_t, CMSG_SPACE(sizeof(int))> {};
+struct alignas(cmsghdr) BatchControl : std::array<std::uint8_t, CMSG_SPACE(sizeof(int))> {};
 
 /// A batch that has been received. It borrows its bytes.
-struct Train {
-  SocketAddress source;
+struct Batch {
+  UdpAddress source;
   Bytes bytes;
   std::size_t datagram_size;
 
   /// Finds the datagram size in `control`, which is the message's first control message, or null.
-  static Train received(const SocketAddress& source, Bytes bytes, const cmsghdr* control);
+  static Batch received(const UdpAddress& source, Bytes bytes, const cmsghdr* control);
 };
 
 /// Sends and receives on a UDP socket that it does not own. No call waits for data or for room. It
 /// has no lock, and belongs to the thread that made it.
 class SocketIo {
  public:
-  using OnTrain = std::function<void(const Train&)>;
+  using OnBatch = std::function<void(const Batch&)>;
 
   virtual ~SocketIo() = default;
 
   /// Sends messages in order until one fails. Returns how many were sent, or -errno if the first
   /// one failed.
   virtual int send(std::span<mmsghdr> messages) = 0;
-  /// Calls `on_train` for a bounded number of received batches, whose bytes are valid only during
+  /// Calls `on_batch` for a bounded number of received batches, whose bytes are valid only during
   /// the call. The callback may call send().
-  virtual void receive(const OnTrain& on_train) = 0;
+  virtual void receive(const OnBatch& on_batch) = 0;
   /// Returns a descriptor that is readable when there is something to receive.
   virtual int descriptor() const = 0;
 };

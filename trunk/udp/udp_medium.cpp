@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "trunk/base/medium.h"
+#include "trunk/udp/batch_queue.h"
 #include "trunk/udp/resolver.h"
-#include "trunk/udp/send_queue.h"
 #include "trunk/udp/udp_socket.h"
 
 namespace ibemu::trunk {
@@ -24,7 +24,7 @@ std::size_t datagram_size_for(std::size_t mtu) {
   return std::min(mtu - kHeadersSize, Capacity::kMaxDatagramSize);
 }
 
-bool has(const std::vector<SocketAddress>& addresses, const SocketAddress& address) {
+bool has(const std::vector<UdpAddress>& addresses, const UdpAddress& address) {
   return std::ranges::find(addresses, address) != addresses.end();
 }
 
@@ -61,10 +61,10 @@ class UdpMedium final : public Medium {
 
   void receive(Sink& sink) override {
     if (!socket_) return;
-    socket_->io().receive([this, &sink](const Train& train) { uncouple(train, sink); });
+    socket_->io().receive([this, &sink](const Batch& batch) { split_batch(batch, sink); });
   }
 
-  Carrier attend(Instant now, bool link_is_up) override {
+  Carrier maintain(Instant now, bool link_is_up) override {
     if (link_is_up) {
       send_problem_.clear();
       set_problem({});
@@ -91,14 +91,14 @@ class UdpMedium final : public Medium {
   }
 
  private:
-  void uncouple(const Train& train, Sink& sink) {
-    const bool is_from_peer = has(peer_.addresses(), train.source);
+  void split_batch(const Batch& batch, Sink& sink) {
+    const bool is_from_peer = has(peer_.addresses(), batch.source);
     // If the peer's name has several addresses, the one that datagrams come from is the one to
     // answer. A source can be forged, so it does not redirect a link that is up.
-    if (is_from_peer && !sink.is_up()) destination_ = train.source;
-    Bytes rest = train.bytes;
+    if (is_from_peer && !sink.is_up()) destination_ = batch.source;
+    Bytes rest = batch.bytes;
     do {
-      const Bytes datagram = rest.first(std::min(train.datagram_size, rest.size()));
+      const Bytes datagram = rest.first(std::min(batch.datagram_size, rest.size()));
       rest = rest.subspan(datagram.size());
       if (is_from_peer) {
         sink.on_datagram(datagram);
@@ -112,20 +112,21 @@ class UdpMedium final : public Medium {
     const std::size_t datagrams = queue_.pop(1);
     discards()[Discard::kSendFailed] += datagrams;
     // EIO is how the kernel reports that the route cannot segment.
-    if (error == EIO && datagrams > 1) queue_.stop_coupling();
+    if (error == EIO && datagrams > 1) queue_.stop_batching();
     send_problem_ = fmt::format("cannot send to {} with an MTU of {}: {}", peer_.name().text(),
                                 settings_.mtu, std::strerror(error));
   }
 
   /// Keeps the socket and the destination in step with the addresses of the two names.
   void find_route() {
-    if (socket_ && !(has(local_.addresses(), socket_->local()) && aim_from(socket_->local()))) {
+    if (socket_ &&
+        !(has(local_.addresses(), socket_->local()) && choose_destination(socket_->local()))) {
       discards()[Discard::kSendFailed] += queue_.pop(queue_.messages().size());
       socket_.reset();
     }
     std::string problem = socket_ ? send_problem_ : "the two ends have no version of IP in common";
-    for (const SocketAddress& local : local_.addresses()) {
-      if (!socket_ && aim_from(local)) problem = bind(local);
+    for (const UdpAddress& local : local_.addresses()) {
+      if (!socket_ && choose_destination(local)) problem = bind(local);
     }
     for (const Resolver* resolver : {&peer_, &local_}) {
       if (!resolver->problem().empty()) problem = resolver->problem();
@@ -134,20 +135,20 @@ class UdpMedium final : public Medium {
   }
 
   /// Picks a destination that this address can reach. Returns false if there is none.
-  bool aim_from(const SocketAddress& local) {
+  bool choose_destination(const UdpAddress& local) {
     const auto& known = peer_.addresses();
     if (destination_.family() == local.family() && has(known, destination_)) return true;
     const auto found = std::ranges::find_if(
-        known, [&](const SocketAddress& peer) { return peer.family() == local.family(); });
+        known, [&](const UdpAddress& peer) { return peer.family() == local.family(); });
     if (found != known.end()) destination_ = *found;
     return found != known.end();
   }
 
   /// Opens the socket. Returns why that failed, or an empty string.
-  std::string bind(const SocketAddress& local) try {
+  std::string bind(const UdpAddress& local) try {
     socket_.emplace(local, settings_, watched_);
     capacity_.window = socket_->window(capacity_.datagram_size);
-    if (!socket_->can_segment()) queue_.stop_coupling();
+    if (!socket_->can_segment()) queue_.stop_batching();
     return {};
   } catch (const std::system_error& error) {
     return fmt::format("cannot use {}: {}", local_.name().text(), error.what());
@@ -159,8 +160,8 @@ class UdpMedium final : public Medium {
   Capacity capacity_;
   WatchSet watched_;
   std::optional<UdpSocket> socket_;  ///< This is set only while there is a destination.
-  SocketAddress destination_{};
-  SendQueue queue_;
+  UdpAddress destination_{};
+  BatchQueue queue_;
   std::string send_problem_;
 };
 

@@ -22,7 +22,7 @@ int set_option(const os::FileDescriptor& socket, int level, int name, int value)
   return setsockopt(socket.get(), level, name, &value, sizeof value);
 }
 
-os::FileDescriptor bind_to(const SocketAddress& local, std::size_t buffer_size) {
+os::FileDescriptor bind_to(const UdpAddress& local, std::size_t buffer_size) {
   os::FileDescriptor fd{
       os::checked(socket(local.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket")};
   // This forbids fragments, and ignores the MTU in an ICMP message, which anyone could forge.
@@ -43,8 +43,7 @@ os::FileDescriptor bind_to(const SocketAddress& local, std::size_t buffer_size) 
 
 }  // namespace
 
-UdpSocket::UdpSocket(const SocketAddress& local, const UdpSettings& settings,
-                     const WatchSet& watched)
+UdpSocket::UdpSocket(const UdpAddress& local, const UdpSettings& settings, const WatchSet& watched)
     : local_(local),
       socket_(bind_to(local, settings.socket_buffer)),
       io_(choose_io(settings.use_io_uring)),

@@ -13,9 +13,9 @@ class UdpSocket {
  public:
   /// Binds the socket and adds it to `watched`, which must outlive it. Throws std::system_error if
   /// the address cannot be bound.
-  UdpSocket(const SocketAddress& local, const UdpSettings& settings, const WatchSet& watched);
+  UdpSocket(const UdpAddress& local, const UdpSettings& settings, const WatchSet& watched);
 
-  const SocketAddress& local() const { return local_; }
+  const UdpAddress& local() const { return local_; }
   SocketIo& io() { return *io_; }
   /// Returns the kind of I/O in use for the status, such as "io_uring".
   const std::string& io_name() const { return io_name_; }
@@ -27,7 +27,7 @@ class UdpSocket {
  private:
   std::unique_ptr<SocketIo> choose_io(bool use_io_uring);
 
-  SocketAddress local_;
+  UdpAddress local_;
   os::FileDescriptor socket_;
   std::string io_name_;
   std::unique_ptr<SocketIo> io_;

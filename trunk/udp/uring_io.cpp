@@ -80,7 +80,7 @@ class UringIo final : public SocketIo {
     return sent > 0 ? sent : error;
   }
 
-  void receive(const OnTrain& on_train) override {
+  void receive(const OnBatch& on_batch) override {
     for (unsigned count = 0; count < kBuffers; ++count) {
       const auto completion = receives_.take_completion();
       if (!completion) break;
@@ -88,7 +88,7 @@ class UringIo final : public SocketIo {
       if ((completion->flags & IORING_CQE_F_MORE) == 0) ask_to_receive();
       if ((completion->flags & IORING_CQE_F_BUFFER) == 0) continue;
       const unsigned id = completion->flags >> IORING_CQE_BUFFER_SHIFT;
-      unpack(buffers_[id], completion->result, on_train);
+      unpack(buffers_[id], completion->result, on_batch);
       offer(id);
     }
     // A kernel that is short of memory leaves the request in the queue, for the next time.
@@ -102,11 +102,11 @@ class UringIo final : public SocketIo {
   // The ring must start on a page, and no page size is larger than this.
   static constexpr std::size_t kPageSize = 65536;
   /// The control message comes after the name, and must be aligned.
-  static constexpr socklen_t kNameSize = round_up(sizeof(SocketAddress), alignof(cmsghdr));
+  static constexpr socklen_t kNameSize = round_up(sizeof(UdpAddress), alignof(cmsghdr));
 
   struct alignas(cmsghdr) Buffer
-      : std::array<std::uint8_t, sizeof(io_uring_recvmsg_out) + kNameSize + sizeof(TrainControl) +
-                                     kMaxTrainSize> {};
+      : std::array<std::uint8_t, sizeof(io_uring_recvmsg_out) + kNameSize + sizeof(BatchControl) +
+                                     kMaxBatchSize> {};
 
   void ask_to_receive() {
     io_uring_sqe* request = io_uring_get_sqe(&receives_);
@@ -123,21 +123,21 @@ class UringIo final : public SocketIo {
     io_uring_buf_ring_advance(ring, 1);
   }
 
-  void unpack(Buffer& buffer, int size, const OnTrain& on_train) {
+  void unpack(Buffer& buffer, int size, const OnBatch& on_batch) {
     io_uring_recvmsg_out* message = io_uring_recvmsg_validate(buffer.data(), size, &layout_);
     if (message == nullptr) return;
-    SocketAddress source{};
+    UdpAddress source{};
     std::memcpy(&source, io_uring_recvmsg_name(message), sizeof source);
     const Bytes bytes{static_cast<std::uint8_t*>(io_uring_recvmsg_payload(message, &layout_)),
                       io_uring_recvmsg_payload_length(message, size, &layout_)};
-    on_train(Train::received(source, bytes, io_uring_recvmsg_cmsg_firsthdr(message, &layout_)));
+    on_batch(Batch::received(source, bytes, io_uring_recvmsg_cmsg_firsthdr(message, &layout_)));
   }
 
   alignas(kPageSize) std::array<io_uring_buf, kBuffers> offers_{};
   std::array<Buffer, kBuffers> buffers_;
-  msghdr layout_{.msg_namelen = kNameSize, .msg_controllen = sizeof(TrainControl)};
+  msghdr layout_{.msg_namelen = kNameSize, .msg_controllen = sizeof(BatchControl)};
   int socket_;
-  Uring sends_{kMaxTrains};
+  Uring sends_{kMaxBatches};
   Uring receives_{kBuffers};
 };
 

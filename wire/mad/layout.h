@@ -102,9 +102,9 @@ class Unpacker : public LayoutWalker<Unpacker> {
   Bytes in_;
 };
 
-class Surveyor : public LayoutWalker<Surveyor> {
+class ComponentLister : public LayoutWalker<ComponentLister> {
  public:
-  explicit Surveyor(std::vector<Component>& out) : out_(out) {}
+  explicit ComponentLister(std::vector<Component>& out) : out_(out) {}
   void number(auto /*value*/, std::size_t /*offset*/, unsigned /*bits*/) {}
   void passed(Component component) { out_.push_back(component); }
 
@@ -136,9 +136,9 @@ T unpack(Bytes in) {
 template <typename T>
 std::vector<Component> components() {
   std::vector<Component> all;
-  detail::Surveyor surveyor{all};
+  detail::ComponentLister lister{all};
   const T value;
-  surveyor(value);
+  lister(value);
   return all;
 }
 

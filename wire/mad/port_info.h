@@ -94,7 +94,7 @@ struct PortInfo {
 
   static void layout(auto& self, auto& field) {
     identity_and_link(self, field);
-    lanes_and_limits(self, field);
+    vls_and_limits(self, field);
   }
 
  private:
@@ -123,7 +123,7 @@ struct PortInfo {
     field(self.sm_sl, 4);
   }
 
-  static void lanes_and_limits(auto& self, auto& field) {
+  static void vls_and_limits(auto& self, auto& field) {
     field(self.vl_cap, 4);
     field(self.init_type, 4);
     field(self.vl_high_limit);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabric/mgmt/sa/multicast_groups.h"
+#include "fabric/mgmt/sa/group_registry.h"
 
 namespace ibemu::fabric::sa {
 
@@ -28,7 +28,7 @@ class Administrator : private MadAgent::Client {
 
   sweep::Sweeper& sweeper_;
   std::function<wire::SmInfo()> manager_;
-  MulticastGroups groups_;
+  GroupRegistry groups_;
   std::unique_ptr<MadAgent> agent_;
 };
 

@@ -65,7 +65,7 @@ class PathFinder {
       : subnet_(subnet),
         query_(query),
         wanted_(query.wanted<PathRecord>()),
-        wishes_(query, wanted_),
+        constraints_(query, wanted_),
         sources_(find_end(subnet, given(PathRecord::kSgid, wanted_.sgid),
                           given(PathRecord::kSlid, wanted_.slid))),
         destinations_(find_end(subnet, given(PathRecord::kDgid, wanted_.dgid),
@@ -121,7 +121,7 @@ class PathFinder {
       return;
     path.reversible = back.has_value();
     if (back) limits->mtu = std::min(limits->mtu, back->mtu);
-    limits = wishes_.fit(*limits);
+    limits = constraints_.fit(*limits);
     if (!limits) return;
     set_limits(path, *limits);
     query_.offer(path);
@@ -130,7 +130,7 @@ class PathFinder {
   const sweep::Subnet& subnet_;
   Query& query_;
   PathRecord wanted_;
-  Wishes wishes_;
+  Constraints constraints_;
   End sources_;
   End destinations_;
 };

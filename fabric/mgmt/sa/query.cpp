@@ -55,12 +55,13 @@ std::vector<std::uint8_t> Query::response() const {
   return message;
 }
 
-Wish::Wish(const Query& query, std::uint64_t value_bit, Selector how, std::uint32_t number)
+Constraint::Constraint(const Query& query, std::uint64_t value_bit, Selector how,
+                       std::uint32_t number)
     : selector(query.has(value_bit >> 1) ? how : Selector::kExactly), value(number) {
   if (!query.has(value_bit)) selector = Selector::kBest;
 }
 
-bool Wish::allows(std::uint32_t candidate) const {
+bool Constraint::allows(std::uint32_t candidate) const {
   switch (selector) {
     case Selector::kGreaterThan:
       return candidate > value;
@@ -74,18 +75,18 @@ bool Wish::allows(std::uint32_t candidate) const {
   return true;
 }
 
-std::uint32_t Wish::best_up_to(std::uint32_t available) const {
+std::uint32_t Constraint::best_up_to(std::uint32_t available) const {
   if (selector == Selector::kExactly) return std::min(available, value);
   if (selector == Selector::kLessThan && value > 0) return std::min(available, value - 1);
   return available;
 }
 
-bool Wishes::allow(const Limits& limits) const {
+bool Constraints::allow(const Limits& limits) const {
   return mtu.allows(static_cast<std::uint32_t>(limits.mtu)) && mbps.allows(limits.mbps) &&
          lifetime.allows(limits.lifetime);
 }
 
-std::optional<Limits> Wishes::fit(Limits available) const {
+std::optional<Limits> Constraints::fit(Limits available) const {
   const Limits limits{static_cast<Mtu>(mtu.best_up_to(static_cast<std::uint32_t>(available.mtu))),
                       mbps_of(wire::rate_at_most(mbps.best_up_to(available.mbps))),
                       static_cast<std::uint8_t>(lifetime.best_up_to(available.lifetime))};

@@ -62,10 +62,10 @@ class Query {
 
 /// A query's condition on an MTU, a rate or a lifetime. The values are numbers that grow with the
 /// quantity, so a rate is in Mb/s and not a code.
-struct Wish {
+struct Constraint {
   /// `value_bit` is the value's bit in the component mask, and the selector's is the one below. If
   /// the query lacks the value, anything is allowed.
-  Wish(const Query& query, std::uint64_t value_bit, wire::Selector how, std::uint32_t number);
+  Constraint(const Query& query, std::uint64_t value_bit, wire::Selector how, std::uint32_t number);
 
   bool allows(std::uint32_t candidate) const;
   /// Returns `available`, lowered as far as an exact value or an upper bound requires. The caller
@@ -84,9 +84,9 @@ struct Limits {
 };
 
 /// The three conditions in a query for a PathRecord or an McMemberRecord.
-struct Wishes {
+struct Constraints {
   template <typename Record>
-  Wishes(const Query& query, const Record& wanted)
+  Constraints(const Query& query, const Record& wanted)
       : mtu(query, Record::kMtu, wanted.mtu_selector, static_cast<std::uint32_t>(wanted.mtu)),
         mbps(query, Record::kRate, wanted.rate_selector, mbps_of(wanted.rate)),
         lifetime(query, Record::kLifetime, wanted.lifetime_selector, wanted.lifetime) {}
@@ -96,9 +96,9 @@ struct Wishes {
   /// be met.
   std::optional<Limits> fit(Limits available) const;
 
-  Wish mtu;
-  Wish mbps;
-  Wish lifetime;
+  Constraint mtu;
+  Constraint mbps;
+  Constraint lifetime;
 };
 
 /// Writes the limits into a PathRecord or an McMemberRecord for an answer.

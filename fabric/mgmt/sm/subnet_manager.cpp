@@ -69,7 +69,8 @@ void SubnetManager::on_mad(Instant now, const MadAddress& from, Bytes message) {
     if (is_change && is_master(own_)) sweeper_.request_sweep(now);
   } else {
     // The port's own agent has answered every attribute but SMInfo.
-    if (header.method == Method::kSet) status = obey(now, SmInfo::Control{header.modifier});
+    if (header.method == Method::kSet)
+      status = handle_control(now, SmInfo::Control{header.modifier});
     wire::pack(own_info(), wire::Smp::mutable_data(answer));
   }
   header.response(status).write(answer);
@@ -77,7 +78,7 @@ void SubnetManager::on_mad(Instant now, const MadAddress& from, Bytes message) {
   agent.send(now, from, answer);
 }
 
-wire::MadStatus SubnetManager::obey(Instant now, SmInfo::Control control) {
+wire::MadStatus SubnetManager::handle_control(Instant now, SmInfo::Control control) {
   using Control = SmInfo::Control;
   const bool standby = own_.state == SmState::kStandby;
   if (control == Control::kHandover && is_master(own_)) {
@@ -88,7 +89,7 @@ wire::MadStatus SubnetManager::obey(Instant now, SmInfo::Control control) {
     to_master_.set(master_route_, static_cast<std::uint32_t>(Control::kAcknowledge), before);
     to_master_.run(now);
   } else if (control == Control::kDisable && standby) {
-    leave_office(SmState::kNotActive);
+    reset_to(SmState::kNotActive);
   } else if ((control == Control::kDiscover && standby) ||
              (control == Control::kStandby && own_.state == SmState::kNotActive)) {
     start_over(now, SmState::kDiscovering);
@@ -117,12 +118,12 @@ bool SubnetManager::may_configure(Instant now, const sweep::Subnet& found) {
 }
 
 bool SubnetManager::keeps_mastery(Instant now, const sweep::Subnet& found) {
-  const sweep::Port* heir = best_manager(found, [&](const SmInfo& other) {
+  const sweep::Port* successor = best_manager(found, [&](const SmInfo& other) {
     return other.state >= SmState::kStandby && other.outranks(own_);
   });
-  if (heir != nullptr) {
+  if (successor != nullptr) {
     const SmInfo as_master = own_info();
-    stand_by(now, heir->route);
+    stand_by(now, successor->route);
     to_master_.set(master_route_, static_cast<std::uint32_t>(SmInfo::Control::kHandover),
                    as_master);
     to_master_.run(now);
@@ -130,18 +131,18 @@ bool SubnetManager::keeps_mastery(Instant now, const sweep::Subnet& found) {
   }
   // A manager that is still discovering may soon be able to take over, and a second master of lower
   // rank must hand over to this one. Neither need send a trap at that time, so this sweeps again.
-  const bool has_rival = best_manager(found, is_master) != nullptr;
-  if (has_rival || best_manager(found, [&](const SmInfo& other) {
-                     return other.state == SmState::kDiscovering && other.outranks(own_);
-                   }) != nullptr) {
+  const bool has_other_master = best_manager(found, is_master) != nullptr;
+  if (has_other_master || best_manager(found, [&](const SmInfo& other) {
+                            return other.state == SmState::kDiscovering && other.outranks(own_);
+                          }) != nullptr) {
     sweeper_.request_sweep(now + kPollPeriod);
   }
-  return !has_rival;
+  return !has_other_master;
 }
 
-void SubnetManager::stand_by(Instant now, const sweep::Route& master) {
+void SubnetManager::stand_by(Instant now, const sweep::DirectedRoute& master) {
   master_route_ = master;
-  leave_office(SmState::kStandby);
+  reset_to(SmState::kStandby);
   poll_timer_.start(now + kPollPeriod);
 }
 
@@ -159,11 +160,11 @@ void SubnetManager::poll_master(Instant now) {
 void SubnetManager::start_over(Instant now, SmState state) {
   // A master's acknowledgement of a handover may go unanswered, which is no reason to step down.
   if (is_master(own_) && state == SmState::kDiscovering) return;
-  leave_office(state);
+  reset_to(state);
   sweeper_.request_sweep(now);
 }
 
-void SubnetManager::leave_office(SmState state) {
+void SubnetManager::reset_to(SmState state) {
   own_.state = state;
   sweeper_.resign();
   administrator_.reset();

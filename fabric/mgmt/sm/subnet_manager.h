@@ -27,7 +27,7 @@ class SubnetManager : private MadAgent::Client, private sweep::Sweeper::Owner {
 
  private:
   void on_mad(Instant now, const MadAddress& from, Bytes message) override;
-  wire::MadStatus obey(Instant now, wire::SmInfo::Control control);
+  wire::MadStatus handle_control(Instant now, wire::SmInfo::Control control);
 
   bool may_configure(Instant now, const sweep::Subnet& found) override;
   void subnet_changed(Instant now) override;
@@ -35,10 +35,10 @@ class SubnetManager : private MadAgent::Client, private sweep::Sweeper::Owner {
   void warn(const std::string& message) override { hosts_.warn(message); }
 
   bool keeps_mastery(Instant now, const sweep::Subnet& found);
-  void stand_by(Instant now, const sweep::Route& master);
+  void stand_by(Instant now, const sweep::DirectedRoute& master);
   void poll_master(Instant now);
   void start_over(Instant now, wire::SmState state);
-  void leave_office(wire::SmState state);
+  void reset_to(wire::SmState state);
   wire::SmInfo own_info() const;
 
   MadLayer& mads_;
@@ -53,7 +53,7 @@ class SubnetManager : private MadAgent::Client, private sweep::Sweeper::Owner {
   std::optional<sa::Administrator> administrator_;
 
   sweep::SmpQueue to_master_;
-  sweep::Route master_route_;
+  sweep::DirectedRoute master_route_;
   Timer poll_timer_;
 };
 

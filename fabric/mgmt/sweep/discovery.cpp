@@ -9,20 +9,20 @@ using wire::NodeInfo;
 using wire::PortInfo;
 
 /// Issues the SMPs of discovery. It holds only two pointers, so that every handler can have a copy.
-class Explorer {
+class Discovery {
  public:
-  Explorer(SmpQueue& smps, Subnet& subnet) : smps_(&smps), subnet_(&subnet) {}
+  Discovery(SmpQueue& smps, Subnet& subnet) : smps_(&smps), subnet_(&subnet) {}
 
   /// Reads the NodeInfo at the end of `route`, whose last cable starts at `from`.
-  void probe(const Route& route, Port* from) const {
+  void probe(const DirectedRoute& route, Port* from) const {
     smps_->get<NodeInfo>(route, 0, [*this, route, from](const NodeInfo& info) {
       if (info.port_count <= kMaxPorts && info.local_port <= info.port_count)
-        meet(info, route, from);
+        add_found(info, route, from);
     });
   }
 
  private:
-  void meet(const NodeInfo& info, const Route& route, Port* from) const {
+  void add_found(const NodeInfo& info, const DirectedRoute& route, Port* from) const {
     Node*& node = subnet_->node_by_guid[info.node_guid];
     if (node == nullptr) node = &add_node(info, route);
     if (info.local_port >= node->ports.size()) return;
@@ -38,7 +38,7 @@ class Explorer {
     }
   }
 
-  Node& add_node(const NodeInfo& info, const Route& route) const {
+  Node& add_node(const NodeInfo& info, const DirectedRoute& route) const {
     Node& node = subnet_->nodes.emplace_back(Node{.info = info});
     node.ports.resize(info.port_count + 1);
     for (std::uint8_t number = 0; Port & port : node.ports) {
@@ -56,7 +56,7 @@ class Explorer {
     return node;
   }
 
-  void add_end_port(Port& port, const NodeInfo& info, const Route& route) const {
+  void add_end_port(Port& port, const NodeInfo& info, const DirectedRoute& route) const {
     port.guid = info.port_guid;
     port.route = route;
     subnet_->end_ports.push_back(&port);
@@ -74,7 +74,7 @@ class Explorer {
     smps_->get<PortInfo>(port.end_port().route, modifier, [*this, &port](const PortInfo& info) {
       port.info = info;
       port.known = true;
-      Route onward = port.end_port().route;
+      DirectedRoute onward = port.end_port().route;
       if (port.number == 0 || port.peer != nullptr || info.state == PortState::kDown ||
           onward.size() == wire::Smp::kMaxHops) {
         return;
@@ -90,7 +90,7 @@ class Explorer {
 
 }  // namespace
 
-void discover(SmpQueue& smps, Subnet& subnet) { Explorer{smps, subnet}.probe({}, nullptr); }
+void discover(SmpQueue& smps, Subnet& subnet) { Discovery{smps, subnet}.probe({}, nullptr); }
 
 bool prune(Subnet& subnet) {
   if (subnet.end_ports.empty() || !subnet.own_port().known) return false;

@@ -108,7 +108,7 @@ void PortSetup::configure_port(Port& port, const PortInfo& found, bool is_new) {
   if (port.peer != nullptr) choose_link_settings(port);
   if (is_new) {
     write_partitions(port);
-    if (port.peer != nullptr) write_lanes(port);
+    if (port.peer != nullptr) write_vl_tables(port);
   }
   const bool arms = port.peer != nullptr && found.state == PortState::kInit &&
                     port.lid().is_unicast() && port.peer->lid().is_unicast();
@@ -143,8 +143,8 @@ void PortSetup::write_partitions(const Port& port) {
   smps_.set(port.end_port().route, port.selector() << 16, wire::PKeyTable::cut(member.pkeys, 0));
 }
 
-void PortSetup::write_lanes(const Port& port) {
-  const Route& route = port.end_port().route;
+void PortSetup::write_vl_tables(const Port& port) {
+  const DirectedRoute& route = port.end_port().route;
   smps_.set(route, port.node->is_switch() ? wire::kAllInputPorts | port.number : 0, port.sl_to_vl);
   for (const auto& [block, table] : arbitration_)
     smps_.set(route, block << 16 | port.selector(), table);

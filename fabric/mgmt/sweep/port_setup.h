@@ -30,7 +30,7 @@ class PortSetup {
   void configure_port(Port& port, const wire::PortInfo& found, bool is_new);
   void choose_link_settings(Port& port) const;
   void write_partitions(const Port& port);
-  void write_lanes(const Port& port);
+  void write_vl_tables(const Port& port);
   void write(Port& port, PortState state, bool reregister);
 
   const SubnetManagerSpec& spec_;

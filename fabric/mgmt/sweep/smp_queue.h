@@ -31,14 +31,14 @@ class SmpQueue : private MadAgent::Client {
 
   /// Queues a Get.
   template <typename Attribute>
-  void get(const Route& route, std::uint32_t modifier, Handler<Attribute> handler) {
+  void get(const DirectedRoute& route, std::uint32_t modifier, Handler<Attribute> handler) {
     push(wire::directed_smp(wire::Method::kGet, Attribute::kAttribute, modifier, route),
          unpacking(std::move(handler)));
   }
 
   /// Queues a Set. The handler, if there is one, gets the attribute that the agent answers with.
   template <typename Attribute>
-  void set(const Route& route, std::uint32_t modifier, const Attribute& value,
+  void set(const DirectedRoute& route, std::uint32_t modifier, const Attribute& value,
            std::type_identity_t<Handler<Attribute>> handler = {}) {
     wire::Mad smp = wire::directed_smp(wire::Method::kSet, Attribute::kAttribute, modifier, route);
     wire::pack(value, wire::Smp::mutable_data(smp));

@@ -39,14 +39,14 @@ void Subnet::index() {
         std::max<std::size_t>(port_by_lid.size(), port->lid().value + port->lid_count()));
     std::fill_n(port_by_lid.begin() + port->lid().value, port->lid_count(), port);
     if (faces_switch(*port)) {
-      graph.end_ports.push_back({port->guid, port->lid(), port->info.lmc, place_of(*port->peer)});
+      wiring.end_ports.push_back({port->guid, port->lid(), port->info.lmc, place_of(*port->peer)});
     }
   }
   for (const Node* node : switches) {
-    graph.switches.push_back({node->info.node_guid, node->ports[0].lid()});
+    wiring.switches.push_back({node->info.node_guid, node->ports[0].lid()});
     for (const Port& port : node->ports) {
       if (faces_switch(port) && place_of(port) < place_of(*port.peer)) {
-        graph.links.push_back({place_of(port), place_of(*port.peer)});
+        wiring.links.push_back({place_of(port), place_of(*port.peer)});
       }
     }
   }

@@ -14,7 +14,7 @@
 namespace ibemu::fabric::sweep {
 
 /// A directed route: the port by which to leave each node, starting at the manager's own.
-using Route = std::vector<std::uint8_t>;
+using DirectedRoute = std::vector<std::uint8_t>;
 
 struct Node;
 
@@ -29,7 +29,7 @@ struct Port {
 
   // The rest is set only in an end port, which is an adapter's port or port 0 of a switch.
   Guid guid;
-  Route route;
+  DirectedRoute route;
   /// The SMInfo of another manager, if one runs at this port.
   std::optional<wire::SmInfo> manager;
   std::vector<PKey> pkeys;
@@ -62,7 +62,7 @@ struct Node {
   std::map<std::uint16_t, MulticastBlock> multicast;
 
   bool is_switch() const { return info.type == wire::NodeType::kSwitch; }
-  const Route& route() const { return ports[0].route; }
+  const DirectedRoute& route() const { return ports[0].route; }
 };
 
 inline const Port& Port::end_port() const { return node->is_switch() ? node->ports[0] : *this; }
@@ -84,7 +84,7 @@ struct Subnet {
   std::map<Guid, Port*> port_by_guid;
   std::vector<Port*> port_by_lid;
   /// The input of the routing engines.
-  routing::Subnet graph;
+  routing::Wiring wiring;
   Arbitration arbitration;  ///< Every port that has a peer is given these tables.
 
   Port& own_port() const { return *end_ports.front(); }
@@ -93,7 +93,7 @@ struct Subnet {
   Port* find_port(Guid guid) const;
   Port* find_port(Lid lid) const;
 
-  /// Builds `port_by_lid` and `graph`, once the ports have their LIDs.
+  /// Builds `port_by_lid` and `wiring`, once the ports have their LIDs.
   void index();
 };
 

@@ -43,7 +43,7 @@ std::vector<routing::PortList> tree_of(const Subnet& subnet, const routing::Opti
     if (!member.receives) senders.push_back(places.back());
   }
   if (places.empty()) return std::vector<routing::PortList>(subnet.switches.size());
-  auto tree = routing::multicast_tree(subnet.graph, options, places);
+  auto tree = routing::multicast_tree(subnet.wiring, options, places);
   for (const routing::SwitchPort sender : senders) std::erase(tree[sender.index], sender.number);
   return tree;
 }
@@ -55,7 +55,7 @@ Sweeper::Sweeper(MadLayer& mads, PortId port, const SubnetManagerSpec& spec, Own
       routing_{spec.routing, spec.root_switches, spec.adaptive_routing},
       owner_(owner),
       smps_(mads, port, kAgentRetry, [this](Instant now) { on_failure(now); }),
-      questions_(mads, port, kManagerRetry, [](Instant) {}),
+      sm_info_queries_(mads, port, kManagerRetry, [](Instant) {}),
       ports_(spec, smps_),
       timer_(mads.timers(), [this](Instant now) { start_work(now); }) {}
 
@@ -74,7 +74,7 @@ void Sweeper::route_multicast(Instant now, Lid lid, std::vector<MulticastMember>
 
 void Sweeper::resign() {
   smps_.clear();
-  questions_.clear();
+  sm_info_queries_.clear();
   timer_.stop();
   next_sweep_.reset();
   subnet_.reset();
@@ -85,7 +85,7 @@ void Sweeper::resign() {
 
 /// Every piece of work ends by coming back here, through the timer.
 void Sweeper::start_work(Instant now) {
-  if (smps_.is_busy() || questions_.is_busy()) return;
+  if (smps_.is_busy() || sm_info_queries_.is_busy()) return;
   has_failed_ = false;
   if (next_sweep_ && *next_sweep_ <= now) {
     next_sweep_.reset();
@@ -111,11 +111,11 @@ void Sweeper::ask_managers() {
   progress_->report.adapters = found_->nodes.size() - found_->switches.size();
   for (Port* port : std::span{found_->end_ports}.subspan(1)) {
     if ((port->info.capabilities & wire::kIsSm) == 0) continue;
-    questions_.get<wire::SmInfo>(port->route, 0,
-                                 [port](const auto& info) { port->manager = info; });
+    sm_info_queries_.get<wire::SmInfo>(port->route, 0,
+                                       [port](const auto& info) { port->manager = info; });
   }
-  questions_.then([this] {
-    const Instant now = questions_.now();
+  sm_info_queries_.then([this] {
+    const Instant now = sm_info_queries_.now();
     if (owner_.may_configure(now, *found_)) {
       configure();
       smps_.run(now);
@@ -125,7 +125,7 @@ void Sweeper::ask_managers() {
       timer_.start(now);
     }
   });
-  questions_.run(smps_.now());
+  sm_info_queries_.run(smps_.now());
 }
 
 void Sweeper::configure() {
@@ -146,14 +146,14 @@ void Sweeper::configure() {
   smps_.then([this] { write_multicast(); });
   smps_.then([this] { ports_.activate(*subnet_, /*switches=*/true); });
   smps_.then([this] { ports_.activate(*subnet_, /*switches=*/false); });
-  smps_.then([this] { look_again_at_dead_ports(); });
+  smps_.then([this] { recheck_down_ports(); });
   smps_.then([this] { finish(); });
 }
 
 void Sweeper::write_routes() {
-  routing::Routes routes = routing::route(found_->graph, routing_);
+  routing::Routes routes = routing::route(found_->wiring, routing_);
   report(engine_warning_, routes.warning);
-  report(loop_warning_, describe_loop(*found_, routing::find_credit_loop(found_->graph, routes)));
+  report(loop_warning_, describe_loop(*found_, routing::find_credit_loop(found_->wiring, routes)));
   for (Node* node : found_->switches) {
     node->routes = std::move(routes.switches[node->index]);
     const Node* earlier = earlier_state(*node, reliable_subnet());
@@ -175,7 +175,7 @@ void Sweeper::commit() {
 
 /// A port may have come up since it was read, and before its switch had an SM LID to send a trap
 /// to. The sweep has cleared the switch's PortStateChange since, so that would not show it either.
-void Sweeper::look_again_at_dead_ports() {
+void Sweeper::recheck_down_ports() {
   for (const Node* node : subnet_->switches) {
     for (const Port& port : node->ports) {
       if (!port.known || port.info.state != PortState::kDown) continue;

@@ -64,7 +64,7 @@ class Sweeper {
   void configure();
   void write_routes();
   void commit();
-  void look_again_at_dead_ports();
+  void recheck_down_ports();
   void write_multicast();
   void finish();
   void end_sweep(SweepReport::Outcome outcome);
@@ -77,7 +77,7 @@ class Sweeper {
   Owner& owner_;
   SmpQueue smps_;
   /// This queue asks other managers for their SMInfo. They are programs, so it has longer timeouts.
-  SmpQueue questions_;
+  SmpQueue sm_info_queries_;
   PortSetup ports_;
   Timer timer_;
 

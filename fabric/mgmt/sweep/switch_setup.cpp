@@ -6,7 +6,7 @@ namespace ibemu::fabric::sweep {
 namespace {
 
 template <typename Block, typename Entry>
-void write_table(SmpQueue& smps, const Route& route, const std::vector<Entry>& table,
+void write_table(SmpQueue& smps, const DirectedRoute& route, const std::vector<Entry>& table,
                  const std::vector<Entry>& earlier, Entry unset) {
   for (std::uint32_t number = 0; number * Block::kCount < table.size(); ++number) {
     const Block block = Block::cut(table, number, unset);

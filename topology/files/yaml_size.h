@@ -18,6 +18,6 @@ LineNumber line_of(const YAML::Mark& mark);
 ///
 /// An alias costs the library nothing, but ibemu's readers visit all that it stands for, so a short
 /// file could otherwise keep them busy without bound.
-void take_census(const std::string& yaml);
+void check_yaml_size(const std::string& yaml);
 
 }  // namespace ibemu

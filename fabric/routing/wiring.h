@@ -9,7 +9,7 @@
 
 namespace ibemu::fabric::routing {
 
-/// An index into Subnet::switches.
+/// An index into Wiring::switches.
 using SwitchIndex = std::uint32_t;
 
 struct SwitchPort {
@@ -38,7 +38,7 @@ struct Link {
   SwitchPort b;
 };
 
-struct Subnet {
+struct Wiring {
   std::vector<Switch> switches;
   std::vector<EndPort> end_ports;
   std::vector<Link> links;

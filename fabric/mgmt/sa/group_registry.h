@@ -8,7 +8,7 @@ namespace ibemu::fabric::sa {
 /// The SA's record of the subnet's multicast groups and their members (IBA vol. 1, 15.2.5.17). It
 /// assigns the groups' LIDs, and leaves routing them to its caller. It calls nothing, and has no
 /// lock.
-class MulticastGroups {
+class GroupRegistry {
  public:
   /// These carry out a join or a leave, and put the answer or the error in `query`. They return the
   /// LID of the group whose members have changed, or nothing if the request failed.
@@ -37,7 +37,7 @@ class MulticastGroups {
   using Groups = std::map<Lid, Group>;
 
   Groups::iterator find_group(const Gid& mgid);
-  Groups::iterator create(const sweep::Subnet& subnet, const sweep::Port& founder, Query& query);
+  Groups::iterator create(const sweep::Subnet& subnet, const sweep::Port& creator, Query& query);
   static bool admits(const Group& group, const sweep::Port& port, const Query& query);
 
   Groups groups_;

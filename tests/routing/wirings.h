@@ -11,48 +11,48 @@
 namespace ibemu::fabric::routing {
 
 /// What a subnet manager would discover. Generators list their switches first.
-inline Subnet discover(std::string_view generator, std::uint8_t lmc = 0) {
+inline Wiring discover(std::string_view generator, std::uint8_t lmc = 0) {
   const Topology topology = generate_topology(generator);
-  Subnet subnet;
+  Wiring wiring;
   std::uint16_t slot = 0;
   const auto next_lid = [&] { return Lid{static_cast<std::uint16_t>(++slot << lmc)}; };
   for (const DeviceSpec& device : topology.devices) {
-    if (device.kind == DeviceKind::kSwitch) subnet.switches.push_back({device.guid, next_lid()});
+    if (device.kind == DeviceKind::kSwitch) wiring.switches.push_back({device.guid, next_lid()});
   }
   for (const CableSpec& cable : topology.cables) {
     const SwitchPort far{cable.b.port.device, cable.b.port.number};
     const DeviceSpec& near = topology.devices[cable.a.port.device];
     if (near.kind == DeviceKind::kSwitch) {
-      subnet.links.push_back({{cable.a.port.device, cable.a.port.number}, far});
+      wiring.links.push_back({{cable.a.port.device, cable.a.port.number}, far});
     } else {
-      subnet.end_ports.push_back({near.port_guids[0], next_lid(), lmc, far});
+      wiring.end_ports.push_back({near.port_guids[0], next_lid(), lmc, far});
     }
   }
-  return subnet;
+  return wiring;
 }
 
 /// Connected, with parallel links and links from a switch to itself.
-inline Subnet random_subnet(unsigned seed) {
+inline Wiring random_wiring(unsigned seed) {
   std::mt19937 random(seed);
   const auto below = [&](std::size_t bound) { return static_cast<SwitchIndex>(random() % bound); };
   const SwitchIndex size = 2 + below(12);
   std::vector<std::uint8_t> used(size);
   const auto plug = [&](SwitchIndex index) { return SwitchPort{index, ++used[index]}; };
-  Subnet subnet;
+  Wiring wiring;
   std::uint16_t lid = 0;
   for (SwitchIndex i = 0; i < size; ++i) {
-    subnet.switches.push_back({Guid{random()}, Lid{++lid}});
-    if (i != 0) subnet.links.push_back({plug(i), plug(below(i))});
-    subnet.end_ports.push_back({Guid{random()}, Lid{++lid}, 0, plug(below(size))});
-    if (below(3) != 0) subnet.links.push_back({plug(below(size)), plug(below(size))});
+    wiring.switches.push_back({Guid{random()}, Lid{++lid}});
+    if (i != 0) wiring.links.push_back({plug(i), plug(below(i))});
+    wiring.end_ports.push_back({Guid{random()}, Lid{++lid}, 0, plug(below(size))});
+    if (below(3) != 0) wiring.links.push_back({plug(below(size)), plug(below(size))});
   }
-  return subnet;
+  return wiring;
 }
 
 class Walker {
  public:
-  explicit Walker(const Subnet& subnet) {
-    for (const auto& [a, b] : subnet.links) {
+  explicit Walker(const Wiring& wiring) {
+    for (const auto& [a, b] : wiring.links) {
       peers_[a] = b;
       peers_[b] = a;
     }

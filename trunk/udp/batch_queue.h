@@ -6,11 +6,11 @@ namespace ibemu::trunk {
 
 /// The datagrams that wait to be sent on a UDP socket, in one buffer. Consecutive datagrams of one
 /// size are joined into batches for segmentation offload. It makes no system call and has no lock.
-class SendQueue {
+class BatchQueue {
  public:
   /// The messages point at `destination`, so it must outlive the queue, and a change to it
   /// redirects them.
-  SendQueue(std::size_t datagram_size, SocketAddress& destination);
+  BatchQueue(std::size_t datagram_size, UdpAddress& destination);
 
   /// Returns a buffer for one datagram. Once the queue is full, it returns an empty span until all
   /// is popped.
@@ -25,27 +25,27 @@ class SendQueue {
   std::size_t pop(std::size_t count);
 
   /// Makes each later datagram a message of its own, for a kernel or a route that cannot segment.
-  void stop_coupling() { max_length_ = 1; }
+  void stop_batching() { max_length_ = 1; }
 
  private:
   struct Entry {
     iovec bytes;
-    TrainControl control;
+    BatchControl control;
     std::size_t datagram_size;
     std::size_t length;  ///< The number of datagrams in the batch.
   };
 
-  bool last_train_takes(std::size_t size) const;
-  void start_train(std::size_t size);
-  void extend_train(std::size_t size);
+  bool last_batch_takes(std::size_t size) const;
+  void start_batch(std::size_t size);
+  void extend_batch(std::size_t size);
 
   std::size_t datagram_size_;
-  SocketAddress& destination_;
+  UdpAddress& destination_;
   std::size_t max_length_;
   std::vector<std::uint8_t> bytes_;
   std::size_t used_ = 0;
-  std::array<Entry, kMaxTrains> entries_{};
-  std::array<mmsghdr, kMaxTrains> messages_{};
+  std::array<Entry, kMaxBatches> entries_{};
+  std::array<mmsghdr, kMaxBatches> messages_{};
   std::size_t first_ = 0;
   std::size_t end_ = 0;
 };

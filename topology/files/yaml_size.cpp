@@ -1,4 +1,4 @@
-#include "topology/files/yaml_census.h"
+#include "topology/files/yaml_size.h"
 
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
@@ -21,7 +21,7 @@ struct Size {
 };
 
 /// Adds up the nodes and bytes of a document as the parser reports them.
-class Census final : public YAML::EventHandler {
+class SizeChecker final : public YAML::EventHandler {
  public:
   void OnDocumentStart(const Mark& mark) override {
     // yaml-cpp makes an empty document of what it cannot place, such as a comma, and then tries
@@ -97,11 +97,11 @@ class Census final : public YAML::EventHandler {
 
 LineNumber line_of(const Mark& mark) { return static_cast<LineNumber>(mark.line) + 1; }
 
-void take_census(const std::string& yaml) {
+void check_yaml_size(const std::string& yaml) {
   std::istringstream stream{yaml};
   YAML::Parser parser{stream};
-  Census census;
-  while (parser.HandleNextDocument(census)) continue;
+  SizeChecker checker;
+  while (parser.HandleNextDocument(checker)) continue;
 }
 
 }  // namespace ibemu

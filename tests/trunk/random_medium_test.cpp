@@ -11,32 +11,32 @@
 namespace ibemu::trunk {
 namespace {
 
-enum class Weather : std::uint8_t { kLossy, kCorrupting };
+enum class Impairment : std::uint8_t { kLossy, kCorrupting };
 
-class Storm : SimulatedCable {
+class RandomRun : SimulatedCable {
  public:
-  Storm(std::uint64_t seed, Weather weather) : random_(seed) {
+  RandomRun(std::uint64_t seed, Impairment impairment) : random_(seed) {
     for (End* end : {&a, &b}) {
       if (seed % 8 != 1) end->key = nullptr;
-      end->identity.timeout = weather == Weather::kLossy ? 1h : 1s;
+      end->identity.timeout = impairment == Impairment::kLossy ? 1h : 1s;
       end->capacity = {random_.between(Capacity::kMinDatagramSize, 5000),
                        static_cast<std::uint32_t>(random_.between(Capacity::kMinWindow, 64))};
       const double rate = static_cast<double>(random_.between(0, 15)) / 100;
-      end->fate = [=, this](Packet& datagram) {
-        if (weather == Weather::kCorrupting && random_.chance(rate)) corrupt(datagram);
+      end->deliveries = [=, this](Packet& datagram) {
+        if (impairment == Impairment::kCorrupting && random_.chance(rate)) corrupt(datagram);
         return scatter(rate);
       };
     }
   }
 
-  void rage() {
+  void send_traffic() {
     ASSERT_TRUE(connect());
     for (int step = 0; step < 400; ++step) {
       const bool from_a = random_.chance(0.5);
       act(from_a ? a : b, from_a ? from_a_ : from_b_);
     }
     for (End* end : {&a, &b}) {
-      end->fate = {};
+      end->deliveries = {};
       end->medium_is_full = false;
     }
     run_for(5s);
@@ -108,28 +108,28 @@ class Storm : SimulatedCable {
 };
 
 /// Returns how many of `expected` there were in all.
-std::uint64_t run_seeds(Weather weather, Discard expected) {
+std::uint64_t run_seeds(Impairment impairment, Discard expected) {
   const char* chosen = std::getenv("IBEMU_SEED");
   const std::uint64_t first = chosen != nullptr ? std::stoull(chosen) : 1;
   const std::uint64_t last = chosen != nullptr ? first : test::rounds(300);
   std::uint64_t sum = 0;
   for (std::uint64_t seed = first; seed <= last && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE("Replay with IBEMU_SEED=" + std::to_string(seed));
-    Storm storm{seed, weather};
-    EXPECT_NO_THROW(storm.rage());
-    if (weather == Weather::kLossy) storm.expect_messages_once_and_packets_in_order();
-    EXPECT_NO_THROW(storm.expect_packets_to_pass_again());
-    sum += storm.discarded(expected);
+    RandomRun run{seed, impairment};
+    EXPECT_NO_THROW(run.send_traffic());
+    if (impairment == Impairment::kLossy) run.expect_messages_once_and_packets_in_order();
+    EXPECT_NO_THROW(run.expect_packets_to_pass_again());
+    sum += run.discarded(expected);
   }
   return sum;
 }
 
-TEST(TrunkWeather, LossDuplicationAndReorderingCostNoMessageAndReorderNoPacket) {
-  EXPECT_GT(run_seeds(Weather::kLossy, Discard::kLost), 0);
+TEST(TrunkOnRandomMedium, LossDuplicationAndReorderingCostNoMessageAndReorderNoPacket) {
+  EXPECT_GT(run_seeds(Impairment::kLossy, Discard::kLost), 0);
 }
 
-TEST(TrunkWeather, ALinkRecoversFromCorruptDatagrams) {
-  EXPECT_GT(run_seeds(Weather::kCorrupting, Discard::kMalformed), 0);
+TEST(TrunkOnRandomMedium, ALinkRecoversFromCorruptDatagrams) {
+  EXPECT_GT(run_seeds(Impairment::kCorrupting, Discard::kMalformed), 0);
 }
 
 }  // namespace

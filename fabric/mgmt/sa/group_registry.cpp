@@ -1,4 +1,4 @@
-#include "fabric/mgmt/sa/multicast_groups.h"
+#include "fabric/mgmt/sa/group_registry.h"
 
 #include "fabric/mgmt/sa/records.h"
 
@@ -6,22 +6,22 @@ namespace ibemu::fabric::sa {
 namespace {
 
 using wire::MadStatus;
-using Record = wire::McMemberRecord;
+using MemberRecord = wire::McMemberRecord;
 
-constexpr unsigned kFull = Record::kFullMember | Record::kSendOnlyFullMember;
-constexpr unsigned kReceiving = Record::kFullMember | Record::kNonMember;
+constexpr unsigned kFull = MemberRecord::kFullMember | MemberRecord::kSendOnlyFullMember;
+constexpr unsigned kReceiving = MemberRecord::kFullMember | MemberRecord::kNonMember;
 constexpr std::uint8_t kLinkLocalScope = 2;
 
 /// The start of an MGID that the administrator makes up (IBA vol. 1, 4.1.1).
 constexpr std::uint64_t kOwnMgidPrefix = 0xFF12'A01B'FE80'0000;
 
 /// Returns IPoIB's broadcast group of the default partition, which OpenSM also creates by default.
-Record broadcast_group() {
-  Record record{.mgid = {0xFF12'401B'FFFF'0000, Guid{0xFFFF'FFFF}},
-                .qkey = QKey{0x0B1B},
-                .mlid = kFirstMulticastLid,
-                .pkey = kDefaultPKey,
-                .scope = kLinkLocalScope};
+MemberRecord broadcast_group() {
+  MemberRecord record{.mgid = {0xFF12'401B'FFFF'0000, Guid{0xFFFF'FFFF}},
+                      .qkey = QKey{0x0B1B},
+                      .mlid = kFirstMulticastLid,
+                      .pkey = kDefaultPKey,
+                      .scope = kLinkLocalScope};
   set_limits(record, {Mtu::k2048, 10'000, sweep::kSubnetTimeout});
   return record;
 }
@@ -43,9 +43,9 @@ std::size_t lid_capacity(const sweep::Subnet& subnet) {
 /// Returns the port that the query names. If it names no port of the subnet or no kind of
 /// membership, the query fails and the result is null.
 const sweep::Port* named_member(const sweep::Subnet& subnet, Query& query) {
-  const auto wanted = query.wanted<Record>();
+  const auto wanted = query.wanted<MemberRecord>();
   const sweep::Port* port = find_port(subnet, wanted.port_gid);
-  if (!query.has(Record::kPortGid | Record::kJoinState)) {
+  if (!query.has(MemberRecord::kPortGid | MemberRecord::kJoinState)) {
     query.fail(MadStatus::kInsufficientComponents);
   } else if (port == nullptr || wanted.join_state == 0) {
     query.fail(MadStatus::kInvalidRequest);
@@ -56,29 +56,29 @@ const sweep::Port* named_member(const sweep::Subnet& subnet, Query& query) {
 
 }  // namespace
 
-Record MulticastGroups::Group::record_of(Guid port, std::uint8_t join_state) const {
-  Record member = record;
+MemberRecord GroupRegistry::Group::record_of(Guid port, std::uint8_t join_state) const {
+  MemberRecord member = record;
   member.port_gid = {kLinkLocalPrefix, port};
   member.join_state = join_state;
   return member;
 }
 
-bool MulticastGroups::Group::is_abandoned() const {
+bool GroupRegistry::Group::is_abandoned() const {
   return !is_permanent &&
          std::ranges::none_of(join_states, [](auto& entry) { return (entry.second & kFull) != 0; });
 }
 
-MulticastGroups::Groups::iterator MulticastGroups::find_group(const Gid& mgid) {
+GroupRegistry::Groups::iterator GroupRegistry::find_group(const Gid& mgid) {
   return std::ranges::find(groups_, mgid,
                            [](const auto& entry) { return entry.second.record.mgid; });
 }
 
-std::optional<Lid> MulticastGroups::join(const sweep::Subnet& subnet, const sweep::Port& requester,
-                                         Query& query) {
+std::optional<Lid> GroupRegistry::join(const sweep::Subnet& subnet, const sweep::Port& requester,
+                                       Query& query) {
   const sweep::Port* port = named_member(subnet, query);
   if (port == nullptr) return std::nullopt;
-  const auto wanted = query.wanted<Record>();
-  auto group = query.has(Record::kMgid) ? find_group(wanted.mgid) : groups_.end();
+  const auto wanted = query.wanted<MemberRecord>();
+  auto group = query.has(MemberRecord::kMgid) ? find_group(wanted.mgid) : groups_.end();
   if (group == groups_.end()) {
     group = create(subnet, *port, query);
   } else if (!admits(group->second, *port, query)) {
@@ -88,37 +88,36 @@ std::optional<Lid> MulticastGroups::join(const sweep::Subnet& subnet, const swee
 
   std::uint8_t& state = group->second.join_states[port->guid];
   state |= wanted.join_state;
-  Record answer = group->second.record_of(port->guid, state);
+  MemberRecord answer = group->second.record_of(port->guid, state);
   answer.proxy_join = port != &requester;
   query.offer(answer);
   return group->first;
 }
 
-MulticastGroups::Groups::iterator MulticastGroups::create(const sweep::Subnet& subnet,
-                                                          const sweep::Port& founder,
-                                                          Query& query) {
-  auto record = query.wanted<Record>();
-  if (!query.has(Record::kMgid)) record.mgid = {};
-  if (!query.has(Record::kHopLimit)) record.hop_limit = 0;
+GroupRegistry::Groups::iterator GroupRegistry::create(const sweep::Subnet& subnet,
+                                                      const sweep::Port& creator, Query& query) {
+  auto record = query.wanted<MemberRecord>();
+  if (!query.has(MemberRecord::kMgid)) record.mgid = {};
+  if (!query.has(MemberRecord::kHopLimit)) record.hop_limit = 0;
   record.mlid = kFirstMulticastLid;
   while (groups_.contains(record.mlid)) ++record.mlid.value;
 
   // Unless the request says otherwise, a group gets the MTU and rate that every port has, so that
   // all may join.
-  Limits common = limits_of(founder);
+  Limits common = limits_of(creator);
   for (const sweep::Port* port : subnet.end_ports) {
     if (port->peer == nullptr) continue;
     common.mtu = std::min(common.mtu, limits_of(*port).mtu);
     common.mbps = std::min(common.mbps, limits_of(*port).mbps);
   }
-  const Wishes wishes{query, record};
-  auto limits = wishes.fit(common);
-  if (!limits) limits = wishes.fit(limits_of(founder));
+  const Constraints constraints{query, record};
+  auto limits = constraints.fit(common);
+  if (!limits) limits = constraints.fit(limits_of(creator));
 
-  if (!query.has(Record::kToCreate)) {
+  if (!query.has(MemberRecord::kToCreate)) {
     query.fail(MadStatus::kInsufficientComponents);
   } else if ((record.join_state & kFull) == 0 || !limits ||
-             !is_in_partition(founder, record.pkey) ||
+             !is_in_partition(creator, record.pkey) ||
              (record.mgid != Gid{} && !record.mgid.is_multicast())) {
     query.fail(MadStatus::kInvalidRequest);
   } else if (record.mlid.value >= kFirstMulticastLid.value + lid_capacity(subnet)) {
@@ -134,25 +133,25 @@ MulticastGroups::Groups::iterator MulticastGroups::create(const sweep::Subnet& s
   return groups_.emplace(record.mlid, Group{record}).first;
 }
 
-bool MulticastGroups::admits(const Group& group, const sweep::Port& port, const Query& query) {
-  const Record& own = group.record;
-  const auto wanted = query.wanted<Record>();
+bool GroupRegistry::admits(const Group& group, const sweep::Port& port, const Query& query) {
+  const MemberRecord& own = group.record;
+  const auto wanted = query.wanted<MemberRecord>();
   const auto agrees = [&](std::uint64_t component, bool equal) {
     return equal || !query.has(component);
   };
-  return agrees(Record::kQKey, wanted.qkey == own.qkey) &&
-         agrees(Record::kPKey, wanted.pkey.partition() == own.pkey.partition()) &&
-         agrees(Record::kSl, wanted.sl == own.sl) &&
-         agrees(Record::kTrafficClass, wanted.traffic_class == own.traffic_class) &&
-         agrees(Record::kFlowLabel, wanted.flow_label == own.flow_label) &&
-         Wishes{query, wanted}.allow(group.limits()) && is_in_partition(port, own.pkey) &&
+  return agrees(MemberRecord::kQKey, wanted.qkey == own.qkey) &&
+         agrees(MemberRecord::kPKey, wanted.pkey.partition() == own.pkey.partition()) &&
+         agrees(MemberRecord::kSl, wanted.sl == own.sl) &&
+         agrees(MemberRecord::kTrafficClass, wanted.traffic_class == own.traffic_class) &&
+         agrees(MemberRecord::kFlowLabel, wanted.flow_label == own.flow_label) &&
+         Constraints{query, wanted}.allow(group.limits()) && is_in_partition(port, own.pkey) &&
          limits_of(port).mtu >= own.mtu && limits_of(port).mbps >= mbps_of(own.rate);
 }
 
-std::optional<Lid> MulticastGroups::leave(const sweep::Subnet& subnet, Query& query) {
+std::optional<Lid> GroupRegistry::leave(const sweep::Subnet& subnet, Query& query) {
   const sweep::Port* port = named_member(subnet, query);
   if (port == nullptr) return std::nullopt;
-  const auto wanted = query.wanted<Record>();
+  const auto wanted = query.wanted<MemberRecord>();
   const auto found = find_group(wanted.mgid);
   if (found == groups_.end() || !found->second.join_states.contains(port->guid) ||
       (found->second.join_states[port->guid] & wanted.join_state) == 0) {
@@ -170,14 +169,14 @@ std::optional<Lid> MulticastGroups::leave(const sweep::Subnet& subnet, Query& qu
 }
 
 /// A query that gives no SM_Key sees a group's members only if it asks about one of them.
-void MulticastGroups::find(Query& query) const {
-  const Wishes wishes{query, query.wanted<Record>()};
-  query.waive(Record::kMtuSelector | Record::kMtu | Record::kRateSelector | Record::kRate |
-              Record::kLifetimeSelector | Record::kLifetime);
-  const bool lists_members =
-      query.is_trusted() || query.has(Record::kPortGid) || query.has(Record::kJoinState);
+void GroupRegistry::find(Query& query) const {
+  const Constraints constraints{query, query.wanted<MemberRecord>()};
+  query.waive(MemberRecord::kMtuSelector | MemberRecord::kMtu | MemberRecord::kRateSelector |
+              MemberRecord::kRate | MemberRecord::kLifetimeSelector | MemberRecord::kLifetime);
+  const bool lists_members = query.is_trusted() || query.has(MemberRecord::kPortGid) ||
+                             query.has(MemberRecord::kJoinState);
   for (const auto& [lid, group] : groups_) {
-    if (!wishes.allow(group.limits())) continue;
+    if (!constraints.allow(group.limits())) continue;
     if (!lists_members || group.join_states.empty()) {
       query.offer(group.record);
       continue;
@@ -186,7 +185,7 @@ void MulticastGroups::find(Query& query) const {
   }
 }
 
-std::vector<sweep::MulticastMember> MulticastGroups::members(Lid lid) const {
+std::vector<sweep::MulticastMember> GroupRegistry::members(Lid lid) const {
   std::vector<sweep::MulticastMember> all;
   if (const auto group = groups_.find(lid); group != groups_.end()) {
     for (const auto& [port, state] : group->second.join_states)
@@ -195,7 +194,7 @@ std::vector<sweep::MulticastMember> MulticastGroups::members(Lid lid) const {
   return all;
 }
 
-std::vector<Lid> MulticastGroups::follow(const sweep::Subnet& subnet) {
+std::vector<Lid> GroupRegistry::follow(const sweep::Subnet& subnet) {
   groups_.try_emplace(kFirstMulticastLid, Group{.record = broadcast_group(), .is_permanent = true});
   std::vector<Lid> changed;
   const auto is_gone = [&](const auto& entry) { return subnet.find_port(entry.first) == nullptr; };
