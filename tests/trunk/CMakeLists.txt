@@ -26,9 +26,9 @@ ibemu_test(trunk_link
 add_dependencies(trunk_link_test trunk_far_end)
 
 # libibemu.so is loaded into every program, so it must not bring trunks or their libraries along, nor
-# the fabric by way of link/.
+# the fabric by way of os/ or ipc/.
 add_test(NAME trunks_stay_out_of_the_library
   COMMAND "${CMAKE_READELF}" --wide --dynamic --syms $<TARGET_FILE:ibemu_preload>)
 set_tests_properties(trunks_stay_out_of_the_library PROPERTIES
-  PASS_REGULAR_EXPRESSION "5ibemu4link"
-  FAIL_REGULAR_EXPRESSION "4link5trunk;5ibemu6fabric;libgcrypt;liburing;librte_")
+  PASS_REGULAR_EXPRESSION "5ibemu3ipc"
+  FAIL_REGULAR_EXPRESSION "5ibemu5trunk;5ibemu6fabric;libgcrypt;liburing;librte_")
