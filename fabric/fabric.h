@@ -15,6 +15,7 @@ struct FaultSpec;
 class Faults;
 class MadLayer;
 
+/// The settings of a Fabric that are not part of its topology. Neither pointer is owned.
 struct FabricOptions {
   /// Whether to run the built-in subnet manager. Without any, ports stay in Init.
   bool subnet_manager = true;

@@ -19,6 +19,7 @@ namespace ibemu {
 /// An index into Topology::devices.
 using DeviceId = std::uint32_t;
 
+/// Identifies a port within a topology.
 struct PortId {
   DeviceId device = 0;
   /// Ports are numbered from 1. Port 0 is a switch's own management port.
@@ -71,6 +72,7 @@ struct CableEnd {
   LinkSpeed speed = LinkSpeed::kEdr;
 };
 
+/// A cable between two ports. Which end is `a` has no meaning.
 struct CableSpec {
   CableEnd a;
   CableEnd b;
@@ -78,6 +80,7 @@ struct CableSpec {
   Duration delay = std::chrono::nanoseconds{100};
 };
 
+/// A partition that the built-in subnet manager sets up.
 struct PartitionSpec {
   std::string name;
   std::uint16_t number = 0;        ///< The P_Key's low 15 bits.
@@ -85,6 +88,7 @@ struct PartitionSpec {
   std::vector<Guid> limited_members;
 };
 
+/// The routing algorithms, which correspond to OpenSM's minhop, updn and ftree.
 enum class RoutingEngine : std::uint8_t { kMinHop, kUpDown, kFatTree };
 
 /// An entry of the VL arbitration table: the VL may send `weight` blocks of 64 bytes in its turn.
@@ -125,6 +129,7 @@ struct SiteSpec {
 
 enum class TrunkMedium : std::uint8_t { kSharedMemory, kUdp, kDpdk };
 
+/// One end of a trunk, with what its medium needs to reach it.
 struct TrunkEndSpec {
   PortId port;
   std::string address;  ///< A UDP trunk's end has this HOST:PORT.
@@ -156,6 +161,7 @@ struct SitePlan {
   bool use_io_uring = true;
 };
 
+/// A whole fabric, with the devices of all of its sites.
 struct Topology {
   std::vector<DeviceSpec> devices;
   std::vector<NodeSpec> nodes;

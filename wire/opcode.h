@@ -68,6 +68,7 @@ enum OpcodeFlag : std::uint16_t {
 
 namespace detail {
 
+/// What one operation means on RC. flags_on() adapts its flags to the other services.
 struct OperationRow {
   std::string_view name;
   Message message = Message::kReserved;

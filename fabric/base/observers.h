@@ -1,7 +1,7 @@
 // The interfaces through which a fabric calls its owner. The calls come on the caller's thread,
-// from within a function of Fabric or Faults, and often while a packet is being forwarded. So an
-// implementation must not call back into the fabric, except where that is stated. It should record
-// what happened, and act on that once the outer call has returned.
+// from within a function of Fabric, Faults or MadAgent, and often while a packet is being
+// forwarded. So an implementation must not call back into the fabric, except where that is stated.
+// It should record what happened, and act on that once the outer call has returned.
 #pragma once
 
 #include <string_view>

@@ -70,6 +70,7 @@ enum class EventType : std::uint8_t {
   kTimeWaitExit = 15,
 };
 
+/// The contents of an `rdma_cm_event`, apart from the id that it belongs to.
 struct Event {
   EventType type{};
   int status = 0;  ///< This is 0, a negative errno, or the peer's reason for a refusal.

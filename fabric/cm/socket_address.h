@@ -50,6 +50,7 @@ struct SocketAddress {
   std::uint64_t service_mask = 0;
 };
 
+/// The two ends of a connection, as the side that holds the pair sees them.
 struct AddressPair {
   SocketAddress source;
   SocketAddress destination;

@@ -33,6 +33,7 @@ enum class FaultKind : std::uint8_t {
 /// programs.
 enum class FaultTarget : std::uint8_t { kPort, kCable, kDevice, kManager, kNode };
 
+/// A kind of fault's name, what it acts on, its options, and its line in `--help`.
 struct FaultKindRow {
   std::string_view name;
   FaultTarget target;
@@ -86,6 +87,7 @@ constexpr const FaultKindRow& row_of(FaultKind kind) {
   return kFaultKinds[static_cast<std::size_t>(kind)];
 }
 
+/// An option's name, the placeholder for its value in `--help`, and its line there.
 struct FaultOptionRow {
   std::string_view name;
   std::string_view value;

@@ -64,8 +64,9 @@ class MadAgent {
   const Spec& spec() const { return spec_; }
 
   /// Sends one MAD, padded with zeros. If the agent runs RMPP and the message's RMPP header is
-  /// active, it sends a transfer of any length instead. The bytes are copied. Returns false if the
-  /// length, address or route is invalid, or if the same transaction is already under way.
+  /// active, it sends a transfer of up to kMaxRmppMessageSize bytes instead. The bytes are copied.
+  /// Returns false if the length, address or route is invalid, or if the same transaction is
+  /// already under way.
   bool send(Instant now, const MadAddress& to, Bytes message, MadRetry retry = {});
   /// Abandons a request, so that neither its response nor its timeout is reported.
   void cancel(std::uint64_t transaction);

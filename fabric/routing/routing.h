@@ -18,6 +18,7 @@ inline constexpr std::uint8_t kNoPort = 0xFF;
 /// Port numbers of one switch, in ascending order.
 using PortList = std::vector<std::uint8_t>;
 
+/// The choice of routing engine, and its settings.
 struct Options {
   RoutingEngine engine = RoutingEngine::kMinHop;
   /// The roots for up/down routing. If none is in the subnet, the engine chooses one.
@@ -25,6 +26,7 @@ struct Options {
   bool adaptive = false;  ///< Whether to list each route's equally good ports.
 };
 
+/// The unicast tables of one switch.
 struct SwitchRoutes {
   /// The linear forwarding table: the output port for each LID up to the subnet's highest.
   std::vector<std::uint8_t> port_of_lid;
@@ -36,6 +38,7 @@ struct SwitchRoutes {
   std::vector<PortList> groups;
 };
 
+/// The unicast tables of every switch.
 struct Routes {
   std::vector<SwitchRoutes> switches;  ///< These are in the order of Wiring::switches.
   /// If the chosen engine could not route this wiring, this says why another was used.

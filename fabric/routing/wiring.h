@@ -12,6 +12,7 @@ namespace ibemu::fabric::routing {
 /// An index into Wiring::switches.
 using SwitchIndex = std::uint32_t;
 
+/// A port of a switch, by its number on that switch.
 struct SwitchPort {
   SwitchIndex index = 0;
   std::uint8_t number = 0;
@@ -38,6 +39,7 @@ struct Link {
   SwitchPort b;
 };
 
+/// The input of a routing engine. Every port in it must already have its LID.
 struct Wiring {
   std::vector<Switch> switches;
   std::vector<EndPort> end_ports;

@@ -11,6 +11,7 @@
 
 namespace ibemu::ipc {
 
+/// The header of each call on a umad file.
 struct UmadCall {
   enum class Kind : std::uint32_t {
     /// An ib_user_mad_reg_req2 follows. The answer is the agent's ID, in one byte.

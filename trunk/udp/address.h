@@ -22,6 +22,7 @@ union UdpAddress {
   bool operator==(const UdpAddress& other) const;
 };
 
+/// A host name or IP address that has not been resolved, and a UDP port.
 struct HostAndPort {
   /// Parses HOST:PORT or [IPV6]:PORT. Throws std::invalid_argument if the text is anything else.
   static HostAndPort parse(std::string_view text);

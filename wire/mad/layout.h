@@ -79,6 +79,7 @@ class LayoutWalker {
   std::size_t offset_ = 0;
 };
 
+/// The walker behind pack().
 class Packer : public LayoutWalker<Packer> {
  public:
   explicit Packer(MutableBytes out) : out_(out) {}
@@ -90,6 +91,7 @@ class Packer : public LayoutWalker<Packer> {
   MutableBytes out_;
 };
 
+/// The walker behind unpack().
 class Unpacker : public LayoutWalker<Unpacker> {
  public:
   explicit Unpacker(Bytes in) : in_(in) {}
@@ -102,6 +104,7 @@ class Unpacker : public LayoutWalker<Unpacker> {
   Bytes in_;
 };
 
+/// The walker behind components().
 class ComponentLister : public LayoutWalker<ComponentLister> {
  public:
   explicit ComponentLister(std::vector<Component>& out) : out_(out) {}

@@ -10,6 +10,7 @@ namespace ibemu::wire {
 inline constexpr std::size_t kMadSize = 256;
 using Mad = std::array<std::uint8_t, kMadSize>;
 
+/// The management class. A received MAD may have a value that is not named here.
 enum class MadClass : std::uint8_t {
   kSubnet = 0x01,  ///< SMPs that are routed by LID.
   kAdministration = 0x03,
@@ -70,6 +71,7 @@ constexpr Method response_to(Method method) {
   return static_cast<Method>(static_cast<unsigned>(method) | kResponseBit);
 }
 
+/// The status of a response, without the D bit of a directed-route SMP.
 enum class MadStatus : std::uint16_t {
   kOk = 0,
   kBusy = 0x0001,

@@ -5,6 +5,7 @@
 
 namespace ibemu::wire {
 
+/// The specification's port counters, whichever attributes show them.
 enum class PortCounter : std::uint8_t {
   kSymbolErrors,
   kLinkErrorRecoveries,

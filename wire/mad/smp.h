@@ -27,6 +27,7 @@ struct Smp {
 /// node, and has at most Smp::kMaxHops entries.
 Mad directed_smp(Method method, std::uint16_t attribute, std::uint32_t modifier, Bytes route);
 
+/// A node's name for people, as `ibnetdiscover` shows it.
 struct NodeDescription {
   static constexpr std::uint16_t kAttribute = 0x0010;
 
@@ -40,6 +41,7 @@ struct NodeDescription {
 
 enum class NodeType : std::uint8_t { kAdapter = 1, kSwitch, kRouter };
 
+/// A node's identity, with the GUID and the number of the port through which it was asked.
 struct NodeInfo {
   static constexpr std::uint16_t kAttribute = 0x0011;
 
@@ -75,6 +77,7 @@ struct NodeInfo {
 /// A lifetime whose exponent is this or more never expires.
 inline constexpr std::uint8_t kInfiniteLifetime = 20;
 
+/// The capacities of a switch's tables, and the settings that apply to all of its ports.
 struct SwitchInfo {
   static constexpr std::uint16_t kAttribute = 0x0012;
 
@@ -122,6 +125,7 @@ struct SwitchInfo {
 
 enum class SmState : std::uint8_t { kNotActive, kDiscovering, kStandby, kMaster };
 
+/// What a subnet manager tells others about itself, for the election of a master.
 struct SmInfo {
   static constexpr std::uint16_t kAttribute = 0x0020;
   /// The attribute modifier of a Set, by which one manager commands another.

@@ -15,7 +15,7 @@ namespace ibemu::fabric::sweep {
 /// - A *handler* gets the answer to one SMP.
 /// - A *job* queues SMPs, and runs once there is room to send them.
 /// - A *step* runs once all earlier SMPs have been answered or have failed, including those that
-/// their handlers queued. So a sweep can be written as a list of steps.
+///   their handlers queued. So a sweep can be written as a list of steps.
 ///
 /// Callbacks run from run() or from Fabric::advance(). They may queue more and may call clear(),
 /// but must not destroy the queue. It has no lock.

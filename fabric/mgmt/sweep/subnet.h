@@ -18,6 +18,7 @@ using DirectedRoute = std::vector<std::uint8_t>;
 
 struct Node;
 
+/// One port of a discovered node. `peer` is null unless its link is up and the far end answered.
 struct Port {
   Node* node = nullptr;
   std::uint8_t number = 0;
