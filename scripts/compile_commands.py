@@ -18,17 +18,21 @@ class Unit:
     flags: list[str]
 
 
-def read_units(build: Path) -> list[Unit]:
+def read_entries(build: Path) -> list[dict[str, str]]:
+    return list(json.loads((build / "compile_commands.json").read_text()))
+
+
+def unit_of(entry: dict[str, str], build: Path) -> Unit:
     """Leaves out the sources that the build generates."""
-    build = build.resolve()
-    units = []
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        file = Path(entry["file"])
-        sources = [file]
-        if file.parent.name == "Unity":
-            sources = [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
-        command = shlex.split(entry["command"])
-        flags = [flag for flag in command[1 : command.index("-o")] if flag not in GCC_ONLY]
-        if own := [source for source in sources if not source.is_relative_to(build)]:
-            units.append(Unit(file, own, flags))
-    return units
+    file = Path(entry["file"])
+    sources = [file]
+    if file.parent.name == "Unity":
+        sources = [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
+    command = shlex.split(entry["command"])
+    flags = [flag for flag in command[1 : command.index("-o")] if flag not in GCC_ONLY]
+    return Unit(file, [s for s in sources if not s.is_relative_to(build.resolve())], flags)
+
+
+def read_units(build: Path) -> list[Unit]:
+    """Returns those that have a source of the project's."""
+    return [unit for entry in read_entries(build) if (unit := unit_of(entry, build)).sources]

@@ -15,12 +15,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from compile_commands import Unit, read_units
+from compile_commands import read_entries, unit_of
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def findings_in(unit: Unit, clang_tidy: str) -> str:
+def findings_in(entry: dict[str, str], clang_tidy: str, build: Path) -> str:
+    unit = unit_of(entry, build)
     lines = [
         (f"{file}:{number}", text)
         for file in unit.sources
@@ -40,9 +41,10 @@ def findings_in(unit: Unit, clang_tidy: str) -> str:
 
 
 def main(clang_tidy: str, build: Path) -> int:
+    entries = read_entries(build)
     status = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for findings in pool.map(lambda unit: findings_in(unit, clang_tidy), read_units(build)):
+        for findings in pool.map(lambda entry: findings_in(entry, clang_tidy, build), entries):
             print(findings, end="", flush=True)
             status |= bool(findings)
     return status
