@@ -1,3 +1,5 @@
+find_package(nlohmann_json REQUIRED GLOBAL)
+
 ibemu_library(messages
   SOURCES
     codec.cpp

@@ -51,9 +51,7 @@ std::string spelling_of(LinkWidth width) { return to_string(width); }
 std::string option_text(JsonView item) {
   if (item.is_string()) return item.string();
   if (!item.is_number()) item.refuse("a string, a number or a list of those");
-  std::string text = item.copy().text();
-  text.pop_back();  // This drops the newline.
-  return text;
+  return item.copy().literal();
 }
 
 }  // namespace
@@ -130,24 +128,24 @@ std::vector<std::string> Converter<std::vector<std::string>>::decode(JsonView js
   return strings;
 }
 
-template <WireEnum Enum>
-JsonValue Converter<Enum>::encode(Enum value) {
+template <typename Enum>
+JsonValue WireEnumConverter<Enum>::encode(Enum value) {
   return JsonValue::string(spelling_of(value));
 }
 
-template <WireEnum Enum>
-Enum Converter<Enum>::decode(JsonView json) {
+template <typename Enum>
+Enum WireEnumConverter<Enum>::decode(JsonView json) {
   for (const Enum value : values_of(Enum{})) {
     if (spelling_of(value) == json.string()) return value;
   }
   json.refuse("a known name");
 }
 
-template struct Converter<PortState>;
-template struct Converter<PhysicalState>;
-template struct Converter<LinkWidth>;
-template struct Converter<LinkSpeed>;
-template struct Converter<DropReason>;
+template struct WireEnumConverter<PortState>;
+template struct WireEnumConverter<PhysicalState>;
+template struct WireEnumConverter<LinkWidth>;
+template struct WireEnumConverter<LinkSpeed>;
+template struct WireEnumConverter<DropReason>;
 
 JsonView FieldReader::cell_in(std::span<const JsonView> cells, std::span<const std::string> columns,
                               std::string_view column) {

@@ -1,6 +1,6 @@
 // Defines Codec<Message> for every struct that lists its fields as message.h describes. Include
 // this only in a .cpp file that has messages of its own. To use those of this folder, message.h or
-// envelope.h is enough, and their conversions are then not compiled again.
+// envelope.h is enough.
 //
 // A member may be a message, or of any type that has a Converter here. To add a type, specialise
 // Converter with the same two functions. decode() throws a DecodeError through JsonView::refuse().
@@ -17,9 +17,16 @@
 #include <vector>
 
 #include "ipc/control/messages/common.h"
+#include "ipc/control/messages/devices.h"
 #include "ipc/control/messages/envelope.h"
+#include "ipc/control/messages/failures.h"
 #include "ipc/control/messages/faults.h"
+#include "ipc/control/messages/library.h"
+#include "ipc/control/messages/lifetime.h"
 #include "ipc/control/messages/message.h"
+#include "ipc/control/messages/status.h"
+#include "ipc/control/messages/timeline.h"
+#include "ipc/control/messages/wiring.h"
 #include "wire/drop_reason.h"
 #include "wire/ip_address.h"
 #include "wire/port.h"
@@ -139,17 +146,23 @@ struct Converter<std::vector<std::string>> {
   static std::vector<std::string> decode(JsonView json);
 };
 
-/// These enums of wire/ travel by the names that users know.
-template <typename T>
-concept WireEnum =
-    std::same_as<T, PortState> || std::same_as<T, PhysicalState> || std::same_as<T, LinkWidth> ||
-    std::same_as<T, LinkSpeed> || std::same_as<T, DropReason>;
-
-template <WireEnum Enum>
-struct Converter<Enum> {
+/// The base of the Converter for an enum of wire/, which travels by the name that users know.
+template <typename Enum>
+struct WireEnumConverter {
   static JsonValue encode(Enum value);
   static Enum decode(JsonView json);
 };
+
+template <>
+struct Converter<PortState> : WireEnumConverter<PortState> {};
+template <>
+struct Converter<PhysicalState> : WireEnumConverter<PhysicalState> {};
+template <>
+struct Converter<LinkWidth> : WireEnumConverter<LinkWidth> {};
+template <>
+struct Converter<LinkSpeed> : WireEnumConverter<LinkSpeed> {};
+template <>
+struct Converter<DropReason> : WireEnumConverter<DropReason> {};
 
 template <>
 struct Converter<JsonValue> {
@@ -383,5 +396,9 @@ Message Codec<Message>::decode(JsonView json) {
   FieldReader{json}.include(message);
   return message;
 }
+
+#define IBEMU_MESSAGE(Message) extern template struct Codec<Message>;
+#include "ipc/control/messages/messages.def"
+#undef IBEMU_MESSAGE
 
 }  // namespace ibemu::ipc

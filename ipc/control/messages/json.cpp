@@ -78,12 +78,18 @@ void JsonValue::set(std::string_view name, JsonValue member) {
   (*json_)[name] = std::move(*member.json_);
 }
 
-void JsonValue::erase(std::string_view name) { json_->erase(name); }
+void JsonValue::merge(const JsonValue& other) { json_->update(*other.json_); }
 
 std::string JsonValue::text(Style style) const {
   return json_->dump(style == Style::kOneLine ? -1 : 2, ' ', style == Style::kIndentedAscii,
                      nlohmann::json::error_handler_t::replace) +
          '\n';
+}
+
+std::string JsonValue::literal() const {
+  std::string line = text();
+  line.pop_back();
+  return line;
 }
 
 JsonView JsonValue::view() const { return {json_.get(), {}}; }

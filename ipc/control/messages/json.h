@@ -63,10 +63,13 @@ class JsonValue {
   void append(JsonValue item);
   /// Adds or replaces a member of an object.
   void set(std::string_view name, JsonValue member);
-  void erase(std::string_view name);
+  /// Adds or replaces the members of another object.
+  void merge(const JsonValue& other);
 
   /// Returns the text, in which members are sorted by name, with a newline at its end.
   std::string text(Style style = Style::kOneLine) const;
+  /// Returns the text on one line, with no newline.
+  std::string literal() const;
   /// Returns a view of the whole value.
   JsonView view() const;
 

@@ -34,7 +34,7 @@ concept ControlRequest = requires {
 };
 
 /// Converts one type of message. The functions are defined in codec.h, which only a file that
-/// instantiates them includes. For the messages of this folder, that file is messages.cpp.
+/// instantiates them includes. Add a new message of this folder to messages.def.
 template <typename Message>
 struct Codec {
   static JsonValue encode(const Message& message);

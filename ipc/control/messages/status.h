@@ -63,7 +63,7 @@ struct PortTotals {
   }
 };
 
-struct PortStatus {
+struct PortSummary {
   PortName name;
   std::uint8_t number = 0;
   std::optional<PortName> peer;  ///< Is empty if the port has no cable.
@@ -94,7 +94,7 @@ struct DeviceStatus {
   std::string name;  ///< An adapter has its name on its node here, such as "ibemu0".
   std::string description;
   Guid guid;
-  std::vector<PortStatus> ports;
+  std::vector<PortSummary> ports;
   SiteTag site;  ///< An adapter has no tag, since its node has one.
 
   static void fields(auto& self, auto& field) {
@@ -229,6 +229,19 @@ struct StatusReply {
     field.unless_empty("sites", self.sites);
   }
 };
+
+/// Returns the ports of all adapters, and then those of all switches.
+inline std::vector<const PortSummary*> ports_in(const StatusReply& status) {
+  std::vector<const PortSummary*> ports;
+  const auto add = [&](const DeviceStatus& device) {
+    for (const PortSummary& port : device.ports) ports.push_back(&port);
+  };
+  for (const NodeStatus& node : status.nodes) {
+    for (const AdapterStatus& adapter : node.adapters) add(adapter.device);
+  }
+  for (const DeviceStatus& device : status.switches) add(device);
+  return ports;
+}
 
 struct StatusRequest {
   static constexpr std::string_view kCommand = "status";
