@@ -3,8 +3,8 @@ find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
 ibemu_library(switchd PER_PACKET
-  SOURCES daemon.cpp launch.cpp
-  USES ibemu::cm ibemu::control ibemu::fabric ibemu::input_files ibemu::transport ibemu::trunk
+  SOURCES commands.cpp daemon.cpp launch.cpp
+  USES ibemu::cm ibemu::control ibemu::fabric ibemu::input_files ibemu::trunk
        Boost::boost spdlog::spdlog)
 add_subdirectory(base)
 add_subdirectory(bypass)

@@ -2,19 +2,18 @@
 
 #include "os/clock.h"
 #include "os/waiting/adaptive_wait.h"
-#include "switchd/control/commands/commands.h"
-#include "switchd/sites/site.h"
 
 namespace ibemu::switchd {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// How often a busy daemon looks at its sockets. A client that has just spoken, such as a subnet
-/// manager, will speak again at once, so the interval starts short and doubles while all is quiet.
+/// A busy daemon looks at its sockets at these intervals. A client that has just spoken, such as a
+/// subnet manager, will speak again at once, so the interval starts short and doubles while all is
+/// quiet.
 constexpr Duration kMinControlInterval = 3us;
 constexpr Duration kMaxControlInterval = 200us;
-/// How often a request that waits is tried again on an idle fabric.
+/// On an idle fabric, a request that waits is tried again this often.
 constexpr Duration kRetryInterval = 10ms;
 
 /// A mistyped name in a file that has a `base` adds such a device, and changes none.
@@ -34,42 +33,45 @@ void warn_of_loose_devices(const Topology& topology, Warnings& warnings) {
                " has no cable; is its name mistyped?");
 }
 
+/// Each site carries out those faults of the scenario whose targets it has.
+void load_own_faults(fabric::Fabric& fabric, std::vector<fabric::FaultSpec> faults) {
+  std::erase_if(faults, [&](const fabric::FaultSpec& fault) {
+    return !fabric.is_local(fabric.victim_of(fault));
+  });
+  fabric.faults().load_scenario(faults);
+}
+
 }  // namespace
 
-Daemon::Daemon(ipc::FabricDirectory directory, Settings settings, Provisions provisions)
+Daemon::Daemon(ipc::FabricDirectory directory, const Settings& settings, Inputs inputs)
     : directory_(std::move(directory)),
-      settings_(std::move(settings)),
-      loop_([this] { shut_down(); }),
-      adapters_(provisions.topology, reports_),
-      fabric_(std::move(provisions.topology),
-              {.subnet_manager = settings_.subnet_manager,
-               .seed = settings_.seed.value_or(provisions.scenario.seed.value_or(0)),
-               .excuses_full_hosts = true,
-               .trunks = provisions.site ? &trunk_ports_ : nullptr,
-               .site = provisions.site.value_or(0)},
-              listener_, os::now()),
-      bypasses_(fabric_, warnings_, settings_.lanes,
+      adapters_(inputs.topology, reports_),
+      fabric_options_{.subnet_manager = settings.subnet_manager,
+                      .seed = settings.seed.value_or(inputs.scenario.seed.value_or(0)),
+                      .excuses_full_hosts = true,
+                      .trunks = inputs.site ? &trunk_ports_ : nullptr,
+                      .site = inputs.site.value_or(0)},
+      fabric_(std::move(inputs.topology), fabric_options_, listener_, os::now()),
+      bypasses_(fabric_, warnings_, settings.bypass,
                 [this](DeviceId device, Qpn qp) { return adapters_[device].owner_of(qp).process; }),
-      site_(make_site(provisions.site)),
+      site_(make_site(inputs.site)),
+      history_(settings.failures_file, directory_.label(), warnings_),
       // A file's mode cannot name users, so with guests the server does the choosing.
-      socket_file_(loop_, files_, settings_.guests.empty() ? 0600 : 0666),
-      control_(loop_, quotas_, socket_file_.listener(), settings_.guests) {
+      socket_file_(loop_, files_, settings.guests.empty() ? 0600 : 0666),
+      control_(loop_, quotas_, socket_file_.listener(), settings.guests),
+      lifetime_(settings.transient, control_, device_files_, captures_),
+      status_(identity(settings), fabric_, adapters_, bypasses_, rdma_cm_, site_.get(), forwarder_,
+              warnings_) {
+  loop_.on_signal([this] { lifetime_.shut_down(); });
+  add_inspection_commands();
+  add_user_commands();
+  add_fault_commands();
+  add_observation_commands();
+  add_library_commands();
+  if (site_) connect_to_site();
   warn_of_loose_devices(fabric_.topology(), warnings_);
-  if (site_) {
-    rdma_cm_.on_change([site = site_.get()] { site->note_change(); });
-    site_->queries().answer_with(sites::Topic::kCommand, [this](const ipc::Json& question) {
-      return commands::answer(*this, question);
-    });
-    site_->queries().answer_with(sites::Topic::kEvidence, [this](const ipc::Json& flows) {
-      forwarder_.flush();
-      return correlator_.evidence_on(flows);
-    });
-  }
-  std::erase_if(provisions.scenario.faults, [&](const fabric::FaultSpec& fault) {
-    return !fabric_.is_local(fabric_.victim_of(fault));
-  });
-  fabric_.faults().load_scenario(provisions.scenario.faults);
-  if (provisions.capture) captures_.add_file(std::move(provisions.capture));
+  load_own_faults(fabric_, std::move(inputs.scenario.faults));
+  if (inputs.capture) captures_.add_file(std::move(inputs.capture));
   listener_.set_bypasses(&bypasses_);
 }
 
@@ -86,11 +88,28 @@ std::unique_ptr<sites::Site> Daemon::make_site(std::optional<std::size_t> index)
                                        warnings_);
 }
 
+void Daemon::connect_to_site() {
+  rdma_cm_.on_change([this] { site_->note_change(); });
+  correlator_.answer_other_sites([this] { forwarder_.flush(); });
+}
+
+ipc::FabricStatus Daemon::identity(const Settings& settings) const {
+  using Manager = ipc::SubnetManagerKind;
+  return {.name = directory_.label(),
+          .directory = directory_.path(),
+          .pid = getpid(),
+          .release = IBEMU_VERSION,
+          .topology = settings.topology,
+          .subnet_manager = settings.subnet_manager ? Manager::kBuiltin : Manager::kNone,
+          .site = site_ ? std::optional{site_->name()} : std::nullopt,
+          .is_transient = settings.transient};
+}
+
 void Daemon::run() {
   os::AdaptiveWait wait;
   Instant next_control{};
   Duration interval = os::at_pace(kMinControlInterval);
-  while (!stopping_) {
+  while (!lifetime_.is_stopping()) {
     const Instant now = os::now();
     // Handlers read the clock for themselves, so `now` is stale once any has run.
     if (now >= next_control) {
@@ -128,11 +147,11 @@ void Daemon::serve() {
   if (site_) site_->serve();
   if (socket_file_.is_lost()) {
     warnings_.add("the fabric has stopped, since " + directory_.socket() + " has gone");
-    return shut_down();
+    return lifetime_.shut_down();
   }
-  control_.serve(*this);
+  control_.serve(commands_);
   write_files(os::now());
-  if (would_end_without(0)) stop();
+  if (lifetime_.would_end_without(0)) lifetime_.stop();
 }
 
 Deadline Daemon::write_files(Instant now) {
@@ -145,10 +164,6 @@ Deadline Daemon::write_files(Instant now) {
   Deadline due = counters.refresh(now, /*may_change_unseen=*/!bypasses_.empty());
   due = earliest(due, socket_file_.look_if_due(now));
   return earliest(earliest(due, sysfs_.retry_if_due(now)), history_.save_if_due(now));
-}
-
-bool Daemon::would_end_without(std::size_t clients) const {
-  return settings_.transient && control_.client_count() <= clients && device_files_.empty();
 }
 
 }  // namespace ibemu::switchd

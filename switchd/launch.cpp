@@ -8,12 +8,13 @@
 
 #include <csignal>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
-#include "ipc/control/control.h"
+#include "ipc/control/messages/envelope.h"
+#include "ipc/control/messages/lifetime.h"
 #include "os/capture_file.h"
 #include "os/directory.h"
 #include "os/input_files.h"
+#include "switchd/daemon.h"
 #include "topology/load.h"
 
 namespace ibemu::switchd {
@@ -89,9 +90,9 @@ void remove_directory(const os::Directory& files, const FileDescriptor& lock) {
 
 void serve(const LaunchOptions& options, FileDescriptor& starter) {
   const ipc::FabricDirectory directory{options.fabric};
-  Provisions provisions{.topology = os::load_topology(options.settings.topology)};
-  if (!options.site.empty()) provisions.site = find_site(provisions.topology, options.site);
-  provisions.scenario = os::load_scenario(provisions.topology, options.faults);
+  Inputs inputs{.topology = os::load_topology(options.settings.topology)};
+  if (!options.site.empty()) inputs.site = find_site(inputs.topology, options.site);
+  inputs.scenario = os::load_scenario(inputs.topology, options.faults);
   Settings settings = options.settings;
   settings.failures_file =
       options.remove_directory ? ipc::unnamed_fabrics_failures() : directory.failures();
@@ -101,7 +102,7 @@ void serve(const LaunchOptions& options, FileDescriptor& starter) {
   const FileDescriptor lock = take_lock(directory, files);
   if (!settings.guests.empty()) require_reachable(directory);
   // Only now, so that a start that is refused leaves an earlier capture alone.
-  if (!options.capture.empty()) provisions.capture = os::create_capture_file(options.capture);
+  if (!options.capture.empty()) inputs.capture = os::create_capture_file(options.capture);
   // Guests, and programs that have changed their user, read the nodes' files. What is private gets
   // a narrower mode of its own.
   umask(S_IWGRP | S_IWOTH);
@@ -109,11 +110,9 @@ void serve(const LaunchOptions& options, FileDescriptor& starter) {
   if (starter) detach(files);
 
   {
-    Daemon daemon{directory, std::move(settings), std::move(provisions)};
-    if (starter) {
-      Connection& first = daemon.control().adopt(std::move(starter));
-      first.socket().send(bytes_of(ipc::success_line(ipc::Json::object())));
-    }
+    Daemon daemon{directory, settings, std::move(inputs)};
+    if (starter)
+      daemon.adopt(std::move(starter)).send(ipc::ReplyEnvelope::of(ipc::DaemonStarted{}));
     daemon.run();
   }
   if (options.remove_directory) remove_directory(files, lock);
@@ -133,7 +132,7 @@ int launch(const LaunchOptions& options) {
     return EXIT_SUCCESS;
   } catch (const std::exception& failure) {
     if (starter) {
-      os::send_with(starter.get(), bytes_of(ipc::failure_line(failure)), {}, 0);
+      os::send_with(starter.get(), bytes_of(ipc::ReplyEnvelope::refusal(failure).line()), {}, 0);
     } else {
       fmt::print(stderr, "ibemu: {}\n", failure.what());
     }

@@ -2,20 +2,20 @@
 
 #include <optional>
 
-#include "switchd/daemon.h"
+#include "switchd/settings.h"
 
 namespace ibemu::switchd {
 
 struct LaunchOptions {
-  std::string fabric;  ///< A name or a path.
+  std::string fabric;  ///< This is a name or a path.
   Settings settings;
   std::string capture;
   std::string faults;
   std::string site;
   bool remove_directory = false;
-  /// A socket to whoever started the daemon. It gets one reply that says how the start went, and
-  /// is then the first client, so that a transient fabric has a user from the outset. A daemon
-  /// that has one lets go of its terminal and logs to the fabric's directory.
+  /// This is a socket to whoever started the daemon. It gets one reply that says how the start
+  /// went, and is then the first client, so that a transient fabric has a user from the outset. A
+  /// daemon that has one lets go of its terminal and logs to the fabric's directory.
   std::optional<int> starter;
 };
 

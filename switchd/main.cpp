@@ -12,7 +12,7 @@ int main(int argc, char** argv) try {
   mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 
   ibemu::switchd::LaunchOptions options;
-  options.settings.lanes.enabled = !ibemu::ipc::is_switched_on("IBEMU_NO_CUT_THROUGH");
+  options.settings.bypass.enabled = !ibemu::ipc::is_switched_on("IBEMU_NO_CUT_THROUGH");
   std::string sm = "builtin";
 
   CLI::App app{"The daemon of an ibemu fabric. 'ibemu up' and 'ibemu run' start it."};
@@ -33,8 +33,9 @@ int main(int argc, char** argv) try {
       ->delimiter(',')
       ->transform(ibemu::without_leading_zeros);
   app.add_option("--sm", sm, "The subnet manager")->check(CLI::IsMember({"builtin", "none"}));
-  app.add_flag("!--no-cut-through", options.settings.lanes.enabled, "Forward every packet");
-  app.add_option("--lane-memory", options.settings.lanes.memory_cap, "The most for lanes, in bytes")
+  app.add_flag("!--no-cut-through", options.settings.bypass.enabled, "Forward every packet");
+  app.add_option("--lane-memory", options.settings.bypass.memory_cap,
+                 "The most for lanes, in bytes")
       ->transform(ibemu::without_leading_zeros);
   app.add_flag("--transient", options.settings.transient, "End with the last user");
   app.add_flag("--remove-directory", options.remove_directory, "Leave nothing behind");

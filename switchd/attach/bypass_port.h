@@ -7,8 +7,9 @@
 
 namespace ibemu::switchd {
 
-/// What lanes need of a process: a way to hand it one, and the means to wake it, which go to the
-/// process at the other end.
+/// What a process needs to take part in bypasses: a socket on which it is offered them, and the
+/// means to wake it, which go to the process at the other end. Nothing here blocks. It is used on
+/// the daemon's one thread.
 class BypassPort {
  public:
   /// Puts the process's own ends in `attachment`.
@@ -16,8 +17,9 @@ class BypassPort {
 
   ipc::Presence& presence() const { return presence_.as<ipc::Presence>(); }
 
-  /// Fills in who the neighbour is. Returns false if the process has no room for the offer.
-  bool offer(ipc::BypassOffer offer, const os::FileDescriptor& lane,
+  /// Sends the offer with the bypass's ring and the means to wake the other end.
+  /// Returns false if the process has no room for the offer.
+  bool offer(ipc::BypassOffer offer, const os::FileDescriptor& ring,
              const BypassPort& neighbour) const;
 
  private:

@@ -13,18 +13,21 @@ namespace ibemu::switchd {
 ///
 /// A full ring pushes back on the fabric, as a busy adapter would. But hardware does not stop for a
 /// breakpoint, and other processes share the VL. So once the reader has made no progress for
-/// kPatience, packets queue up to kMaxBacklog bytes. A reader that only waits for a core must lose
-/// nothing, so a full queue pushes back again. Packets are dropped only after kStoppedAfter.
+/// kPausedAfter, packets queue up to kMaxBacklog bytes. A reader that only waits for a core must
+/// lose nothing, so a full queue pushes back again. Packets are dropped only after kStoppedAfter.
+///
+/// It touches only its ring, and takes time as an argument. It is used on the daemon's one thread.
 class Inbox {
  public:
-  static constexpr Duration kPatience = ipc::Standstill::kPatience;
+  static constexpr Duration kPausedAfter = ipc::Standstill::kPatience;
   static constexpr Duration kStoppedAfter = std::chrono::seconds{1};
   static constexpr std::size_t kMaxBacklog = std::size_t{32} << 20;
   static constexpr std::size_t kRoomForNotices = std::size_t{1} << 20;
 
   explicit Inbox(ipc::Ring& ring) : writer_(ring) {}
 
-  /// Whether put() may be called. After a refusal, a later service() says when to ask again.
+  /// Returns whether put() may be called. After a refusal, a later service() says when to ask
+  /// again.
   [[nodiscard]] bool admits();
   /// Returns false if the packet was dropped.
   [[nodiscard]] bool put(Bytes packet);
@@ -32,17 +35,18 @@ class Inbox {
   /// false if that is used up too.
   [[nodiscard]] bool put(const ipc::BypassNotice& notice);
 
-  /// Whether the reader claims to have read what has not been written.
+  /// Returns whether the reader claims to have read what has not been written.
   bool is_garbled() const { return writer_.consumed() > writer_.position(); }
 
-  /// Whether service() has anything to look after.
+  /// Returns whether service() has anything to do.
   bool is_congested() const { return refused_ || !backlog_.empty(); }
   struct Serviced {
     bool wrote = false;   ///< Queued packets have moved into the ring.
     bool resume = false;  ///< What was refused would now be admitted.
   };
+  /// Moves queued packets into the ring, and judges whether the reader is paused or stopped.
   Serviced service(Instant now);
-  /// When service() must next be called, even if the reader does nothing.
+  /// Returns when service() must next be called, even if the reader does nothing.
   Deadline deadline() const;
   /// Asks the reader to say when it has made room.
   void await_room() { writer_.await_room(); }
@@ -50,9 +54,10 @@ class Inbox {
   /// Notes how far the ring has been written, for is_behind_mark().
   void mark() { mark_ = writer_.position(); }
   bool is_behind_mark() const { return writer_.consumed() < mark_; }
+  /// Returns whether the ring holds anything unread.
   bool is_behind() const { return writer_.consumed() != writer_.position(); }
 
-  /// As in ipc::LagGauge.
+  // These three measure how far the reader lags, with an ipc::LagGauge.
   void stamp(Instant now) { lag_->stamp(now, writer_); }
   bool has_unread_before(Instant time) const {
     return lag_->has_unread_before(time, writer_.consumed());

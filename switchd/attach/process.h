@@ -10,6 +10,7 @@
 #include "fabric/fabric.h"
 #include "ipc/attachment/journal.h"
 #include "ipc/control/adapter_client.h"
+#include "ipc/control/messages/library.h"
 #include "os/shared_memory.h"
 #include "os/unix_socket.h"
 #include "switchd/attach/bypass_port.h"
@@ -58,7 +59,7 @@ class Process {
   struct Holdings {
     std::vector<std::size_t> qpn_blocks;
     std::multiset<Lid> multicast_lids;
-    std::multiset<ipc::AdapterClient::Inode> xrc_domains;
+    std::multiset<ipc::Inode> xrc_domains;
   };
 
   /// The daemon keeps this many descriptors open for each attachment.

@@ -1,11 +1,10 @@
 #include "switchd/attach/queue_checks.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "ipc/bypass/queue_check.h"
+#include "ipc/control/messages/codec.h"
 #include "os/clock.h"
-#include "switchd/sites/queries.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -41,15 +40,52 @@ bool has_sent_ring(const Process& sender, std::size_t channel, std::optional<std
 
 }  // namespace
 
+/// A Progress as it crosses a trunk. A site that does not have the peer, or whose queues have all
+/// been passed, answers with one that has no end.
+struct QueueChecks::RemoteProgress {
+  std::uint8_t queue = 0;
+  std::optional<std::uint64_t> end;
+
+  /// Other sites are not trusted to name one of the peer's queues.
+  Progress at_peer() const {
+    return {std::clamp(Queue{queue}, Queue::kPeersInbox, Queue::kWayBack), end};
+  }
+  static RemoteProgress of(const Progress& progress) {
+    return {static_cast<std::uint8_t>(progress.queue), progress.end};
+  }
+  static void fields(auto& self, auto& field) {
+    field("queue", self.queue);
+    field("end", self.end);
+  }
+};
+
+/// Asks the peer's site to take a check further. The progress travels with each question and
+/// answer, so that site keeps nothing.
+struct QueueChecks::RemoteCheck {
+  static constexpr std::string_view kTopic = "queue_check";
+  using Answer = RemoteProgress;
+
+  Lid lid;
+  Lid peer_lid;
+  Qpn peer_qp;
+  Sl sl;
+  RemoteProgress progress;
+
+  static void fields(auto& self, auto& field) {
+    field("lid", self.lid);
+    field("peer_lid", self.peer_lid);
+    field("peer_qp", self.peer_qp);
+    field("sl", self.sl);
+    field.include(self.progress);
+  }
+};
+
 QueueChecks::QueueChecks(const fabric::Fabric& fabric, const NodeAdapters& adapters,
                          sites::Queries* other_sites)
-    : fabric_(fabric),
-      lid_owners_(adapters.lid_owners()),
-      adapters_(adapters),
-      queries_(other_sites) {
-  if (queries_ == nullptr) return;
-  queries_->answer_with(sites::Topic::kQueueCheck,
-                        [this](const ipc::Json& question) { return answer(os::now(), question); });
+    : fabric_(fabric), adapters_(adapters), other_sites_(other_sites) {
+  if (other_sites_ == nullptr) return;
+  other_sites_->answer_with<RemoteCheck>(
+      [this](const RemoteCheck& question) { return answer(os::now(), question); });
 }
 
 void QueueChecks::begin(Process& asker, const Ends& connection) {
@@ -63,7 +99,7 @@ void QueueChecks::forget(const Process& asker) {
   std::erase_if(checks_, [&](const auto& entry) { return entry.second.asker == &asker; });
 }
 
-bool QueueChecks::advance_due(Instant now) {
+bool QueueChecks::advance(Instant now) {
   bool any_has_ended = false;
   while (!checks_.empty() && checks_.begin()->first <= now) {
     auto entry = checks_.extract(checks_.begin());
@@ -140,51 +176,32 @@ std::size_t QueueChecks::channel_of(const Side& sender, Sl sl) const {
                          fabric_.attributes(sender.port).data_vl_of(sl));
 }
 
-// Peers at other sites. The progress travels with each question and answer, so the peer's site
-// keeps nothing.
-
 void QueueChecks::ask_peers_site(Check& check) const {
   const Ends& ends = check.connection;
-  Progress& progress = check.progress;
-  if (!check.poll) {
-    check.poll = queries_->ask(sites::Topic::kQueueCheck,
-                               {{"lid", ends.lid.value},
-                                {"peer_lid", ends.peer_lid.value},
-                                {"peer_qp", ends.peer_qp.value},
-                                {"sl", ends.sl.value},
-                                {"queue", progress.queue},
-                                {"end", progress.end ? ipc::Json(*progress.end) : ipc::Json{}}});
+  if (!check.query) {
+    // The SL comes from the process's journal, and may be out of range.
+    const Sl sl{static_cast<std::uint8_t>(ends.sl.value % kSlCount)};
+    check.query = other_sites_->ask(
+        RemoteCheck{ends.lid, ends.peer_lid, ends.peer_qp, sl, RemoteProgress::of(check.progress)});
   }
-  if (!check.poll->is_complete) return;
+  if (!check.query->is_complete()) return;
   // If the peer's site does not answer, the packets are lost.
-  progress = {Queue::kAskersInbox};
-  const auto poll = std::exchange(check.poll, nullptr);
-  for (const ipc::Json& answer : poll->answers) {
-    const auto queue = answer.find("queue");
-    const auto end = answer.find("end");
-    if (queue == answer.end() || end == answer.end() || !queue->is_number_unsigned() ||
-        !end->is_number_unsigned()) {
-      continue;
-    }
-    progress = {std::clamp(queue->get<Queue>(), Queue::kPeersInbox, Queue::kWayBack), *end};
+  check.progress = {Queue::kAskersInbox};
+  for (const auto& [site, progress] : check.query->answers()) {
+    if (progress.end) check.progress = progress.at_peer();
   }
+  check.query.reset();
 }
 
-ipc::Json QueueChecks::answer(Instant now, const ipc::Json& question) const {
-  const Lid lid{question.at("lid")};
-  const Lid peer_lid{question.at("peer_lid")};
-  const Sl sl{static_cast<std::uint8_t>(question.at("sl").get<unsigned>() % kSlCount)};
-  const std::optional<PortId> far_port = lid_owners_.find(lid);
-  const std::optional<PortId> port = lid_owners_.find(peer_lid);
-  if (!far_port || !port || !fabric_.is_local(port->device)) return ipc::Json::object();
-
-  Progress progress{std::max(question.at("queue").get<Queue>(), Queue::kPeersInbox)};
-  if (!question.at("end").is_null()) progress.end = question.at("end").get<std::uint64_t>();
-  const Side peer{*port, peer_lid,
-                  adapters_.owner_of(peer_lid, Qpn{question.at("peer_qp")}).process};
-  pass_queues(now, {*far_port, lid}, peer, sl, Queue::kWayBack, progress);
-  if (progress.queue > Queue::kWayBack) return ipc::Json::object();
-  return {{"queue", progress.queue}, {"end", *progress.end}};
+QueueChecks::RemoteProgress QueueChecks::answer(Instant now, const RemoteCheck& question) const {
+  const std::optional<PortId> far_port = lid_owners_.find(question.lid);
+  const std::optional<PortId> port = lid_owners_.find(question.peer_lid);
+  if (!far_port || !port || !fabric_.is_local(port->device)) return {};
+  const Side peer{*port, question.peer_lid,
+                  adapters_.owner_of(question.peer_lid, question.peer_qp).process};
+  Progress progress = question.progress.at_peer();
+  pass_queues(now, {*far_port, question.lid}, peer, question.sl, Queue::kWayBack, progress);
+  return progress.queue > Queue::kWayBack ? RemoteProgress{} : RemoteProgress::of(progress);
 }
 
 }  // namespace ibemu::switchd

@@ -1,22 +1,20 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <memory>
+#include <optional>
 
 #include "fabric/diagnosis/causes.h"
-#include "ipc/control/control.h"
 #include "switchd/attach/node_adapters.h"
+#include "switchd/sites/queries.h"
 
 namespace ibemu::switchd {
 
-namespace sites {
-class Queries;
-struct Query;
-}  // namespace sites
-
-/// The daemon's side of ipc/bypass/queue_check.h: it follows a connection's packets through each
-/// queue on their way, and tells the process that asked when all of them have been passed.
+/// The daemon's side of ipc/bypass/queue_check.h. A QP whose ACK is overdue asks whether its
+/// packets may still be in some queue. This class follows them through each queue on their way and
+/// back, and tells the process that asked when all have been passed.
+///
+/// It only reads the fabric, and puts a notice into the asker's inbox. It is called between two
+/// turns of forwarding, on the daemon's one thread.
 class QueueChecks {
  public:
   /// `other_sites` is null if the daemon runs the whole fabric. Otherwise each site checks the
@@ -30,13 +28,12 @@ class QueueChecks {
   void forget(const Process& asker);
 
   /// Takes the checks that are due as far as they go. Returns true if one has ended.
-  bool advance(Instant now) {
-    return !checks_.empty() && checks_.begin()->first <= now && advance_due(now);
-  }
+  bool advance(Instant now);
+  /// Returns when advance() next has work.
   Deadline deadline() const { return checks_.empty() ? Deadline{} : checks_.begin()->first; }
 
  private:
-  /// The queues, in the order in which a request and then its answer pass them.
+  /// These are the queues in the order in which a request and then its answer pass them.
   enum class Queue : std::uint8_t {
     kAskersRing,
     kWayOut,
@@ -48,11 +45,11 @@ class QueueChecks {
     kNone,
   };
 
-  /// How far a check has come.
+  /// Says how far a check has come.
   struct Progress {
     Queue queue = Queue::kAskersRing;
-    /// Where that queue ended when the check reached it, in the queue's own terms: a position in a
-    /// ring, the fabric's serial number, or a time. It is one number so that it can cross a trunk.
+    /// This is where that queue ended when the check reached it, in the queue's own terms: a
+    /// position in a ring, the fabric's serial number, or a time. One number can cross a trunk.
     std::optional<std::uint64_t> end;
   };
 
@@ -63,19 +60,21 @@ class QueueChecks {
     const Process* process = nullptr;
   };
 
+  struct RemoteProgress;
+  struct RemoteCheck;
+
   struct Check {
     Process* asker;
     Ends connection;
     Instant began;
     Progress progress;
-    std::shared_ptr<const sites::Query> poll;  ///< The question that is with the other sites.
+    std::optional<sites::Query<RemoteProgress>> query;  ///< It is set while other sites are asked.
   };
 
-  ipc::Json answer(Instant now, const ipc::Json& question) const;
-  bool advance_due(Instant now);
   /// Returns true if the check has ended.
   bool advance(Instant now, Check& check) const;
   void ask_peers_site(Check& check) const;
+  RemoteProgress answer(Instant now, const RemoteCheck& question) const;
   /// Passes queues for as long as they allow it, but none after `last`.
   void pass_queues(Instant now, const Side& asker, const Side& peer, Sl sl, Queue last,
                    Progress& progress) const;
@@ -84,10 +83,10 @@ class QueueChecks {
   std::size_t channel_of(const Side& sender, Sl sl) const;
 
   const fabric::Fabric& fabric_;
-  const fabric::LidOwners& lid_owners_;
   const NodeAdapters& adapters_;
-  sites::Queries* queries_;
-  std::multimap<Instant, Check> checks_;  ///< By when each is next looked at.
+  const fabric::LidOwners& lid_owners_ = adapters_.lid_owners();
+  sites::Queries* other_sites_;
+  std::multimap<Instant, Check> checks_;  ///< The key is when each is next looked at.
 };
 
 }  // namespace ibemu::switchd

@@ -21,10 +21,12 @@ struct EventLoop::State {
   bool woken = false;
 };
 
-EventLoop::EventLoop(Callback on_stop) : state_(std::make_unique<State>()) {
-  state_->signals.async_wait([this, on_stop = std::move(on_stop)](error_code, int) {
+EventLoop::EventLoop() : state_(std::make_unique<State>()) {}
+
+void EventLoop::on_signal(Callback callback) {
+  state_->signals.async_wait([this, callback = std::move(callback)](error_code, int) {
     state_->woken = true;
-    on_stop();
+    callback();
   });
 }
 

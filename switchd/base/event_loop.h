@@ -7,17 +7,19 @@
 
 namespace ibemu::switchd {
 
-/// The little of Asio that the daemon needs. Callbacks run only inside poll() and sleep().
+/// Waits for descriptors, signals and a deadline. It is the daemon's only use of Asio. Callbacks
+/// run only inside poll() and sleep(), on the daemon's one thread, and so never during forwarding.
 class EventLoop {
  public:
   using Callback = std::function<void()>;
 
-  /// `on_stop` is called for SIGINT and SIGTERM.
-  explicit EventLoop(Callback on_stop);
+  EventLoop();
   ~EventLoop();
 
-  /// Runs a bounded number of the callbacks that are ready.
-  /// Returns whether any callback has run.
+  /// Calls back once, for SIGINT or SIGTERM. Neither ends the process while the loop exists.
+  void on_signal(Callback callback);
+
+  /// Runs a bounded number of the callbacks that are ready. Returns whether any has run.
   bool poll();
   /// Blocks until a callback has run or the deadline has come.
   void sleep(Deadline deadline);
@@ -28,7 +30,8 @@ class EventLoop {
   std::unique_ptr<State> state_;
 };
 
-/// Watches a descriptor that outlives it. A callback may destroy the watch.
+/// Has the event loop call back when a descriptor is ready. The descriptor must outlive the watch.
+/// A callback may destroy the watch, and none is made after that.
 class Watch {
  public:
   Watch(EventLoop& loop, int fd);

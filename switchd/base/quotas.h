@@ -10,7 +10,8 @@
 namespace ibemu::switchd {
 
 /// Keeps any one process from taking so much of the daemon that others find nothing left, and all
-/// of them from taking the descriptors that the daemon needs for itself.
+/// of them from taking the descriptors that the daemon needs for itself. It only
+/// counts and adds warnings, and must outlive its claims. It is used on the daemon's one thread.
 class Quotas {
   struct Account {
     pid_t pid = 0;
@@ -22,7 +23,8 @@ class Quotas {
   static constexpr std::size_t kMaxDescriptorsOfProcess = 16384;
   static constexpr std::size_t kMaxUnreadMib = 64;
 
-  /// Some of the daemon's descriptors, held for a process, and what waits to be sent on them.
+  /// Stands for some of the daemon's descriptors that are held for a process, and for what waits to
+  /// be sent on them. Destroying it gives both back.
   class Claim {
    public:
     Claim(Claim&&) noexcept = default;
@@ -46,8 +48,8 @@ class Quotas {
   explicit Quotas(Warnings& warnings);
   Quotas(const Quotas&) = delete;
 
-  /// Throws an Error, with a warning, past a limit. Processes that the daemon cannot see all have
-  /// the ID 0, so for them only the total counts.
+  /// Past a limit, this adds a warning and throws an os::Error. Processes that the daemon cannot
+  /// see all have the ID 0, so for them only the total counts.
   Claim claim(pid_t pid, std::size_t descriptors = 1);
 
  private:

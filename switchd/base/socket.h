@@ -8,10 +8,12 @@
 
 namespace ibemu::switchd {
 
-/// Another descriptor for the same file, or none if the daemon has run out.
+/// Returns another descriptor for the same file, or none if the daemon has run out.
 os::FileDescriptor copy_of(const os::FileDescriptor& fd);
 
-/// A connected socket on which sending never blocks: what does not fit waits in a queue.
+/// A connected socket on which sending never blocks: what does not fit waits in a queue, which
+/// the event loop empties. It calls nothing else, so the fabric's callbacks may send. It is used on
+/// the daemon's one thread.
 class Socket {
  public:
   Socket(EventLoop& loop, os::FileDescriptor socket, Quotas::Claim claim);
@@ -19,10 +21,10 @@ class Socket {
   /// Drops the message if the other end is gone, and hangs up on a process that has left too much
   /// unread. The descriptors go with the first byte.
   void send(Bytes message, os::Descriptors descriptors = {});
-  /// How many messages wait for room.
+  /// Returns how many messages wait for room.
   std::size_t queued() const { return queue_.size(); }
 
-  /// Whether the other end has closed, and not merely finished sending.
+  /// Returns whether the other end has closed, and not merely finished sending.
   bool hung_up() const;
 
   int fd() const { return socket_.get(); }

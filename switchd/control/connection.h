@@ -1,55 +1,49 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <memory>
+#include <exception>
 #include <string>
+#include <string_view>
 
-#include "switchd/base/socket.h"
-#include "wire/time.h"
+#include "switchd/control/call.h"
+#include "switchd/control/command_table.h"
 
 namespace ibemu::switchd {
 
-class Daemon;
-class Process;
-namespace sites {
-struct Query;
-}
-
-/// One client of the control socket. Its requests are answered in order, each only once the last
-/// reply has been sent, so a client that does not read costs a bounded amount of memory.
+/// One client of the control socket: it reads the client's lines and sends the replies. Requests
+/// are answered in order, each only once the last reply has been sent, so a client that does not
+/// read costs a bounded amount of memory.
+///
+/// The event loop only reads into a buffer; commands run in serve(). Nothing here blocks. It is
+/// used on the daemon's one thread.
 class Connection {
  public:
-  Connection(EventLoop& loop, os::FileDescriptor socket, Quotas::Claim claim);
+  Connection(EventLoop& loop, Quotas& quotas, os::FileDescriptor socket, Quotas::Claim claim);
+  /// Hangs up the client's attachment, if it has one.
   ~Connection();
 
   /// Carries out the requests that have come.
-  void serve(Daemon& daemon);
-  bool is_over() const { return input_ended_ && input_.empty() && socket_.queued() == 0; }
-  /// Whether serve() has more to do without further input.
+  void serve(const CommandTable& commands);
+  /// Sends a reply, which may also be one that no request has asked for.
+  void send(const ipc::ReplyEnvelope& reply, os::Descriptors descriptors = {});
+
+  /// Returns whether the client has finished sending, and has had all its replies.
+  bool is_over() const { return input_ended_ && input_.empty() && client_.socket.queued() == 0; }
+  /// Returns whether a request waits, so that serve() has more to do without further input.
   bool is_waiting() const { return waiting_since_.has_value(); }
-
-  Socket& socket() { return socket_; }
-  /// The client's, or 0 if it is in a PID namespace that the daemon cannot see.
-  pid_t pid() const;
-
-  /// The adapter that the client has attached to, if any. It is let go with the connection.
-  std::shared_ptr<Process> process;
-  /// What the current request has asked the other sites.
-  std::shared_ptr<const sites::Query> poll;
 
  private:
   bool receive();
-  void refuse(const std::exception& failure);
+  void refuse(const std::exception& failure) { send(ipc::ReplyEnvelope::refusal(failure)); }
   void abandon();
   /// Returns false if the request has to wait.
-  bool execute(Daemon& daemon, std::string_view line);
+  bool execute(const CommandTable& commands, std::string_view line);
 
-  Socket socket_;
+  Quotas& quotas_;
+  Client client_;
   std::string input_;
   bool input_ended_ = false;
   Deadline waiting_since_;
-  unsigned garbled_lines_ = 0;  ///< Since the last request.
+  unsigned garbled_lines_ = 0;  ///< This counts from the last line that was a request.
 };
 
 }  // namespace ibemu::switchd

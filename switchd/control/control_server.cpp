@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <array>
 
-#include "ipc/control/control.h"
 #include "os/clock.h"
 
 namespace ibemu::switchd {
 namespace {
 
-constexpr Duration kRest = std::chrono::milliseconds{10};
+constexpr Duration kAcceptPause = std::chrono::milliseconds{10};
 
 os::FileDescriptor accept_from(const os::FileDescriptor& listener) {
   return os::FileDescriptor{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
@@ -26,7 +25,7 @@ bool is_stream_socket(const os::FileDescriptor& file) {
 /// Returns false if there is no socket.
 bool turn_away(const os::FileDescriptor& socket, const std::exception& why) {
   if (!socket) return false;
-  os::send_with(socket.get(), bytes_of(ipc::failure_line(why)), {}, MSG_DONTWAIT);
+  os::send_with(socket.get(), bytes_of(ipc::ReplyEnvelope::refusal(why).line()), {}, MSG_DONTWAIT);
   return true;
 }
 
@@ -44,15 +43,15 @@ ControlServer::ControlServer(EventLoop& loop, Quotas& quotas, const os::FileDesc
 
 Connection& ControlServer::adopt(os::FileDescriptor&& socket) {
   Quotas::Claim claim = quotas_.claim(os::peer_of(socket.get()).pid);
-  return connections_.emplace_back(loop_, std::move(socket), std::move(claim));
+  return connections_.emplace_back(loop_, quotas_, std::move(socket), std::move(claim));
 }
 
 void ControlServer::listen() {
-  rests_until_.reset();
+  paused_until_.reset();
   if (!spare_) spare_ = copy_of(listener_);
   watch_.while_readable([this] {
-    if (!accept()) rests_until_ = os::now() + kRest;
-    return !rests_until_;
+    if (!accept()) paused_until_ = os::now() + kAcceptPause;
+    return !paused_until_;
   });
 }
 
@@ -109,15 +108,15 @@ bool ControlServer::accept_through(const Socket& pass) {
   return true;
 }
 
-void ControlServer::serve(Daemon& daemon) {
-  if (rests_until_ && os::now() >= *rests_until_) listen();
+void ControlServer::serve(const CommandTable& commands) {
+  if (paused_until_ && os::now() >= *paused_until_) listen();
   connections_.remove_if(std::mem_fn(&Connection::is_over));
-  for (Connection& connection : connections_) connection.serve(daemon);
+  for (Connection& connection : connections_) connection.serve(commands);
   connections_.remove_if(std::mem_fn(&Connection::is_over));
 }
 
 bool ControlServer::is_waiting() const {
-  return rests_until_ || std::ranges::any_of(connections_, &Connection::is_waiting);
+  return paused_until_ || std::ranges::any_of(connections_, &Connection::is_waiting);
 }
 
 }  // namespace ibemu::switchd

@@ -7,7 +7,8 @@
 
 namespace ibemu::switchd {
 
-/// The control socket and its clients.
+/// Accepts the clients of the control socket, and owns their connections. It accepts and reads from
+/// the event loop, and runs commands only in serve(). It is used on the daemon's one thread.
 class ControlServer {
  public:
   /// Only `guests` may connect, beside the daemon's own user and root.
@@ -15,17 +16,18 @@ class ControlServer {
                 std::vector<uid_t> guests);
   ControlServer(const ControlServer&) = delete;
 
-  /// Throws, and leaves the socket, if its process has had its quota.
+  /// Makes a client of a connected socket. Throws, and leaves the socket, if its process has had
+  /// its quota.
   Connection& adopt(os::FileDescriptor&& socket);
 
   /// Returns both ends of a new pass (ipc/control/pass.h), the holder's first. Whoever connects
   /// through it is let in. A pass is no client, and so keeps no fabric alive.
   os::Descriptors issue_pass(Quotas::Claim claim);
 
-  /// Answers requests. This is apart from reading them, so that a request comes after every
+  /// Answers requests. This is separate from reading them, so that a request comes after every
   /// hang-up that happened before it was sent.
-  void serve(Daemon& daemon);
-  /// Whether a request or a client waits for something, and so serve() should be called again soon.
+  void serve(const CommandTable& commands);
+  /// Returns whether a request or a client waits, so that serve() should be called again soon.
   bool is_waiting() const;
   std::size_t client_count() const { return connections_.size(); }
 
@@ -41,11 +43,11 @@ class ControlServer {
   Quotas& quotas_;
   std::vector<uid_t> guests_;
   const os::FileDescriptor& listener_;
-  /// Given up for a moment to turn a client away when there is no other descriptor left.
+  /// This is given up for a moment to turn a client away when there is no other descriptor left.
   os::FileDescriptor spare_;
   Watch watch_;
   /// A listener that cannot accept stays readable, and must not be spun on.
-  Deadline rests_until_;
+  Deadline paused_until_;
   std::list<Socket> passes_;
   std::list<Connection> connections_;
 };

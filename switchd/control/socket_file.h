@@ -7,11 +7,13 @@
 
 namespace ibemu::switchd {
 
-/// The control socket's entry in the fabric's directory. Once that is removed, replaced or moved,
-/// alone or with a directory above it, nobody can reach the daemon, not even to stop it.
+/// Makes, watches and removes the control socket's entry in the fabric's directory. Once that is
+/// removed, replaced or moved, alone or with a directory above it, nobody can reach the daemon, not
+/// even to stop it.
 ///
 /// The entry is watched rather than the directory, since Linux reports a directory as deleted only
-/// when the last file that was in it has been closed.
+/// when the last file that was in it has been closed. It works from the event loop, on the daemon's
+/// one thread.
 class SocketFile {
  public:
   /// Replaces a stale socket, so the caller must hold the fabric's lock.
@@ -21,10 +23,10 @@ class SocketFile {
 
   const os::FileDescriptor& listener() const { return listener_; }
 
-  /// Whether the socket's path has been seen to lead elsewhere, or nowhere.
+  /// Returns whether the socket's path has been seen to lead elsewhere, or nowhere.
   bool is_lost() const { return is_lost_; }
-  /// Whether the directory still has the socket, wherever the directory is now. If not, it is being
-  /// removed or is a new daemon's.
+  /// Returns whether the directory still has the socket, wherever the directory is now. If not, it
+  /// is being removed or is a new daemon's.
   bool is_in_directory() const;
 
   /// A user can have only so many inotify instances. A daemon that has got none looks at the path

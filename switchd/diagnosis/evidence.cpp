@@ -1,10 +1,9 @@
 #include "switchd/diagnosis/evidence.h"
 
 #include <charconv>
-#include <nlohmann/json.hpp>
 
 #include "ipc/control/messages/codec.h"
-#include "switchd/sites/queries.h"
+#include "os/clock.h"
 
 /// A cause travels as its bytes in hexadecimal. One that this build does not know becomes empty,
 /// which leaves the reason of its drop.
@@ -65,10 +64,21 @@ struct DropRow {
 };
 
 struct EvidenceRequest {
+  static constexpr std::string_view kTopic = "evidence";
+  using Answer = EvidenceReply;
+
   std::vector<DirectionRow> directions;
 
   static void fields(auto& self, auto& field) { field.table("columns", "rows", self.directions); }
 };
+
+EvidenceRequest request_for(const std::vector<Direction>& directions) {
+  EvidenceRequest request;
+  for (const Direction& direction : directions) request.directions.push_back({direction});
+  return request;
+}
+
+}  // namespace
 
 struct EvidenceReply {
   std::vector<DropRow> drops;
@@ -76,42 +86,29 @@ struct EvidenceReply {
   static void fields(auto& self, auto& field) { field.table("columns", "rows", self.drops); }
 };
 
-ipc::Json payload_of(const auto& message) { return ipc::Json::parse(ipc::encode(message).text()); }
-
-/// A payload that is malformed gives an empty message.
-template <typename Message>
-Message message_in(const ipc::Json& payload) try {
-  return ipc::decode<Message>(ipc::JsonValue{payload});
-} catch (const ipc::DecodeError&) {
-  return {};
-}
-
-}  // namespace
-
-EvidenceQuery::EvidenceQuery(sites::Queries& other_sites,
-                             const std::vector<Direction>& directions) {
-  EvidenceRequest request;
-  for (const Direction& direction : directions) request.directions.push_back({direction});
-  query_ = other_sites.ask(sites::Topic::kEvidence, payload_of(request));
-}
+EvidenceQuery::EvidenceQuery(sites::Queries& other_sites, const std::vector<Direction>& directions)
+    : query_(other_sites.ask(request_for(directions))) {}
 
 std::optional<std::vector<RemoteDrop>> EvidenceQuery::answers() const {
-  if (!query_->is_complete) return std::nullopt;
+  if (!query_.is_complete()) return std::nullopt;
   std::vector<RemoteDrop> drops;
-  for (const ipc::Json& answer : query_->answers) {
-    for (const DropRow& row : message_in<EvidenceReply>(answer).drops) drops.push_back(row.drop());
+  for (const auto& [site, reply] : query_.answers()) {
+    for (const DropRow& row : reply.drops) drops.push_back(row.drop());
   }
   return drops;
 }
 
-ipc::Json answer_evidence_query(const Correlator& correlator, Instant now,
-                                const ipc::Json& question) {
-  const auto request = message_in<EvidenceRequest>(question);
-  const std::vector<Direction> directions{request.directions.begin(), request.directions.end()};
-  EvidenceReply reply;
-  for (const RemoteDrop& drop : correlator.drops_in(now, directions))
-    reply.drops.push_back(DropRow::of(drop));
-  return payload_of(reply);
+void answer_evidence_queries(sites::Queries& other_sites, const Correlator& correlator,
+                             std::function<void()> catch_up) {
+  other_sites.answer_with<EvidenceRequest>([&correlator, catch_up = std::move(catch_up)](
+                                               const EvidenceRequest& request) {
+    catch_up();
+    const std::vector<Direction> directions{request.directions.begin(), request.directions.end()};
+    EvidenceReply reply;
+    for (const RemoteDrop& drop : correlator.drops_in(os::now(), directions))
+      reply.drops.push_back(DropRow::of(drop));
+    return reply;
+  });
 }
 
 }  // namespace ibemu::switchd::diagnosis

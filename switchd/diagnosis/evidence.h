@@ -2,19 +2,15 @@
 // the evidence for a failure whose cause lies at another site.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <vector>
 
-#include "ipc/control/control.h"
 #include "switchd/diagnosis/correlation/correlator.h"
-
-namespace ibemu::switchd::sites {
-class Queries;
-struct Query;
-}  // namespace ibemu::switchd::sites
+#include "switchd/sites/queries.h"
 
 namespace ibemu::switchd::diagnosis {
+
+struct EvidenceReply;
 
 /// One question to all other sites. It is used on the daemon's one thread.
 class EvidenceQuery {
@@ -27,11 +23,12 @@ class EvidenceQuery {
   std::optional<std::vector<RemoteDrop>> answers() const;
 
  private:
-  std::shared_ptr<const sites::Query> query_;
+  sites::Query<EvidenceReply> query_;
 };
 
-/// Returns this site's answer to another site's EvidenceQuery.
-ipc::Json answer_evidence_query(const Correlator& correlator, Instant now,
-                                const ipc::Json& question);
+/// Has this site answer the other sites' EvidenceQuery from what `correlator` knows. `catch_up` is
+/// called first, and must have it review all that has been dropped so far.
+void answer_evidence_queries(sites::Queries& other_sites, const Correlator& correlator,
+                             std::function<void()> catch_up);
 
 }  // namespace ibemu::switchd::diagnosis

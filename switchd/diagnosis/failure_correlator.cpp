@@ -1,7 +1,5 @@
 #include "switchd/diagnosis/failure_correlator.h"
 
-#include <nlohmann/json.hpp>
-
 #include "os/clock.h"
 #include "wire/causes/render.h"
 
@@ -44,10 +42,6 @@ void FailureCorrelator::act_on(Instant now, const Correlator::Output& output) {
   for (const auto& [where, packet, comment] : output.captured_drops)
     captures_.on_drop(now, where, packet, render(comment));
   if (!output.question.empty()) query_.emplace(*other_sites_, output.question);
-}
-
-ipc::Json FailureCorrelator::evidence_on(const ipc::Json& question) const {
-  return answer_evidence_query(correlator_, os::now(), question);
 }
 
 std::vector<Failure> FailureCorrelator::stuck(Instant now) const {

@@ -33,8 +33,11 @@ class FailureCorrelator {
 
   /// Returns whether some failure waits for the other sites' answers.
   bool awaits_evidence() const { return query_.has_value(); }
-  /// Answers another site's EvidenceQuery.
-  ipc::Json evidence_on(const ipc::Json& question) const;
+  /// Answers the other sites' EvidenceQuery from now on. There must be other sites. `catch_up` is
+  /// called before each answer, and must run turns of forwarding until nothing is pending.
+  void answer_other_sites(std::function<void()> catch_up) {
+    answer_evidence_queries(*other_sites_, correlator_, std::move(catch_up));
+  }
   /// Returns the credit and the QPs that are stuck at this moment.
   std::vector<Failure> stuck(Instant now) const;
 

@@ -9,7 +9,8 @@
 
 namespace ibemu::switchd::sites {
 
-/// The key of a site's encrypted trunks, and the warnings about sites that do not share it.
+/// Keeps the key of a site's encrypted trunks, and the warnings about sites that do not share it.
+/// It reads a file and adds warnings, and is used on the daemon's one thread.
 class FabricKey {
  public:
   /// `topology_file` is the key file that the topology names, if any.

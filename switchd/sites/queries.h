@@ -1,54 +1,108 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <list>
-#include <nlohmann/json.hpp>
+#include <map>
+#include <memory>
 #include <set>
+#include <string>
+#include <vector>
 
+#include "ipc/control/messages/message.h"
 #include "switchd/sites/trunk_end.h"
 
 namespace ibemu::switchd::sites {
 
-enum class Topic : std::uint8_t { kCommand, kQueueCheck, kEvidence };
+/// A question is a message that names its topic in kTopic, and the message that answers it in
+/// Answer. A file that asks or answers one includes ipc/control/messages/codec.h.
+template <typename T>
+concept Question = requires {
+  { T::kTopic } -> std::convertible_to<std::string_view>;
+  typename T::Answer;
+};
 
-/// The other sites' answers to one question, by their names.
-struct Query {
+/// The answers to one question that have come so far, not yet decoded.
+struct Collection {
   bool is_complete = false;
-  ipc::Json answers = ipc::Json::object();
+  std::map<std::string, ipc::JsonValue> by_site;
+};
+
+/// A question that has been put to the other sites. Its owner looks at it from time to time, and
+/// may drop it before it is complete.
+template <typename Answer>
+class Query {
+ public:
+  explicit Query(std::shared_ptr<const Collection> collection)
+      : collection_(std::move(collection)) {}
+
+  /// Returns whether each site has answered, or cannot be reached.
+  bool is_complete() const { return collection_->is_complete; }
+
+  /// Returns the answers by the name of their site. A malformed one counts as none.
+  std::map<std::string, Answer> answers() const {
+    std::map<std::string, Answer> decoded;
+    for (const auto& [site, answer] : collection_->by_site) {
+      try {
+        decoded.emplace(site, ipc::decode<Answer>(answer));
+      } catch (const os::Error&) {
+        continue;
+      }
+    }
+    return decoded;
+  }
+
+ private:
+  std::shared_ptr<const Collection> collection_;
 };
 
 /// Puts questions to all sites that can be reached, by Chang's echo algorithm. A site passes a new
 /// question on by all its other trunks, and answers once each has answered or gone down. So there
 /// are no routes to keep, and no timeout but the trunks' own.
+///
+/// ask() only queues messages, and may be called at any time on the daemon's one thread. Answerers
+/// are called from Site::serve(), between two turns of forwarding, and so may move packets.
 class Queries {
  public:
-  using Answerer = std::function<ipc::Json(const ipc::Json& question)>;
-
   Queries(std::list<TrunkEnd>& ends, std::string site);
 
-  void answer_with(Topic topic, Answerer answerer) { answerers_[topic] = std::move(answerer); }
+  template <Question Q>
+  Query<typename Q::Answer> ask(const Q& question) {
+    return Query<typename Q::Answer>{ask(Q::kTopic, ipc::encode(question))};
+  }
 
-  std::shared_ptr<const Query> ask(Topic topic, const ipc::Json& question);
+  /// Has this site answer a topic with `answerer`. If that throws, the site gives no answer.
+  template <Question Q>
+  void answer_with(std::function<typename Q::Answer(const Q&)> answerer) {
+    answerers_[std::string{Q::kTopic}] = [answerer =
+                                              std::move(answerer)](const ipc::JsonValue& body) {
+      return ipc::encode(answerer(ipc::decode<Q>(body)));
+    };
+  }
 
-  void on_question(TrunkEnd& from, const ipc::Json& message);
-  void on_answers(TrunkEnd& from, const ipc::Json& message);
+  // The Site passes on what its trunks bring.
+  void on_question(TrunkEnd& from, const QuestionMessage& question);
+  void on_answers(TrunkEnd& from, AnswersMessage answers);
   void on_lost(TrunkEnd& end);
 
  private:
+  /// A question that this site has passed on, and for which it waits.
   struct Round {
-    TrunkEnd* asker = nullptr;
+    TrunkEnd* asker = nullptr;  ///< This is null if the question is this site's own.
     std::set<TrunkEnd*> awaited;
-    std::shared_ptr<Query> poll = std::make_shared<Query>();
+    std::shared_ptr<Collection> answers = std::make_shared<Collection>();
   };
 
-  bool is_new(const std::string& id);
-  std::shared_ptr<Query> spread(const std::string& id, const ipc::Json& question, Round round);
+  std::shared_ptr<const Collection> ask(std::string_view topic, ipc::JsonValue body);
+  /// Returns false if the ID has been seen before.
+  bool remember(const std::string& id);
+  void spread(const QuestionMessage& question, Round round);
   void finish_rounds();
 
   std::list<TrunkEnd>& ends_;
   std::string site_;
-  std::map<Topic, Answerer> answerers_;
-  std::string prefix_;  ///< Of this start's IDs.
+  std::map<std::string, std::function<ipc::JsonValue(const ipc::JsonValue&)>> answerers_;
+  std::string id_prefix_;  ///< It differs for each start of the daemon.
   std::uint64_t asked_ = 0;
   std::map<std::string, Round> rounds_;
   std::deque<std::string> seen_;

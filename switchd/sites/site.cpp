@@ -20,8 +20,7 @@ Site::Site(EventLoop& loop, fabric::Fabric& fabric, std::size_t index, TrunkPort
     for (std::size_t side = 0; side < trunk.ends.size(); ++side) {
       const PortId port = trunk.ends[side].port;
       if (fabric_.is_local(port.device))
-        ports.add(ends_.emplace_back(loop, fabric_, signature, trunk, side, key,
-                                     static_cast<Mailbox&>(*this)));
+        ports.add(ends_.emplace_back(loop, fabric_, signature, trunk, side, key, events_));
     }
   }
 }
@@ -55,18 +54,19 @@ void Site::flush(Instant now) {
 }
 
 Deadline Site::prepare_to_sleep(Instant now) {
-  Deadline deadline = has_changed_ ? Deadline{next_bulletin_} : std::nullopt;
-  if (!mail_.empty()) deadline = now;
+  Deadline deadline = has_changed_ ? Deadline{next_announcement_} : std::nullopt;
+  if (!events_.empty()) deadline = now;
   for (TrunkEnd& end : ends_) deadline = earliest(deadline, end.prepare_to_sleep(now));
   return deadline;
 }
 
 void Site::serve() {
-  if (has_changed_) publish();
-  for (auto& [end, letter] : std::exchange(mail_, {})) {
-    if (const auto* message = std::get_if<ipc::Json>(&letter)) {
-      read(*end, *message);
-    } else if (std::get<bool>(letter)) {
+  using Kind = TrunkEnd::Event::Kind;
+  if (has_changed_) announce();
+  for (auto& [kind, end, message] : std::exchange(events_, {})) {
+    if (kind == Kind::kMessage) {
+      handle(*end, *message);
+    } else if (kind == Kind::kConnected) {
       key_.on_connected(peer_site_of(*end));
       announcements_.on_connected(*end);
     } else {
@@ -75,25 +75,26 @@ void Site::serve() {
   }
 }
 
-/// A bulletin costs as much as the site is large, and a sweep changes port after port. A small
+/// An announcement costs as much as the site is large, and a sweep changes port after port. A small
 /// site's is never held back, since a client may be about to look for the listener in it.
-void Site::publish() {
+void Site::announce() {
   constexpr std::size_t kSmall = 64;
   constexpr Duration kRestPerNode = std::chrono::microseconds{50};
   const Instant now = os::now();
-  if (now < next_bulletin_) return;
+  if (now < next_announcement_) return;
   has_changed_ = false;
   announcements_.publish();
   const std::size_t nodes = fabric_.topology().nodes.size();
-  if (nodes > kSmall) next_bulletin_ = now + kRestPerNode * nodes;
+  if (nodes > kSmall) next_announcement_ = now + kRestPerNode * nodes;
 }
 
-/// Other types are left for later releases.
-void Site::read(TrunkEnd& from, const ipc::Json& message) try {
-  const ipc::Json& type = message.at("type");
-  if (type == "question") queries_.on_question(from, message);
-  if (type == "answers") queries_.on_answers(from, message);
-  if (type == "bulletin") announcements_.on_bulletin(from, message);
+void Site::handle(TrunkEnd& from, Message& message) try {
+  if (const auto* question = std::get_if<QuestionMessage>(&message.body))
+    queries_.on_question(from, *question);
+  if (auto* answers = std::get_if<AnswersMessage>(&message.body))
+    queries_.on_answers(from, std::move(*answers));
+  if (auto* announcement = std::get_if<Announcement>(&message.body))
+    announcements_.on_announcement(from, std::move(*announcement));
 } catch (const std::exception&) {
   from.count_malformed();
 }

@@ -2,38 +2,32 @@
 
 #include <spdlog/spdlog.h>
 
-#include <nlohmann/json.hpp>
-
+#include "ipc/control/messages/codec.h"
 #include "os/clock.h"
-#include "switchd/base/message.h"
 #include "switchd/sites/trunk_settings.h"
 #include "topology/load.h"
 
 namespace ibemu::switchd::sites {
 namespace {
 
-using ipc::Json;
 using trunk::Discard;
 
 /// Credit is repeated soon after a change, and then ever more seldom.
 constexpr Duration kFirstRepeat = std::chrono::milliseconds{1};
 constexpr Duration kCreditHeartbeat = std::chrono::milliseconds{200};
-/// More than the credit of all VLs allows, in the smallest packets. SMPs need none.
+/// This is more than the credit of all VLs allows, in the smallest packets. SMPs need none.
 constexpr std::size_t kMaxWaiting = 32768;
 
-Json encode(const fabric::LinkOffer& offer) {
+OfferMessage message_of(const fabric::LinkOffer& offer) {
   const fabric::LinkModes& modes = offer.modes;
-  return {{"type", "offer"},
-          {"number", offer.number},
-          {"echo", offer.echo},
-          {"modes", {modes.widths, modes.speeds, modes.extended_speeds, modes.mellanox_speeds}}};
+  return {offer.number,          offer.echo,           modes.widths, modes.speeds,
+          modes.extended_speeds, modes.mellanox_speeds};
 }
 
-fabric::LinkOffer decode_offer(const Json& message) {
-  const Json& modes = message.at("modes");
-  return {message.at("number"),
-          message.at("echo"),
-          {modes.at(0), modes.at(1), modes.at(2), modes.at(3)}};
+fabric::LinkOffer offer_of(const OfferMessage& message) {
+  return {message.number,
+          message.echo,
+          {message.widths, message.speeds, message.extended_speeds, message.mellanox_speeds}};
 }
 
 std::unique_ptr<trunk::Trunk> open(const Topology& topology, const std::string& signature,
@@ -50,10 +44,10 @@ std::unique_ptr<trunk::Trunk> open(const Topology& topology, const std::string& 
 
 TrunkEnd::TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
                    const TrunkSpec& spec, std::size_t side, const trunk::KeySource& key,
-                   Mailbox& mailbox)
+                   std::vector<Event>& events)
     : fabric_(fabric),
       port_(spec.ends.at(side).port),
-      mailbox_(mailbox),
+      events_(events),
       trunk_(open(fabric.topology(), signature, spec, side, key, *this)) {
   const std::optional<int> descriptor = trunk_->descriptor();
   if (!descriptor) return;
@@ -114,31 +108,35 @@ void TrunkEnd::on_room() {
 
 void TrunkEnd::send(const fabric::LinkOffer& offer) {
   waiting_.clear();
-  mail(encode(offer));
+  send(Message{message_of(offer)});
 }
 
-bool TrunkEnd::mail(const Json& message) { return trunk_->send_message(ipc::line_of(message)); }
+bool TrunkEnd::send(const Message& message) {
+  return trunk_->send_message(ipc::encode(message).text());
+}
 
 // Receiving.
 
 void TrunkEnd::on_up() {
   spdlog::info("the trunk at {} is connected", name_of(fabric_.topology(), port_));
   fabric_.connect_trunk(now_, port_, true);
-  mailbox_.on_connection(*this, true);
+  events_.push_back({Event::Kind::kConnected, this});
 }
 
 void TrunkEnd::on_down(std::string_view cause) {
   spdlog::info("the trunk at {} is down: {}", name_of(fabric_.topology(), port_), cause);
   waiting_.clear();
   fabric_.connect_trunk(now_, port_, false);
-  mailbox_.on_connection(*this, false);
+  events_.push_back({Event::Kind::kDisconnected, this});
 }
 
 void TrunkEnd::on_message(std::string_view text) try {
-  Json message = parse_message(text);
-  if (message.at("type") == "offer")
-    return fabric_.receive_from_trunk(now_, port_, decode_offer(message));
-  mailbox_.on_mail(*this, std::move(message));
+  const std::optional<ipc::JsonValue> json = ipc::JsonValue::parse_object(text);
+  if (!json) return count_malformed();
+  auto message = ipc::decode<Message>(*json);
+  if (const auto* offer = std::get_if<OfferMessage>(&message.body))
+    return fabric_.receive_from_trunk(now_, port_, offer_of(*offer));
+  events_.push_back({Event::Kind::kMessage, this, std::move(message)});
 } catch (const std::exception&) {
   count_malformed();
 }

@@ -4,42 +4,47 @@
 #include <variant>
 
 #include "fabric/fabric.h"
-#include "ipc/control/control.h"
 #include "switchd/base/event_loop.h"
+#include "switchd/sites/messages.h"
 #include "trunk/open.h"
 
 namespace ibemu::switchd::sites {
 
-/// Joins a port of the fabric to a trunk. The trunk also carries the daemons' own mail, whatever
-/// the state of the InfiniBand link.
+/// Joins a port of the fabric to a trunk. The trunk also carries the daemons' own messages.
+///
+/// poll() and the event loop hand what has arrived to the fabric, so the fabric's callbacks may
+/// call only send(). It is used on the daemon's one thread.
 class TrunkEnd final : private trunk::Listener {
  public:
-  /// It must only take notes.
-  class Mailbox {
-   public:
-    virtual ~Mailbox() = default;
+  /// Something that has happened on a trunk, and that is dealt with after the turn of forwarding.
+  struct Event {
+    enum class Kind : std::uint8_t { kConnected, kDisconnected, kMessage };
 
-    virtual void on_connection(TrunkEnd& end, bool connected) = 0;
-    virtual void on_mail(TrunkEnd& from, ipc::Json message) = 0;
+    Kind kind;
+    TrunkEnd* end;
+    std::optional<Message> message;
   };
 
   /// `signature` is signature_of() the topology, and `side` is this end's index in the trunk's.
+  /// The end adds to `events`, and its owner takes them from there.
   TrunkEnd(EventLoop& loop, fabric::Fabric& fabric, const std::string& signature,
-           const TrunkSpec& spec, std::size_t side, const trunk::KeySource& key, Mailbox& mailbox);
+           const TrunkSpec& spec, std::size_t side, const trunk::KeySource& key,
+           std::vector<Event>& events);
 
   PortId port() const { return port_; }
   bool is_connected() const { return trunk_->is_up(); }
   trunk::Status status() const;
+  /// Returns why the other end's attempts to connect are refused, if they are.
   std::optional<trunk::Discard> refusal() const { return trunk_->refusal(); }
 
   void send(Bytes packet);
   void send(const wire::FlowControl& packet);
   void send(const fabric::LinkOffer& offer);
-  /// `message` is an object with a "type". Returns false if it cannot be sent.
-  bool mail(const ipc::Json& message);
+  /// Returns false if the trunk is down, or has no room for the message.
+  bool send(const Message& message);
   void count_malformed() { ++discards_[trunk::Discard::kMalformed]; }
 
-  /// As Trunk's.
+  // These three call the function of the same name in trunk::Trunk.
   bool poll(Instant now);
   void flush(Instant now) { trunk_->flush(now); }
   Instant prepare_to_sleep(Instant now);
@@ -59,10 +64,10 @@ class TrunkEnd final : private trunk::Listener {
 
   fabric::Fabric& fabric_;
   PortId port_;
-  Mailbox& mailbox_;
+  std::vector<Event>& events_;
   std::unique_ptr<trunk::Trunk> trunk_;
   std::optional<Watch> watch_;
-  std::deque<Frame> waiting_;  ///< For room on the trunk.
+  std::deque<Frame> waiting_;  ///< These wait for room on the trunk.
   trunk::Discards discards_;
   Instant now_;
   Instant next_repeat_;

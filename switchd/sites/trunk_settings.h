@@ -9,7 +9,7 @@ namespace ibemu::switchd::sites {
 /// refuse each other. It takes a pass over the whole topology.
 std::string signature_of(const Topology& topology);
 
-// Both are for the end with the index `side`.
+// These two describe the end of the trunk that has the index `side`.
 trunk::Identity identity_of(const Topology& topology, const std::string& signature,
                             const TrunkSpec& trunk, std::size_t side);
 trunk::MediumSettings settings_of(const Topology& topology, const TrunkSpec& trunk,

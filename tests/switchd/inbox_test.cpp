@@ -28,8 +28,8 @@ class InboxTest : public testing::Test {
   void pause() {
     fill();
     ASSERT_FALSE(inbox.service(now).resume);
-    ASSERT_EQ(inbox.deadline(), now + Inbox::kPatience);
-    now += Inbox::kPatience;
+    ASSERT_EQ(inbox.deadline(), now + Inbox::kPausedAfter);
+    now += Inbox::kPausedAfter;
     ASSERT_TRUE(inbox.service(now).resume);
   }
 
@@ -55,7 +55,7 @@ TEST_F(InboxTest, ASlowReaderPushesBackForAsLongAsItMoves) {
   for (int round = 0; round < 100; ++round) {
     fill();
     ASSERT_FALSE(inbox.service(now).resume);
-    now += Inbox::kPatience - 1ns;
+    now += Inbox::kPausedAfter - 1ns;
     ASSERT_FALSE(inbox.service(now).resume);
     for (int i = 0; i < 4; ++i) ASSERT_TRUE(read_next());
     ASSERT_TRUE(inbox.service(now).resume);
@@ -101,7 +101,7 @@ TEST_F(InboxTest, AReaderThatGoesToAndFroMakesNoProgress) {
   ring->consumed = 64;
   inbox.service(now);
   ring->consumed = 0;
-  EXPECT_TRUE(inbox.service(now + Inbox::kPatience).resume);
+  EXPECT_TRUE(inbox.service(now + Inbox::kPausedAfter).resume);
 }
 
 TEST_F(InboxTest, AReaderThatMovesAgainPushesBackAgain) {

@@ -1,16 +1,15 @@
-#include <nlohmann/json.hpp>
+#include "switchd/control/commands/attachment.h"
 
-#include "switchd/control/commands/commands.h"
-#include "switchd/control/commands/format.h"
-#include "switchd/daemon.h"
+#include <set>
+
+#include "switchd/control/commands/nodes.h"
+#include "switchd/kernel/sysfs/sysfs.h"
 #include "topology/text.h"
 
 namespace ibemu::switchd::commands {
 namespace {
 
-using Inode = ipc::AdapterClient::Inode;
-
-/// Bounds the memory that one process can make the daemon hold.
+/// This bounds the memory that one process can make the daemon hold.
 constexpr std::size_t kMaxHoldings = 1 << 20;
 
 DeviceId find_adapter(const NodeSpec& node, const std::string& name) {
@@ -26,8 +25,8 @@ void require_power(const fabric::Fabric& fabric, DeviceId adapter) {
   throw os::Error(EIO, fault->spec.target + " is powered off (fault '" + fault->spec.name + "')");
 }
 
-Process& process_of(const Request& request) {
-  Process* process = request.connection().process.get();
+Process& process_of(const Call& call) {
+  Process* process = call.client().process.get();
   if (process == nullptr || process->has_hung_up()) {
     throw os::Error(ENOTCONN, "this connection has no adapter; send \"attach\" first");
   }
@@ -41,90 +40,86 @@ void hold(std::multiset<T>& holdings, const T& item) {
 }
 
 template <typename T>
-void let_go(std::multiset<T>& holdings, const T& item) {
+void release(std::multiset<T>& holdings, const T& item) {
   if (holdings.extract(item).empty()) throw os::Error(EINVAL, "the process does not hold that");
 }
 
-Lid mlid_of(const Request& request) {
-  const Lid mlid{static_cast<std::uint16_t>(request.number("mlid", UINT16_MAX))};
+Lid checked_mlid(Lid mlid) {
   if (!mlid.is_multicast()) throw os::Error(EINVAL, "a multicast LID is from 0xc000 to 0xfffe");
   return mlid;
 }
 
-Inode inode_of(const Request& request) {
-  return {.device = request.number("device"), .number = request.number("inode")};
+}  // namespace
+
+ipc::AdapterIdentity AttachmentCommands::attach(const ipc::AttachRequest& request, Call& call) {
+  std::shared_ptr<Process>& process = call.client().process;
+  if (process) throw os::Error(EISCONN, "this connection has an adapter already");
+  if (request.layout != ipc::kAttachmentVersion) {
+    throw os::Error(EPROTONOSUPPORT,
+                    "the daemon is from another release of ibemu than the library; restart the "
+                    "fabric with 'ibemu down' and 'ibemu up'");
+  }
+  const Topology& topology = fabric_.topology();
+  const DeviceId device =
+      find_adapter(topology.nodes[find_local_node(fabric_, request.node)], request.adapter);
+  require_power(fabric_, device);
+  process =
+      processes_.attach(device, call.program(request.program), call.claim(Process::kDescriptors));
+  call.send_with_reply(process->take_descriptors());
+  const DeviceSpec& adapter = topology.devices[device];
+  return {.guid = adapter.guid,
+          .system_guid = adapter.system_guid,
+          .vendor_id = adapter.vendor_id,
+          .part_id = adapter.part_id,
+          .port_count = usable_ports(adapter),
+          .time_scale = topology.time_scale.value_or(1),
+          .is_paced = topology.time_scale.has_value()};
 }
 
-/// On the node that `adapter` belongs to.
-bool has_xrc_domain(Daemon& daemon, DeviceId adapter, Inode inode) {
-  for (const DeviceId device : node_of(daemon.fabric().topology(), adapter)->adapters) {
-    for (const Process* process : daemon.adapters()[device].processes()) {
+ipc::ClaimQpnBlockReply AttachmentCommands::claim_qpn_block(Call& call) {
+  Process& process = process_of(call);
+  if (process.is_out_of_service()) throw os::Error(EIO, process.program()->failure_text());
+  return {adapters_[process.adapter()].claim_qpn_block(process)};
+}
+
+ipc::EmptyReply AttachmentCommands::attach_multicast(const ipc::AttachMulticastRequest& request,
+                                                     Call& call) {
+  const Lid mlid = checked_mlid(request.mlid);
+  hold(process_of(call).holdings().multicast_lids, mlid);
+  return {};
+}
+
+ipc::EmptyReply AttachmentCommands::detach_multicast(const ipc::DetachMulticastRequest& request,
+                                                     Call& call) {
+  const Lid mlid = checked_mlid(request.mlid);
+  release(process_of(call).holdings().multicast_lids, mlid);
+  return {};
+}
+
+bool AttachmentCommands::has_xrc_domain(DeviceId adapter, ipc::Inode inode) const {
+  for (const DeviceId device : node_of(fabric_.topology(), adapter)->adapters) {
+    for (const Process* process : adapters_.processes_on(device)) {
       if (!process->has_hung_up() && process->holdings().xrc_domains.contains(inode)) return true;
     }
   }
   return false;
 }
 
-}  // namespace
-
-void attach(Request& request) {
-  Connection& connection = request.connection();
-  if (connection.process) throw os::Error(EISCONN, "this connection has an adapter already");
-  if (request.number("layout") != ipc::kAttachmentVersion) {
-    throw os::Error(EPROTONOSUPPORT,
-                    "the daemon is from another release of ibemu than the library; restart the "
-                    "fabric with 'ibemu down' and 'ibemu up'");
-  }
-  const Topology& topology = request.daemon().fabric().topology();
-  const DeviceId device = find_adapter(topology.nodes[request.node()], request.text("adapter"));
-  const DeviceSpec& adapter = topology.devices[device];
-  require_power(request.daemon().fabric(), device);
-
-  connection.process = request.daemon().processes().attach(device, request.program(),
-                                                           request.claim(Process::kDescriptors));
-  request.reply({{"guid", hexadecimal(adapter.guid)},
-                 {"system_guid", hexadecimal(adapter.system_guid)},
-                 {"vendor_id", adapter.vendor_id},
-                 {"part_id", adapter.part_id},
-                 {"port_count", usable_ports(adapter)},
-                 {"time_scale", topology.time_scale.value_or(1)},
-                 {"is_paced", topology.time_scale.has_value()}},
-                connection.process->take_descriptors());
-}
-
-void claim_qpn_block(Request& request) {
-  Process& process = process_of(request);
-  if (process.is_out_of_service()) throw os::Error(EIO, process.program()->failure_text());
-  const Qpn first = request.daemon().adapters()[process.adapter()].claim_qpn_block(process);
-  request.reply({{"first_qpn", first.value}});
-}
-
-void attach_multicast(Request& request) {
-  hold(process_of(request).holdings().multicast_lids, mlid_of(request));
-  request.reply();
-}
-
-void detach_multicast(Request& request) {
-  let_go(process_of(request).holdings().multicast_lids, mlid_of(request));
-  request.reply();
-}
-
-void open_xrc_domain(Request& request) {
-  Process& process = process_of(request);
-  const Inode inode = inode_of(request);
-  const bool exists = has_xrc_domain(request.daemon(), process.adapter(), inode);
+ipc::EmptyReply AttachmentCommands::open_xrc_domain(const ipc::OpenXrcDomainRequest& request,
+                                                    Call& call) const {
+  Process& process = process_of(call);
+  const bool exists = has_xrc_domain(process.adapter(), request.inode);
   // The errnos are those of Linux's ib_uverbs_open_xrcd().
-  if (!exists && !request.flag("create")) throw os::Error(EAGAIN, "the file has no XRC domain");
-  if (exists && request.flag("exclusive")) {
-    throw os::Error(EINVAL, "the file has an XRC domain already");
-  }
-  hold(process.holdings().xrc_domains, inode);
-  request.reply();
+  if (!exists && !request.may_create) throw os::Error(EAGAIN, "the file has no XRC domain");
+  if (exists && request.is_exclusive) throw os::Error(EINVAL, "the file has an XRC domain already");
+  hold(process.holdings().xrc_domains, request.inode);
+  return {};
 }
 
-void close_xrc_domain(Request& request) {
-  let_go(process_of(request).holdings().xrc_domains, inode_of(request));
-  request.reply();
+ipc::EmptyReply AttachmentCommands::close_xrc_domain(const ipc::CloseXrcDomainRequest& request,
+                                                     Call& call) {
+  release(process_of(call).holdings().xrc_domains, request.inode);
+  return {};
 }
 
 }  // namespace ibemu::switchd::commands

@@ -1,120 +1,131 @@
-// Looks inside switches and adapters.
-#include <nlohmann/json.hpp>
+#include "switchd/control/commands/devices.h"
+
 #include <numeric>
 #include <ranges>
+#include <set>
 
 #include "os/clock.h"
-#include "switchd/control/commands/commands.h"
-#include "switchd/control/commands/format.h"
-#include "switchd/daemon.h"
+#include "switchd/base/port_name.h"
+#include "switchd/control/commands/nodes.h"
 #include "topology/load.h"
-#include "transport/base/names.h"
+#include "wire/causes/verbs_names.h"
 
 namespace ibemu::switchd::commands {
 namespace {
 
-using ipc::Json;
-
-/// Those that the argument "device" names, or without it all. Other sites' are left to them.
-std::vector<DeviceId> chosen_devices(const Request& request) {
-  const fabric::Fabric& fabric = request.daemon().fabric();
+/// Returns this site's devices among those that the name stands for, or all if there is no name.
+std::vector<DeviceId> chosen_devices(const fabric::Fabric& fabric,
+                                     const std::optional<std::string>& name) {
   std::vector<DeviceId> devices(fabric.topology().devices.size());
   std::iota(devices.begin(), devices.end(), 0);
-  if (request.has("device")) devices = find_devices(fabric.topology(), request.text("device"));
+  if (name) devices = find_devices(fabric.topology(), *name);
   std::erase_if(devices, [&](DeviceId device) { return !fabric.is_local(device); });
   return devices;
 }
 
-Json describe(const Topology& topology, const fabric::Starvation& starvation) {
-  const std::optional<fabric::VirtualLaneId>& next = starvation.waits_for;
-  return {{"seconds", in_seconds(os::now() - starvation.since)},
-          {"withheld", starvation.is_withheld},
-          {"host_is_full", starvation.host_is_full},
-          {"waits_for",
-           next ? Json{{"port", name_of(topology, next->port)}, {"vl", next->vl.value}} : Json()}};
+ipc::CreditStall describe_stall(const Topology& topology, const fabric::Starvation& starvation) {
+  ipc::CreditStall stall{.duration = os::now() - starvation.since,
+                         .is_withheld = starvation.is_withheld,
+                         .host_is_full = starvation.host_is_full};
+  if (const auto& next = starvation.waits_for)
+    stall.waits_for = {port_name(topology, next->port), next->vl};
+  return stall;
 }
 
-Json describe(const fabric::Fabric& fabric, PortId port, const fabric::VirtualLaneReading& lane) {
+ipc::VirtualLaneStatus describe_lane(const fabric::Fabric& fabric, PortId port,
+                                     const fabric::VirtualLaneReading& lane) {
   const Topology& topology = fabric.topology();
-  const bool is_stalled = lane.starvation && lane.starvation->has_packets;
-  return {{"port", name_of(topology, port)},
-          {"peer", name_of(topology, *fabric.peer(port))},
-          {"vl", lane.vl.value},
-          {"used", lane.is_used},
-          {"credit", lane.credit},
-          {"full_credit", lane.full_credit},
-          {"queued", lane.queued},
-          {"stall", is_stalled ? describe(topology, *lane.starvation) : Json()}};
+  ipc::VirtualLaneStatus status{.port = port_name(topology, port),
+                                .peer = port_name(topology, *fabric.peer(port)),
+                                .vl = lane.vl,
+                                .is_used = lane.is_used,
+                                .credit = lane.credit,
+                                .full_credit = lane.full_credit,
+                                .queued = lane.queued};
+  if (lane.starvation && lane.starvation->has_packets)
+    status.stall = describe_stall(topology, *lane.starvation);
+  return status;
 }
 
-Json describe(const ipc::QpSummary& qp) {
-  const auto if_set = [](auto number) { return number != 0 ? Json(number) : Json(); };
-  // The process wrote these, and a number that is no enumerator must not become one.
-  const bool has_state = qp.state <= IBV_QPS_ERR;
-  return {{"number", qp.number.value},
-          {"type", transport::name_of(static_cast<ibv_qp_type>(qp.type))},
-          {"state",
-           transport::name_of(has_state ? static_cast<ibv_qp_state>(qp.state) : IBV_QPS_UNKNOWN)},
-          {"port", if_set(qp.port)},
-          {"peer_lid", if_set(qp.peer_lid.value)},
-          {"peer_qp", if_set(qp.peer_qp.value)},
-          {"sends_outstanding", qp.sends_outstanding},
-          {"receives_posted", qp.receives_posted}};
+template <typename T>
+std::optional<T> unless_zero(T value) {
+  return value != T{} ? std::optional{value} : std::nullopt;
 }
 
-Json describe(const Topology& topology, const Process& process, std::uint32_t limit) {
+ipc::QueuePairStatus describe_qp(const ipc::QpSummary& qp) {
+  return {.number = qp.number,
+          .type = std::string{causes::qp_type_name(qp.type)},
+          .state = std::string{causes::qp_state_name(qp.state)},
+          .port = unless_zero(qp.port),
+          .peer_lid = unless_zero(qp.peer_lid),
+          .peer_qp = unless_zero(qp.peer_qp),
+          .sends_outstanding = qp.sends_outstanding,
+          .receives_posted = qp.receives_posted};
+}
+
+ipc::ProcessQueuePairs describe_process(const Topology& topology, const Process& process,
+                                        std::uint32_t limit) {
   const std::vector<ipc::QpSummary> table = process.queue_pair_table();
-  Json listed = Json::array();
-  for (const ipc::QpSummary& qp : table | std::views::take(limit)) listed.push_back(describe(qp));
-  return {{"device", topology.devices[process.adapter()].name},
-          {"pid", process.program()->pid},
-          {"program", process.program()->name},
-          {"count", table.size()},
-          {"queue_pairs", std::move(listed)}};
+  ipc::ProcessQueuePairs described{.device = topology.devices[process.adapter()].name,
+                                   .pid = process.program()->pid,
+                                   .program = process.program()->name,
+                                   .count = table.size()};
+  for (const ipc::QpSummary& qp : table | std::views::take(limit))
+    described.queue_pairs.push_back(describe_qp(qp));
+  return described;
 }
 
 }  // namespace
 
-void queue_pairs(Request& request) {
-  Daemon& daemon = request.daemon();
-  const auto limit = request.has("limit") ? request.number("limit", UINT32_MAX) : UINT32_MAX;
-  Json processes = Json::array();
-  for (const DeviceId device : chosen_devices(request)) {
-    const NodeAdapter* adapter = daemon.adapters().find(device);
-    if (adapter == nullptr) continue;
-    for (const Process* process : adapter->processes()) {
+ipc::QueuePairsReply queue_pairs(const fabric::Fabric& fabric, const NodeAdapters& adapters,
+                                 const ipc::QueuePairsRequest& request) {
+  ipc::QueuePairsReply reply;
+  for (const DeviceId device : chosen_devices(fabric, request.device)) {
+    for (const Process* process : adapters.processes_on(device)) {
       if (!process->has_hung_up())
-        processes.push_back(describe(daemon.fabric().topology(), *process, limit));
+        reply.processes.push_back(describe_process(fabric.topology(), *process, request.limit));
     }
   }
-  request.reply({{"processes", std::move(processes)}});
+  return reply;
 }
 
-void credits(Request& request) {
-  const fabric::Fabric& fabric = request.daemon().fabric();
-  const bool wants_idle_lanes = request.has("device");
-  Json lanes = Json::array();
-  for (const PortId port : ports_of(fabric.topology(), chosen_devices(request))) {
+ipc::CreditsReply credits(const fabric::Fabric& fabric, const ipc::CreditsRequest& request) {
+  const bool wants_idle_lanes = request.device.has_value();
+  ipc::CreditsReply reply;
+  for (const PortId port : ports_of(fabric.topology(), chosen_devices(fabric, request.device))) {
     for (const fabric::VirtualLaneReading& lane : fabric.read_lanes(port)) {
       if (wants_idle_lanes || lane.is_used || lane.credit != lane.full_credit)
-        lanes.push_back(describe(fabric, port, lane));
+        reply.lanes.push_back(describe_lane(fabric, port, lane));
     }
   }
-  request.reply({{"lanes", std::move(lanes)}});
+  return reply;
 }
 
-void forwarding_table(Request& request) {
-  const fabric::Fabric& fabric = request.daemon().fabric();
-  const DeviceId device = find_devices(fabric.topology(), request.text("switch")).front();
-  if (const DeviceSpec& spec = fabric.topology().devices[device];
-      spec.kind != DeviceKind::kSwitch) {
+ipc::ForwardingTableReply forwarding_table(const fabric::Fabric& fabric,
+                                           const ipc::ForwardingTableRequest& request) {
+  const DeviceId device = find_devices(fabric.topology(), request.switch_name).front();
+  if (const DeviceSpec& spec = fabric.topology().devices[device]; spec.kind != DeviceKind::kSwitch)
     throw os::Error(EINVAL, spec.name + " is not a switch, and has no forwarding table");
+  ipc::ForwardingTableReply reply;
+  for (const fabric::ForwardingEntry& entry : fabric.forwarding_table(device))
+    reply.entries.push_back({entry.lid, entry.port, entry.choices});
+  return reply;
+}
+
+os::FileDescriptor capture(const fabric::Fabric& fabric, Captures& captures,
+                           const ipc::CaptureRequest& request) {
+  std::set<PortId> ports;
+  for (const std::string& name : request.ports) {
+    const std::vector<PortId> named = find_ports(fabric.topology(), name);
+    for (const PortId port : named) {
+      // A trunk may be named by its port at the other site.
+      const std::optional<PortId> peer = fabric.peer(port);
+      if (named.size() != 1 || !peer || !fabric.is_local(peer->device))
+        require_local(fabric, port.device);
+      ports.insert(port);
+    }
   }
-  Json entries = Json::array();
-  for (const fabric::ForwardingEntry& entry : fabric.forwarding_table(device)) {
-    entries.push_back({{"lid", entry.lid.value}, {"port", entry.port}, {"choices", entry.choices}});
-  }
-  request.reply({{"entries", std::move(entries)}});
+  return captures.add_stream(ports);
 }
 
 }  // namespace ibemu::switchd::commands

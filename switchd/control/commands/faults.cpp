@@ -1,31 +1,27 @@
-#include <fmt/core.h>
+#include "switchd/control/commands/faults.h"
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
+#include <algorithm>
 
 #include "os/clock.h"
-#include "switchd/control/commands/commands.h"
-#include "switchd/daemon.h"
 #include "topology/text.h"
 
 namespace ibemu::switchd::commands {
 namespace {
 
-using ipc::Json;
-
-Json describe(const fabric::Fault& fault) {
-  constexpr std::array kStates{"waiting", "active", "ended"};
-  return {{"name", fault.spec.name},
-          {"kind", row_of(fault.spec.kind).name},
-          {"target", fault.spec.target},
-          {"options", fault.spec.options},
-          {"state", kStates.at(static_cast<std::size_t>(fault.state))},
-          {"fired", fault.fired}};
+ipc::FaultStatus::State state_of(const fabric::Fault& fault) {
+  using enum ipc::FaultStatus::State;
+  if (fault.state == fabric::Fault::State::kWaiting) return kWaiting;
+  return fault.state == fabric::Fault::State::kEnded ? kEnded : kActive;
 }
 
-/// The faults, with their counts up to date.
-fabric::Faults& faults_of(const Request& request) {
-  request.daemon().adapter_faults().pass_firings_to(request.daemon().fabric().faults());
-  return request.daemon().fabric().faults();
+ipc::FaultStatus describe_fault(const fabric::Fault& fault) {
+  return {.name = fault.spec.name,
+          .kind = std::string{row_of(fault.spec.kind).name},
+          .target = fault.spec.target,
+          .options = fault.spec.options,
+          .state = state_of(fault),
+          .fired = fault.fired};
 }
 
 bool has_qp(const NodeAdapter& adapter, Qpn qp) {
@@ -34,12 +30,19 @@ bool has_qp(const NodeAdapter& adapter, Qpn qp) {
          std::ranges::binary_search(owner->queue_pair_table(), qp, {}, &ipc::QpSummary::number);
 }
 
-/// A fault that strikes at once, at a QP that is not there, is a typing mistake.
-void check_qp(const NodeAdapters& hosts, const fabric::FaultSpec& spec) {
+}  // namespace
+
+fabric::Faults& FaultCommands::counted_faults() {
+  adapter_faults_.pass_firings_to(fabric_.faults());
+  return fabric_.faults();
+}
+
+/// A fault that acts at once, on a QP that is not there, is a typing mistake.
+void FaultCommands::check_qp(const fabric::FaultSpec& spec) const {
   const bool is_later = spec.after != Duration{} || spec.after_packets != 0;
   if (spec.kind != fabric::FaultKind::kQpError || !spec.qp || is_later) return;
   for (const DeviceId device : spec.devices) {
-    const NodeAdapter* adapter = hosts.find(device);
+    const NodeAdapter* adapter = adapters_.find(device);
     if (adapter != nullptr && has_qp(*adapter, *spec.qp)) return;
   }
   throw fabric::FaultError(
@@ -47,55 +50,60 @@ void check_qp(const NodeAdapters& hosts, const fabric::FaultSpec& spec) {
                   spec.qp->value));
 }
 
-/// If a misplaced option were ignored, the fault would strike far more than was meant.
-void check_arguments(const Request& request) {
-  constexpr std::array<std::string_view, 5> kKnown{"version", "command", "kind", "target",
-                                                   "options"};
-  for (const auto& argument : request.body().items()) {
-    if (std::ranges::count(kKnown, argument.key()) != 0) continue;
-    throw fabric::FaultError("unknown argument " + quote(argument.key()) +
-                             "; a fault's options go inside \"options\"");
-  }
-}
-
-}  // namespace
-
-void fault_add(Request& request) {
-  Daemon& daemon = request.daemon();
-  check_arguments(request);
+FaultAddShare FaultCommands::add(const ipc::FaultAddRequest& request) {
+  // A fault may wait for a number of packets, which it counts from now.
+  bypasses_.settle();
   fabric::FaultSpec spec =
-      fabric::parse_fault(daemon.fabric().topology(), request.text("kind"),
-                          request.text_or_empty("target"), request.settings("options"));
-  if (const DeviceId victim = daemon.fabric().victim_of(spec); !daemon.fabric().is_local(victim)) {
-    return request.reply({{"site", daemon.fabric().site_of(victim)}});
+      fabric::parse_fault(fabric_.topology(), request.kind, request.target, request.options);
+  if (const DeviceId target = fabric_.victim_of(spec); !fabric_.is_local(target))
+    return {.targets_site = fabric_.site_of(target)};
+  check_qp(spec);
+  forwarder_.flush();
+  const fabric::Fault& fault = counted_faults().add(os::now(), std::move(spec));
+  forwarder_.flush();
+  adapter_faults_.pass_firings_to(fabric_.faults());
+  return {.fault = describe_fault(fault)};
+}
+
+ipc::FaultAddReply FaultCommands::merge_add(const Shares<FaultAddShare>& shares) {
+  const FaultAddShare& own = shares.own();
+  const FaultAddShare* added = own.fault ? &own : shares.of(own.targets_site);
+  if (added != nullptr && added->fault) return {*added->fault};
+  throw os::Error(EHOSTUNREACH,
+                  "the target is at site " + own.targets_site +
+                      ", which cannot be reached; if it is only paused, it may yet add the fault");
+}
+
+ipc::FaultListReply FaultCommands::list() {
+  forwarder_.flush();
+  const fabric::Faults& faults = counted_faults();
+  ipc::FaultListReply reply{.seed = faults.seed()};
+  for (const fabric::Fault* fault : faults.list()) reply.faults.push_back(describe_fault(*fault));
+  return reply;
+}
+
+ipc::EmptyReply FaultCommands::remove(const ipc::FaultRemoveRequest& request) {
+  counted_faults().remove(os::now(), request.name);
+  forwarder_.flush();
+  return {};
+}
+
+ipc::EmptyReply FaultCommands::merge_remove(const ipc::FaultRemoveRequest& request,
+                                            const Shares<ipc::EmptyReply>& shares) {
+  bool asked_all = true;
+  for (const auto& entry : shares.entries()) {
+    if (entry.share) return {};
+    asked_all &= entry.is_reachable();
   }
-  check_qp(daemon.adapters(), spec);
-  // What was sent before the request is not the fault's to strike.
-  daemon.forwarder().flush();
-  const fabric::Fault& fault = faults_of(request).add(os::now(), std::move(spec));
-  daemon.forwarder().flush();
-  daemon.adapter_faults().pass_firings_to(request.daemon().fabric().faults());
-  request.reply({{"fault", describe(fault)}});
+  throw os::Error(asked_all ? EINVAL : EHOSTUNREACH,
+                  fmt::format("no site {}has a fault {}; see 'ibemu fault list'",
+                              asked_all ? "" : "that can be reached ", quote(request.name)));
 }
 
-void fault_list(Request& request) {
-  request.daemon().forwarder().flush();
-  const fabric::Faults& faults = faults_of(request);
-  Json list = Json::array();
-  for (const fabric::Fault* fault : faults.list()) list.push_back(describe(*fault));
-  request.reply({{"faults", std::move(list)}, {"seed", faults.seed()}});
-}
-
-void fault_remove(Request& request) {
-  faults_of(request).remove(os::now(), request.text("name"));
-  request.daemon().forwarder().flush();
-  request.reply();
-}
-
-void fault_clear(Request& request) {
-  faults_of(request).clear(os::now());
-  request.daemon().forwarder().flush();
-  request.reply();
+ipc::FaultClearReply FaultCommands::clear() {
+  counted_faults().clear(os::now());
+  forwarder_.flush();
+  return {};
 }
 
 }  // namespace ibemu::switchd::commands

@@ -1,25 +1,26 @@
-#include <nlohmann/json.hpp>
+#include "switchd/control/commands/node_files.h"
 
-#include "switchd/control/commands/commands.h"
-#include "switchd/daemon.h"
-#include "switchd/kernel/umad/umad_file.h"
-#include "topology/text.h"
+#include "switchd/control/commands/nodes.h"
 
 namespace ibemu::switchd::commands {
 
-void sysfs(Request& request) {
-  Sysfs& files = request.daemon().sysfs();
-  const std::string root = files.root_of(request.node());
-  if (request.flag("counters"))
-    files.counters().watch(request.daemon().fabric().topology().nodes[request.node()]);
-  request.reply({{"directory", root}});
+ipc::SysfsReply NodeFileCommands::sysfs(const ipc::SysfsRequest& request) {
+  bypasses_.settle();
+  const std::size_t node = find_local_node(fabric_, request.node);
+  ipc::SysfsReply reply{sysfs_.root_of(node)};
+  if (request.wants_counters) sysfs_.counters().watch(fabric_.topology().nodes[node]);
+  return reply;
 }
 
-void open(Request& request) {
-  os::FileDescriptor file = request.daemon().device_files().open(
-      {request.text("file"), request.node(), request.program(), request.flag("nonblocking")},
-      request.claim());
-  if (file) request.reply_with(std::move(file));
+std::optional<ipc::EmptyReply> NodeFileCommands::open(const ipc::OpenRequest& request, Call& call) {
+  const DeviceOpening opening{.name = request.file,
+                              .node = find_local_node(fabric_, request.node),
+                              .program = call.program(request.program),
+                              .is_nonblocking = request.is_nonblocking};
+  os::FileDescriptor file = device_files_.open(opening, call.claim());
+  if (!file) return std::nullopt;
+  call.send_with_reply(std::move(file));
+  return ipc::EmptyReply{};
 }
 
 }  // namespace ibemu::switchd::commands

@@ -1,207 +1,227 @@
-#include <unistd.h>
+#include "switchd/control/commands/status.h"
 
-#include <nlohmann/json.hpp>
+#include <numeric>
+#include <span>
 
 #include "fabric/cm/rdma_id.h"
-#include "switchd/control/commands/commands.h"
-#include "switchd/control/commands/format.h"
-#include "switchd/daemon.h"
-#include "switchd/sites/site.h"
-#include "topology/load.h"
+#include "switchd/base/port_name.h"
 
 namespace ibemu::switchd::commands {
 namespace {
 
-using ipc::Json;
-
-Json describe(const fabric::PortCounters& counters) {
-  return {{"xmit_packets", counters.xmit_packets},
-          {"xmit_bytes", counters.xmit_bytes},
-          {"xmit_data_packets", counters.xmit_data_packets},
-          {"rcv_packets", counters.rcv_packets},
-          {"rcv_bytes", counters.rcv_bytes},
-          {"rcv_data_packets", counters.rcv_data_packets},
-          {"loopback_packets", counters.loopback_packets},
-          {"credit_stalls", counters.credit_stalls}};
-}
-
-/// A count for each reason that has occurred.
+/// Returns a count for each reason that has occurred.
 template <typename Reason>
-Json by_reason(std::span<const std::uint64_t> counts) {
-  Json reasons = Json::object();
+ipc::Counts by_reason(std::span<const std::uint64_t> counts) {
+  ipc::Counts reasons;
   for (std::size_t index = 0; index < counts.size(); ++index) {
-    if (counts[index] != 0)
-      reasons[std::string(name_of(static_cast<Reason>(index)))] = counts[index];
+    if (counts[index] != 0) reasons.emplace(name_of(static_cast<Reason>(index)), counts[index]);
   }
   return reasons;
 }
 
-Json describe_port(Daemon& daemon, PortId port) {
-  const fabric::Fabric& fabric = daemon.fabric();
-  const PortAttributes attributes = fabric.attributes(port);
-  const std::optional<PortId> peer = fabric.peer(port);
-  const fabric::PortCounters counters = counters_of(daemon, port);
-  return {{"name", name_of(fabric.topology(), port)},
-          {"number", port.number},
-          {"peer", peer ? Json(name_of(fabric.topology(), *peer)) : Json()},
-          {"state", name_of(attributes.state)},
-          {"physical_state", name_of(attributes.physical_state)},
-          {"lid", attributes.lid.value},
-          {"width", width_text(attributes.width)},
-          {"speed", name_of(attributes.speed)},
-          {"counters", describe(counters)},
-          {"drops", by_reason<DropReason>(counters.drops.counts)}};
+ipc::PortTotals totals_of(const fabric::PortCounters& counters) {
+  return {.xmit_packets = counters.xmit_packets,
+          .xmit_bytes = counters.xmit_bytes,
+          .xmit_data_packets = counters.xmit_data_packets,
+          .rcv_packets = counters.rcv_packets,
+          .rcv_bytes = counters.rcv_bytes,
+          .rcv_data_packets = counters.rcv_data_packets,
+          .loopback_packets = counters.loopback_packets,
+          .credit_stalls = counters.credit_stalls};
 }
 
-Json describe_device(Daemon& daemon, DeviceId device, const std::string& name) {
-  const DeviceSpec& spec = daemon.fabric().topology().devices[device];
-  Json ports = Json::array();
-  for (unsigned number = 1; number <= spec.port_count; ++number) {
-    ports.push_back(describe_port(daemon, {device, static_cast<std::uint8_t>(number)}));
+bool is_stalled(const fabric::Fabric& fabric, PortId port) {
+  for (Vl vl; vl.value < kMaxDataVls; ++vl.value) {
+    const auto starvation = fabric.starvation({port, vl});
+    if (starvation && starvation->has_packets) return true;
   }
-  return {{"name", name},
-          {"description", spec.description},
-          {"guid", hexadecimal(spec.guid)},
-          {"ports", std::move(ports)}};
+  return false;
 }
 
-Json describe_processes(const NodeAdapter* adapter) {
-  Json processes = Json::array();
-  if (adapter == nullptr) return processes;
-  for (const Process* process : adapter->processes()) {
+std::vector<ipc::ProcessStatus> describe_processes(std::span<Process* const> processes) {
+  std::vector<ipc::ProcessStatus> described;
+  for (const Process* process : processes) {
     if (process->has_hung_up()) continue;
-    processes.push_back({{"pid", process->program()->pid},
-                         {"program", process->program()->name},
-                         {"queue_pairs", process->queue_pairs()}});
+    described.push_back(
+        {process->program()->pid, process->program()->name, process->queue_pairs()});
   }
-  return processes;
+  return described;
 }
 
-Json describe_node(Daemon& daemon, const NodeSpec& node) {
-  Json adapters = Json::array();
-  for (const DeviceId device : node.adapters) {
-    Json adapter = describe_device(daemon, device, adapter_name(adapters.size()));
-    adapter["processes"] = describe_processes(daemon.adapters().find(device));
-    adapters.push_back(std::move(adapter));
-  }
-  return {{"name", node.name}, {"adapters", std::move(adapters)}};
+ipc::ListenerStatus::PortSpace port_space_of(const fabric::cm::RdmaId& id) {
+  using From = fabric::cm::PortSpace;
+  using To = ipc::ListenerStatus::PortSpace;
+  if (id.space() == From::kTcp) return To::kTcp;
+  if (id.space() == From::kUdp) return To::kUdp;
+  return id.space() == From::kIb ? To::kIb : To::kIpoib;
 }
 
-const char* name_of(fabric::cm::PortSpace space) {
-  using enum fabric::cm::PortSpace;
-  if (space == kTcp) return "tcp";
-  if (space == kUdp) return "udp";
-  return space == kIb ? "ib" : "ipoib";
+ipc::ListenerStatus describe_listener(const Topology& topology, const fabric::cm::RdmaId& id) {
+  const fabric::cm::SocketAddress& address = id.addresses().source;
+  return {.node = topology.nodes[id.origin().node].name,
+          .port_space = port_space_of(id),
+          .address = address.is_ib() ? to_string(address.gid) : to_string(address.ip),
+          .port = address.port};
 }
 
-Json describe_listeners(Daemon& daemon) {
-  Json listeners = Json::array();
-  for (const fabric::cm::RdmaId* id : daemon.rdma_cm().manager().listeners()) {
-    const fabric::cm::SocketAddress& address = id->addresses().source;
-    listeners.push_back(
-        {{"node", daemon.fabric().topology().nodes[id->origin().node].name},
-         {"port_space", name_of(id->space())},
-         {"address", address.is_ib() ? to_string(address.gid) : to_string(address.ip)},
-         {"port", address.port}});
-  }
-  return listeners;
-}
-
-Json describe(const fabric::Fabric& fabric, const sites::TrunkEnd& end) {
+ipc::TrunkStatus describe_trunk(const fabric::Fabric& fabric, const sites::TrunkEnd& end) {
   const trunk::Status status = end.status();
-  return {{"port", name_of(fabric.topology(), end.port())},
-          {"peer", name_of(fabric.topology(), *fabric.peer(end.port()))},
-          {"medium", status.medium},
-          {"connected", status.is_up},
-          {"cause", status.is_up ? Json() : Json(status.cause)},
-          {"downs", status.downs},
-          {"discards", by_reason<trunk::Discard>(status.discards.counts)}};
+  return {.port = port_name(fabric.topology(), end.port()),
+          .peer = port_name(fabric.topology(), *fabric.peer(end.port())),
+          .medium = status.medium,
+          .is_connected = status.is_up,
+          .cause = status.is_up ? std::nullopt : std::optional{status.cause},
+          .downs = status.downs,
+          .discards = by_reason<trunk::Discard>(status.discards.counts)};
 }
 
-Json describe(const Bypasses::Summary& lanes) {
-  return {{"enabled", lanes.obstacle.empty()},
-          {"reason", lanes.obstacle.empty() ? Json() : Json(lanes.obstacle)},
-          {"lanes", lanes.in_use},
-          {"memory", lanes.memory},
-          {"memory_cap", lanes.memory_cap},
-          {"lanes_opened", lanes.entered},
-          {"packets", lanes.packets}};
-}
-
-Json describe_trunks(Daemon& daemon) {
-  Json trunks = Json::array();
-  if (daemon.site() == nullptr) return trunks;
-  for (const sites::TrunkEnd& end : daemon.site()->trunks())
-    trunks.push_back(describe(daemon.fabric(), end));
-  return trunks;
-}
-
-Json describe_nodes(Daemon& daemon) {
-  Json nodes = Json::array();
-  for (const NodeSpec& node : daemon.fabric().topology().nodes) {
-    if (daemon.fabric().is_local(node.adapters.front()))
-      nodes.push_back(describe_node(daemon, node));
-  }
-  return nodes;
-}
-
-Json describe_switches(Daemon& daemon) {
-  const Topology& topology = daemon.fabric().topology();
-  Json switches = Json::array();
-  for (DeviceId device = 0; device < topology.devices.size(); ++device) {
-    if (topology.devices[device].kind != DeviceKind::kSwitch || !daemon.fabric().is_local(device))
-      continue;
-    switches.push_back(describe_device(daemon, device, topology.devices[device].name));
-  }
-  return switches;
+ipc::BypassStatus describe_bypasses(const Bypasses::Summary& summary) {
+  return {.is_enabled = summary.obstacle.empty(),
+          .reason = summary.obstacle.empty() ? std::nullopt : std::optional{summary.obstacle},
+          .in_use = summary.in_use,
+          .memory = summary.memory,
+          .memory_cap = summary.memory_cap,
+          .opened = summary.entered,
+          .packets = summary.packets};
 }
 
 }  // namespace
 
-fabric::PortCounters counters_of(Daemon& daemon, PortId port) {
-  fabric::PortCounters counters = daemon.fabric().counters(port);
-  if (const NodeAdapter* adapter = daemon.adapters().find(port.device)) {
+fabric::PortCounters StatusCommands::counters_of(PortId port) const {
+  fabric::PortCounters counters = fabric_.counters(port);
+  if (const NodeAdapter* adapter = adapters_.find(port.device))
     counters.drops += adapter->drops(port.number);
-  }
   return counters;
 }
 
-void traffic(Request& request) {
-  request.daemon().forwarder().flush();
-  const fabric::Fabric& fabric = request.daemon().fabric();
-  std::uint64_t packets = 0;
-  std::uint64_t bytes = 0;
-  for (const NodeSpec& node : fabric.topology().nodes) {
-    for (const DeviceId device : node.adapters) {
-      if (!fabric.is_local(device)) continue;
-      if (const NodeAdapter* adapter = request.daemon().adapters().find(device))
-        bytes += adapter->payload_bytes();
-      for (std::uint8_t port = 1; port <= fabric.topology().devices[device].port_count; ++port) {
-        packets += fabric.counters({device, port}).rcv_data_packets;
-      }
-    }
-  }
-  request.reply({{"data_packets", packets}, {"payload_bytes", bytes}});
+ipc::PortSummary StatusCommands::describe_port(PortId port) const {
+  const PortAttributes attributes = fabric_.attributes(port);
+  const std::optional<PortId> peer = fabric_.peer(port);
+  const fabric::PortCounters counters = counters_of(port);
+  return {.name = port_name(fabric_.topology(), port),
+          .number = port.number,
+          .peer = peer ? std::optional{port_name(fabric_.topology(), *peer)} : std::nullopt,
+          .state = attributes.state,
+          .physical_state = attributes.physical_state,
+          .lid = attributes.lid,
+          .width = attributes.width,
+          .speed = attributes.speed,
+          .counters = totals_of(counters),
+          .drops = by_reason<DropReason>(counters.drops.counts)};
 }
 
-void status(Request& request) {
-  Daemon& daemon = request.daemon();
-  const bool is_brief = request.flag("brief");
-  request.reply({{"fabric",
-                  {{"name", daemon.directory().label()},
-                   {"directory", daemon.directory().path()},
-                   {"pid", getpid()},
-                   {"release", IBEMU_VERSION},
-                   {"topology", daemon.settings().topology},
-                   {"sm", daemon.settings().subnet_manager ? "builtin" : "none"},
-                   {"site", daemon.site() != nullptr ? Json(daemon.site()->name()) : Json()},
-                   {"transient", daemon.settings().transient}}},
-                 {"nodes", is_brief ? Json::array() : describe_nodes(daemon)},
-                 {"switches", is_brief ? Json::array() : describe_switches(daemon)},
-                 {"cut_through", describe(daemon.bypasses().summary())},
-                 {"trunks", describe_trunks(daemon)},
-                 {"listeners", describe_listeners(daemon)},
-                 {"warnings", daemon.warnings().latest()}});
+ipc::DeviceStatus StatusCommands::describe_device(DeviceId device, std::string name) const {
+  const DeviceSpec& spec = fabric_.topology().devices[device];
+  ipc::DeviceStatus status{std::move(name), spec.description, spec.guid};
+  for (unsigned number = 1; number <= spec.port_count; ++number)
+    status.ports.push_back(describe_port({device, static_cast<std::uint8_t>(number)}));
+  return status;
+}
+
+std::vector<ipc::NodeStatus> StatusCommands::describe_nodes() const {
+  std::vector<ipc::NodeStatus> nodes;
+  for (const NodeSpec& node : fabric_.topology().nodes) {
+    if (!fabric_.is_local(node.adapters.front())) continue;
+    auto& adapters = nodes.emplace_back(ipc::NodeStatus{node.name}).adapters;
+    for (const DeviceId device : node.adapters) {
+      adapters.push_back({describe_device(device, adapter_name(adapters.size())),
+                          describe_processes(adapters_.processes_on(device))});
+    }
+  }
+  return nodes;
+}
+
+std::vector<ipc::DeviceStatus> StatusCommands::describe_switches() const {
+  const std::vector<DeviceSpec>& devices = fabric_.topology().devices;
+  std::vector<ipc::DeviceStatus> switches;
+  for (DeviceId device = 0; device < devices.size(); ++device) {
+    if (devices[device].kind == DeviceKind::kSwitch && fabric_.is_local(device))
+      switches.push_back(describe_device(device, devices[device].name));
+  }
+  return switches;
+}
+
+ipc::StatusReply StatusCommands::status(const ipc::StatusRequest& request) const {
+  bypasses_.settle();
+  ipc::StatusReply reply{.fabric = identity_,
+                         .bypass = describe_bypasses(bypasses_.summary()),
+                         .warnings = warnings_.latest()};
+  if (!request.is_brief) {
+    reply.nodes = describe_nodes();
+    reply.switches = describe_switches();
+  }
+  if (site_ != nullptr) {
+    for (const sites::TrunkEnd& end : site_->trunks())
+      reply.trunks.push_back(describe_trunk(fabric_, end));
+  }
+  for (const fabric::cm::RdmaId* id : rdma_cm_.manager().listeners())
+    reply.listeners.push_back(describe_listener(fabric_.topology(), *id));
+  return reply;
+}
+
+ipc::StatusReply StatusCommands::merge_status(const Shares<ipc::StatusReply>& shares) const {
+  using Reply = ipc::StatusReply;
+  Reply reply = shares.joined(&Reply::nodes, &Reply::switches, &Reply::trunks, &Reply::listeners,
+                              &Reply::warnings);
+  // Only the site that has the subnet manager's port knows whether one runs there.
+  const DeviceId manager = fabric_.victim_of({.kind = fabric::FaultKind::kSmStop});
+  if (const Reply* share = shares.of(fabric_.site_of(manager)))
+    reply.fabric.subnet_manager = share->fabric.subnet_manager;
+  return reply;
+}
+
+ipc::TrafficReply StatusCommands::traffic() const {
+  bypasses_.settle();
+  forwarder_.flush();
+  ipc::TrafficReply reply;
+  for (const NodeSpec& node : fabric_.topology().nodes) {
+    for (const DeviceId device : node.adapters) {
+      if (!fabric_.is_local(device)) continue;
+      if (const NodeAdapter* adapter = adapters_.find(device))
+        reply.payload_bytes += adapter->payload_bytes();
+      for (std::uint8_t port = 1; port <= fabric_.topology().devices[device].port_count; ++port)
+        reply.data_packets += fabric_.counters({device, port}).rcv_data_packets;
+    }
+  }
+  return reply;
+}
+
+ipc::TrafficReply StatusCommands::merge_traffic(const Shares<ipc::TrafficReply>& shares) {
+  ipc::TrafficReply total;
+  for (const auto& entry : shares.entries()) {
+    if (!entry.is_reachable()) continue;
+    total.data_packets += total.data_packets_by_site[entry.site] = entry.get().data_packets;
+    total.payload_bytes += total.payload_bytes_by_site[entry.site] = entry.get().payload_bytes;
+  }
+  return total;
+}
+
+ipc::PortRow StatusCommands::row_of(PortId port) const {
+  const PortAttributes attributes = fabric_.attributes(port);
+  const fabric::PortCounters counters = counters_of(port);
+  return {.name = port_name(fabric_.topology(), port),
+          .state = attributes.state,
+          .lid = attributes.lid,
+          .lmc = attributes.lmc,
+          .width = attributes.width,
+          .speed = attributes.speed,
+          .xmit_bytes = counters.xmit_bytes,
+          .xmit_data_packets = counters.xmit_data_packets,
+          .credit_stalls = counters.credit_stalls,
+          .credit_wait = counters.credit_wait,
+          .is_stalled = is_stalled(fabric_, port),
+          .dropped = std::reduce(counters.drops.counts.begin(), counters.drops.counts.end())};
+}
+
+ipc::PortsReply StatusCommands::ports() const {
+  bypasses_.settle();
+  ipc::PortsReply reply;
+  for (const CableSpec& cable : fabric_.topology().cables) {
+    for (const PortId port : {cable.a.port, cable.b.port}) {
+      if (fabric_.is_local(port.device)) reply.rows.push_back(row_of(port));
+    }
+  }
+  return reply;
 }
 
 }  // namespace ibemu::switchd::commands

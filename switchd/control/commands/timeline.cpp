@@ -1,24 +1,17 @@
-#include <nlohmann/json.hpp>
+#include "switchd/control/commands/timeline.h"
 
-#include "switchd/control/commands/commands.h"
-#include "switchd/control/commands/format.h"
-#include "switchd/daemon.h"
+#include <fmt/core.h>
 
 namespace ibemu::switchd::commands {
 namespace {
 
-using ipc::Json;
 using Outcome = fabric::SweepReport::Outcome;
 
-Json describe(const Timeline::FaultChange& turn) {
-  const std::string_view kind = row_of(turn.kind).name;
-  return {{"kind", "fault"},
-          {"name", turn.name},
-          {"fault_kind", kind},
-          {"target", turn.target},
-          {"in_force", turn.in_force},
-          {"message", fmt::format("{} at {} {} (fault '{}')", kind, turn.target,
-                                  turn.in_force ? "is in force" : "is lifted", turn.name)}};
+ipc::TimelineEvent event_of(const Timeline::FaultChange& change) {
+  const std::string kind{row_of(change.kind).name};
+  return {.message = fmt::format("{} at {} {} (fault '{}')", kind, change.target,
+                                 change.in_force ? "is in force" : "is lifted", change.name),
+          .detail = ipc::FaultEvent{change.name, kind, change.target, change.in_force}};
 }
 
 std::string counted(std::size_t count, std::string_view one, std::string_view many) {
@@ -34,30 +27,35 @@ std::string result_of(const fabric::SweepReport& sweep) {
   return sweep.outcome == Outcome::kIncomplete ? change + ", but some SMPs failed" : change;
 }
 
-Json describe(const fabric::SweepReport& sweep) {
-  constexpr std::array kOutcomes{"configured", "incomplete", "left_to_another"};
-  return {{"kind", "sweep"},
-          {"outcome", kOutcomes.at(static_cast<std::size_t>(sweep.outcome))},
-          {"smps", sweep.smps},
-          {"switches", sweep.switches},
-          {"adapters", sweep.adapters},
-          {"rerouted_switches", sweep.rerouted_switches},
-          {"message", fmt::format("the subnet manager found {} and {}, and {} ({})",
-                                  counted(sweep.switches, "switch", "switches"),
-                                  counted(sweep.adapters, "adapter", "adapters"), result_of(sweep),
-                                  counted(sweep.smps, "SMP", "SMPs"))}};
+ipc::SweepEvent::Outcome outcome_of(const fabric::SweepReport& sweep) {
+  using enum ipc::SweepEvent::Outcome;
+  if (sweep.outcome == Outcome::kLeftToAnother) return kLeftToAnother;
+  return sweep.outcome == Outcome::kIncomplete ? kIncomplete : kConfigured;
+}
+
+ipc::TimelineEvent event_of(const fabric::SweepReport& sweep) {
+  return {.message = fmt::format("the subnet manager found {} and {}, and {} ({})",
+                                 counted(sweep.switches, "switch", "switches"),
+                                 counted(sweep.adapters, "adapter", "adapters"), result_of(sweep),
+                                 counted(sweep.smps, "SMP", "SMPs")),
+          .detail = ipc::SweepEvent{.outcome = outcome_of(sweep),
+                                    .smps = sweep.smps,
+                                    .switches = sweep.switches,
+                                    .adapters = sweep.adapters,
+                                    .rerouted_switches = sweep.rerouted_switches}};
 }
 
 }  // namespace
 
-void timeline(Request& request) {
-  Json events = Json::array();
-  for (const Timeline::Event& event : request.daemon().timeline().events()) {
-    Json entry = std::visit([](const auto& what) { return describe(what); }, event.details);
-    entry.update({{"id", event.id}, {"time", in_seconds(event.time.time_since_epoch())}});
-    events.push_back(std::move(entry));
+ipc::TimelineReply timeline(const Timeline& timeline) {
+  ipc::TimelineReply reply;
+  for (const Timeline::Event& event : timeline.events()) {
+    ipc::TimelineEvent& added = reply.events.emplace_back(
+        std::visit([](const auto& details) { return event_of(details); }, event.details));
+    added.id = event.id;
+    added.time = event.time;
   }
-  request.reply({{"events", std::move(events)}});
+  return reply;
 }
 
 }  // namespace ibemu::switchd::commands

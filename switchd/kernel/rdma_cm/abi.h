@@ -1,4 +1,4 @@
-// Between the structures of Linux's rdma_cm device and those of the connection manager.
+// Converts between the structures of Linux's rdma_cm device and those of the connection manager.
 #pragma once
 
 #include <rdma/rdma_user_cm.h>
@@ -27,16 +27,16 @@ T struct_from(Bytes bytes) {
   return value;
 }
 
-/// Any sockaddr. One of an unknown family, or that is cut short, is of Family::kNone.
+/// Reads any sockaddr. One of an unknown family, or that is cut short, is of Family::kNone.
 cm::SocketAddress read_address(Bytes bytes);
 cm::Parameters read_parameters(const rdma_ucm_conn_param& given);
-/// The value of the option RDMA_OPTION_IB_PATH.
+/// Reads the value of the option RDMA_OPTION_IB_PATH.
 wire::PathRecord read_path(Bytes value);
 
-/// All but `uid` and `id`.
+/// Fills in all fields but `uid` and `id`.
 rdma_ucm_event_resp write_event(const cm::Event& event, cm::QpType type);
 
-// The answers to QUERY, QUERY_ROUTE and INIT_QP_ATTR.
+// These write the answers to QUERY, QUERY_ROUTE and INIT_QP_ATTR.
 rdma_ucm_query_addr_resp write_addresses(const cm::RdmaId& id, const cm::AddressPair& addresses,
                                          const Topology& topology);
 std::vector<std::uint8_t> write_paths(const cm::RdmaId& id);

@@ -3,13 +3,13 @@
 namespace ibemu::switchd::rdma_cm {
 namespace {
 
-/// Few enough to fit in any socket's buffer. More events than that only keep the file readable.
+/// This many fit in any socket's buffer. More events than that only keep the file readable.
 constexpr std::size_t kMaxTokens = 32;
 constexpr std::size_t kMaxEntries = 1U << 17;
 
 }  // namespace
 
-Endpoint::Endpoint(Channel& owner) : Subject{owner.service().new_handle()}, channel(&owner) {}
+Endpoint::Endpoint(Channel& owner) : EventSource{owner.service().new_handle()}, channel(&owner) {}
 
 void Endpoint::on_event(cm::Event event) {
   // A request's id gets its uid when it is accepted. Until then, as in Linux, it has no events.
@@ -64,9 +64,9 @@ std::uint32_t Channel::join(Endpoint& endpoint, std::uint64_t uid, const cm::Soc
 }
 
 std::uint32_t Channel::destroy(std::uint32_t handle) {
-  const Endpoint& doomed = endpoint(handle);
-  for (const std::uint64_t number : doomed.unread_events) events_.erase(number);
-  for (const std::uint32_t join : doomed.joins) joins_.erase(join);
+  const Endpoint& destroyed = endpoint(handle);
+  for (const std::uint64_t number : destroyed.unread_events) events_.erase(number);
+  for (const std::uint32_t join : destroyed.joins) joins_.erase(join);
   service_.offers().erase(handle);
   return endpoints_.extract(handle).mapped()->events_given;
 }

@@ -10,15 +10,17 @@
 
 namespace ibemu::switchd::rdma_cm {
 
-/// What the program knows by a handle, and finds again by the `uid` in an event. librdmacm frees
-/// that only once it has seen all the events that we say it was given.
-struct Subject {
+/// Something that the program knows by a handle, and finds again by the `uid` in an event.
+/// librdmacm frees that only once it has seen all the events that we say it was given.
+struct EventSource {
   std::uint32_t handle = 0;
   std::uint64_t uid = 0;
   std::uint32_t events_given = 0;
 };
 
-struct Endpoint final : Subject, cm::RdmaId::Observer {
+/// An rdma_cm id of a program. The connection manager calls it in the middle of forwarding, so it
+/// only queues events in its channel.
+struct Endpoint final : EventSource, cm::RdmaId::Observer {
   explicit Endpoint(Channel& owner);
 
   void on_event(cm::Event event) override;
@@ -28,17 +30,23 @@ struct Endpoint final : Subject, cm::RdmaId::Observer {
   Channel* channel;
   std::uint32_t backlog = 0;
   std::uint32_t requests_waiting = 0;
-  std::set<std::uint32_t> joins;          ///< The handles of its memberships.
-  std::set<std::uint64_t> unread_events;  ///< The numbers of its events in the channel.
+  std::set<std::uint32_t> joins;          ///< These are the handles of its memberships.
+  std::set<std::uint64_t> unread_events;  ///< These are keys of Channel::events_.
   std::unique_ptr<cm::RdmaId> id;
 };
 
-struct Join final : Subject {
+/// An id's membership of a multicast group.
+struct Join final : EventSource {
   Endpoint* endpoint = nullptr;
   std::unique_ptr<cm::MulticastGroups::Membership> membership;
 };
 
-/// A handle that it does not hold is refused with ENOENT.
+/// Owns the ids and memberships of one open of the device, and queues their events. For each event
+/// it writes a *token*, one byte, to the socket, which makes the program's file readable. A handle
+/// that it does not hold is refused with ENOENT.
+///
+/// Its public functions may call the fabric, and are called from the event loop. It is used on the
+/// daemon's one thread.
 class Channel {
  public:
   Channel(Service& service, Socket& socket, Program program)
@@ -57,14 +65,14 @@ class Channel {
   std::uint32_t join(Endpoint& endpoint, std::uint64_t uid, const cm::SocketAddress& group,
                      cm::MulticastGroups::JoinState state);
 
-  /// These three drop or move the events that wait, and return how many the program was given.
+  // These three drop or move the events that wait, and return how many the program was given.
   std::uint32_t destroy(std::uint32_t handle);
   std::uint32_t leave(std::uint32_t handle);
   std::uint32_t take_over(std::uint32_t handle);
 
-  /// Throws EAGAIN if there is none.
+  /// Removes and returns the oldest event. Throws EAGAIN if there is none.
   rdma_ucm_event_resp next_event();
-  /// Counts the tokens that no event stands behind as gone, and returns their number.
+  /// Returns how many tokens no longer stand for an event. The caller has the program remove them.
   std::uint8_t void_tokens();
 
  private:
@@ -73,7 +81,7 @@ class Channel {
   struct Waiting {
     Endpoint* endpoint = nullptr;
     Join* join = nullptr;
-    std::unique_ptr<Endpoint> request;  ///< Until the program has been told of it.
+    std::unique_ptr<Endpoint> request;  ///< A new id is kept here until the program hears of it.
     rdma_ucm_event_resp event{};
   };
 

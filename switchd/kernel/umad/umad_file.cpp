@@ -24,7 +24,8 @@ using ipc::UmadCall;
 constexpr std::size_t kMaxAgents = 32;
 constexpr std::uint8_t kMaxClassVersion = 0x82;
 
-// What one file may tie up in the daemon. Past these, MADs are dropped and writes get ENOMEM.
+// One file may tie up this much in the daemon. Past these limits, MADs are dropped and writes get
+// ENOMEM.
 constexpr std::size_t kMaxUnread = 16384;
 constexpr std::size_t kMaxUnreadTransfers = 16;
 constexpr std::size_t kMaxOutstanding = 16384;

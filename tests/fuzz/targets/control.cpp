@@ -15,7 +15,7 @@
 namespace ibemu::fuzz {
 namespace {
 
-using ipc::Json;
+using Json = nlohmann::json;
 
 constexpr std::size_t kMostLines = 32;
 constexpr std::string_view kStatus = R"({"version": 1, "command": "status", "brief": true})";
@@ -34,14 +34,17 @@ class Client {
  public:
   explicit Client(switchd::Daemon& daemon)
       : daemon_(daemon),
-        connection_(loop_, std::move(sockets_.second), daemon.quotas().claim(getpid())) {}
+        connection_(loop_, daemon.quotas(), std::move(sockets_.second),
+                    daemon.quotas().claim(getpid())) {
+    loop_.on_signal([] { std::_Exit(EXIT_FAILURE); });
+  }
 
   /// Nothing if the request is one that waits, for a port to come up, say.
   std::optional<Json> ask(std::string_view line) {
     const std::string request = std::string{line} + '\n';
     os::send_with(sockets_.first.get(), bytes_of(request), {}, 0);
     loop_.poll();
-    connection_.serve(daemon_);
+    connection_.serve(daemon_.commands());
     daemon_.forwarder().flush();
     if (connection_.is_waiting()) return std::nullopt;
     const std::string reply = receive();
@@ -66,7 +69,7 @@ class Client {
   }
 
   switchd::Daemon& daemon_;
-  switchd::EventLoop loop_{[] { std::_Exit(EXIT_FAILURE); }};
+  switchd::EventLoop loop_;
   std::pair<os::FileDescriptor, os::FileDescriptor> sockets_ = os::socket_pair(SOCK_STREAM);
   switchd::Connection connection_;
 };

@@ -10,11 +10,10 @@
 namespace ibemu::switchd {
 
 /// Finds the parallel jobs whose ranks have all inherited their launcher's node. Not every launcher
-/// names its jobs, so they are told apart by their number of ranks.
+/// names its jobs, so they are told apart by their number of ranks. It calls nothing, and is used
+/// on the daemon's one thread.
 class RankCensus {
  public:
-  static constexpr std::uint64_t kMaxRanks = 16384;
-
   struct Place {
     std::size_t node = 0;
     bool is_chosen = false;  ///< The user has named the node for this very rank.
@@ -25,7 +24,7 @@ class RankCensus {
     std::erase_if(jobs_, [&](const auto& job) { return now > job.second.expiry; });
     if (ranks == 1 || (jobs_.size() == kMaxJobs && !jobs_.contains(ranks))) return false;
     Job& job = jobs_[ranks];
-    job.expiry = now + kPatience;
+    job.expiry = now + kJobLifetime;
     job.places[rank] = place;
     if (job.places.size() < ranks) return false;
     const bool is_inherited = std::ranges::all_of(job.places, [&](const auto& entry) {
@@ -38,7 +37,7 @@ class RankCensus {
  private:
   // A job stays incomplete if some of its ranks use no adapter, or are at other sites. It must not
   // be mixed up with later ones for ever.
-  static constexpr Duration kPatience = std::chrono::seconds{30};
+  static constexpr Duration kJobLifetime = std::chrono::seconds{30};
   static constexpr std::size_t kMaxJobs = 16;
 
   struct Job {

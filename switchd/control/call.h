@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "ipc/control/messages/envelope.h"
+#include "ipc/control/messages/library.h"
+#include "switchd/attach/process.h"
+#include "switchd/base/socket.h"
+#include "switchd/sites/queries.h"
+
+namespace ibemu::switchd {
+
+/// One site's reply to a control request that another site has passed on.
+struct PassedOnReply {
+  ipc::ReplyEnvelope reply;
+
+  static void fields(auto& self, auto& field) { field("reply", self.reply); }
+};
+
+/// What the daemon keeps for a client of the control socket from one request to the next.
+struct Client {
+  Socket socket;
+  /// This is the client's attachment to an adapter, if it has one. It ends with the connection.
+  std::shared_ptr<Process> process;
+  /// This is set while the current request waits for the other sites.
+  std::optional<sites::Query<PassedOnReply>> query;
+};
+
+/// One attempt to answer a request: what a command knows of it beyond its arguments. It lives for
+/// one call of the command, on the daemon's one thread.
+class Call {
+ public:
+  Call(Client& client, Quotas& quotas, Duration waited)
+      : client_(client), quotas_(quotas), waited_(waited) {}
+
+  Client& client() const { return client_; }
+  /// Returns how long ago the command was first called for this request.
+  Duration waited() const { return waited_; }
+
+  /// Returns the client as it describes itself, with its ID from the kernel.
+  Program program(const ipc::ProgramIdentity& identity) const;
+  /// Takes descriptors from the client's quota. Throws if that is used up.
+  Quotas::Claim claim(std::size_t descriptors = 1) const {
+    return quotas_.claim(pid(), descriptors);
+  }
+
+  /// Has descriptors go to the client with the reply.
+  void send_with_reply(os::Descriptors descriptors) { descriptors_ = std::move(descriptors); }
+  void send_with_reply(os::FileDescriptor descriptor) {
+    descriptors_.push_back(std::move(descriptor));
+  }
+  os::Descriptors take_descriptors() { return std::move(descriptors_); }
+
+ private:
+  /// Returns 0 for a client in a PID namespace that the daemon cannot see.
+  pid_t pid() const { return os::peer_of(client_.socket.fd()).pid; }
+
+  Client& client_;
+  Quotas& quotas_;
+  Duration waited_;
+  os::Descriptors descriptors_;
+};
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ipc/control/messages/library.h"
+#include "switchd/control/call.h"
+#include "switchd/forwarding/processes.h"
+
+namespace ibemu::switchd::commands {
+
+/// The commands with which a process opens an adapter, and gets what it shares with the adapter's
+/// other processes. All but attach() need the connection to have an attachment, and what they hand
+/// out ends with that. CommandTable says when they are called, and what they may do.
+class AttachmentCommands {
+ public:
+  AttachmentCommands(const fabric::Fabric& fabric, NodeAdapters& adapters, Processes& processes)
+      : fabric_(fabric), adapters_(adapters), processes_(processes) {}
+
+  ipc::AdapterIdentity attach(const ipc::AttachRequest& request, Call& call);
+  ipc::ClaimQpnBlockReply claim_qpn_block(Call& call);
+  static ipc::EmptyReply attach_multicast(const ipc::AttachMulticastRequest& request, Call& call);
+  static ipc::EmptyReply detach_multicast(const ipc::DetachMulticastRequest& request, Call& call);
+  ipc::EmptyReply open_xrc_domain(const ipc::OpenXrcDomainRequest& request, Call& call) const;
+  static ipc::EmptyReply close_xrc_domain(const ipc::CloseXrcDomainRequest& request, Call& call);
+
+ private:
+  /// Returns whether some process has the domain, on the node that `adapter` belongs to.
+  bool has_xrc_domain(DeviceId adapter, ipc::Inode inode) const;
+
+  const fabric::Fabric& fabric_;
+  NodeAdapters& adapters_;
+  Processes& processes_;
+};
+
+}  // namespace ibemu::switchd::commands

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "ipc/control/messages/failures.h"
+#include "switchd/diagnosis/failure_correlator.h"
+#include "switchd/diagnosis/history.h"
+#include "switchd/diagnosis/watchers.h"
+#include "switchd/forwarding/forwarder.h"
+
+namespace ibemu::switchd::commands {
+
+/// The commands that tell of failures. Each first runs turns of forwarding, so that whatever failed
+/// before the request has been explained. CommandTable says when they are called, and what they may
+/// do.
+class FailureCommands {
+ public:
+  FailureCommands(std::string fabric_name, const diagnosis::History& history,
+                  const diagnosis::FailureCorrelator& correlator, diagnosis::Watchers& watchers,
+                  Forwarder& forwarder)
+      : fabric_name_(std::move(fabric_name)),
+        history_(history),
+        correlator_(correlator),
+        watchers_(watchers),
+        forwarder_(forwarder) {}
+
+  ipc::WhyReply why(const ipc::WhyRequest& request);
+  ipc::TakeHeldBackReply take_held_back(const ipc::TakeHeldBackRequest& request);
+
+ private:
+  std::string fabric_name_;
+  const diagnosis::History& history_;
+  const diagnosis::FailureCorrelator& correlator_;
+  diagnosis::Watchers& watchers_;
+  Forwarder& forwarder_;
+};
+
+}  // namespace ibemu::switchd::commands

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "ipc/control/messages/library.h"
+#include "switchd/bypass/bypasses.h"
+#include "switchd/control/call.h"
+#include "switchd/kernel/device_files.h"
+#include "switchd/kernel/sysfs/sysfs.h"
+
+namespace ibemu::switchd::commands {
+
+/// The commands with which the shim gets a node's files: sysfs and open. CommandTable says when
+/// they are called, and what they may do.
+class NodeFileCommands {
+ public:
+  NodeFileCommands(const fabric::Fabric& fabric, Bypasses& bypasses, Sysfs& sysfs,
+                   DeviceFiles& device_files)
+      : fabric_(fabric), bypasses_(bypasses), sysfs_(sysfs), device_files_(device_files) {}
+
+  /// Writes the node's tree if need be, and says where it is.
+  ipc::SysfsReply sysfs(const ipc::SysfsRequest& request);
+  /// Returns nothing while open(2) has to wait.
+  std::optional<ipc::EmptyReply> open(const ipc::OpenRequest& request, Call& call);
+
+ private:
+  const fabric::Fabric& fabric_;
+  Bypasses& bypasses_;
+  Sysfs& sysfs_;
+  DeviceFiles& device_files_;
+};
+
+}  // namespace ibemu::switchd::commands

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "switchd/capture/captures.h"
+#include "switchd/control/control_server.h"
+#include "switchd/kernel/device_files.h"
+
+namespace ibemu::switchd {
+
+/// Decides when the daemon ends. It only sets flags, which the daemon's loop looks at, so anything
+/// on the daemon's one thread may call it.
+class Lifetime {
+ public:
+  /// A transient fabric ends with its last user.
+  Lifetime(bool is_transient, const ControlServer& control, const DeviceFiles& device_files,
+           Captures& captures)
+      : is_transient_(is_transient),
+        control_(control),
+        device_files_(device_files),
+        captures_(captures) {}
+
+  /// Returns whether the fabric would end if it had `clients` fewer clients.
+  bool would_end_without(std::size_t clients) const {
+    return is_transient_ && control_.client_count() <= clients && device_files_.empty();
+  }
+
+  /// Ends the daemon once the readers of its captures have taken everything.
+  void stop() { is_stopping_ = true; }
+  /// Ends the daemon even if the reader of a capture stands still.
+  void shut_down() {
+    stop();
+    captures_.stop_waiting_soon();
+  }
+  bool is_stopping() const { return is_stopping_; }
+
+ private:
+  bool is_transient_;
+  const ControlServer& control_;
+  const DeviceFiles& device_files_;
+  Captures& captures_;
+  bool is_stopping_ = false;
+};
+
+}  // namespace ibemu::switchd

@@ -1,0 +1,155 @@
+// What the daemons of a fabric say to each other. A trunk delivers these reliably and in order,
+// whatever the state of its InfiniBand link.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ipc/control/messages/json.h"
+#include "wire/ip_address.h"
+#include "wire/port.h"
+
+namespace ibemu::switchd::sites {
+
+/// The fields of a fabric::LinkOffer, which stands in for link training.
+struct OfferMessage {
+  static constexpr std::string_view kTag = "offer";
+
+  std::uint32_t number = 0;
+  std::uint32_t echo = 0;
+  std::uint8_t widths = 0;
+  std::uint8_t speeds = 0;
+  std::uint8_t extended_speeds = 0;
+  std::uint8_t mellanox_speeds = 0;
+
+  static void fields(auto& self, auto& field) {
+    field("number", self.number);
+    field("echo", self.echo);
+    field("widths", self.widths);
+    field("speeds", self.speeds);
+    field("extended_speeds", self.extended_speeds);
+    field("mellanox_speeds", self.mellanox_speeds);
+  }
+};
+
+/// A question for all sites. Only whoever answers the topic decodes the body.
+struct QuestionMessage {
+  static constexpr std::string_view kTag = "question";
+
+  std::string id;
+  std::string topic;
+  ipc::JsonValue body;
+
+  static void fields(auto& self, auto& field) {
+    field("id", self.id);
+    field("topic", self.topic);
+    field("body", self.body);
+  }
+};
+
+/// The answers of the sending site, and of all those to which it has passed the question on.
+struct AnswersMessage {
+  static constexpr std::string_view kTag = "answers";
+
+  std::string id;
+  std::map<std::string, ipc::JsonValue> by_site;
+
+  static void fields(auto& self, auto& field) {
+    field("id", self.id);
+    field("by_site", self.by_site);
+  }
+};
+
+/// What other sites need to know of one site, without asking.
+struct SiteState {
+  struct Port {
+    std::uint32_t device = 0;
+    std::uint8_t number = 0;
+    PortState state = PortState::kDown;
+    Lid lid;
+    std::uint8_t lmc = 0;
+    std::uint64_t gid_prefix = 0;
+
+    bool operator==(const Port&) const = default;
+    static void fields(auto& self, auto& field) {
+      field("device", self.device);
+      field("number", self.number);
+      field("state", self.state);
+      field("lid", self.lid);
+      field("lmc", self.lmc);
+      field("gid_prefix", self.gid_prefix);
+    }
+  };
+
+  /// A network namespace in which a program has run, and the first node that was used in it.
+  struct Network {
+    std::string id;
+    std::size_t node = 0;
+    std::vector<IpAddress> addresses;
+
+    bool operator==(const Network&) const = default;
+    static void fields(auto& self, auto& field) {
+      field("id", self.id);
+      field("node", self.node);
+      field("addresses", self.addresses);
+    }
+  };
+
+  /// An rdma_cm id that listens.
+  struct Listener {
+    std::uint64_t service = 0;
+    std::string network;
+    std::size_t node = 0;
+    std::optional<IpAddress> address;     ///< This is empty if it takes any address.
+    std::optional<std::uint32_t> device;  ///< This is empty unless it is bound to a port.
+    std::uint8_t port = 0;
+
+    bool operator==(const Listener&) const = default;
+    static void fields(auto& self, auto& field) {
+      field("service", self.service);
+      field("network", self.network);
+      field("node", self.node);
+      field.optional("address", self.address);
+      field.optional("device", self.device);
+      field("port", self.port);
+    }
+  };
+
+  std::vector<Port> ports;
+  std::vector<Network> networks;
+  std::vector<Listener> listeners;
+
+  bool operator==(const SiteState&) const = default;
+  static void fields(auto& self, auto& field) {
+    field.table("port_columns", "ports", self.ports);
+    field("networks", self.networks);
+    field("listeners", self.listeners);
+  }
+};
+
+/// One version of a site's state. A higher version replaces a lower one.
+struct Announcement {
+  static constexpr std::string_view kTag = "announcement";
+
+  std::size_t site = 0;
+  std::uint64_t version = 0;
+  SiteState state;
+
+  static void fields(auto& self, auto& field) {
+    field("site", self.site);
+    field("version", self.version);
+    field.include(self.state);
+  }
+};
+
+struct Message {
+  std::variant<OfferMessage, QuestionMessage, AnswersMessage, Announcement> body;
+
+  static void fields(auto& self, auto& field) { field.one_of("type", self.body); }
+};
+
+}  // namespace ibemu::switchd::sites
