@@ -6,6 +6,7 @@ them from a later build.
 
 import pytest
 
+from harness import USER
 from released.files import FILES
 from released.recording import FOLDER, differences, load, mask
 from released.scenarios import SCENARIOS
@@ -50,6 +51,8 @@ def with_changes_on_purpose(value):
 
 @pytest.mark.parametrize("name", SCENARIOS | FILES)
 def test_answers_are_those_of_the_release(installation, name):
+    if name == "another_user" and USER is None:
+        pytest.skip("only root can act as other users")
     actual = record((SCENARIOS | FILES)[name], installation)
     recorded = with_changes_on_purpose(load(name))
     assert not (found := [*differences(recorded, actual)]), "\n".join(found)

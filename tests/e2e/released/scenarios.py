@@ -7,6 +7,7 @@ on every run, however busy the machine is.
 from __future__ import annotations
 
 import itertools
+import json
 import os
 import signal
 from collections.abc import Callable
@@ -185,6 +186,31 @@ def refusals(session: Session) -> None:
 def last_reply(connection: Connection) -> Json:
     first = connection.receive()
     return next(reply for reply in iter(connection.receive, None) if reply != first)
+
+
+def too_many_descriptors(session: Session) -> None:
+    session.host.run("prlimit", "--nofile=256", "ibemu", "up", "--topology", "star:1")
+    control = session.connect(Fabric(session.host))
+    for _ in range(256):
+        reply, descriptors = control.fetch("watch")
+        if not reply["ok"]:
+            break
+        session.cleanup.callback(os.close, *descriptors)
+    session.keep("watch", reply)
+
+
+def another_user(session: Session) -> None:
+    """Needs root. The files are opened to all, so that it is the daemon that refuses."""
+    socket = session.host.up("star:1").socket_path
+    for folder in (session.host.home, session.host.runtime, socket.parent):
+        folder.chmod(0o755)
+    socket.chmod(0o666)
+    script = (
+        "import socket, sys; daemon = socket.socket(socket.AF_UNIX); daemon.connect(sys.argv[1]);"
+        "print(daemon.makefile().readline())"
+    )
+    stranger = session.host.start("python3", "-c", script, socket, user=4322)
+    session.keep("what another user is told", json.loads(stranger.wait().stdout))
 
 
 def library_commands(session: Session) -> None:
@@ -495,6 +521,8 @@ SCENARIOS: dict[str, Callable[[Session], None]] = {
         idle_fabric,
         other_fabrics,
         refusals,
+        too_many_descriptors,
+        another_user,
         library_commands,
         traffic,
         bypass,
