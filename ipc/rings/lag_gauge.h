@@ -1,17 +1,22 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
+
 #include "ipc/rings/ring.h"
 #include "wire/time.h"
 
 namespace ibemu::ipc {
 
-/// Tells how long a ring's reader has left packets lying. The writer keeps it, in memory that may
-/// be shared, and all zeros is a fresh one.
+/// Tells how long packets have waited in a ring, without a time stamp on each.
+///
+/// The ring's writer calls stamp(). The gauge may lie in shared memory, where another process can
+/// query it without a lock, given the ring's `consumed`. All zeros is a fresh gauge.
 class LagGauge {
  public:
-  /// Notes the time at which packets have been written.
+  /// Notes that the packets since the last call were written at `now`.
   void stamp(Instant now, const RingWriter& ring) {
-    // A look at the reader costs a cache miss.
+    // Reading the reader's position costs a cache miss, so it is done only this often.
     constexpr Duration kProbeInterval = std::chrono::milliseconds{1};
     if (latest_.position() == ring.position()) return;
     latest_.set(ring.position(), now);
@@ -21,19 +26,19 @@ class LagGauge {
     }
   }
 
-  /// Whether some unread packet was written before `time`. It may overlook one.
+  /// Returns true only if some unread packet was written before `time`. It may overlook one.
   bool has_unread_before(Instant time, Ring::Position consumed) const {
     return probe_.is_unread_before(time, consumed) || latest_.is_unread_before(time, consumed);
   }
 
-  /// Whether the reader is sure to have taken every packet that was written by `time`.
+  /// Returns true only if the reader has taken every packet that was stamped by `time`.
   bool has_read_until(Instant time, Ring::Position consumed) const {
     return consumed >= latest_.position() || read_until_.load(std::memory_order_relaxed) > time;
   }
 
  private:
-  /// When the writer got so far.
-  class Milestone {
+  /// A position in the ring, and the time at which the writer reached it.
+  class Sample {
    public:
     Ring::Position position() const { return position_.load(std::memory_order_acquire); }
     Instant time() const { return time_.load(std::memory_order_relaxed); }
@@ -50,8 +55,8 @@ class LagGauge {
     std::atomic<Instant> time_;
   };
 
-  Milestone probe_;  ///< Kept until the reader has passed it.
-  Milestone latest_;
+  Sample probe_;  ///< This one stays until the reader has passed it.
+  Sample latest_;
   std::atomic<Instant> read_until_;  ///< The time of the last probe that the reader has passed.
 };
 

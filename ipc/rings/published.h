@@ -2,6 +2,8 @@
 
 #include <array>
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <type_traits>
@@ -10,7 +12,8 @@
 
 namespace ibemu::ipc {
 
-/// A value in shared memory that one process writes and another reads, with no lock: a seqlock.
+/// A value in shared memory that one process writes and others read. It is a seqlock, so neither
+/// side ever waits for the other. The writer serialises its own calls of store().
 template <typename T>
 class Published {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -25,10 +28,11 @@ class Published {
     version_.store(odd + 1, std::memory_order_release);
   }
 
-  /// Changes with every store().
+  /// Returns a number that changes with every store().
   std::uint32_t version() const { return version_.load(std::memory_order_acquire); }
 
-  /// Gives nothing during a store(), instead of waiting: the writer may have been killed in it.
+  /// Returns nothing during a store(). It does not wait, since the writer may have been killed
+  /// there.
   std::optional<T> try_load() const {
     const std::uint32_t before = version();
     Words words{};

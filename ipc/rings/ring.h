@@ -5,13 +5,17 @@
 // record, and only then sets the record's own: if it is killed, the reader never sees half a
 // packet.
 //
-// Each end keeps its position to itself and trusts nothing that the other wrote.
+// Each end keeps its position in its own memory, and trusts nothing that the other wrote. No call
+// blocks or wakes the other end, and each end serialises its own calls.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 
+#include "wire/bytes.h"
 #include "wire/packet.h"
 
 namespace ibemu::ipc {
@@ -19,7 +23,8 @@ namespace ibemu::ipc {
 /// Words that different processes write lie this far apart: CPUs fetch cache lines in pairs.
 inline constexpr std::size_t kFalseSharingRange = 128;
 
-/// All zeros is an empty ring.
+/// The shared memory, which is used through a RingWriter and a RingReader. All zeros is an empty
+/// ring.
 struct Ring {
   static constexpr std::size_t kCapacity = std::size_t{1} << 20;
   static constexpr std::size_t kAlignment = 64;
@@ -27,10 +32,11 @@ struct Ring {
   static constexpr std::size_t kMaxRecord =
       round_up(kLengthSize + wire::kMaxPacketSize, kAlignment);
 
-  /// Bytes since the ring began.
+  /// A position counts bytes since the ring began, and never wraps.
   using Position = std::uint64_t;
 
-  /// No record straddles the end, since both ends skip a remainder that might not hold one.
+  /// Returns where the next record starts. No record straddles the end of the memory, since writer
+  /// and reader both skip a remainder that might not hold one.
   static constexpr Position after(Position record, std::size_t packet_size) {
     const Position next = record + round_up(kLengthSize + packet_size, kAlignment);
     return next % kCapacity + kMaxRecord > kCapacity ? round_up(next, kCapacity) : next;
@@ -52,19 +58,25 @@ struct Ring {
     }
   }
 
+  /// The reader has given back everything before this position.
   alignas(kFalseSharingRange) std::atomic<Position> consumed;
+  /// The writer sets this to be woken when there is room, and the reader clears it.
   alignas(kFalseSharingRange) std::atomic<std::uint32_t> writer_waits;
   alignas(kFalseSharingRange) std::array<std::uint32_t, kCapacity / kLengthSize> words;
 };
 
+/// The writing end of a ring that starts empty. A packet is built in place, between reserve() and
+/// publish().
 class RingWriter {
  public:
   explicit RingWriter(Ring& ring) : ring_(&ring) {}
 
-  /// Room for a packet of any size, or nothing if that would leave less than `spare` bytes free.
+  /// Returns room for a packet of any size, or nothing if that would leave less than `spare` bytes
+  /// free. A reservation need not be published.
   MutableBytes reserve(std::size_t spare = 0) {
     return has_room(spare) ? reserved() : MutableBytes{};
   }
+  /// Returns the room that the last successful reserve() gave.
   MutableBytes reserved() const { return {ring_->packet_at(position_), wire::kMaxPacketSize}; }
 
   /// Hands the first `size` bytes of the last reservation to the reader.
@@ -78,11 +90,11 @@ class RingWriter {
     prepare_ahead(size);
   }
 
-  /// Returns false if the ring is full.
+  /// Copies a packet in and publishes it. Returns false if the ring is full.
   bool write(Bytes packet) {
     const MutableBytes slot = reserve();
     if (slot.empty()) return false;
-    // Not std::ranges::copy, which GCC 12 does byte by byte when the source is const.
+    // GCC 12 would do std::ranges::copy byte by byte, since the source is const.
     std::copy_n(packet.data(), packet.size(), slot.data());
     publish(packet.size());
     return true;
@@ -96,22 +108,23 @@ class RingWriter {
   }
 
   Ring::Position position() const { return position_; }
-  /// How far the reader says that it has come. It has caught up when this equals position().
+  /// Returns how far the reader claims to have come. It has caught up when this equals position().
   Ring::Position consumed() const { return ring_->consumed.load(std::memory_order_acquire); }
 
  private:
-  /// The reader has the lines ahead from the last lap. They are won back while nobody waits for
-  /// them, on the guess that the next packets will be like the last.
+  /// The cache lines ahead are still in the reader's cache from the last lap. This fetches them
+  /// for writing while nobody waits for them, on the guess that the next packets are like the last.
   void prepare_ahead(std::size_t size) {
     if (size > Ring::kAlignment)
       return ring_->prefetch<Ring::kToWrite>(Ring::after(position_, size), size);
-    // By the time that it is a line ahead, the reader's CPU will have fetched this line again.
+    // The length is cleared early, so that publish() need only read it. By then the reader's CPU
+    // has fetched that line again, and a write would miss the cache.
     ring_->length_at(position_ + 4 * Ring::kAlignment).store(0, std::memory_order_relaxed);
     ring_->prefetch<Ring::kToWrite>(position_ + 8 * Ring::kAlignment, 1);
   }
 
   bool has_room(std::size_t spare) {
-    // The largest record, a skipped remainder, and the length that follows them.
+    // There must be room for the largest record, a skipped remainder, and the length after them.
     const std::size_t most_used = Ring::kCapacity - 2 * Ring::kMaxRecord - Ring::kAlignment - spare;
     if (position_ - known_consumed_ > most_used) known_consumed_ = consumed();
     return position_ - known_consumed_ <= most_used;
@@ -122,11 +135,13 @@ class RingWriter {
   Ring::Position known_consumed_ = 0;
 };
 
+/// The reading end of a ring that starts empty. Packets are read in place, and their room goes back
+/// to the writer only with release().
 class RingReader {
  public:
   explicit RingReader(Ring& ring) : ring_(&ring) {}
 
-  /// The next packet, or nothing. A false length gives bytes that fail to parse, inside the ring.
+  /// Returns the next packet, or nothing. A corrupt length still gives bytes inside the ring.
   Bytes peek() const {
     const std::size_t size = ring_->length_at(position_).load(std::memory_order_acquire);
     return {ring_->packet_at(position_), std::min(size, wire::kMaxPacketSize)};
@@ -135,12 +150,12 @@ class RingReader {
   /// Moves past the packet that peek() gave. Its bytes stay valid until release().
   void pop(Bytes packet) { position_ = Ring::after(position_, packet.size()); }
 
-  /// Pops at most `budget` packets, for as long as `take` accepts them. Returns how many.
+  /// Pops at most `budget` packets, for as long as `take(Bytes)` returns true. Returns how many.
   template <typename Take>
   std::size_t drain(std::size_t budget, Take take) {
     std::size_t count = 0;
     for (Bytes packet; count < budget && !(packet = peek()).empty(); ++count) {
-      // The next look is sure to miss the cache, and can do so while this packet is dealt with.
+      // The next peek() is sure to miss the cache, so that miss is overlapped with this packet.
       ring_->prefetch<Ring::kToRead>(position_, packet.size());
       ring_->prefetch<Ring::kToRead>(Ring::after(position_, packet.size()), 1);
       if (!take(packet)) break;
@@ -151,7 +166,8 @@ class RingReader {
 
   Ring::Position position() const { return position_; }
 
-  /// Gives the popped records back. Returns true if the writer asked to be told.
+  /// Gives the popped records back. Returns true if the writer waits for room, and then the caller
+  /// must wake it.
   [[nodiscard]] bool release() {
     ring_->consumed.store(position_, std::memory_order_release);
     std::atomic_thread_fence(std::memory_order_seq_cst);

@@ -1,11 +1,17 @@
-// What keeps a ring's reader from following its writer for ever.
+// Limits that keep a ring's reader from reading for ever, whatever its writer does.
 #pragma once
 
+#include <cstddef>
+
 #include "ipc/rings/ring.h"
+#include "wire/bytes.h"
+#include "wire/headers.h"
+#include "wire/packet.h"
 
 namespace ibemu::ipc {
 
-/// A ring that is being written has no end, so whoever empties one stops after a lap.
+/// Counts records up to a lap, which is the most that a ring can hold. A ring that is being written
+/// may never be empty, but after a lap its reader has had all that was in it at the start.
 class Lap {
  public:
   void advance(std::size_t records = 1) { records_ += records; }
@@ -15,14 +21,14 @@ class Lap {
   std::size_t records_ = 0;
 };
 
-/// Counts the records that no sound writer makes. A ring that has been overwritten yields them
+/// Counts the records that no correct writer makes. A ring that has been overwritten yields them
 /// without end, so past a limit its reader gives it up.
 class Garbage {
  public:
   static constexpr unsigned kLimit = 1024;
 
   void count() { ++records_; }
-  /// Counts a record unless it is as long as its LRH says. The rest is for its receiver to judge.
+  /// Counts a record unless it is as long as its LRH says. Its receiver makes all other checks.
   void inspect(Bytes packet) {
     if (packet.size() < wire::kMinPacketSize ||
         wire::Lrh::read(packet.first<wire::Lrh::kSize>()).packet_size() != packet.size()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "ipc/rings/ring.h"
@@ -7,12 +8,13 @@
 
 namespace ibemu::ipc {
 
-/// Watches the reader of a full ring. It may hold up the writer only for so long without progress.
+/// Tells the writer of a full ring whether the reader is slow or has stopped. A reader counts as
+/// stopped once it has made no progress for kPatience.
 class Standstill {
  public:
   static constexpr Duration kPatience = std::chrono::milliseconds{20};
 
-  /// Notes how far the reader has come. Returns true once patience has run out.
+  /// Notes how far the reader has come. Returns true if it has not moved for kPatience.
   bool has_lasted(Instant now, Ring::Position consumed) {
     if (consumed > consumed_) {
       consumed_ = consumed;
@@ -20,9 +22,9 @@ class Standstill {
     }
     return now >= deadline();
   }
-  /// When to ask again.
+  /// Returns when has_lasted() will turn true, unless the reader moves.
   Instant deadline() const { return since_ + kPatience; }
-  /// When the reader was last seen to move.
+  /// Returns when the reader was last seen to move.
   Instant since() const { return since_; }
 
  private:
