@@ -1,57 +1,48 @@
 #include "provider/bypass/inbound.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace ibemu::provider {
 
 void InboundBypasses::add(BypassEnd end) {
-  readers_.push_back({std::move(end)});
-  readers_.back().end.shared().reader_is_ready = 1;
+  receivers_.push_back({{end.offer, end.shared(), uplink_}, std::move(end)});
 }
 
-std::vector<InboundBypasses::Reader>::iterator InboundBypasses::find(ipc::BypassId id) {
-  return std::ranges::find(readers_, id,
-                           [](const Reader& reader) { return reader.end.offer.lane; });
+/// Finds nothing for a bypass whose offer was lost.
+std::vector<InboundBypasses::Receiver>::iterator InboundBypasses::find(ipc::BypassId id) {
+  return std::ranges::find(receivers_, id, [](const Receiver& each) { return each.reader.id(); });
 }
 
 void InboundBypasses::open(ipc::BypassId id) {
-  if (const auto reader = find(id); reader != readers_.end()) reader->is_open = true;
+  if (const auto found = find(id); found != receivers_.end()) found->reader.handle_entered();
 }
 
 bool InboundBypasses::close(ipc::BypassId id) {
-  const auto reader = find(id);
-  if (reader == readers_.end()) return true;
-  if (!reader->last_lap) reader->last_lap.emplace();
-  if (reader->has_input() && !reader->last_lap->is_over()) return false;
-  readers_.erase(reader);
+  const auto found = find(id);
+  if (found == receivers_.end()) return true;
+  if (!found->reader.handle_left()) return false;
+  receivers_.erase(found);
   return true;
 }
 
 std::size_t InboundBypasses::receive(transport::Adapter& adapter, std::size_t budget) {
   std::size_t total = 0;
-  for (Reader& reader : readers_) {
+  for (Receiver& receiver : receivers_) {
+    ipc::BypassReader& reader = receiver.reader;
     if (!reader.has_input()) continue;
-    const std::size_t count = reader.ring.drain(budget, [&](Bytes packet) {
-      reader.garbage.inspect(packet);
-      adapter.receive(reader.end.offer.arrival_port, packet);
-      return true;
-    });
-    if (reader.ring.release()) reader.end.neighbour->wake();
-    if (reader.last_lap) reader.last_lap->advance(count);
-    if (reader.garbage.is_excessive()) give_up(reader);
+    const ipc::BypassReader::Received received = reader.receive(
+        budget, [&](Bytes packet) { adapter.receive(reader.arrival_port(), packet); });
+    if (received.writer_waits) receiver.end.neighbour->wake();
     last_used_ = adapter.now();
-    total += count;
+    total += received.packets;
   }
   return total;
 }
 
-/// It reads on for as long as there is no room to tell the daemon.
-void InboundBypasses::give_up(Reader& reader) {
-  const ipc::BypassOffer& offer = reader.end.offer;
-  reader.is_open =
-      !uplink_.send({ipc::BypassNotice::Kind::kSpoilt, offer.lane, {.port = offer.arrival_port}});
-}
-
 bool InboundBypasses::has_input() const {
-  return std::ranges::any_of(readers_, &Reader::has_input);
+  return std::ranges::any_of(receivers_,
+                             [](const Receiver& each) { return each.reader.has_input(); });
 }
 
 }  // namespace ibemu::provider

@@ -1,46 +1,50 @@
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
-#include "ipc/rings/ring_bounds.h"
+#include "ipc/bypass/bypass.h"
+#include "ipc/bypass/reader.h"
 #include "provider/bypass/offers.h"
 #include "provider/bypass/uplink.h"
 #include "transport/adapter.h"
+#include "wire/time.h"
 
 namespace ibemu::provider {
 
-/// The lanes that a process reads.
+/// The bypasses that a process reads. It runs an ipc::BypassReader for each, keeps its ring mapped,
+/// and wakes a writer that waits for room.
+///
+/// The caller must hold the data-path lock. No call blocks.
 class InboundBypasses {
  public:
   explicit InboundBypasses(Uplink& uplink) : uplink_(uplink) {}
 
+  /// Takes a bypass that has been offered to this process as its reader.
   void add(BypassEnd end);
+  /// Takes the daemon's kEntered.
   void open(ipc::BypassId id);
-  /// Returns false, and keeps the lane, until receive() has taken all that is in it.
+  /// Takes the daemon's kLeft. Returns false until receive() has emptied the bypass, and the caller
+  /// must take nothing from behind the notice until then.
   [[nodiscard]] bool close(ipc::BypassId id);
 
-  /// Feeds the adapter at most `budget` packets from each. Returns how many in all.
+  /// Feeds the adapter at most `budget` packets from each bypass, and returns how many in all. The
+  /// adapter must not call back into this object.
   std::size_t receive(transport::Adapter& adapter, std::size_t budget);
   bool has_input() const;
-  /// When the last packet came.
+  /// Returns when a packet last came by a bypass.
   Instant last_used() const { return last_used_; }
 
  private:
-  struct Reader {
-    bool has_input() const { return is_open && !ring.peek().empty(); }
-
+  struct Receiver {
+    ipc::BypassReader reader;
     BypassEnd end;
-    ipc::RingReader ring{end.shared().ring};
-    bool is_open = false;
-    ipc::Garbage garbage;
-    std::optional<ipc::Lap> last_lap;  ///< Once its writer has left.
   };
 
-  std::vector<Reader>::iterator find(ipc::BypassId id);
-  void give_up(Reader& reader);
+  std::vector<Receiver>::iterator find(ipc::BypassId id);
 
   Uplink& uplink_;
-  std::vector<Reader> readers_;
+  std::vector<Receiver> receivers_;
   Instant last_used_;
 };
 

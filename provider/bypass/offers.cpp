@@ -1,5 +1,10 @@
 #include "provider/bypass/offers.h"
 
+#include <sys/socket.h>
+
+#include <system_error>
+#include <utility>
+
 #include "os/no_cancellation.h"
 #include "os/unix_socket.h"
 
@@ -16,7 +21,7 @@ std::optional<BypassEnd> Offers::take() {
     try {
       return BypassEnd{offer,
                        {files[0], sizeof(ipc::BypassRing)},
-                       meet(offer.neighbour, files[1], std::move(files[2]))};
+                       neighbour_of(offer.neighbour, files[1], std::move(files[2]))};
     } catch (const std::system_error&) {
       continue;
     }
@@ -24,11 +29,13 @@ std::optional<BypassEnd> Offers::take() {
   return std::nullopt;
 }
 
-std::shared_ptr<Neighbour> Offers::meet(std::uint64_t id, const os::FileDescriptor& presence,
-                                        os::FileDescriptor knocker) {
+std::shared_ptr<Neighbour> Offers::neighbour_of(std::uint64_t id,
+                                                const os::FileDescriptor& presence,
+                                                os::FileDescriptor doorbell) {
   std::erase_if(neighbours_, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<Neighbour> known = neighbours_[id].lock();
-  if (!known) neighbours_[id] = known = std::make_shared<Neighbour>(presence, std::move(knocker));
+  if (!known)
+    neighbours_[id] = known = std::make_shared<Neighbour>(presence, std::move(doorbell));
   return known;
 }
 

@@ -1,36 +1,47 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 
 #include "ipc/bypass/bypass.h"
+#include "os/file_descriptor.h"
+#include "os/shared_memory.h"
 #include "provider/bypass/neighbour.h"
+#include "provider/process/private_socket.h"
 
 namespace ibemu::provider {
 
-/// One end of a lane, mapped.
+/// What a process holds for its end of a bypass: the mapped ring, and the means to wake the process
+/// at the other end.
 struct BypassEnd {
   ipc::BypassRing& shared() const { return memory.as<ipc::BypassRing>(); }
 
   ipc::BypassOffer offer;
   os::Mapping memory;
-  std::shared_ptr<Neighbour> neighbour;
+  std::shared_ptr<Neighbour> neighbour;  ///< All bypasses with one process share this.
 };
 
-/// The socket on which the daemon hands out lanes.
+/// Receives the daemon's offers from their socket, and maps what they carry.
+///
+/// The caller must hold the data-path lock. No call blocks.
 class Offers {
  public:
+  /// The socket is borrowed.
   explicit Offers(int socket) : socket_(socket) {}
 
-  /// The next one that waits. Those for which the process lacks memory or descriptors are passed
-  /// over, so that their flows go on through the daemon.
+  /// Returns the next offer that waits. It drops those for which the process lacks memory or
+  /// descriptors, and their flows go on through the daemon. For each kOffered, the caller must take
+  /// all that wait.
   std::optional<BypassEnd> take();
 
-  /// In a forked child.
+  /// Closes a forked child's copies of the neighbours' sockets. Only the child may call this.
   void leave_to_parent();
 
  private:
-  std::shared_ptr<Neighbour> meet(std::uint64_t id, const os::FileDescriptor& presence,
-                                  os::FileDescriptor knocker);
+  std::shared_ptr<Neighbour> neighbour_of(std::uint64_t id, const os::FileDescriptor& presence,
+                                          os::FileDescriptor doorbell);
 
   SocketName socket_;
   std::map<std::uint64_t, std::weak_ptr<Neighbour>> neighbours_;

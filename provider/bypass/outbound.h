@@ -1,70 +1,80 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <map>
+#include <optional>
+#include <vector>
 
-#include "ipc/rings/standstill.h"
+#include "ipc/attachment/attachment.h"
+#include "ipc/bypass/bypass.h"
+#include "ipc/bypass/writer.h"
 #include "provider/bypass/offers.h"
 #include "provider/bypass/uplink.h"
+#include "wire/bytes.h"
+#include "wire/flow.h"
+#include "wire/time.h"
 
 namespace ibemu::provider {
 
-/// Sends each flow by its lane if it has one, and otherwise to the daemon, whom it asks for one.
+/// Takes every packet that a process sends, and puts it in its flow's bypass or in the ring to the
+/// daemon. An ipc::BypassWriter for each flow decides which. This class finds that writer, keeps
+/// its ring mapped, and wakes the reader.
+///
+/// The caller must hold the data-path lock. No call blocks, and only notify(), review() and
+/// await_room() wake another process. A flow's first packet allocates.
 class Outbound {
  public:
   explicit Outbound(Uplink& uplink) : uplink_(uplink) {}
 
-  /// As in ipc::RingWriter.
+  /// Returns room for the flow's next packet, or nothing if that would leave less than `spare`
+  /// bytes free in its ring.
   MutableBytes reserve(Instant now, const Flow& flow, std::size_t spare);
+  /// Sends the first `size` bytes of the last reservation. No other call may come in between.
   void publish(std::size_t size);
-  /// Asks for word when the ring that has last refused a packet on this channel has room. Returns
-  /// false if it has now.
+  /// Asks to be woken when the ring that last refused a packet on this channel has room. Returns
+  /// false if it has room already.
   bool await_room(std::size_t channel, std::size_t spare);
-  /// When reserve() will give up on that ring, if it is a lane.
+  /// If that ring is a bypass, returns when reserve() will give it up.
   Deadline deadline(std::size_t channel) const;
 
-  /// Wakes the readers of what has been published. Returns as Neighbour::alert().
+  /// Wakes the readers of the bypasses that have been written since the last call. Returns whether
+  /// one of them may be waiting for the caller's core.
   bool notify(Instant now);
-  /// Leaves revoked lanes, and wakes the readers that have let their grace run out.
+  /// Sends the notices that are owed, and wakes the readers that have left packets unread for
+  /// longer than ipc::kPollerGrace. To be called after each round of input.
   void review(Instant now);
 
+  /// Takes a bypass that has been offered to this process as its writer.
   void add(BypassEnd end);
+  /// Takes the daemon's kRevoked.
   void revoke(const ipc::BypassNotice& notice);
 
  private:
-  /// A flow that is over in fewer packets is not worth a lane.
-  static constexpr unsigned kPacketsBeforeAsking = 16;
+  struct Sender {
+    Sender(const Flow& flow, Uplink& uplink) : writer(flow, uplink) {}
 
-  struct Writer {
-    BypassEnd end;
-    ipc::RingWriter ring{end.shared().ring};
-    bool has_entered = false;
-    bool has_news = false;
-    bool has_one_sided_request = false;
-    ipc::Standstill standstill;
-  };
-  struct Route {
-    Flow flow;
-    std::unique_ptr<Writer> lane;
-    /// The lane whose end the daemon has yet to hear of. Nothing may be sent before it has.
-    std::optional<ipc::BypassId> leaving;
-    unsigned until_asking = kPacketsBeforeAsking;
+    ipc::BypassWriter writer;
+    std::optional<BypassEnd> end;  ///< This is set while the writer has a ring.
+    bool needs_notify = false;
+    bool has_one_sided_request = false;  ///< One has been published since the last notify().
   };
 
-  Route& route_of(Flow flow);
-  Writer* lane_to_take(Route& route);
-  void leave(Route& route, ipc::BypassId lane);
-  bool has_left(Route& route);
-  void publish(Writer& lane, std::size_t size);
+  Sender& sender_of(Flow flow);
+  void follow_writer(Sender& sender);
+  void unmap(Sender& sender);
+  void send_owed_notices();
 
   Uplink& uplink_;
-  std::map<Flow, Route> routes_;
+  std::map<Flow, Sender> senders_;
+  /// Most packets belong to the same flow as the one before, which spares them the search.
   Flow latest_flow_;
-  Route* current_ = nullptr;  ///< Its route.
-  std::vector<Writer*> writers_;
-  std::vector<Writer*> with_news_;
-  std::vector<Route*> leaving_;
-  /// For each channel, the lane that has refused its latest packet, if one has.
-  std::array<Writer*, ipc::kChannelCount> full_lanes_{};
+  Sender* latest_ = nullptr;
+  std::vector<Sender*> mapped_;
+  std::vector<Sender*> to_notify_;
+  std::vector<Sender*> owing_notice_;
+  /// For each channel, the sender whose bypass refused the latest packet, or null.
+  std::array<Sender*, ipc::kChannelCount> refused_by_{};
   Instant next_review_;
 };
 

@@ -1,21 +1,31 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "ipc/attachment/attachment.h"
 #include "ipc/bypass/bypass.h"
+#include "ipc/rings/ring.h"
+#include "wire/flow.h"
 
 namespace ibemu::provider {
 
-/// The rings from a process to the daemon.
-class Uplink {
+/// Writes the rings from a process to the daemon, of which there is one for each port and VL.
+///
+/// It makes no system call: its owner wakes the daemon after take_news(). The caller must hold the
+/// data-path lock.
+class Uplink final : public ipc::NoticeSender {
  public:
   explicit Uplink(ipc::Rings& rings)
       : rings_(rings), writers_(rings.channels.begin(), rings.channels.end()) {}
 
   ipc::RingWriter& ring(const Flow& flow) { return writers_[ipc::channel_of(flow.port, flow.vl)]; }
 
-  /// Of the last reservation in the flow's ring.
+  /// Hands the daemon the first `size` bytes of the last reservation in the flow's ring.
   void publish(const Flow& flow, std::size_t size) {
     const std::size_t channel = ipc::channel_of(flow.port, flow.vl);
     if ((in_use_ >> channel & 1) == 0) {
@@ -23,26 +33,27 @@ class Uplink {
       rings_.in_use.store(in_use_, std::memory_order_release);
     }
     writers_[channel].publish(size);
-    has_news_ = true;
+    has_published_ = true;
   }
 
-  /// Returns false if the ring is full.
-  bool send(const ipc::BypassNotice& notice) {
-    const MutableBytes slot = ring(notice.flow).reserve();
-    if (slot.empty()) return false;
-    std::ranges::copy(notice.bytes(), slot.begin());
+  /// If the ring is full, this asks the daemon to wake the process when there is room, since a
+  /// notice may be all that the process has left to send.
+  bool send(const ipc::BypassNotice& notice) override {
+    ipc::RingWriter& writer = ring(notice.flow);
+    if (writer.reserve().empty() && writer.await_room()) return false;
+    std::ranges::copy(notice.bytes(), writer.reserved().begin());
     publish(notice.flow, sizeof notice);
     return true;
   }
 
-  /// Whether anything has been published since the last call.
-  bool take_news() { return std::exchange(has_news_, false); }
+  /// Returns whether anything has been published since the last call.
+  bool take_news() { return std::exchange(has_published_, false); }
 
  private:
   ipc::Rings& rings_;
   std::vector<ipc::RingWriter> writers_;
   std::uint32_t in_use_ = 0;
-  bool has_news_ = false;
+  bool has_published_ = false;
 };
 
 }  // namespace ibemu::provider

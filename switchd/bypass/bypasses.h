@@ -1,98 +1,79 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <functional>
-#include <map>
+#include <string>
+#include <utility>
 
+#include "fabric/fabric.h"
+#include "ipc/bypass/broker.h"
+#include "ipc/bypass/bypass.h"
 #include "switchd/attach/process.h"
 #include "switchd/base/warnings.h"
+#include "wire/flow.h"
+#include "wire/time.h"
 
 namespace ibemu::switchd {
 
 struct BypassSettings {
   bool enabled = true;
-  std::uint64_t memory_cap = std::uint64_t{512} << 20;
+  std::uint64_t memory_cap = std::uint64_t{512} << 20;  ///< The limit for all bypasses, in bytes.
 };
 
-/// The daemon's side of ipc/bypass/bypass.h: it grants lanes, counts their packets and takes them
-/// back.
+/// Runs ipc::BypassBroker in the daemon: it decides which flows may have a bypass, and connects the
+/// broker to the fabric, to the processes and to shared memory.
+///
+/// It runs on the daemon's one thread. It asks the fabric for routes and adds to its counters, but
+/// never makes it forward a packet, so the fabric may call revoke_all() and settle() at any point.
 class Bypasses final : public Process::LaneOffice {
  public:
-  /// Each lane costs its two processes a mapping, and each neighbour a descriptor.
-  static constexpr std::size_t kMaxPerProcess = 128;
-
+  /// Returns the process that owns a QP number, or null.
   using OwnerOf = std::function<Process*(DeviceId adapter, Qpn qp)>;
 
-  /// Does not use `fabric` yet.
+  /// The constructor only stores the references.
   Bypasses(fabric::Fabric& fabric, Warnings& warnings, const BypassSettings& settings,
            OwnerOf owner_of)
       : fabric_(fabric), warnings_(warnings), settings_(settings), owner_of_(std::move(owner_of)) {}
 
   bool take_notice(Instant now, Process& sender, const ipc::BypassNotice& notice) override;
-  bool has_unread_before(const Process& reader, Instant time) const override;
-  bool has_read_until(const Process& reader, Instant time) const override;
+  bool has_unread_before(const Process& reader, Instant time) const override {
+    return broker_.has_unread_before(&reader, time);
+  }
+  bool has_read_until(const Process& reader, Instant time) const override {
+    return broker_.has_read_until(&reader, time);
+  }
 
-  /// No packet that is begun after these return takes one of the lanes.
-  void revoke_all();
-  void revoke_those_to(const Process& reader);
-  /// Ends the lanes from a process that the daemon will hear no more of.
-  void forget(const Process& process);
+  /// No packet that is begun after this returns takes any of the present bypasses.
+  void revoke_all() { broker_.revoke_all(); }
+  /// Revokes the bypasses to a process that has gone out of service.
+  void revoke_those_to(const Process& reader) { broker_.remove_reader(&reader); }
+  /// Ends the bypasses from a process whose rings the daemon will read no more. A process may be
+  /// destroyed only after revoke_those_to() and then this.
+  void forget(const Process& process) { broker_.remove_writer(&process); }
 
-  /// Brings the fabric's counters up to date.
-  void settle();
+  /// Adds the packets that have taken a bypass since the last call to the fabric's counters.
+  void settle() { broker_.collect_counts(); }
 
   struct Summary {
-    std::string obstacle;  ///< Empty if lanes are on.
+    std::string obstacle;  ///< Says why no flow can get a bypass. It is empty if flows can.
     std::size_t in_use = 0;
     std::uint64_t memory = 0;
     std::uint64_t memory_cap = 0;
-    std::uint64_t entered = 0;  ///< These two are totals.
-    std::uint64_t packets = 0;
+    std::uint64_t entered = 0;  ///< Counts the bypasses that have opened since the daemon began.
+    std::uint64_t packets = 0;  ///< Counts their packets, up to the last settle().
   };
   Summary summary();
-  bool empty() const { return grants_.empty(); }
+  bool empty() const { return broker_.size() == 0; }
 
  private:
-  struct Grant {
-    ipc::BypassRing& shared() const { return memory.as<ipc::BypassRing>(); }
-
-    ipc::BypassId id;
-    Process* writer;
-    Process* reader;  ///< Null once it is out of service.
-    fabric::BypassRoute shortcut;
-    os::Mapping memory;
-    fabric::Tally counted;
-    std::uint64_t packets_at_review = UINT64_MAX;
-    /// From when its writer says that it has entered.
-    std::optional<fabric::Serial> entered_at;
-    bool is_open = false;
-    bool is_revoked = false;
-  };
-  using Key = std::pair<const Process*, Flow>;
-  using Grants = std::map<Key, Grant>;
-
-  void consider(Instant now, Process& writer, const Flow& flow);
-  bool has_room(Instant now, const Process& writer, const Process& reader);
-  void revoke_idle(Instant now);
-  void grant(Process& writer, Process& reader, fabric::BypassRoute shortcut);
-  bool open(Grant& grant);
-  void condemn(const Process& reader, ipc::BypassId lane);
-  static void revoke(Grant& grant);
-  Grants::iterator end(Grants::iterator entry);
-  void settle(Grant& grant);
-  static void tell_writer(const Grant& grant, ipc::BypassNotice::Kind kind);
-  static void tell_reader(const Grant& grant, ipc::BypassNotice::Kind kind);
+  void handle_wanted(Instant now, Process& writer, const Flow& flow);
 
   fabric::Fabric& fabric_;
   Warnings& warnings_;
   BypassSettings settings_;
   OwnerOf owner_of_;
-  Grants grants_;
-  std::map<const Process*, std::size_t> ends_held_;
-  std::uint32_t last_id_ = 0;
-  bool all_are_revoked_ = true;  ///< Spares a sweep from going through them for every SMP.
-  Instant next_review_;
-  std::uint64_t entered_ = 0;
-  std::uint64_t packets_ = 0;
+  ipc::BypassBroker broker_{settings_.memory_cap};
 };
 
 }  // namespace ibemu::switchd
