@@ -1,4 +1,4 @@
-// On a healthy fabric only speed may show that a flow has a lane.
+// On a healthy fabric only speed may show that a flow has a bypass.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
@@ -35,11 +35,11 @@ std::set<std::uint64_t> mapped(pid_t pid, const std::string& name) {
   return inodes;
 }
 
-/// The only lane that this process has mapped.
-ipc::BypassRing* own_lane() {
+/// The only bypass that this process has mapped.
+ipc::BypassRing* own_bypass() {
   std::ifstream maps{"/proc/self/maps"};
   std::string line;
-  while (std::getline(maps, line) && line.find("memfd:lane") == std::string::npos) continue;
+  while (std::getline(maps, line) && line.find("memfd:bypass") == std::string::npos) continue;
   return reinterpret_cast<ipc::BypassRing*>(std::stoull(line, nullptr, 16));
 }
 
@@ -48,28 +48,28 @@ Peer peer_on(const char* node, const PeerOptions& options = {}) {
   return Peer{"ibemu0", options};
 }
 
-class Lanes : public testing::Test {
+class Bypass : public testing::Test {
  protected:
   void SetUp() override {
     await([&] { return control.lanes()["memory"] == 0; });
   }
   void TearDown() override { control.call("fault_clear"); }
 
-  void run_until_on_lanes(const Stream& stream, unsigned lanes = 1) {
+  void run_until_bypassed(const Stream& stream, unsigned bypasses = 1) {
     await([&] {
       stream.deliver(100);
-      return control.lanes()["lanes"] == lanes;
+      return control.lanes()["lanes"] == bypasses;
     });
   }
   std::uint64_t counter(const char* port, const char* name) {
     return control.port(port)["counters"][name];
   }
-  std::uint64_t packets_on_lanes() { return control.lanes()["packets"]; }
+  std::uint64_t bypassed_packets() { return control.lanes()["packets"]; }
 
   Control control;
 };
 
-TEST_F(Lanes, CountersAlongThePathStayExact) {
+TEST_F(Bypass, CountersAlongThePathStayExact) {
   const std::array<std::pair<const char*, const char*>, 4> counters{
       {{"node1:1", "xmit_data_packets"},
        {"leaf1:1", "rcv_data_packets"},
@@ -79,11 +79,11 @@ TEST_F(Lanes, CountersAlongThePathStayExact) {
   before.reserve(counters.size());
   for (const auto& [port, name] : counters) before.push_back(counter(port, name));
   const std::uint64_t bytes_before = counter("node3:1", "rcv_bytes");
-  const std::uint64_t on_lanes_before = packets_on_lanes();
+  const std::uint64_t bypassed_before = bypassed_packets();
 
   const Stream stream{IBV_QPT_UC, "node1", "node3", 0};
   for (int round = 0; round < 3; ++round) {
-    run_until_on_lanes(stream);
+    run_until_bypassed(stream);
     stream.deliver(1000);
     control.add_fault("drop", "node2:1", ipc::Json::object());
     control.call("fault_clear");
@@ -102,12 +102,12 @@ TEST_F(Lanes, CountersAlongThePathStayExact) {
         << counters[i].first;
   }
   EXPECT_EQ(counter("node3:1", "rcv_bytes") - bytes_before, bytes);
-  EXPECT_GT(packets_on_lanes() - on_lanes_before, 3000U);
+  EXPECT_GT(bypassed_packets() - bypassed_before, 3000U);
 }
 
-TEST_F(Lanes, AFaultHoldsFromItsCommandOnThoughTheSenderIsStopped) {
+TEST_F(Bypass, AFaultHoldsFromItsCommandOnThoughTheSenderIsStopped) {
   const Stream stream{IBV_QPT_UC, "node1", "node3", 0};
-  run_until_on_lanes(stream);
+  run_until_bypassed(stream);
   const std::uint64_t arrived = counter("node3:1", "rcv_data_packets");
 
   stream.stop(Stream::kSender);
@@ -121,21 +121,21 @@ TEST_F(Lanes, AFaultHoldsFromItsCommandOnThoughTheSenderIsStopped) {
   EXPECT_EQ(stream.board().received, stream.board().sent - 100);
 }
 
-TEST_F(Lanes, AStoppedReceiverHoldsUpNoSenderAndMissesNothing) {
+TEST_F(Bypass, AStoppedReceiverHoldsUpNoSenderAndMissesNothing) {
   const Stream stream{IBV_QPT_UC, "node1", "node3", 0};
-  run_until_on_lanes(stream);
+  run_until_bypassed(stream);
 
   stream.stop(Stream::kReceiver);
   stream.send(Stream::kWindow);
   kill(stream.pid(Stream::kReceiver), SIGCONT);
 
-  run_until_on_lanes(stream);
+  run_until_bypassed(stream);
   EXPECT_EQ(stream.board().wrong, 0U);
 }
 
-TEST_F(Lanes, WhatADeadSenderLeftInItsLaneArrives) {
+TEST_F(Bypass, WhatADeadSenderLeftInItsBypassArrives) {
   Stream stream{IBV_QPT_UC, "node1", "node1", 0};
-  run_until_on_lanes(stream);
+  run_until_bypassed(stream);
   stream.stop(Stream::kReceiver);
   stream.send(100);
   stream.kill(Stream::kSender);
@@ -145,10 +145,10 @@ TEST_F(Lanes, WhatADeadSenderLeftInItsLaneArrives) {
 
   await([&] { return stream.board().received == stream.board().sent; });
   EXPECT_EQ(stream.board().wrong, 0U);
-  await([&] { return mapped(stream.pid(Stream::kReceiver), "lane").empty(); });
+  await([&] { return mapped(stream.pid(Stream::kReceiver), "bypass").empty(); });
 }
 
-TEST_F(Lanes, AnAcknowledgedSendIsNotFlushedByADisconnect) {
+TEST_F(Bypass, AnAcknowledgedSendIsNotFlushedByADisconnect) {
   for (int round = 0; round < 20; ++round) {
     Peer a = peer_on("node1");
     Peer b = peer_on("node3");
@@ -171,13 +171,13 @@ TEST_F(Lanes, AnAcknowledgedSendIsNotFlushedByADisconnect) {
   }
 }
 
-TEST_F(Lanes, AWriteReachesATargetThatHasStoppedPolling) {
+TEST_F(Bypass, AWriteReachesATargetThatHasStoppedPolling) {
   Peer a = peer_on("node1", {.type = IBV_QPT_UC});
   Peer b = peer_on("node3", {.type = IBV_QPT_UC});
   a.connect(b.address());
   b.connect(a.address());
-  const std::uint64_t before = packets_on_lanes();
-  for (std::uint64_t count = 1; count % 100 != 0 || packets_on_lanes() < before + 200; ++count) {
+  const std::uint64_t before = bypassed_packets();
+  for (std::uint64_t count = 1; count % 100 != 0 || bypassed_packets() < before + 200; ++count) {
     // It claims to be polling, and never comes back. With UC, no timer helps.
     EXPECT_TRUE(b.is_quiet());
     a.word(0) = count;
@@ -187,47 +187,47 @@ TEST_F(Lanes, AWriteReachesATargetThatHasStoppedPolling) {
   }
 }
 
-TEST_F(Lanes, AProcessMapsOnlyItsOwnLanesAndItsOwnRings) {
+TEST_F(Bypass, AProcessMapsOnlyItsOwnBypassesAndItsOwnRings) {
   const Stream one{IBV_QPT_UC, "node1", "node3", 0};
   const Stream other{IBV_QPT_UC, "node1", "node3", 0};
-  run_until_on_lanes(one, 1);
-  run_until_on_lanes(other, 2);
+  run_until_bypassed(one, 1);
+  run_until_bypassed(other, 2);
 
-  std::set<std::uint64_t> lanes;
+  std::set<std::uint64_t> bypasses;
   std::set<std::uint64_t> attachments;
   for (const Stream* stream : {&one, &other}) {
-    EXPECT_THAT(mapped(stream->pid(Stream::kSender), "lane"), SizeIs(1));
-    EXPECT_EQ(mapped(stream->pid(Stream::kSender), "lane"),
-              mapped(stream->pid(Stream::kReceiver), "lane"));
-    lanes.merge(mapped(stream->pid(Stream::kSender), "lane"));
+    EXPECT_THAT(mapped(stream->pid(Stream::kSender), "bypass"), SizeIs(1));
+    EXPECT_EQ(mapped(stream->pid(Stream::kSender), "bypass"),
+              mapped(stream->pid(Stream::kReceiver), "bypass"));
+    bypasses.merge(mapped(stream->pid(Stream::kSender), "bypass"));
     for (const Stream::Side side : {Stream::kSender, Stream::kReceiver}) {
       EXPECT_THAT(mapped(stream->pid(side), "ibemu"), SizeIs(1));
       attachments.merge(mapped(stream->pid(side), "ibemu"));
     }
   }
-  EXPECT_THAT(lanes, SizeIs(2));
+  EXPECT_THAT(bypasses, SizeIs(2));
   EXPECT_THAT(attachments, SizeIs(4));
 }
 
-TEST_F(Lanes, AReceiverWithNoDescriptorToSpareGetsItsPacketsThroughTheDaemon) {
+TEST_F(Bypass, AReceiverWithNoDescriptorToSpareGetsItsPacketsThroughTheDaemon) {
   const Stream stream{IBV_QPT_UC, "node1", "node3", 0};
   const rlimit none{4, 4};
   ASSERT_EQ(prlimit(stream.pid(Stream::kReceiver), RLIMIT_NOFILE, &none, nullptr), 0);
-  const std::uint64_t before = packets_on_lanes();
+  const std::uint64_t before = bypassed_packets();
 
   stream.deliver(5000);
 
   EXPECT_EQ(stream.board().wrong, 0U);
-  EXPECT_EQ(packets_on_lanes(), before);
-  EXPECT_THAT(mapped(stream.pid(Stream::kReceiver), "lane"), IsEmpty());
+  EXPECT_EQ(bypassed_packets(), before);
+  EXPECT_THAT(mapped(stream.pid(Stream::kReceiver), "bypass"), IsEmpty());
 }
 
-TEST_F(Lanes, ALaneFullOfGarbageIsClosedAndItsFlowGoesOn) {
+TEST_F(Bypass, ABypassFullOfGarbageIsClosedAndItsFlowGoesOn) {
   Peer a = peer_on("node1", {.type = IBV_QPT_UC});
   Peer b = peer_on("node3", {.type = IBV_QPT_UC});
   a.connect(b.address());
   b.connect(a.address());
-  const auto run_until_on_lane = [&] {
+  const auto run_until_on_bypass = [&] {
     await([&] {
       must(b.post_receive(b.sge(0, 8)));
       must(a.post(IBV_WR_SEND, a.sge(0, 8)));
@@ -236,11 +236,11 @@ TEST_F(Lanes, ALaneFullOfGarbageIsClosedAndItsFlowGoesOn) {
       return control.lanes()["lanes"] == 1;
     });
   };
-  run_until_on_lane();
+  run_until_on_bypass();
   const std::uint64_t drops = control.port("node3:1")["drops"].value("bad_length", 0U);
 
   // Backwards, so that the reader sees none of it before all is there.
-  ipc::Ring& ring = own_lane()->ring;
+  ipc::Ring& ring = own_bypass()->ring;
   const ipc::Ring::Position next = ring.consumed;
   for (std::size_t offset = ipc::Ring::kCapacity; offset != 0;) {
     offset -= ipc::Ring::kAlignment;
@@ -250,11 +250,11 @@ TEST_F(Lanes, ALaneFullOfGarbageIsClosedAndItsFlowGoesOn) {
 
   EXPECT_THAT(control.call("status")["warnings"].dump(), HasSubstr("held garbage"));
   EXPECT_EQ(control.port("node3:1")["drops"]["bad_length"], drops + ipc::Garbage::kLimit);
-  run_until_on_lane();
+  run_until_on_bypass();
 }
 
 #ifndef __SANITIZE_ADDRESS__
-TEST_F(Lanes, ASendWithNoMemoryToSpareFailsTheDeviceAndNotTheProgram) {
+TEST_F(Bypass, ASendWithNoMemoryToSpareFailsTheDeviceAndNotTheProgram) {
   Peer a = peer_on("node1");
   const Peer b = peer_on("node3");
   a.connect(b.address());
@@ -270,18 +270,18 @@ TEST_F(Lanes, ASendWithNoMemoryToSpareFailsTheDeviceAndNotTheProgram) {
   EXPECT_THAT(control.call("why")["failures"].dump(), HasSubstr("the process ran out of memory"));
 }
 
-TEST_F(Lanes, StreamingAllocatesNothingForEachPacket) {
+TEST_F(Bypass, StreamingAllocatesNothingForEachPacket) {
   constexpr std::uint64_t kMessages = 20'000;
   const Stream stream{IBV_QPT_RC, "node1", "node3", 0};
-  run_until_on_lanes(stream, 2);
-  for (const bool on_lanes : {true, false}) {
-    if (!on_lanes) control.add_fault("drop", "node2:1", ipc::Json::object());
+  run_until_bypassed(stream, 2);
+  for (const bool is_bypassed : {true, false}) {
+    if (!is_bypassed) control.add_fault("drop", "node2:1", ipc::Json::object());
     const auto& counts = stream.board().allocations;
     const std::uint64_t before = counts[0] + counts[1];
     ASSERT_GT(before, 0U);
     stream.deliver(kMessages);
-    // A busy machine can make a sender give up its lane, and get another.
-    EXPECT_LT(counts[0] + counts[1] - before, kMessages / 100) << on_lanes;
+    // A busy machine can make a sender give up its bypass, and get another.
+    EXPECT_LT(counts[0] + counts[1] - before, kMessages / 100) << is_bypassed;
   }
 }
 #endif

@@ -11,7 +11,8 @@
 
 namespace ibemu::test {
 
-/// UC shows any packet that is lost or overtaken, since nothing sends it again.
+/// A sender and a receiver, each in a process of its own. UC shows any packet that is lost or
+/// overtaken, since nothing sends it again.
 class Stream {
  public:
   enum Side : std::uint8_t { kSender, kReceiver };
@@ -59,6 +60,7 @@ class Control {
   ipc::Json call(const char* command, const ipc::Json& arguments = {}) {
     return client_.call(command, arguments);
   }
+  /// Returns the part of the status that describes the bypasses.
   ipc::Json lanes() { return call("status").at("cut_through"); }
   ipc::Json port(const std::string& name);
   void add_fault(const char* kind, const char* target, const ipc::Json& options);

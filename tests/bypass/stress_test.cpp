@@ -8,7 +8,7 @@
 namespace ibemu::test {
 namespace {
 
-constexpr std::uint64_t kLanes = rounds(4000);
+constexpr std::uint64_t kBypasses = rounds(4000);
 constexpr unsigned kRevocationsPerKill = 10;
 
 /// What a killed sender had completed must all arrive, whichever way it went.
@@ -19,9 +19,9 @@ void kill_and_check(Stream& stream, Stream::Side side) {
   EXPECT_EQ(board.wrong, 0U);
 }
 
-TEST(LaneStress, GrantingRevokingAndKillingLoseAndReorderNothing) {
+TEST(BypassStress, OfferingRevokingAndKillingLoseAndReorderNothing) {
   Control control;
-  const std::uint64_t goal = control.lanes()["lanes_opened"].get<std::uint64_t>() + kLanes;
+  const std::uint64_t goal = control.lanes()["lanes_opened"].get<std::uint64_t>() + kBypasses;
   const auto drops = [&] {
     return control.port("node1:1")["drops"].dump() + control.port("node3:1")["drops"].dump();
   };
@@ -37,9 +37,9 @@ TEST(LaneStress, GrantingRevokingAndKillingLoseAndReorderNothing) {
     if (!doomed) doomed.emplace(random() % 2 != 0 ? IBV_QPT_UC : IBV_QPT_RC, "node2", "node4");
     const std::uint64_t wanted = opened + 1 + random() % 4;
     await([&] {
-      const ipc::Json lanes = control.lanes();
-      opened = lanes["lanes_opened"];
-      return opened >= wanted || lanes["lanes"] >= 3;
+      const ipc::Json status = control.lanes();
+      opened = status["lanes_opened"];
+      return opened >= wanted || status["lanes"] >= 3;
     });
     if (random() % kRevocationsPerKill == 0) {
       kill_and_check(*doomed, static_cast<Stream::Side>(random() % 2));
