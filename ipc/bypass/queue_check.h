@@ -14,8 +14,8 @@
 #include "ipc/control/adapter_client.h"
 #include "ipc/rings/record.h"
 #include "wire/bytes.h"
-#include "wire/flow.h"
 #include "wire/causes/incident.h"
+#include "wire/flow.h"
 
 namespace ibemu::ipc {
 

@@ -34,8 +34,7 @@ std::shared_ptr<Neighbour> Offers::neighbour_of(std::uint64_t id,
                                                 os::FileDescriptor doorbell) {
   std::erase_if(neighbours_, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<Neighbour> known = neighbours_[id].lock();
-  if (!known)
-    neighbours_[id] = known = std::make_shared<Neighbour>(presence, std::move(doorbell));
+  if (!known) neighbours_[id] = known = std::make_shared<Neighbour>(presence, std::move(doorbell));
   return known;
 }
 
