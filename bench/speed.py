@@ -25,18 +25,18 @@ TRUNKS = [
 ]
 
 
-def on_lanes(topology: str, run: Callable[[Fabric], Sample], host: Host) -> Sample:
+def on_the_bypass(topology: str, run: Callable[[Fabric], Sample], host: Host) -> Sample:
     host.env.pop("IBEMU_NO_CUT_THROUGH", None)
     fabric = host.up(topology)
     sample = run(fabric)
-    lanes = fabric.status()["cut_through"]
-    assert lanes["enabled"], lanes["reason"]
+    bypass = fabric.status()["cut_through"]
+    assert bypass["enabled"], bypass["reason"]
     return sample
 
 
 def both_paths(topology: str, run: Callable[[Fabric], Sample]) -> dict[str, Contender]:
     return {
-        "lanes": partial(on_lanes, topology, run),
+        "lanes": partial(on_the_bypass, topology, run),
         "daemon": lambda host: run(host.up(topology, "--no-cut-through")),
     }
 
@@ -55,13 +55,13 @@ def method_of(test: Perftest) -> str:
 def latency_case(test: Perftest, topology: str) -> Case:
     method = f"{method_of(test)} TCP is qperf's tcp_lat: the mean of half a round trip."
     contenders: dict[str, Contender] = {**both_paths(topology, test.run), "tcp": tcp_like(test)}
-    lanes, daemon = {
+    bypass, daemon = {
         "ib_send_lat": (None, 0.2),
         "ib_write_lat": (0.15, 0.5),
         "ib_read_lat": (0.3, 1.0),
     }[test.program]
     comparisons = [
-        Comparison("lanes", "tcp", at_most=lanes),
+        Comparison("lanes", "tcp", at_most=bypass),
         Comparison("daemon", "tcp", at_most=daemon),
     ]
     if test.program == "ib_send_lat":
