@@ -90,6 +90,8 @@ struct World {
   sim::Random random;
   Coverage& coverage;
   const bool has_hog = random.chance(0.5);
+  /// The protocol must hold whenever a poll sleeps, and not only when PollPolicy says so.
+  const bool polls_sleep_at_once = random.chance(0.3);
   std::vector<ProgramThread> threads{random.between(0, 3)};
 
   Ring from_daemon;
@@ -384,7 +386,7 @@ class Reader {
   Task poll_for_a_while(ProgramThread* thread) {
     using Wait = os::PollPolicy::Wait;
     const Instant end = world_.now() + 6ms;
-    for (auto left = world_.random.between(1, world_.has_hog ? 200 : 20); left > 0; --left) {
+    for (auto left = world_.random.between(1, world_.has_hog && !world_.polls_sleep_at_once ? 200 : 20); left > 0; --left) {
       co_await lock();
       const Instant now = world_.now();
       bool has_worked = false;
@@ -398,7 +400,9 @@ class Reader {
       thread->tag = thread->bit;
       co_await flush_and_unlock();
       if (has_completions || now > end) co_return;
-      const Wait wait = has_worked ? Wait::kNone : thread->policy.after_empty_poll(now, true);
+      if (has_worked) continue;
+      const Wait wait =
+          world_.polls_sleep_at_once ? Wait::kSleep : thread->policy.after_empty_poll(now, true);
       if (wait == Wait::kNone) continue;
       if (wait == Wait::kYield) co_await world_.yield();
       if (wait == Wait::kSleep) co_await sleep_in_poll(thread, now + thread->policy.sleep_limit());

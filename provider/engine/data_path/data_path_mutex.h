@@ -7,7 +7,7 @@
 
 namespace ibemu::provider {
 
-/// The data-path lock of one device. Nothing that can block is done under it.
+/// The data-path lock of one device. Its holder never waits for the daemon or another process.
 ///
 /// It is not fair, so a stream of packets would let the progress thread keep the program out for
 /// good. The program's threads therefore take it with lock_for_program(), and the progress thread
