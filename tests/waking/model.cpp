@@ -227,11 +227,11 @@ class Reader {
 
   Task run_program(ProgramThread* thread) {
     for (auto left = world_.random.between(1, 8); left > 0; --left) {
-      co_await world_.do_other_things();
+      if (world_.random.chance(0.5)) co_await world_.do_other_things();
       const auto verb = world_.random.between(0, 3);
       if (verb == 0) co_await post();
       if (verb == 1) co_await arm(thread);
-      if (verb >= 2) co_await poll_for_a_while(thread);
+      if (verb >= 2 || world_.random.chance(0.5)) co_await poll_for_a_while(thread);
     }
   }
 
@@ -286,18 +286,27 @@ class Reader {
     return world_.from_daemon.has_unread() || world_.from_neighbour.has_unread();
   }
 
+  void complete(ProgramThread& thread) {
+    ++thread.completions;
+    completed_tags_ |= thread.tag;
+    if (!std::exchange(thread.is_armed, false)) return;
+    pollers_.note_disarmed();
+    ++world_.coverage.completion_events;
+  }
+
   bool receive(Ring& ring) {
     const bool has_unread = ring.has_unread();
     for (; ring.has_unread(); ++ring.consumed) {
-      ProgramThread* thread = ring.packets[ring.consumed];
-      if (!thread) continue;
-      ++thread->completions;
-      completed_tags_ |= thread->tag;
-      if (!std::exchange(thread->is_armed, false)) continue;
-      pollers_.note_disarmed();
-      ++world_.coverage.completion_events;
+      if (ProgramThread* thread = ring.packets[ring.consumed]) complete(*thread);
     }
     return has_unread;
+  }
+
+  /// A request that times out makes a completion that no writer has woken anyone for.
+  void handle_timeout() {
+    if (!timer_ || *timer_ > world_.now()) return;
+    timer_.reset();
+    complete(world_.threads[world_.random.between(0, world_.threads.size() - 1)]);
   }
 
   bool transmit() { return !world_.room_at && std::exchange(has_backlog_, false); }
@@ -311,7 +320,7 @@ class Reader {
     if (world_.from_neighbour.has_unread()) last_bypass_input_ = world_.now();
     *has_worked = receive(world_.from_daemon);
     *has_worked |= receive(world_.from_neighbour);
-    if (timer_ && *timer_ <= world_.now()) timer_.reset();
+    handle_timeout();
     *has_worked |= transmit();
     co_await world_.scheduler.step();
     const auto sleepers = pollers_.note_completions(std::exchange(completed_tags_, 0));
@@ -386,7 +395,9 @@ class Reader {
   Task poll_for_a_while(ProgramThread* thread) {
     using Wait = os::PollPolicy::Wait;
     const Instant end = world_.now() + 6ms;
-    for (auto left = world_.random.between(1, world_.has_hog && !world_.polls_sleep_at_once ? 200 : 20); left > 0; --left) {
+    for (auto left =
+             world_.random.between(1, world_.has_hog && !world_.polls_sleep_at_once ? 200 : 20);
+         left > 0; --left) {
       co_await lock();
       const Instant now = world_.now();
       bool has_worked = false;
