@@ -33,6 +33,7 @@ struct ProgramThread {
   unsigned completions = 0;
   PollerState::Threads tag = 0;
   bool is_armed = false;
+  bool has_slept_on_completion = false;
 };
 
 struct Ring {
@@ -263,11 +264,10 @@ class Reader {
 
  private:
   void check_blocked(const ProgramThread& thread) const {
-    if (!thread.sleeps_until) return;
-    if (*thread.sleeps_until > world_.now() + 1ms)
-      throw Violation{"a poll sleeps for 1 ms at most"};
+    if (thread.sleeps_until > world_.now() + 1ms) throw Violation{"a poll sleeps for 1 ms at most"};
     // Another poller can raise the flag again before this one has gone to sleep on it.
-    if (thread.completions != 0 && world_.threads.size() == 1)
+    if (world_.threads.size() > 1) return;
+    if (thread.has_slept_on_completion || (thread.sleeps_until && thread.completions != 0))
       throw Violation{"a completion wakes the thread that sleeps for it"};
   }
 
@@ -436,6 +436,8 @@ class Reader {
     if (!sleeps) co_return;
     if (world_.presence.poller_asleep.is_up()) {
       ++world_.coverage.poller_sleeps;
+      // Whoever has made a completion and still holds the lock has yet to wake the thread.
+      thread->has_slept_on_completion |= thread->completions != 0 && !is_locked_;
       thread->sleeps_until = limit;
       co_await world_.scheduler.block([thread] { return !thread->sleeps_until; }, limit);
       thread->sleeps_until.reset();
