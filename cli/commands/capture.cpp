@@ -1,14 +1,16 @@
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <nlohmann/json.hpp>
+#include <cstdlib>
 
 #include "cli/commands/commands.h"
-#include "cli/render/output.h"
+#include "cli/terminal/output.h"
 #include "ipc/control/control.h"
+#include "ipc/control/messages/devices.h"
 #include "os/capture_file.h"
 #include "os/clock.h"
 
@@ -17,19 +19,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// How often the daemon hears of the reader's progress, which is well within its patience.
+/// The daemon hears of the reader's progress this often, which is well within its timeout.
 constexpr std::chrono::milliseconds kReportInterval = 50ms;
-/// How long a daemon or a reader may stand still once the user has asked for the end.
-constexpr unsigned kPatienceSeconds = 10;
+/// A daemon or a reader may stand still for this long once the user has asked for the end.
+constexpr unsigned kDrainSeconds = 10;
 
 volatile std::sig_atomic_t stream_to_end = -1;
 volatile std::sig_atomic_t is_interrupted = 0;
 
-/// The daemon then sends what it still has, so the file ends with a whole packet.
+/// Asks the daemon to end the stream. It then sends what it still has, so the file ends with a
+/// whole packet.
 void end_capture(int /*signal*/) {
   shutdown(stream_to_end, SHUT_WR);
   is_interrupted = 1;
-  alarm(kPatienceSeconds);
+  alarm(kDrainSeconds);
 }
 
 /// Copies the daemon's stream to the output. The daemon cannot see the output's reader, and would
@@ -74,7 +77,7 @@ class Relay {
   void report() {
     next_report_ = os::now() + kReportInterval;
     const bool has_advanced = output_.has_advanced();
-    if (has_advanced && is_interrupted != 0) alarm(kPatienceSeconds);
+    if (has_advanced && is_interrupted != 0) alarm(kDrainSeconds);
     // Even an empty send fails once either side has ended the capture. The rest of the stream is
     // then taken at once, so that the daemon need not wait for the reader.
     const bool is_ending =
@@ -86,7 +89,7 @@ class Relay {
   os::CaptureFile output_;
   std::string failure_;
   std::vector<std::uint8_t> received_;
-  std::size_t written_ = 0;  ///< How much of `received_` the output has.
+  std::size_t written_ = 0;  ///< Says how much of `received_` the output has.
   Instant next_report_;
 };
 
@@ -98,10 +101,10 @@ int capture(const FabricChoice& fabric, const std::string& file,
     throw os::Error(EINVAL,
                     "a capture is not for a terminal; try 'ibemu capture - | wireshark -k -i -'");
   }
-  // First, so that a refusal leaves an earlier file alone. The connection is not kept, lest it keep
-  // the fabric alive.
+  // The request comes first, so that a refusal leaves an earlier file alone. The connection is not
+  // kept, since it would keep a transient fabric running.
   const os::FileDescriptor stream =
-      ipc::ControlClient{ipc::FabricDirectory{fabric.name}}.fetch("capture", {{"ports", ports}});
+      ipc::ControlClient{ipc::FabricDirectory{fabric.name}}.fetch(ipc::CaptureRequest{ports});
   const std::string failure = "cannot write " + file;
   Relay relay{stream.get(),
               file == "-" ? os::FileDescriptor{os::checked(dup(STDOUT_FILENO), failure.c_str())}

@@ -1,72 +1,48 @@
-// The subcommands, a file each. main.cpp alone parses the command line. Each returns its exit
-// status, or throws an exception whose message is one line for the user.
+// The subcommands, each in a file of its own. cli/command_line/ parses their arguments. Each
+// returns its exit status, or throws an exception whose message is one line for the user. With
+// `json`, a command prints JSON instead of text.
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
+
+#include "cli/launch/options.h"
+#include "cli/render/compose_file.h"
+#include "ipc/control/messages/faults.h"
 
 namespace ibemu::cli {
 
-struct FabricChoice {
-  std::string name;  ///< Or a path. If empty, the environment's or the default.
-  /// The fabric options that were given, as arguments for the daemon.
-  std::vector<std::string> options;
-};
-
-/// What a program is given.
-struct ProgramOptions {
-  std::string node;
-  std::optional<std::uint64_t> memlock;
-  bool force_verbs = false;
-  // Only for `run`.
-  bool wait = false;
-  bool expect_traffic = false;
-  std::optional<std::uint64_t> expected_bytes;  ///< Without it, any data packet will do.
-  bool check = false;
-  bool quiet = false;
-  std::optional<std::string> report;
-};
-
-/// What `status` shows beside its usual tables.
+/// Says what `status` shows beside its usual tables.
 struct StatusOptions {
   bool queue_pairs = false;
   bool credits = false;
 };
 
-/// From which node, and to which.
+/// Names the node that a route starts at, and the one that it ends at.
 using RouteEnds = std::pair<std::string, std::string>;
 
-struct FaultRequest {
-  std::string kind;
-  std::string target;
-  std::map<std::string, std::string> options;
-};
-
-struct ComposeOptions {
-  std::string topology = "star:2";
-  std::string image = "ibemu";
-  std::string node_image;  ///< If empty, `image`.
-  std::optional<std::uint32_t> node_user;
-};
-
-int run(const FabricChoice& fabric, const ProgramOptions& program,
+/// If the command dies of a signal, this process does too, and the function does not return.
+int run(const FabricChoice& fabric, const ProgramOptions& program, RunOptions options,
         const std::vector<std::string>& command);
+/// With `foreground`, this process becomes the daemon, and the function does not return.
 int up(const FabricChoice& fabric, const std::string& site, bool foreground);
 int down(const FabricChoice& fabric);
 int status(const FabricChoice& fabric, const StatusOptions& options, bool json);
 int draw(const FabricChoice& fabric, const std::optional<RouteEnds>& ends);
+/// Serves the page until a signal ends the process. Port 0 stands for any that is free.
 int view(const FabricChoice& fabric, std::uint16_t port);
 int env(const FabricChoice& fabric, const ProgramOptions& program);
-int fault_add(const FabricChoice& fabric, const FaultRequest& fault);
+int fault_add(const FabricChoice& fabric, const ipc::FaultAddRequest& fault);
 int fault_list(const FabricChoice& fabric, bool json);
 int fault_remove(const FabricChoice& fabric, const std::string& name);
 int fault_clear(const FabricChoice& fabric);
 int compose(const ComposeOptions& options);
 int why(const FabricChoice& fabric, bool json);
 int doctor(const FabricChoice& fabric, const std::optional<std::string>& program, bool json);
+/// The file "-" stands for standard output. No ports stand for all.
 int capture(const FabricChoice& fabric, const std::string& file,
             const std::vector<std::string>& ports);
 

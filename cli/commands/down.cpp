@@ -1,14 +1,15 @@
-#include <nlohmann/json.hpp>
+#include <cstdlib>
 
 #include "cli/commands/commands.h"
 #include "ipc/control/control.h"
+#include "ipc/control/messages/lifetime.h"
 
 namespace ibemu::cli {
 
 int down(const FabricChoice& fabric) {
-  ipc::ControlClient control{ipc::FabricDirectory{fabric.name}};
-  control.call("down");
-  control.wait_for_hangup();
+  ipc::ControlClient daemon{ipc::FabricDirectory{fabric.name}};
+  daemon.call(ipc::DownRequest{});
+  daemon.wait_for_hangup();
   return EXIT_SUCCESS;
 }
 

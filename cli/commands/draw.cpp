@@ -1,25 +1,23 @@
-#include <fmt/core.h>
-
-#include <nlohmann/json.hpp>
+#include <cstdlib>
 
 #include "cli/commands/commands.h"
 #include "cli/render/graph.h"
-#include "cli/render/output.h"
+#include "cli/terminal/output.h"
 #include "ipc/control/control.h"
+#include "ipc/control/messages/wiring.h"
 
 namespace ibemu::cli {
 
 int draw(const FabricChoice& fabric, const std::optional<RouteEnds>& ends) {
   ipc::ControlClient daemon{ipc::FabricDirectory{fabric.name}};
-  ipc::Json route;
+  std::optional<ipc::RouteReply> route;
   if (ends) {
-    route = daemon.call("route", {{"from", ends->first}, {"to", ends->second}});
-    if (const ipc::Json& obstacle = route.at("obstacle"); !obstacle.is_null())
-      complain("warning: the route does not arrive: " + obstacle.get<std::string>());
+    route = daemon.call(ipc::RouteRequest{.from = ends->first, .to = ends->second});
+    if (route->obstacle) complain("warning: the route does not arrive: " + *route->obstacle);
   }
-  const ipc::Json ports = daemon.call("ports");
-  warn_of_missing_sites(ports);
-  fmt::print("{}", graph_of(daemon.call("wiring"), ports, route));
+  const ipc::PortsReply ports = daemon.call(ipc::PortsRequest{});
+  warn_of_missing_sites(ports.sites);
+  print_text(render_graph(daemon.call(ipc::WiringRequest{}), ports, route));
   return EXIT_SUCCESS;
 }
 

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "cli/commands/commands.h"
+#include "cli/launch/environment.h"
 #include "cli/launch/membership.h"
 
 namespace ibemu::cli {
@@ -18,7 +21,7 @@ int env(const FabricChoice& fabric, const ProgramOptions& program) {
   const ipc::FabricDirectory directory{fabric.name};
   const Membership membership{directory, ipc::ControlClient{directory},
                               chosen_node(fabric, program)};
-  for (const auto& [name, value] : membership.variables(program)) {
+  for (const auto& [name, value] : node_variables(directory, membership.node(), program)) {
     fmt::print("export {}={}\n", name, shell_quoted(value));
   }
   return EXIT_SUCCESS;

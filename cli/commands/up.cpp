@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "cli/commands/commands.h"
-#include "cli/launch/child.h"
+#include "cli/launch/daemon.h"
 #include "cli/launch/membership.h"
-#include "cli/render/output.h"
+#include "cli/render/text.h"
 
 namespace ibemu::cli {
 
@@ -11,13 +13,14 @@ int up(const FabricChoice& fabric, const std::string& site, bool foreground) {
   const ipc::FabricDirectory directory{fabric.name};
   std::vector<std::string> options = fabric.options;
   if (!site.empty()) options.push_back("--site=" + site);
-  if (foreground) execute(daemon_command(directory, options));
+  if (foreground) become_daemon(directory, options);
 
   ipc::ControlClient control = start_daemon(directory, options);
   if (site.empty()) {
     Membership{directory, std::move(control), ""}.leave();
     fmt::print("Fabric '{}' is up.\n", printable(directory.label()));
-  } else {  // Its ports may have to wait for sites that start later.
+  } else {
+    // A site does not join, since its ports may have to wait for sites that start later.
     fmt::print("Site '{}' is up, as fabric '{}'.\n", printable(site), printable(directory.label()));
   }
   return EXIT_SUCCESS;

@@ -1,20 +1,22 @@
 #include <fcntl.h>
-#include <fmt/chrono.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/render/output.h"
+#include "cli/render/failures.h"
+#include "cli/terminal/output.h"
 #include "ipc/control/control.h"
+#include "ipc/control/messages/failures.h"
 #include "os/directory.h"
 
 namespace ibemu::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using ipc::Json;
 
 /// A file that is missing counts as the oldest.
 std::pair<time_t, long> time_of_change(const fs::path& path) {
@@ -40,63 +42,48 @@ fs::path file_to_show(const FabricChoice& fabric, const ipc::FabricDirectory& di
   return time_of_change(unnamed) > time_of_change(own) ? unnamed : own;
 }
 
-Json failures_left(const FabricChoice& fabric, const ipc::FabricDirectory& directory) {
-  const fs::path path = file_to_show(fabric, directory);
-  Json left{{"fabric", directory.label()}, {"failures", Json::array()}};
-  if (fs::exists(fs::symlink_status(path)))
-    left = Json::parse(text_of_file(path), nullptr, /*allow_exceptions=*/false);
-  if (!left.contains("failures"))
-    throw os::Error(EBADMSG, path.string() + " is damaged; remove it");
-  left["stuck"] = Json::array();
-  left["running"] = false;
-  return left;
-}
-
-Json ask(const FabricChoice& fabric) {
-  const ipc::FabricDirectory directory{fabric.name};
+ipc::SavedFailures read_saved_failures(const fs::path& path) {
+  const auto damaged = [&] { return os::Error(EBADMSG, path.string() + " is damaged; remove it"); };
+  const std::optional<ipc::JsonValue> json = ipc::JsonValue::parse_object(text_of_file(path));
+  if (!json) throw damaged();
   try {
-    Json answer = ipc::ControlClient{directory}.call("why");
-    answer["running"] = true;
-    return answer;
-  } catch (const os::Error& failure) {
-    if (failure.code() != std::errc::no_such_device) throw;
+    return ipc::decode<ipc::SavedFailures>(*json);
+  } catch (const ipc::DecodeError&) {
+    throw damaged();
   }
-  return failures_left(fabric, directory);
 }
 
-std::string field(const Json& object, const char* name) {
-  return printable(object.at(name).get<std::string>());
+ipc::WhyReply ask_stopped_fabric(const FabricChoice& fabric,
+                                 const ipc::FabricDirectory& directory) {
+  const fs::path path = file_to_show(fabric, directory);
+  if (!fs::exists(fs::symlink_status(path))) return {.fabric = directory.label()};
+  ipc::SavedFailures saved = read_saved_failures(path);
+  return {.fabric = std::move(saved.fabric), .failures = std::move(saved.failures)};
 }
 
-void print(const Json& failure) {
-  const double seconds = failure.at("time");
-  const auto milliseconds = static_cast<std::int64_t>(seconds * 1000);
-  const std::uint64_t count = failure.at("count");
-  fmt::print("\n{:%T}.{:03}  {}\n", fmt::localtime(milliseconds / 1000), milliseconds % 1000,
-             failure.at("local").is_null() ? "The fabric" : field(failure, "where"));
-  fmt::print("  {}{}\n", field(failure, "what"),
-             count == 1 ? "" : fmt::format(", {} in all", count));
-  fmt::print("  Cause: {}\n", field(failure, "cause"));
+/// Returns nothing if the fabric is not running.
+std::optional<ipc::WhyReply> ask_running_fabric(const ipc::FabricDirectory& directory) try {
+  return ipc::ControlClient{directory}.call(ipc::WhyRequest{});
+} catch (const os::Error& failure) {
+  if (failure.code() != std::errc::no_such_device) throw;
+  return std::nullopt;
+}
+
+ipc::JsonValue json_of(const ipc::WhyReply& reply, bool is_running) {
+  ipc::JsonValue json = encode(reply);
+  json.set("running", ipc::JsonValue::boolean(is_running));
+  return json;
 }
 
 }  // namespace
 
 int why(const FabricChoice& fabric, bool json) {
-  const Json answer = ask(fabric);
-  warn_of_missing_sites(answer);
-  if (json) {
-    print_json(answer);
-    return EXIT_SUCCESS;
-  }
-  const bool running = answer.at("running");
-  const Json& failures = answer.at("failures");
-  fmt::print("{} on fabric '{}'{}{}\n", failures.empty() ? "No failures" : "Recent failures",
-             field(answer, "fabric"), running ? "" : ", which is not running",
-             failures.empty() ? "." : ", oldest first:");
-  for (const Json& failure : failures) print(failure);
-  if (answer.at("stuck").empty()) return EXIT_SUCCESS;
-  fmt::print("\nStuck now:\n");
-  for (const Json& stall : answer.at("stuck")) print(stall);
+  const ipc::FabricDirectory directory{fabric.name};
+  std::optional<ipc::WhyReply> live = ask_running_fabric(directory);
+  const bool is_running = live.has_value();
+  const ipc::WhyReply reply = is_running ? std::move(*live) : ask_stopped_fabric(fabric, directory);
+  warn_of_missing_sites(reply.sites);
+  json ? print_json(json_of(reply, is_running)) : print_text(render_failures(reply, is_running));
   return EXIT_SUCCESS;
 }
 

@@ -11,7 +11,7 @@
 #include <fstream>
 
 #include "cli/doctor/isolation.h"
-#include "ipc/control/fabric_directory.h"
+#include "ipc/control/environment.h"
 #include "os/error.h"
 #include "topology/text.h"
 
@@ -21,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-// As in Linux.
+// Linux has the same limits.
 constexpr int kMaxInterpreters = 4;
 constexpr std::size_t kMaxScriptLine = 256;
 
@@ -29,7 +29,7 @@ bool can_run(const fs::path& path) {
   return access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path);
 }
 
-/// As execvp() does.
+/// Finds the command as execvp() does.
 std::string search_path(const std::string& command) {
   if (command.find('/') != std::string::npos) return command;
   const std::string_view path = ipc::environment("PATH");
@@ -65,7 +65,7 @@ std::string text_at(std::ifstream& file, std::uint64_t offset) {
   return {text.data(), strnlen(text.data(), Limit)};
 }
 
-/// Of a #! line. `env NAME` stands for NAME.
+/// Returns the interpreter that a #! line names. `env NAME` stands for NAME.
 std::string interpreter_in(std::string_view line, const std::string& path) {
   if (line.ends_with('\r'))
     throw os::Error(ENOEXEC, path + " has Windows line ends, which spoil its #! line");
@@ -141,7 +141,7 @@ std::map<std::string, std::string> Executable::libraries() const {
     setenv("LD_TRACE_LOADED_OBJECTS", "1", /*overwrite=*/1);
     execl(system_loader.c_str(), system_loader.c_str(), file.c_str(), nullptr);
   };
-  const std::string listing = run_apart(list, 15s);
+  const std::string listing = run_in_child(list, 15s);
 
   // Its lines are "SONAME => FILE (ADDRESS)", or "SONAME => not found".
   constexpr std::string_view kArrow = " => ";

@@ -2,20 +2,49 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
+#include <chrono>
 #include <filesystem>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "cli/doctor/checks.h"
 #include "ipc/control/control.h"
+#include "ipc/control/messages/codec.h"
+#include "ipc/control/messages/status.h"
+#include "ipc/control/node_files.h"
 
 namespace ibemu::cli {
 namespace {
 
 using ipc::FabricDirectory;
 
-constexpr timeval kAnswerTimeout{.tv_sec = 5};
+constexpr std::chrono::seconds kAnswerTimeout{5};
+
+/// The part of a status that the doctor reads. A daemon of any release must be recognised, so
+/// nothing but the release is required.
+struct DaemonSummary {
+  std::string release;
+  std::string topology;
+  pid_t pid = 0;
+
+  static void fields(auto& self, auto& field) {
+    field("release", self.release);
+    field.optional("topology", self.topology);
+    field.optional("pid", self.pid);
+  }
+};
+
+struct SummaryReply {
+  DaemonSummary fabric;
+
+  static void fields(auto& self, auto& field) { field("fabric", self.fabric); }
+};
+
+struct SummaryRequest : ipc::StatusRequest {
+  using Reply = SummaryReply;
+};
 
 bool is_locked(const FabricDirectory& fabric) {
   const os::FileDescriptor lock{
@@ -23,7 +52,7 @@ bool is_locked(const FabricDirectory& fabric) {
   return lock && flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
 }
 
-/// Why a daemon would refuse the directory, or could not make it. This makes nothing.
+/// Returns why a daemon would refuse the directory, or could not make it. This makes nothing.
 std::optional<std::string> fault_of_directory(const FabricDirectory& fabric) try {
   const std::filesystem::path path = fabric.path();
   if (std::filesystem::exists(path)) {
@@ -37,7 +66,7 @@ std::optional<std::string> fault_of_directory(const FabricDirectory& fabric) try
   return refusal.what();
 }
 
-/// Nobody listens.
+/// Explains why nothing listens on the fabric's socket.
 Finding explain_absence(const FabricDirectory& fabric) {
   if (is_locked(fabric)) {
     return Finding::problem(
@@ -69,26 +98,25 @@ bool is_stopped(pid_t pid) {
   return false;
 }
 
-/// After a call has failed: whether the daemon has neither answered nor hung up.
+/// Returns, after a call has failed, whether the daemon has neither answered nor hung up.
 bool is_silent(const ipc::ControlClient& daemon) {
   char byte = 0;
   return recv(daemon.fd(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
 
-Finding describe(const FabricDirectory& fabric, const ipc::Json& about) {
-  const std::string release = about.at("release");
-  if (release != IBEMU_VERSION) {
+Finding describe(const FabricDirectory& fabric, const DaemonSummary& daemon) {
+  if (daemon.release != IBEMU_VERSION) {
     return Finding::note(
         "other-release",
-        fmt::format("'{}' is run by ibemu {}, and this is {}", fabric.label(), release,
+        fmt::format("'{}' is run by ibemu {}, and this is {}", fabric.label(), daemon.release,
                     IBEMU_VERSION),
         "If programs cannot open their adapters, restart the fabric with this ibemu.");
   }
-  return Finding::ok(fmt::format("'{}' is up: {}, daemon {}", fabric.label(),
-                                 about.at("topology").get<std::string>(), about.at("pid").dump()));
+  return Finding::ok(
+      fmt::format("'{}' is up: {}, daemon {}", fabric.label(), daemon.topology, daemon.pid));
 }
 
-Finding question(const FabricDirectory& fabric, ipc::ControlClient daemon) {
+Finding probe_daemon(const FabricDirectory& fabric, ipc::ControlClient daemon) {
   // A daemon in another PID namespace has no number here.
   const pid_t pid = os::peer_of(daemon.fd()).pid;
   const std::string who = fmt::format("the daemon of '{}'{}", fabric.label(),
@@ -97,15 +125,13 @@ Finding question(const FabricDirectory& fabric, ipc::ControlClient daemon) {
     return Finding::problem("stopped", who + " is stopped, and every program on it waits",
                             fmt::format("Let it go on with 'kill -CONT {}'.", pid));
   }
-  os::checked(
-      setsockopt(daemon.fd(), SOL_SOCKET, SO_RCVTIMEO, &kAnswerTimeout, sizeof kAnswerTimeout),
-      "setsockopt");
+  daemon.set_timeout(kAnswerTimeout);
   try {
-    return describe(fabric, daemon.call("status", {{"brief", true}}).at("fabric"));
+    return describe(fabric, daemon.call(SummaryRequest{{.is_brief = true}}).fabric);
   } catch (const os::Error& failure) {
     if (failure.code() != std::errc::no_such_device || !is_silent(daemon)) throw;
     return Finding::problem(
-        "no-answer", fmt::format("{} has not answered in {} s", who, kAnswerTimeout.tv_sec),
+        "no-answer", fmt::format("{} has not answered in {} s", who, kAnswerTimeout.count()),
         "See whether a debugger holds it or its container is paused. If not, kill it and start "
         "the fabric again.");
   }
@@ -134,7 +160,7 @@ Finding check_fabric(const std::string& name) {
   try {
     const FabricDirectory fabric{name};
     try {
-      return question(fabric, ipc::ControlClient{fabric});
+      return probe_daemon(fabric, ipc::ControlClient{fabric});
     } catch (const os::Error& failure) {
       if (failure.code() != std::errc::no_such_device) throw;
       return explain_absence(fabric);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -10,22 +12,31 @@ namespace ibemu::cli {
 struct Finding {
   enum class Level : std::uint8_t {
     kOk,
-    kNote,     ///< Worth knowing, but programs run.
+    kNote,     ///< It is worth knowing, but programs run.
     kProblem,  ///< Programs find no adapter.
   };
 
-  static Finding ok(std::string summary) { return {Level::kOk, "", std::move(summary), ""}; }
+  static Finding ok(std::string summary) { return {.summary = std::move(summary)}; }
   static Finding note(std::string cause, std::string summary, std::string advice) {
     return {Level::kNote, std::move(cause), std::move(summary), std::move(advice)};
   }
-  static Finding problem(std::string cause, std::string summary, std::string advice) {
+  static Finding problem(std::string cause, std::string summary,
+                         std::optional<std::string> advice) {
     return {Level::kProblem, std::move(cause), std::move(summary), std::move(advice)};
   }
 
   Level level = Level::kOk;
-  std::string cause;  ///< A word for scripts. docs/command-line.md lists them.
+  std::optional<std::string> cause;  ///< Is a word for scripts. docs/command-line.md lists them.
   std::string summary;
-  std::string advice;
+  std::optional<std::string> advice;
+
+  static void fields(auto& self, auto& field) {
+    field("level", self.level);
+    field("cause", self.cause);
+    field("summary", self.summary);
+    field("advice", self.advice);
+  }
 };
+constexpr auto names_of(Finding::Level /*tag*/) { return std::array{"ok", "note", "problem"}; }
 
 }  // namespace ibemu::cli

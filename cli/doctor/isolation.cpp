@@ -40,16 +40,16 @@ std::optional<std::string> read_to_end(int fd, Clock::time_point limit) {
 
 }  // namespace
 
-std::string run_apart(const std::function<void(int)>& work, std::chrono::seconds patience) {
+std::string run_in_child(const std::function<void(int)>& work, std::chrono::seconds timeout) {
   auto [ours, theirs] = os::socket_pair(SOCK_STREAM);
   const pid_t child = os::checked(fork(), "fork");
   if (child == 0) act_as_child(work, theirs.get());
   theirs = {};
 
-  const std::optional<std::string> output = read_to_end(ours.get(), Clock::now() + patience);
+  const std::optional<std::string> output = read_to_end(ours.get(), Clock::now() + timeout);
   if (!output) {
     kill(child, SIGKILL);  // It is not waited for: on a dead file system, even this may not end it.
-    throw os::Error(ETIMEDOUT, fmt::format("it did not end in {} s", patience.count()));
+    throw os::Error(ETIMEDOUT, fmt::format("it did not end in {} s", timeout.count()));
   }
   int status = 0;
   waitpid(child, &status, 0);

@@ -1,4 +1,4 @@
-// Whether libibemu.so can get into a program, and be heard there.
+// Whether libibemu.so can be preloaded into a program, and can register with its libibverbs.
 #include "cli/doctor/program.h"
 
 #include <fmt/core.h>
@@ -39,7 +39,7 @@ std::optional<Finding> find_privilege(const std::string& path) {
   return std::nullopt;
 }
 
-std::optional<Finding> find_deafness(const Executable& program) {
+std::optional<Finding> find_preload_obstacle(const Executable& program) {
   if (!program.is_static()) return find_privilege(program.path);
   return Finding::problem(
       "static",
@@ -48,8 +48,8 @@ std::optional<Finding> find_deafness(const Executable& program) {
       "examine those instead.");
 }
 
-/// By one of its messages, since symbols may have been stripped. Our own copy of the text is not
-/// followed by the rest.
+/// Looks for one of libibverbs's messages, since symbols may have been stripped. The copy of the
+/// text in ibemu itself does not match, since the end of the message does not follow it.
 bool contains_libibverbs(const std::string& path) {
   constexpr std::string_view kStart = "libibverbs: Fatal: couldn't allocate device for";
   std::ifstream file{path, std::ios::binary};
@@ -69,7 +69,7 @@ Finding examine(const Executable& program) {
                     path, program.is_64_bit ? 64 : 32, program.machine),
         "Build it for the same architecture as ibemu.");
   }
-  if (const auto deafness = find_deafness(program)) return *deafness;
+  if (const auto obstacle = find_preload_obstacle(program)) return *obstacle;
   if (!program.uses_our_loader()) {
     return Finding::problem(
         "other-libc",
@@ -93,9 +93,9 @@ Finding examine(const Executable& program) {
 
 }  // namespace
 
-std::optional<Finding> why_nothing_is_preloaded(const std::string& command) {
+std::optional<Finding> why_preload_is_ignored(const std::string& command) {
   try {
-    return find_deafness(Executable::find(command));
+    return find_preload_obstacle(Executable::find(command));
   } catch (const std::system_error&) {
     return std::nullopt;  // If it cannot be run, the attempt says why.
   }

@@ -7,7 +7,8 @@
 
 namespace ibemu::cli {
 
-/// Says so if the command would run, but silently ignore LD_PRELOAD. It reads only headers.
-std::optional<Finding> why_nothing_is_preloaded(const std::string& command);
+/// Returns a finding if the command would run, but silently ignore LD_PRELOAD. It reads only the
+/// file's headers, and so is quick enough to call before every run.
+std::optional<Finding> why_preload_is_ignored(const std::string& command);
 
 }  // namespace ibemu::cli

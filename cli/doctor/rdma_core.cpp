@@ -4,7 +4,7 @@
 
 #include "cli/doctor/checks.h"
 #include "cli/doctor/executable.h"
-#include "ipc/control/fabric_directory.h"
+#include "ipc/control/environment.h"
 #include "os/error.h"
 #include "provider/abi/library.h"
 

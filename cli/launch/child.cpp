@@ -5,13 +5,15 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "cli/launch/failure_printer.h"
-#include "cli/render/output.h"
+#include "cli/terminal/output.h"
 #include "os/file_descriptor.h"
 
 namespace ibemu::cli {
@@ -21,7 +23,8 @@ constexpr int kCannotExecute = 126;
 constexpr int kNotFound = 127;
 constexpr int kKilledBySignal = 128;
 
-/// All but those of job control, which should stop this process along with its group.
+/// Returns all signals but those of job control, which should stop this process along with its
+/// group.
 sigset_t signals_to_pass_on() {
   sigset_t signals;
   sigfillset(&signals);
@@ -36,7 +39,7 @@ bool has_reached_command(const signalfd_siginfo& signal) {
          (signal.ssi_signo != SIGHUP || getsid(0) != getpid());
 }
 
-/// Our own standard error may be a pipe that nobody reads any more.
+/// This process sends itself SIGPIPE if its standard error is a pipe that nobody reads any more.
 bool is_ours(const signalfd_siginfo& signal) {
   return signal.ssi_signo == SIGCHLD || std::cmp_equal(signal.ssi_pid, getpid());
 }
@@ -47,7 +50,7 @@ int await_end(pid_t child, const os::FileDescriptor& signals, FailurePrinter& pr
     std::array<pollfd, 2> inputs{
         {{.fd = signals.get(), .events = POLLIN}, {.fd = printer.fd(), .events = POLLIN}}};
     poll(inputs.data(), inputs.size(), -1);
-    printer.tell_news();
+    printer.print_new();
     for (signalfd_siginfo signal{}; read(signals.get(), &signal, sizeof signal) > 0;) {
       if (!is_ours(signal) && !has_reached_command(signal))
         kill(child, static_cast<int>(signal.ssi_signo));

@@ -1,3 +1,4 @@
+// Running the user's command, so that `ibemu run` behaves towards its caller as the command would.
 #pragma once
 
 #include <string>
@@ -7,11 +8,13 @@ namespace ibemu::cli {
 
 class FailurePrinter;
 
-/// Becomes the command, found by PATH. If it cannot, says why and exits as a shell would.
+/// Replaces this process with the command, which is found by PATH. If it cannot, it says why and
+/// exits as a shell would.
 [[noreturn]] void execute(std::vector<std::string> command);
 
-/// Runs the command, passes signals on to it, gives the printer its turns, and returns the wait
-/// status. If this process is killed, so is the command.
+/// Runs the command in a child process, and returns its wait status. Meanwhile it passes signals on
+/// to the child, and has the printer print new failures. If this process is killed, so is the
+/// command.
 int supervise(const std::vector<std::string>& command, FailurePrinter& printer);
 
 /// Returns the exit status in a wait status, or else dies of the same signal.

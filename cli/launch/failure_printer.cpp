@@ -1,43 +1,49 @@
 #include "cli/launch/failure_printer.h"
 
-#include <fmt/core.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
-#include <random>
+#include <optional>
 
-#include "cli/render/output.h"
+#include "cli/terminal/output.h"
+#include "ipc/control/messages/failures.h"
 
 namespace ibemu::cli {
 namespace {
 
-constexpr auto kPriceOfALine = std::chrono::seconds{1};
-constexpr int kLinesOnCredit = 10;
+/// After a burst, lines come no more often than once in this interval.
+constexpr auto kLineInterval = std::chrono::seconds{1};
+constexpr int kLinesInBurst = 10;
 
-std::string new_run() {
-  std::random_device entropy;
-  return fmt::format("{:08x}{:08x}", entropy(), entropy());
+/// Returns nothing for a message that has been cut short, or that is not a failure.
+std::optional<ipc::FailureRecord> failure_in(std::string_view message) try {
+  const std::optional<ipc::JsonValue> json = ipc::JsonValue::parse_object(message);
+  if (!json) return std::nullopt;
+  return ipc::decode<ipc::FailureRecord>(*json);
+} catch (const ipc::DecodeError&) {
+  return std::nullopt;
 }
 
 }  // namespace
 
-FailurePrinter::FailurePrinter(ipc::ControlClient& control, bool quiet)
-    : control_(control), run_(new_run()), quiet_(quiet) {
-  socket_ = control.fetch("watch", {{"run", run_}});
-}
+FailurePrinter::FailurePrinter(ipc::ControlClient& control, std::string run_id, bool quiet)
+    : control_(control),
+      run_id_(std::move(run_id)),
+      socket_(control.fetch(ipc::WatchRequest{run_id_})),
+      quiet_(quiet) {}
 
-void FailurePrinter::tell_news() {
+void FailurePrinter::print_new() {
   std::array<char, std::size_t{32} * 1024> buffer;
   while (socket_) {
     const ssize_t size = recv(fd(), buffer.data(), buffer.size(), MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN) return;
     if (size <= 0) break;
-    const auto failure = ipc::Json::parse(buffer.begin(), buffer.begin() + size, nullptr,
-                                          /*allow_exceptions=*/false);
-    if (quiet_ || !failure.is_object() || failure.value("intended", false)) continue;
-    if (may_speak()) {
-      complain(failure.value("message", ""));
+    if (quiet_) continue;
+    const auto failure = failure_in({buffer.data(), static_cast<std::size_t>(size)});
+    if (!failure || failure->is_intended) continue;
+    if (admit_line()) {
+      complain(failure->message);
     } else {
       has_left_out_ = true;
     }
@@ -45,24 +51,24 @@ void FailurePrinter::tell_news() {
   socket_ = {};
 }
 
-bool FailurePrinter::may_speak() {
+bool FailurePrinter::admit_line() {
   const Clock::time_point now = Clock::now();
-  const Clock::time_point paid_until = std::max(paid_until_, now) + kPriceOfALine;
-  if (paid_until > now + kLinesOnCredit * kPriceOfALine) return false;
-  paid_until_ = paid_until;
+  const Clock::time_point rate_met_at = std::max(rate_met_at_, now) + kLineInterval;
+  if (rate_met_at > now + kLinesInBurst * kLineInterval) return false;
+  rate_met_at_ = rate_met_at;
   return true;
 }
 
-void FailurePrinter::settle_held_back(bool has_failed) {
-  // Whatever is not taken is left for a run around this one to tell.
+void FailurePrinter::take_held_back(bool has_failed) {
+  // Whatever is not taken is left for a run around this one to print.
   if (!has_failed && !quiet_) return;
-  const ipc::Json reply = control_.call("take_held_back", {{"run", run_}});
+  const ipc::TakeHeldBackReply reply = control_.call(ipc::TakeHeldBackRequest{run_id_});
   if (quiet_) return;
-  for (const ipc::Json& failure : reply.at("failures")) held_back_.push_back(failure.at("message"));
+  for (const ipc::FailureRecord& failure : reply.failures) held_back_.push_back(failure.message);
 }
 
 void FailurePrinter::finish() {
-  tell_news();
+  print_new();
   if (has_left_out_) complain("more failures were not shown; see 'ibemu why'");
   if (!held_back_.empty())
     complain("the run has failed, so here is what was held back as usually harmless:");

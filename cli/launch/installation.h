@@ -1,4 +1,5 @@
-// The rest of ibemu, found from where this program is, so that the tree can be moved.
+// Finds ibemu's other files relative to this program, so that an installation can be moved. Each
+// function throws if its file is missing.
 #pragma once
 
 #include <string>
@@ -7,7 +8,8 @@ namespace ibemu::cli {
 
 std::string daemon_path();
 
-/// A path to libibemu.so that LD_PRELOAD can hold, which splits at spaces and colons.
+/// Returns a path to libibemu.so that LD_PRELOAD can hold. The loader splits that variable at
+/// spaces and colons, so if the real path has any, this makes a link in the runtime directory.
 std::string preload_path();
 
 }  // namespace ibemu::cli

@@ -1,87 +1,39 @@
 #include "cli/launch/membership.h"
 
-#include <fcntl.h>
-#include <sys/socket.h>
+#include <chrono>
+#include <thread>
 
-#include <csignal>
-#include <nlohmann/json.hpp>
-
-#include "cli/launch/child.h"
-#include "cli/launch/installation.h"
+#include "cli/launch/daemon.h"
 #include "cli/launch/middleware.h"
-#include "cli/render/output.h"
-#include "ipc/control/rank.h"
+#include "cli/terminal/output.h"
+#include "ipc/control/messages/lifetime.h"
 #include "os/network.h"
 
 namespace ibemu::cli {
 namespace {
 
-/// Ours goes last, so that what the user preloads works as it did.
-std::string preload_list() {
-  const std::string ours = preload_path();
-  std::string list{ipc::environment("LD_PRELOAD")};
-  if (list.find(ours) != std::string::npos) return list;
-  return list.empty() ? ours : list + ":" + ours;
-}
+using namespace std::chrono_literals;
 
-/// For a program whose own __asan_default_options() hides the one in provider/shim/sanitizer.cpp.
-/// The user's options come later, and so win.
-std::string asan_options() {
-  const std::string ours = "verify_asan_link_order=0";
-  std::string theirs{ipc::environment("ASAN_OPTIONS")};
-  if (theirs.find(ours) != std::string::npos) return theirs;
-  return theirs.empty() ? ours : ours + ":" + theirs;
+ipc::JoinRequest join_request(const std::string& node) {
+  ipc::JoinRequest request{.network = os::Network::current().text()};
+  if (node == kNodeByRank) {
+    request.rank = launcher_rank();
+  } else {
+    request.node = node;
+  }
+  return request;
 }
 
 }  // namespace
 
-std::vector<std::string> daemon_command(const ipc::FabricDirectory& directory,
-                                        std::vector<std::string> options) {
-  options.insert(options.begin(), {daemon_path(), "--fabric=" + directory.path()});
-  return options;
-}
-
-ipc::ControlClient start_daemon(const ipc::FabricDirectory& directory,
-                                std::vector<std::string> options) {
-  auto [ours, theirs] = os::socket_pair(SOCK_STREAM);
-  // Above the standard streams, which the daemon replaces, even if one of ours is closed.
-  theirs = os::FileDescriptor{
-      os::checked(fcntl(theirs.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "fcntl")};
-  options.push_back("--starter=" + std::to_string(theirs.get()));
-  const std::vector<std::string> command = daemon_command(directory, std::move(options));
-  if (os::checked(fork(), "fork") == 0) {
-    // Out of the terminal's reach, but in its session, which Linux may schedule as one group:
-    // sched_yield() hands the core over well only within a group.
-    setpgid(0, 0);
-    for (const int signal : {SIGHUP, SIGTTIN, SIGTTOU}) std::signal(signal, SIG_IGN);
-    fcntl(theirs.get(), F_SETFD, 0);
-    execute(command);
-  }
-  theirs = {};
-  ipc::ControlClient control{std::move(ours), directory};
-  control.receive();
-  return control;
-}
-
-std::string chosen_node(const FabricChoice& fabric, const ProgramOptions& program) {
-  const bool inherited = fabric.name.empty() && fabric.options.empty();
-  return program.node.empty() && inherited ? std::string(ipc::environment(ipc::kNodeVariable))
-                                           : program.node;
-}
-
 Membership::Membership(ipc::FabricDirectory directory, ipc::ControlClient control,
                        const std::string& node)
     : directory_(std::move(directory)), control_(std::move(control)) {
-  ipc::Json arguments{{"network", os::Network::current().text()}};
-  if (node == kNodeByRank) {
-    arguments["rank"] = launcher_rank();
-  } else {
-    arguments["node"] = node;
-  }
+  const ipc::JoinRequest request = join_request(node);
   try {
-    const ipc::Json reply = control_.call("join", std::move(arguments));
-    node_ = reply.at("node");
-    show_warnings(reply);
+    const ipc::JoinReply reply = control_.call(request);
+    node_ = reply.node;
+    show_warnings(reply.warnings);
   } catch (const os::Error& refusal) {
     // A fabric that was started for nothing is gone by the time that the user reads why.
     if (refusal.code() != std::errc::no_such_device) leave();
@@ -89,27 +41,54 @@ Membership::Membership(ipc::FabricDirectory directory, ipc::ControlClient contro
   }
 }
 
-std::map<std::string, std::string> Membership::variables(const ProgramOptions& program) const {
-  std::map<std::string, std::string> variables{{ipc::kFabricVariable, directory_.path()},
-                                               {ipc::kNodeVariable, node_},
-                                               {"LD_PRELOAD", preload_list()},
-                                               {"ASAN_OPTIONS", asan_options()}};
-  if (const auto rank = ipc::rank_setting(); rank && !program.node.empty())
-    variables[ipc::kPlacedRankVariable] = to_string(*rank);
-  if (program.memlock) variables[ipc::kMemlockVariable] = std::to_string(*program.memlock);
-  if (program.force_verbs) variables.merge(verbs_only_variables());
-  return variables;
+Membership Membership::join_or_start(const ipc::FabricDirectory& directory,
+                                     const std::string& node) {
+  // Another `run` may be starting the fabric at this moment, or its last user just ending it.
+  // Either is soon over.
+  const auto limit = std::chrono::steady_clock::now() + 10s;
+  while (true) {
+    try {
+      return {directory, ipc::ControlClient{directory}, node};
+    } catch (const os::Error& failure) {
+      if (failure.code() != std::errc::no_such_device) throw;
+    }
+    try {
+      return {directory, start_daemon(directory, {"--transient"}), node};
+    } catch (const os::Error& failure) {
+      if (failure.code() != std::errc::address_in_use) throw;
+      if (std::chrono::steady_clock::now() > limit) {
+        throw os::Error(ETIMEDOUT, "a daemon holds " + directory.lock() +
+                                       " but does not answer; end it, or use another --fabric");
+      }
+    }
+    std::this_thread::sleep_for(5ms);
+  }
+}
+
+Membership Membership::wait_and_join(const ipc::FabricDirectory& directory,
+                                     const std::string& node) {
+  const auto limit = std::chrono::steady_clock::now() + 2min;
+  while (true) {
+    try {
+      return {directory, ipc::ControlClient{directory}, node};
+    } catch (const os::Error& failure) {
+      // A daemon opens its socket to other users a moment after it has made it.
+      const bool is_early = failure.code() == std::errc::no_such_device ||
+                            failure.code() == std::errc::permission_denied;
+      if (!is_early || std::chrono::steady_clock::now() > limit) throw;
+    }
+    std::this_thread::sleep_for(50ms);
+  }
 }
 
 void Membership::leave() {
-  const ipc::Json reply = control_.call("leave");
-  show_warnings(reply);
-  if (reply.at("stopping")) control_.wait_for_hangup();
+  const ipc::LeaveReply reply = control_.call(ipc::LeaveRequest{});
+  show_warnings(reply.warnings);
+  if (reply.is_stopping) control_.wait_for_hangup();
 }
 
-void Membership::show_warnings(const ipc::Json& reply) {
-  for (const ipc::Json& entry : reply.at("warnings")) {
-    const std::string warning = entry;
+void Membership::show_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
     if (shown_warnings_.insert(warning).second) complain("warning: " + warning);
   }
 }

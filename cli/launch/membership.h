@@ -1,42 +1,40 @@
 #pragma once
 
-#include <map>
 #include <set>
+#include <string>
+#include <vector>
 
-#include "cli/commands/commands.h"
 #include "ipc/control/control.h"
+#include "ipc/control/fabric_directory.h"
 
 namespace ibemu::cli {
 
-/// The daemon's command line, with the user's fabric options.
-std::vector<std::string> daemon_command(const ipc::FabricDirectory& directory,
-                                        std::vector<std::string> options);
-
-/// Starts a daemon in the background, and returns its first connection. Throws the daemon's own
-/// error if it does not start, with EADDRINUSE if the fabric has one already.
-ipc::ControlClient start_daemon(const ipc::FabricDirectory& directory,
-                                std::vector<std::string> options);
-
-/// The node that the user means. One that is inherited holds only for the inherited fabric.
-std::string chosen_node(const FabricChoice& fabric, const ProgramOptions& program);
-
-/// A place on a fabric, which keeps a transient one running. Passes the daemon's warnings on.
+/// A connection that has joined a fabric on one node, and so keeps a transient fabric running. It
+/// writes each of the daemon's warnings to standard error, once.
+///
+/// In each way to join, `node` is a node's name, kNodeByRank, or empty for the first node. All of
+/// them wait until the node's ports are up.
 class Membership {
  public:
-  /// Waits until the node's ports are up.
+  /// Joins over a connection to the daemon of `directory`.
   Membership(ipc::FabricDirectory directory, ipc::ControlClient control, const std::string& node);
 
-  /// The variables that put a program on the node.
-  std::map<std::string, std::string> variables(const ProgramOptions& program) const;
+  /// Joins the fabric, and starts it as a transient one if it is not running.
+  static Membership join_or_start(const ipc::FabricDirectory& directory, const std::string& node);
+  /// Joins a fabric that someone else is about to start, and waits up to two minutes for that.
+  static Membership wait_and_join(const ipc::FabricDirectory& directory, const std::string& node);
 
+  const ipc::FabricDirectory& directory() const { return directory_; }
+  /// Returns the node's name as the daemon spells it.
+  const std::string& node() const { return node_; }
   ipc::ControlClient& control() { return control_; }
 
-  /// Returns once the capture is written out, and, if this was its last user, a transient fabric
+  /// Returns once the captures are written out and, if this was its last user, a transient fabric
   /// has ended. Throws if the daemon has gone.
   void leave();
 
  private:
-  void show_warnings(const ipc::Json& reply);
+  void show_warnings(const std::vector<std::string>& warnings);
 
   ipc::FabricDirectory directory_;
   ipc::ControlClient control_;

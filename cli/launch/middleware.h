@@ -7,14 +7,14 @@
 
 namespace ibemu::cli {
 
-/// The node name that stands for "the one for this process's rank".
+/// This node name stands for "the one for this process's rank".
 inline constexpr const char* kNodeByRank = "auto";
 
-/// This process's rank, from its launcher's variables. Throws if there is none.
+/// Returns this process's rank, from its launcher's variables. Throws if there is none.
 std::uint64_t launcher_rank();
 
-/// The variables that keep MPI libraries, UCX, libfabric and NCCL off shared memory and TCP, but
-/// for those that the environment already has.
+/// Returns the variables that keep MPI libraries, UCX, libfabric and NCCL off shared memory and
+/// TCP. Those that the environment already has are left out.
 std::map<std::string, std::string> verbs_only_variables();
 
 }  // namespace ibemu::cli

@@ -1,42 +1,42 @@
 #pragma once
 
-#include <cstdio>
-#include <nlohmann/json.hpp>
+#include <optional>
+#include <span>
+#include <string>
 
-#include "cli/commands/commands.h"
+#include "cli/launch/options.h"
+#include "cli/launch/run_report.h"
 #include "ipc/control/control.h"
+#include "ipc/control/messages/status.h"
 
 namespace ibemu::cli {
 
-/// What `run` finds out about its command, for --check, --expect-traffic and --report.
+/// Carries out --check, --expect-traffic and --report for one run. Without those options it does
+/// nothing. Construct it before the command starts; afterwards call gather(), and then conclude().
 class RunOutcome {
  public:
-  /// Opens the report's file, so that a wrong path is known before the command has run.
-  RunOutcome(ipc::ControlClient& control, const ProgramOptions& program, std::string run);
+  /// Creates the report's file, and reads the traffic so far. `control` must outlive the object.
+  RunOutcome(ipc::ControlClient& control, RunOptions options, std::string run_id);
 
-  /// Asks the daemon, after the command has ended. Throws if it has gone.
+  /// Asks the daemon what has happened. Throws if it has gone, and keeps what it has learnt.
   void gather();
-  /// Why a command that has succeeded should fail all the same, if it should.
-  std::optional<std::string> objection() const;
-  /// Writes the report. If the command has succeeded, throws the objection, or else says how much
-  /// of the expected traffic there was.
-  void deliver(const std::vector<std::string>& command, int wait_status);
+  /// Returns why the run fails even if its command has succeeded, or nothing if it does not.
+  std::optional<std::string> reason_to_fail() const;
+  /// Writes the report. If the command has succeeded, it then throws reason_to_fail(), or else says
+  /// how much of the expected traffic there was. It does not need the daemon.
+  void conclude(std::span<const std::string> command, int wait_status);
 
  private:
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
-  bool is_wanted() const;
-  std::uint64_t count(const char* name) const { return findings_.value(name, std::uint64_t{0}); }
-  void write_report(const std::vector<std::string>& command, int wait_status);
+  bool needs_daemon() const;
+  std::optional<std::string> misuse() const;
+  std::optional<std::string> lack_of_traffic() const;
 
   ipc::ControlClient& control_;
-  const ProgramOptions& program_;
-  std::string run_;
-  std::unique_ptr<std::FILE, Close> report_;
-  ipc::Json traffic_before_;
-  ipc::Json findings_ = ipc::Json::object();
+  RunOptions options_;
+  std::string run_id_;
+  std::optional<RunReport> report_;
+  ipc::TrafficReply traffic_before_;
+  RunFindings findings_;
 };
 
 }  // namespace ibemu::cli

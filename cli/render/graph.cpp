@@ -2,22 +2,23 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <deque>
 #include <map>
-#include <nlohmann/json.hpp>
+#include <utility>
+#include <vector>
 
 #include "cli/render/text.h"
 
 namespace ibemu::cli {
 namespace {
 
-using Json = nlohmann::json;
+using ipc::PortName;
 using Names = std::vector<std::string>;
 
 constexpr std::string_view kRouteColour = "\"#6d28d9\"";
 
-/// A DOT string of these lines. Graphviz gives meaning to backslashes and to HTML's entities.
+/// Returns a DOT string of these lines. Graphviz gives meaning to backslashes and to HTML's
+/// entities.
 std::string quoted(const Names& lines) {
   std::string text;
   for (const std::string& line : lines) {
@@ -30,94 +31,90 @@ std::string quoted(const Names& lines) {
   return '"' + text + '"';
 }
 
-std::string device_of(const std::string& port) { return port.substr(0, port.rfind(':')); }
-std::string number_of(const std::string& port) { return port.substr(port.rfind(':') + 1); }
+bool is_switch(const ipc::WiredDevice& device) {
+  return device.kind == ipc::WiredDevice::Kind::kSwitch;
+}
 
-/// How many cables lie between each device and the nearest node.
-std::map<std::string, unsigned> tiers_of(const Json& wiring) {
+/// Returns each device's tier, which is how many cables lie between it and the nearest node.
+std::map<std::string, unsigned> tiers_of(const ipc::WiringReply& wiring) {
   std::map<std::string, Names> neighbours;
-  for (const Json& cable : wiring.at("cables")) {
-    neighbours[device_of(cable.at(0))].push_back(device_of(cable.at(1)));
-    neighbours[device_of(cable.at(1))].push_back(device_of(cable.at(0)));
+  for (const auto& [one, other] : wiring.cables) {
+    neighbours[one.device].push_back(other.device);
+    neighbours[other.device].push_back(one.device);
   }
   std::map<std::string, unsigned> tiers;
   std::deque<std::string> reached;
-  for (const Json& device : wiring.at("devices")) {
-    if (device.at("kind") != "switch") tiers[reached.emplace_back(device.at("name"))] = 0;
+  for (const ipc::WiredDevice& device : wiring.devices) {
+    if (!is_switch(device)) tiers[reached.emplace_back(device.name)] = 0;
   }
   for (; !reached.empty(); reached.pop_front()) {
     for (const std::string& next : neighbours[reached.front()]) {
       if (tiers.emplace(next, tiers[reached.front()] + 1).second) reached.push_back(next);
     }
   }
-  for (const Json& device : wiring.at("devices")) tiers.emplace(device.at("name"), 1);
+  for (const ipc::WiredDevice& device : wiring.devices) tiers.emplace(device.name, 1);
   return tiers;
 }
 
+/// Makes the DOT statements for a fabric's devices and cables, and for the tiers that they lie in.
 class Drawing {
  public:
-  Drawing(const Json& wiring, const Json& ports, const Json& route);
+  Drawing(const ipc::WiringReply& wiring, const ipc::PortsReply& ports,
+          const std::optional<ipc::RouteReply>& route);
 
-  std::string device(const Json& device) const;
-  std::string cable(std::string upper, std::string lower) const;
+  std::string device(const ipc::WiredDevice& device) const;
+  std::string cable(PortName upper, PortName lower) const;
   std::string ranks() const;
 
  private:
-  std::string state_of(const std::string& port) const;
+  std::string cable_style(const PortName& upper, const PortName& lower) const;
 
   std::map<std::string, unsigned> tiers_;
-  std::map<std::string, std::string> states_;  ///< By port. A site out of reach has told none.
-  std::map<std::string, unsigned> lids_;       ///< By device.
-  std::map<std::string, std::size_t> hops_;    ///< From 1, by the port that sends.
+  std::map<std::string, Lid> lids_;       ///< Has the first LID of each device that has one.
+  std::map<PortName, PortState> states_;  ///< Lacks the ports of sites that cannot be reached.
+  std::map<PortName, std::size_t> hops_;  ///< Numbers the route's sending ports from 1.
 };
 
-Drawing::Drawing(const Json& wiring, const Json& ports, const Json& route)
+Drawing::Drawing(const ipc::WiringReply& wiring, const ipc::PortsReply& ports,
+                 const std::optional<ipc::RouteReply>& route)
     : tiers_(tiers_of(wiring)) {
-  const Names columns = ports.at("columns");
-  const auto column = [&](const char* name) {
-    return static_cast<std::size_t>(std::ranges::find(columns, name) - columns.begin());
-  };
-  for (const Json& row : ports.at("rows")) {
-    const std::string port = row.at(column("name"));
-    states_[port] = row.at(column("state"));
-    if (const unsigned lid = row.at(column("lid")); lid != 0) lids_.emplace(device_of(port), lid);
+  for (const ipc::PortRow& port : ports.rows) {
+    states_[port.name] = port.state;
+    if (port.lid != Lid{}) lids_.emplace(port.name.device, port.lid);
   }
-  if (route.is_null()) return;
-  for (const Json& hop : route.at("hops")) hops_.emplace(hop.at("port"), hops_.size() + 1);
+  if (!route) return;
+  for (const ipc::RouteHop& hop : route->hops) hops_.emplace(hop.port, hops_.size() + 1);
 }
 
-std::string Drawing::device(const Json& device) const {
-  const std::string name = device.at("name");
-  const std::string description = device.at("description");
+std::string Drawing::device(const ipc::WiredDevice& device) const {
+  const std::string& name = device.name;
   Names label{name};
-  const bool is_usual = description == name || description == name + " ibemu0";
-  if (!is_usual) label.push_back(description);
-  if (lids_.contains(name)) label.push_back(fmt::format("LID {}", lids_.at(name)));
-  if (const Json& site = device.at("site"); !site.is_null())
-    label.push_back("site " + site.get<std::string>());
+  const bool is_usual = device.description == name || device.description == name + " ibemu0";
+  if (!is_usual) label.push_back(device.description);
+  if (lids_.contains(name)) label.push_back(fmt::format("LID {}", lids_.at(name).value));
+  if (device.site) label.push_back("site " + *device.site);
   return fmt::format("  {} [label={}{}];\n", quoted({name}), quoted(label),
-                     device.at("kind") == "switch" ? ", style=filled, fillcolor=\"#dbe4f0\"" : "");
+                     is_switch(device) ? ", style=filled, fillcolor=\"#dbe4f0\"" : "");
 }
 
-std::string Drawing::state_of(const std::string& port) const {
-  return states_.contains(port) ? states_.at(port) : "unknown";
+std::string Drawing::cable(PortName upper, PortName lower) const {
+  if (tiers_.at(upper.device) < tiers_.at(lower.device)) std::swap(upper, lower);
+  return fmt::format("  {} -- {} [taillabel=\"{}\", headlabel=\"{}\"{}];\n", quoted({upper.device}),
+                     quoted({lower.device}), upper.number, lower.number, cable_style(upper, lower));
 }
 
-std::string Drawing::cable(std::string upper, std::string lower) const {
-  if (tiers_.at(device_of(upper)) < tiers_.at(device_of(lower))) std::swap(upper, lower);
-  std::string look;
-  const std::string state = state_of(states_.contains(upper) ? upper : lower);
+std::string Drawing::cable_style(const PortName& upper, const PortName& lower) const {
   if (const bool goes_down = hops_.contains(upper); goes_down || hops_.contains(lower)) {
-    look = fmt::format(R"(, label=" hop {0}", dir={1}, penwidth=3, color={2}, fontcolor={2})",
+    return fmt::format(R"(, label=" hop {0}", dir={1}, penwidth=3, color={2}, fontcolor={2})",
                        hops_.at(goes_down ? upper : lower), goes_down ? "forward" : "back",
                        kRouteColour);
-  } else if (state != "Active") {
-    look = fmt::format(R"(, label={0}, style=dashed, color="{1}", fontcolor="{1}")",
-                       quoted({" " + state}), state == "Down" ? "#c62828" : "#9a6700");
   }
-  return fmt::format("  {} -- {} [taillabel={}, headlabel={}{}];\n", quoted({device_of(upper)}),
-                     quoted({device_of(lower)}), quoted({number_of(upper)}),
-                     quoted({number_of(lower)}), look);
+  const auto found = states_.find(states_.contains(upper) ? upper : lower);
+  const auto state = found != states_.end() ? std::optional{found->second} : std::nullopt;
+  if (state == PortState::kActive) return {};
+  return fmt::format(R"(, label=" {0}", style=dashed, color="{1}", fontcolor="{1}")",
+                     state ? name_of(*state) : "unknown",
+                     state == PortState::kDown ? "#c62828" : "#9a6700");
 }
 
 std::string Drawing::ranks() const {
@@ -129,27 +126,26 @@ std::string Drawing::ranks() const {
   return text;
 }
 
-std::string caption_of(const Json& route) {
-  if (route.is_null()) return {};
-  Names lines{fmt::format("The route from {} to {}", route.at("from").get<std::string>(),
-                          route.at("to").get<std::string>())};
-  if (const Json& obstacle = route.at("obstacle"); !obstacle.is_null())
-    lines.push_back("It does not arrive: " + obstacle.get<std::string>());
-  if (route.at("adaptive")) lines.emplace_back("Adaptive routing may take other ways too.");
+std::string caption_of(const ipc::RouteReply& route) {
+  Names lines{fmt::format("The route from {} to {}", to_string(route.from), to_string(route.to))};
+  if (route.obstacle) lines.push_back("It does not arrive: " + *route.obstacle);
+  if (route.is_adaptive) lines.emplace_back("Adaptive routing may take other ways too.");
   return fmt::format("  label={};\n", quoted(lines));
 }
 
 }  // namespace
 
-std::string graph_of(const Json& wiring, const Json& ports, const Json& route) {
+std::string render_graph(const ipc::WiringReply& wiring, const ipc::PortsReply& ports,
+                         const std::optional<ipc::RouteReply>& route) {
   const Drawing drawing{wiring, ports, route};
   std::string text = R"(graph fabric {
   graph [fontname="sans-serif", ranksep=1.1, nodesep=0.4, splines=true];
   node [fontname="sans-serif", fontsize=11, shape=box, style=rounded];
   edge [fontname="sans-serif", fontsize=9, color="#64748b", labeldistance=1.6];
-)" + caption_of(route);
-  for (const Json& device : wiring.at("devices")) text += drawing.device(device);
-  for (const Json& cable : wiring.at("cables")) text += drawing.cable(cable.at(0), cable.at(1));
+)";
+  if (route) text += caption_of(*route);
+  for (const ipc::WiredDevice& device : wiring.devices) text += drawing.device(device);
+  for (const auto& [one, other] : wiring.cables) text += drawing.cable(one, other);
   return text + drawing.ranks() + "}\n";
 }
 

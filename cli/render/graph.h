@@ -1,13 +1,14 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
+
+#include "ipc/control/messages/wiring.h"
 
 namespace ibemu::cli {
 
-/// A fabric in Graphviz's DOT language, from the daemon's replies to `wiring`, `ports` and `route`.
-/// The last may be null.
-std::string graph_of(const nlohmann::json& wiring, const nlohmann::json& ports,
-                     const nlohmann::json& route);
+/// Returns the fabric in Graphviz's DOT language, with the route marked if there is one.
+std::string render_graph(const ipc::WiringReply& wiring, const ipc::PortsReply& ports,
+                         const std::optional<ipc::RouteReply>& route);
 
 }  // namespace ibemu::cli

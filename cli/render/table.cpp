@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cli/render/output.h"
+#include "cli/render/text.h"
 
 namespace ibemu::cli {
 namespace {
@@ -41,24 +41,24 @@ Widths natural_widths(const Table& table) {
   return widths;
 }
 
-std::size_t excess(const Widths& widths, std::size_t room) {
+std::size_t excess(const Widths& widths, std::size_t width) {
   const std::size_t total = std::reduce(widths.begin(), widths.end(), kGap * (widths.size() - 1));
-  return total - std::min(total, room);
+  return total - std::min(total, width);
 }
 
-Widths with_wrapped_prose(const Table& table, std::size_t room) {
+Widths with_wrapped_prose(const Table& table, std::size_t width) {
   Widths widths = natural_widths(table);
   for (std::size_t i = 0; i < widths.size(); ++i) {
     if (table.columns[i].kind == Kind::kProse && widths[i] > kNarrowestProse)
-      widths[i] -= std::min(excess(widths, room), widths[i] - kNarrowestProse);
+      widths[i] -= std::min(excess(widths, width), widths[i] - kNarrowestProse);
   }
   return widths;
 }
 
-/// Returns their headings.
-std::vector<std::string> leave_out_columns(Table& table, std::size_t room) {
+/// Leaves out columns until the rest fit, and returns the headings of those left out.
+std::vector<std::string> leave_out_columns(Table& table, std::size_t width) {
   std::vector<std::string> headings;
-  while (excess(with_wrapped_prose(table, room), room) != 0) {
+  while (excess(with_wrapped_prose(table, width), width) != 0) {
     const auto spare = std::ranges::max_element(table.columns, {}, &Column::dispensability);
     if (spare->dispensability == 0) break;
     headings.push_back(spare->heading);
@@ -68,19 +68,21 @@ std::vector<std::string> leave_out_columns(Table& table, std::size_t room) {
   return headings;
 }
 
-void squeeze(Widths& widths, std::size_t room) {
-  for (std::size_t over = excess(widths, room); over > 0; --over) {
+void squeeze(Widths& widths, std::size_t width) {
+  for (std::size_t over = excess(widths, width); over > 0; --over) {
     std::size_t& widest = *std::ranges::max_element(widths);
     if (widest > 2) --widest;
   }
 }
 
-void print_row(const std::vector<Column>& columns, const Widths& widths, const Table::Row& row) {
+std::string render_row(const std::vector<Column>& columns, const Widths& widths,
+                       const Table::Row& row) {
   std::vector<std::vector<std::string>> cells;
   std::size_t height = 0;
   for (std::size_t i = 0; i < row.size(); ++i)
     height = std::max(height, cells.emplace_back(wrap(row[i], widths[i])).size());
 
+  std::string text;
   for (std::size_t number = 0; number < height; ++number) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
@@ -90,26 +92,27 @@ void print_row(const std::vector<Column>& columns, const Widths& widths, const T
       line += (is_numeric ? padding + part : part + padding) + std::string(kGap, ' ');
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    fmt::print("{}\n", line);
+    text += line + '\n';
   }
+  return text;
 }
 
 }  // namespace
 
-void print_table(Table table) {
+std::string render_table(Table table, std::size_t width) {
   for (Table::Row& row : table.rows) std::ranges::transform(row, row.begin(), printable);
-  const std::size_t room = output_width();
-  if (excess(natural_widths(table), room) != 0) round_counts(table);
-  const std::vector<std::string> left_out = leave_out_columns(table, room);
-  Widths widths = with_wrapped_prose(table, room);
-  squeeze(widths, room);
+  if (excess(natural_widths(table), width) != 0) round_counts(table);
+  const std::vector<std::string> left_out = leave_out_columns(table, width);
+  Widths widths = with_wrapped_prose(table, width);
+  squeeze(widths, width);
 
   Table::Row headings;
   for (const Column& column : table.columns) headings.push_back(column.heading);
-  print_row(table.columns, widths, headings);
-  for (const Table::Row& row : table.rows) print_row(table.columns, widths, row);
+  std::string text = render_row(table.columns, widths, headings);
+  for (const Table::Row& row : table.rows) text += render_row(table.columns, widths, row);
   if (!left_out.empty())
-    print_paragraph(fmt::format("(No room for {}.)", fmt::join(left_out, ", ")));
+    text += render_paragraph(fmt::format("(No room for {}.)", fmt::join(left_out, ", ")), width);
+  return text;
 }
 
 }  // namespace ibemu::cli

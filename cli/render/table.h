@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -9,14 +10,14 @@ namespace ibemu::cli {
 struct Column {
   enum class Kind : std::uint8_t {
     kName,
-    kNumber,  ///< Aligned to the right.
-    kCount,   ///< A number that may be rounded, as in "12.3M".
+    kNumber,  ///< Is aligned to the right.
+    kCount,   ///< Is a number that may be rounded, as in "12.3M".
     kProse,   ///< May take several lines.
   };
 
   std::string heading;
   Kind kind = Kind::kName;
-  /// Unless this is zero, the column may be left out. The highest goes first.
+  /// Unless this is zero, the column may be left out. The one with the highest goes first.
   unsigned dispensability = 0;
 };
 
@@ -28,8 +29,9 @@ struct Table {
   std::vector<Row> rows;
 };
 
-/// Where standard output is too narrow, it rounds counts, then wraps prose, then leaves columns out
-/// and says so, and as a last resort wraps names.
-void print_table(Table table);
+/// Returns the table in lines of at most `width` columns, with its cells made printable. If that is
+/// too narrow, it rounds counts, then wraps prose, then leaves columns out and says so, and as a
+/// last resort wraps names.
+std::string render_table(Table table, std::size_t width);
 
 }  // namespace ibemu::cli

@@ -1,5 +1,6 @@
 #include "cli/render/text.h"
 
+#include <algorithm>
 #include <boost/locale/utf.hpp>
 #include <clocale>
 #include <cwchar>
@@ -25,7 +26,7 @@ bool is_control(utf::code_point code) {
   const auto within = [code](utf::code_point low, utf::code_point high) {
     return code >= low && code <= high;
   };
-  // C0; DEL and C1; the line separators and overrides of direction; the isolates.
+  // These are C0, DEL and C1, the line separators, and the overrides and isolates of direction.
   return code < 0x20 || within(0x7F, 0x9F) || within(0x2028, 0x202E) || within(0x2066, 0x2069);
 }
 
@@ -39,7 +40,7 @@ std::size_t width_of(Character character) {
   return width < 0 ? 1 : width;
 }
 
-/// How many bytes fit in `width` columns. At least one character does.
+/// Returns how many bytes fit in `width` columns. At least one character does.
 std::size_t fitting_bytes(std::string_view text, std::size_t width) {
   std::size_t size = 0;
   for (std::size_t used = 0; size < text.size();) {
@@ -52,6 +53,13 @@ std::size_t fitting_bytes(std::string_view text, std::size_t width) {
 }
 
 }  // namespace
+
+bool is_utf8(std::string_view text) {
+  for (; !text.empty(); text.remove_prefix(first_of(text).bytes.size())) {
+    if (first_of(text).code == utf::illegal) return false;
+  }
+  return true;
+}
 
 std::string printable(std::string_view text) {
   std::string safe;
@@ -80,6 +88,12 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width) {
     text.remove_prefix(std::min(text.find_first_not_of(' ', size), text.size()));
   } while (!text.empty());
   return lines;
+}
+
+std::string render_paragraph(std::string_view text, std::size_t width) {
+  std::string paragraph;
+  for (const std::string& line : wrap(printable(text), width)) paragraph += line + '\n';
+  return paragraph;
 }
 
 }  // namespace ibemu::cli

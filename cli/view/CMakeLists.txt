@@ -7,7 +7,7 @@ add_custom_command(
   VERBATIM)
 
 ibemu_library(view
-  SOURCES gate.cpp pages.cpp server.cpp "${CMAKE_CURRENT_BINARY_DIR}/assets.cpp"
+  SOURCES access_control.cpp pages.cpp server.cpp "${CMAKE_CURRENT_BINARY_DIR}/assets.cpp"
   USES ibemu::control ibemu::input_files Boost::boost fmt::fmt)
 # A few requests a second gain nothing from the optimiser, which takes long over Beast.
 set_source_files_properties(server.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -10,7 +10,7 @@ struct Asset {
   std::string_view content;
 };
 
-/// The files of page/, which embed.cmake puts into the program.
+/// Returns the files of page/, which embed.cmake puts into the program.
 std::span<const Asset> assets();
 
 }  // namespace ibemu::cli::web

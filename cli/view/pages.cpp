@@ -1,8 +1,9 @@
 #include "cli/view/pages.h"
 
-#include <sys/socket.h>
-
-#include <nlohmann/json.hpp>
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <optional>
 
 #include "cli/view/assets.h"
 #include "ipc/control/control.h"
@@ -11,29 +12,27 @@
 namespace ibemu::cli::web {
 namespace {
 
-using ipc::Json;
-
 constexpr std::string_view kApi = "api/";
 /// The page needs no more, so its token gives no more.
 constexpr auto kCommands = std::to_array<std::string_view>(
     {"status", "wiring", "ports", "credits", "forwarding_table", "queue_pairs", "route", "timeline",
      "why", "fault_list", "fault_add", "fault_remove"});
 
-/// Longer than a daemon waits for other sites.
-constexpr std::chrono::seconds kPatience{8};
+/// This is longer than a daemon waits for other sites.
+constexpr std::chrono::seconds kReplyTimeout{8};
 
 /// Each call has a connection of its own. So the page keeps no fabric alive, and finds the next
-/// one of that name.
-Json call(const ipc::FabricDirectory& fabric, std::string_view command, Json arguments) {
-  ipc::ControlClient daemon{fabric};
-  const timeval limit{.tv_sec = kPatience.count()};
-  setsockopt(daemon.fd(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+/// one of that name. A failure to get a reply is returned as a refusal.
+ipc::ReplyEnvelope call(const ipc::FabricDirectory& fabric, const ipc::RequestEnvelope& request) {
   const Instant start = os::now();
   try {
-    return daemon.call(command, std::move(arguments));
-  } catch (const os::Error&) {
-    if (os::now() - start < kPatience) throw;
-    throw os::Error(ETIMEDOUT, "fabric '" + fabric.label() + "' does not answer");
+    ipc::ControlClient daemon{fabric};
+    daemon.set_timeout(kReplyTimeout);
+    return daemon.exchange(request);
+  } catch (const std::exception& failure) {
+    if (os::now() - start < kReplyTimeout) return ipc::ReplyEnvelope::refusal(failure);
+    return ipc::ReplyEnvelope::refusal(
+        os::Error(ETIMEDOUT, "fabric '" + fabric.label() + "' does not answer"));
   }
 }
 
@@ -42,16 +41,9 @@ Response pass_on(const ipc::FabricDirectory& fabric, std::string_view command,
   if (std::ranges::count(kCommands, command) == 0)
     return {Status::kNotFound, "The page has no such command.\n"};
   if (request.method != "POST") return {Status::kMethodNotAllowed, "A command needs POST.\n"};
-  Json arguments = Json::parse(request.body, nullptr, /*allow_exceptions=*/false);
-  if (!arguments.is_object()) return {Status::kBadRequest, "The body must be a JSON object.\n"};
-
-  Response response{.type = "application/json"};
-  try {
-    response.body = ipc::success_line(call(fabric, command, std::move(arguments)));
-  } catch (const std::exception& failure) {
-    response.body = ipc::failure_line(failure);
-  }
-  return response;
+  std::optional<ipc::JsonValue> arguments = ipc::JsonValue::parse_object(request.body);
+  if (!arguments) return {Status::kBadRequest, "The body must be a JSON object.\n"};
+  return {Status::kOk, call(fabric, {command, std::move(*arguments)}).line(), "application/json"};
 }
 
 const char* type_of(std::string_view file) {

@@ -112,7 +112,7 @@ struct Server::State {
         std::make_shared<Session>(std::move(socket), handler)->read();
         return accept();
       }
-      // Out of descriptors, most likely. Idle connections will give some back.
+      // The process is most likely out of descriptors. Idle connections will give some back.
       pause.expires_after(100ms);
       pause.async_wait([this](beast::error_code) { accept(); });
     });

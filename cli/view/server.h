@@ -32,12 +32,13 @@ struct Response {
   std::string type = "text/plain; charset=utf-8";
 };
 
-/// Serves any number of connections on one thread.
+/// Serves any number of connections on the thread that calls run(). The handler is called on that
+/// thread, and while it blocks, no other request is served.
 class Server {
  public:
   using Handler = std::function<Response(const Request&)>;
 
-  /// Listens at once. Port 0 stands for any that is free.
+  /// Listens at once, or throws. Port 0 stands for any that is free.
   Server(std::uint16_t port, Handler handler);
   ~Server();
 

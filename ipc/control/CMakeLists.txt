@@ -1,5 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-
 add_subdirectory(messages)
 
 ibemu_library(control
@@ -8,6 +6,8 @@ ibemu_library(control
     control.cpp
     environment.cpp
     fabric_directory.cpp
+    node_files.cpp
     pass.cpp
     rank.cpp
-  USES ibemu::ipc ibemu::messages nlohmann_json::nlohmann_json)
+    untyped.cpp
+  USES ibemu::ipc ibemu::messages)

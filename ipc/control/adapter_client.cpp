@@ -1,36 +1,13 @@
 #include "ipc/control/adapter_client.h"
 
 #include <fcntl.h>
-
-#include <nlohmann/json.hpp>
+#include <unistd.h>
 
 #include "ipc/control/control.h"
+#include "ipc/control/identity.h"
 #include "os/shared_memory.h"
 
 namespace ibemu::ipc {
-namespace {
-
-Guid guid_of(const Json& text) { return Guid{std::stoull(text.get<std::string>(), nullptr, 16)}; }
-
-AdapterIdentity identity_of(const Json& reply) {
-  try {
-    return {.guid = guid_of(reply.at("guid")),
-            .system_guid = guid_of(reply.at("system_guid")),
-            .vendor_id = reply.at("vendor_id"),
-            .part_id = reply.at("part_id"),
-            .port_count = reply.at("port_count"),
-            .time_scale = reply.at("time_scale"),
-            .is_paced = reply.at("is_paced")};
-  } catch (const std::exception& failure) {
-    throw os::Error(EPROTO, std::string("the daemon's reply makes no sense: ") + failure.what());
-  }
-}
-
-Json arguments_of(AdapterClient::Inode inode) {
-  return {{"device", inode.device}, {"inode", inode.number}};
-}
-
-}  // namespace
 
 struct AdapterClient::State {
   ControlClient control;
@@ -45,14 +22,16 @@ struct AdapterClient::State {
 AdapterClient::AdapterClient(std::string_view device) {
   ControlClient control{FabricDirectory{}};
   os::Descriptors descriptors;
-  Json arguments = introduction();
-  arguments.update({{"adapter", device}, {"layout", kAttachmentVersion}});
-  const Json reply = control.call("attach", std::move(arguments), &descriptors);
+  const AttachRequest request{.layout = kAttachmentVersion,
+                              .node = own_node(),
+                              .adapter = std::string{device},
+                              .program = own_program()};
+  const AdapterIdentity identity = control.call(request, &descriptors);
   if (descriptors.size() != kAttachmentDescriptors)
     throw os::Error(EMFILE, "too many open files to attach to the fabric");
   state_ = std::make_unique<State>(
       State{.control = std::move(control),
-            .identity = identity_of(reply),
+            .identity = identity,
             .memory = os::Mapping{descriptors[kAttachmentMemory], sizeof(Attachment)},
             .presence = os::Mapping{descriptors[kPresenceMemory], sizeof(Presence)},
             .doorbell = Doorbell{std::move(descriptors[kDoorbell])},
@@ -70,26 +49,24 @@ const Doorbell& AdapterClient::knocker() const { return state_->knocker; }
 int AdapterClient::offers() const { return state_->offers.get(); }
 
 Qpn AdapterClient::claim_qpn_block() {
-  return Qpn{state_->control.call("claim_qpn_block").at("first_qpn")};
+  return state_->control.call(ClaimQpnBlockRequest{}).first_qpn;
 }
 
 void AdapterClient::attach_multicast(Lid mlid) {
-  state_->control.call("attach_multicast", {{"mlid", mlid.value}});
+  state_->control.call(AttachMulticastRequest{mlid});
 }
 
 void AdapterClient::detach_multicast(Lid mlid) {
-  state_->control.call("detach_multicast", {{"mlid", mlid.value}});
+  state_->control.call(DetachMulticastRequest{mlid});
 }
 
 void AdapterClient::open_xrc_domain(Inode inode, int flags) {
-  Json arguments = arguments_of(inode);
-  arguments["create"] = (flags & O_CREAT) != 0;
-  arguments["exclusive"] = (flags & O_EXCL) != 0;
-  state_->control.call("open_xrc_domain", std::move(arguments));
+  state_->control.call(OpenXrcDomainRequest{
+      .inode = inode, .may_create = (flags & O_CREAT) != 0, .is_exclusive = (flags & O_EXCL) != 0});
 }
 
 void AdapterClient::close_xrc_domain(Inode inode) {
-  state_->control.call("close_xrc_domain", arguments_of(inode));
+  state_->control.call(CloseXrcDomainRequest{inode});
 }
 
 void AdapterClient::abandon() {

@@ -9,20 +9,23 @@
 
 namespace ibemu::ipc {
 
-/// A process's hold on one adapter of its node. The daemon frees all of it when the process dies.
+/// A process's attachment to one adapter of its node: a control connection, and the shared memory
+/// and descriptors that came with it. The daemon frees all of it when the process dies.
 ///
-/// Callers serialise access. Failures are std::system_error, with the errno that a verb should
-/// give and a line for the user; ENODEV means that the daemon is gone.
+/// The accessors never block, and any thread may call them. The constructor and the functions from
+/// claim_qpn_block() to close_xrc_domain() wait for the daemon's answer. Callers serialise those,
+/// and must not hold a lock of the data path meanwhile. They throw a std::system_error with the
+/// errno that a verb should give and a line for the user; ENODEV means that the daemon is gone.
 class AdapterClient {
  public:
   static constexpr std::uint32_t kQpnBlockSize = 256;
-  /// The first number of the block that a QP's number lies in.
+  /// Returns the first number of the block that a QP's number lies in.
   static constexpr Qpn block_of(Qpn qp) { return Qpn{qp.value - qp.value % kQpnBlockSize}; }
 
   /// Attaches to a device, such as "ibemu0", of the fabric and node that the environment names.
   /// The ports' status is published by the time this returns.
   explicit AdapterClient(std::string_view device);
-  /// The daemon still sends what is in the rings.
+  /// Detaches. The daemon still sends the packets that are in the rings.
   ~AdapterClient();
 
   const AdapterIdentity& identity() const;
@@ -30,10 +33,10 @@ class AdapterClient {
   Presence& presence() const;
   const Doorbell& doorbell() const;
   const Doorbell& knocker() const;
-  /// The socket on which each BypassOffer comes.
+  /// Returns the socket on which each BypassOffer comes.
   int offers() const;
 
-  /// The first of kQpnBlockSize numbers whose packets come to this process from now on.
+  /// Returns the first of kQpnBlockSize numbers whose packets come to this process from now on.
   Qpn claim_qpn_block();
 
   /// Asks for a copy of what reaches the adapter for a multicast LID. Calls are counted.
@@ -46,9 +49,9 @@ class AdapterClient {
   void open_xrc_domain(Inode inode, int flags);
   void close_xrc_domain(Inode inode);
 
-  /// For a forked child: closes the descriptors and does nothing else, so that the daemon can tell
-  /// when the parent dies. Safe in an atfork handler. The object must then be neither used nor
-  /// destroyed.
+  /// Closes the descriptors and does nothing else. A forked child calls this, so that the daemon
+  /// can tell when the parent dies. It is safe in an atfork handler. The object must then be
+  /// neither used nor destroyed.
   void abandon();
 
  private:

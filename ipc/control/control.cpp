@@ -1,8 +1,11 @@
 #include "ipc/control/control.h"
 
-#include <array>
-#include <nlohmann/json.hpp>
+#include <sys/socket.h>
 
+#include <array>
+#include <optional>
+
+#include "ipc/control/messages/lifetime.h"
 #include "ipc/control/pass.h"
 #include "os/no_cancellation.h"
 
@@ -26,35 +29,16 @@ os::FileDescriptor connect_to_daemon(const FabricDirectory& fabric) {
 
 }  // namespace
 
-std::string line_of(const Json& message) {
-  return message.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-std::string success_line(Json reply) {
-  reply["ok"] = true;
-  return line_of(reply);
-}
-
-std::string failure_line(const std::exception& failure) {
-  const auto* system = dynamic_cast<const std::system_error*>(&failure);
-  return line_of({{"ok", false},
-                  {"error", failure.what()},
-                  {"errno", system != nullptr ? system->code().value() : EINVAL}});
-}
-
 ControlClient::ControlClient(const FabricDirectory& fabric)
     : ControlClient(connect_to_daemon(fabric), fabric) {}
 
 ControlClient::ControlClient(os::FileDescriptor socket, const FabricDirectory& fabric)
     : socket_(std::move(socket)), label_(fabric.label()) {}
 
-Json ControlClient::call(std::string_view command) { return call(command, nullptr); }
-
-Json ControlClient::call(std::string_view command, Json arguments, os::Descriptors* descriptors) {
+ReplyEnvelope ControlClient::exchange(const RequestEnvelope& request,
+                                      os::Descriptors* descriptors) {
   const os::NoCancellation uncancellable;
-  arguments["version"] = kControlVersion;
-  arguments["command"] = command;
-  const std::string line = line_of(arguments);
+  const std::string line = request.line();
   for (Bytes rest = bytes_of(line); !rest.empty();) {
     const ssize_t sent = os::send_with(fd(), rest, {}, 0);
     if (sent < 0) break;  // The daemon may have said why before it hung up.
@@ -63,20 +47,26 @@ Json ControlClient::call(std::string_view command, Json arguments, os::Descripto
   return receive(descriptors);
 }
 
-JsonValue ControlClient::exchange(const RequestEnvelope& request, os::Descriptors* descriptors) {
-  Json reply = call(request.command(), Json::parse(request.line()), descriptors);
-  reply["ok"] = true;
-  return JsonValue(std::move(reply));
+void ControlClient::wait_for_start() { receive(nullptr).as<DaemonStarted>(); }
+
+void ControlClient::wait_for_hangup() const {
+  os::Descriptors unwanted;
+  std::array<std::uint8_t, 1> byte;
+  while (os::receive_with(fd(), byte, unwanted, 0) > 0) continue;
 }
 
-os::FileDescriptor ControlClient::fetch(std::string_view command, Json arguments) {
-  os::Descriptors descriptors;
-  call(command, std::move(arguments), &descriptors);
+void ControlClient::set_timeout(std::chrono::seconds timeout) const {
+  const timeval limit{.tv_sec = timeout.count()};
+  os::checked(setsockopt(fd(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit), "setsockopt");
+}
+
+os::FileDescriptor ControlClient::first_of(os::Descriptors descriptors) {
+  // The kernel drops the descriptors for which this process has no room.
   if (descriptors.empty()) throw os::Error(EMFILE, "too many open files");
   return std::move(descriptors.front());
 }
 
-Json ControlClient::receive(os::Descriptors* descriptors) {
+ReplyEnvelope ControlClient::receive(os::Descriptors* descriptors) {
   os::Descriptors unwanted;
   std::string line;
   while (!line.ends_with('\n')) {
@@ -89,42 +79,29 @@ Json ControlClient::receive(os::Descriptors* descriptors) {
     }
     line.append(buffer.begin(), buffer.begin() + size);
   }
-  Json reply = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-  if (!reply.is_object())
-    throw os::Error(EPROTO, "fabric '" + label_ + "' does not answer in JSON");
-  if (!reply.value("ok", false)) {
-    throw os::Error(reply.value("errno", EPROTO),
-                    reply.value("error", "the daemon gave no reason"));
+  std::optional<ReplyEnvelope> reply = ReplyEnvelope::parse(line);
+  if (!reply) throw os::Error(EPROTO, "fabric '" + label_ + "' does not answer in JSON");
+  return std::move(*reply);
+}
+
+void ControlClient::throw_if_refusal(std::string_view command, const ReplyEnvelope& reply) const {
+  try {
+    reply.throw_if_refusal();
+  } catch (const os::Error& refusal) {
+    if (refusal.code().value() != ENOSYS) throw;
+    throw other_release("it has no command '" + std::string{command} + "'");
   }
-  reply.erase("ok");
-  return reply;
 }
 
-void ControlClient::wait_for_hangup() const {
-  os::Descriptors unwanted;
-  std::array<std::uint8_t, 1> byte;
-  while (os::receive_with(fd(), byte, unwanted, 0) > 0) continue;
+os::Error ControlClient::unreadable_reply(std::string_view command,
+                                          const DecodeError& error) const {
+  return other_release("its reply to '" + std::string{command} + "' " +
+                       std::string{error.predicate()});
 }
 
-Json introduction() {
-  return {{"node", environment(kNodeVariable)},
-          {"program", program_invocation_short_name},
-          {"run", environment(kRunVariable)},
-          {"check", is_switched_on(kCheckVariable)}};
-}
-
-std::string request_node_root(bool counters) {
-  const os::NoCancellation uncancellable;
-  const Json reply = ControlClient{FabricDirectory{}}.call(
-      "sysfs", {{"node", environment(kNodeVariable)}, {"counters", counters}});
-  return reply.at("directory");
-}
-
-os::FileDescriptor request_device_file(std::string_view name, bool nonblocking) {
-  const os::NoCancellation uncancellable;
-  Json arguments = introduction();
-  arguments.update({{"file", name}, {"nonblocking", nonblocking}});
-  return ControlClient{FabricDirectory{}}.fetch("open", std::move(arguments));
+os::Error ControlClient::other_release(const std::string& symptom) const {
+  return {EPROTONOSUPPORT, "fabric '" + label_ + "' is run by another release of ibemu (" +
+                               symptom + "); restart it with 'ibemu down' and 'ibemu up'"};
 }
 
 }  // namespace ibemu::ipc

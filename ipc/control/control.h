@@ -1,64 +1,92 @@
-// The control protocol: a line of JSON each way. docs/control-protocol.md has the commands.
+// The client's end of the control protocol, which is a line of JSON each way. The requests and
+// replies are in ipc/control/messages/, and docs/control-protocol.md describes them for users.
 #pragma once
 
+#include <chrono>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
 #include "ipc/control/fabric_directory.h"
 #include "ipc/control/messages/envelope.h"
+#include "ipc/control/node_files.h"
 #include "os/error.h"
 #include "os/unix_socket.h"
 
 namespace ibemu::ipc {
 
+// The untyped interface begins here.
 using Json = nlohmann::json;
 
-/// Bytes that are not UTF-8 are replaced.
 std::string line_of(const Json& message);
-/// The lines that answer a request.
 std::string success_line(Json reply);
 std::string failure_line(const std::exception& failure);
+// The untyped interface ends here.
 
-/// One connection to a daemon. A refusal is thrown as an Error; ENODEV means that there is no
-/// daemon, or no longer. Calls block, and are not cancellation points.
+/// One connection to a fabric's daemon. While it is open, it keeps a transient fabric running.
+///
+/// Calls block until the daemon answers, so the caller must not hold a lock of the data path. They
+/// are not cancellation points. Only one thread at a time may use a client.
+///
+/// Every failure is an os::Error with a line for the user. A refusal has the daemon's errno. ENODEV
+/// means that there is no daemon, or no longer. EPROTONOSUPPORT means that the daemon is of another
+/// release, which lacks the command or a field of its reply.
 class ControlClient {
  public:
+  /// Connects through the process's Pass if it has one, and otherwise through the fabric's socket.
   explicit ControlClient(const FabricDirectory& fabric);
+  /// Takes over a socket that is connected already.
   ControlClient(os::FileDescriptor socket, const FabricDirectory& fabric);
 
+  /// Descriptors that come with the reply are added to `descriptors`, or closed if that is null.
   template <ControlRequest Request>
-  typename Request::Reply call(const Request& request, os::Descriptors* descriptors = nullptr) {
-    const RequestEnvelope envelope{request};
-    return ReplyEnvelope::from_json(exchange(envelope, descriptors)).as<typename Request::Reply>();
+  typename Request::Reply call(const Request& request, os::Descriptors* descriptors = nullptr) try {
+    const ReplyEnvelope reply = exchange(RequestEnvelope{request}, descriptors);
+    throw_if_refusal(Request::kCommand, reply);
+    return decode<typename Request::Reply>(reply.json());
+  } catch (const DecodeError& error) {
+    throw unreadable_reply(Request::kCommand, error);
   }
 
-  /// `arguments` is an object, or null. Descriptors in the reply go to `descriptors`.
+  /// Makes a request whose result is one descriptor, and returns that.
+  template <ControlRequest Request>
+  os::FileDescriptor fetch(const Request& request) {
+    os::Descriptors descriptors;
+    call(request, &descriptors);
+    return first_of(std::move(descriptors));
+  }
+
+  /// Sends a request and returns the reply unread, even if it is a refusal.
+  ReplyEnvelope exchange(const RequestEnvelope& request, os::Descriptors* descriptors = nullptr);
+
+  // The untyped interface begins here.
   Json call(std::string_view command, Json arguments, os::Descriptors* descriptors = nullptr);
   Json call(std::string_view command);
-  /// For a command whose answer is one descriptor.
   os::FileDescriptor fetch(std::string_view command, Json arguments);
-  /// Takes the next reply. A daemon that has just been started sends one unasked.
-  Json receive(os::Descriptors* descriptors = nullptr);
+  // The untyped interface ends here.
 
+  /// Waits for the message that a daemon sends to the process that has started it. Throws the
+  /// daemon's reason if it cannot start.
+  void wait_for_start();
+  /// Waits until the daemon has closed the connection.
   void wait_for_hangup() const;
+
+  /// Makes later calls give up, with ENODEV, if the daemon is silent for so long. The connection is
+  /// then of no more use, since the reply may still come.
+  void set_timeout(std::chrono::seconds timeout) const;
+
   int fd() const { return socket_.get(); }
 
  private:
-  JsonValue exchange(const RequestEnvelope& request, os::Descriptors* descriptors);
+  static os::FileDescriptor first_of(os::Descriptors descriptors);
+
+  ReplyEnvelope receive(os::Descriptors* descriptors);
+  void throw_if_refusal(std::string_view command, const ReplyEnvelope& reply) const;
+  os::Error unreadable_reply(std::string_view command, const DecodeError& error) const;
+  os::Error other_release(const std::string& symptom) const;
 
   os::FileDescriptor socket_;
   std::string label_;
 };
-
-// For the node and fabric that the environment names, each on a connection of its own:
-
-/// The arguments by which the daemon knows the node and the program.
-Json introduction();
-/// The directory that stands in for `/` in the node's RDMA paths, relative to the fabric's.
-/// With `counters`, the daemon brings the port counters there up to date first.
-std::string request_node_root(bool counters = false);
-/// Opens a file of /dev/infiniband, such as "umad0". See ipc/devices/device_file.h.
-os::FileDescriptor request_device_file(std::string_view name, bool nonblocking);
 
 }  // namespace ibemu::ipc

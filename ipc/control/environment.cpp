@@ -17,9 +17,10 @@ std::string_view value_in(std::string_view assignment) {
   return assignment.substr(assignment.find('=') + 1);
 }
 
-class Memory {
+/// A list that only grows, with the latest value of each variable first.
+class RememberedVariables {
  public:
-  Memory() {
+  RememberedVariables() {
     for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
       if (std::string_view{*entry}.starts_with(kVariablePrefix)) add(*entry);
     }
@@ -53,22 +54,22 @@ class Memory {
 };
 
 /// The first call comes as the library loads, unless another library's constructor is earlier.
-Memory& memory() noexcept {
-  static Memory instance;
+RememberedVariables& remembered() noexcept {
+  static RememberedVariables instance;
   return instance;
 }
-[[maybe_unused]] const Memory& memory_at_load = memory();
+[[maybe_unused]] const RememberedVariables& remembered_at_load = remembered();
 
 }  // namespace
 
 std::string_view environment(const char* variable) {
   const std::string_view name = variable;
   if (const char* value = std::getenv(variable)) {
-    if (may_hold_path(name) || name == kNodeVariable) memory().update(name, value);
+    if (may_hold_path(name) || name == kNodeVariable) remembered().update(name, value);
     return value;
   }
-  const RememberedVariable* remembered = memory().find(name);
-  return remembered == nullptr ? "" : value_in(remembered->assignment);
+  const RememberedVariable* entry = remembered().find(name);
+  return entry == nullptr ? "" : value_in(entry->assignment);
 }
 
 bool is_switched_on(const char* variable) {
@@ -79,11 +80,11 @@ bool is_switched_on(const char* variable) {
 std::string environment_path(const char* variable) {
   const std::string_view value = environment(variable);
   if (value.empty()) return {};
-  return std::filesystem::path{memory().find(variable)->current_directory} / value;
+  return std::filesystem::path{remembered().find(variable)->current_directory} / value;
 }
 
-const RememberedVariable* remembered_variables() { return memory().latest(); }
+const RememberedVariable* remembered_variables() { return remembered().latest(); }
 
-bool was_on_a_fabric() { return memory().find(kFabricVariable) != nullptr; }
+bool was_on_a_fabric() { return remembered().find(kFabricVariable) != nullptr; }
 
 }  // namespace ibemu::ipc

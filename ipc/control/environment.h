@@ -1,5 +1,7 @@
 // The variables that put a process on a fabric. A real adapter does not go away when a program
 // clears its environment or overwrites it with a process title, so their values are remembered.
+// The functions take no lock. As with getenv(), no other thread may change the environment
+// meanwhile.
 #pragma once
 
 #include <string>
@@ -9,39 +11,41 @@ namespace ibemu::ipc {
 
 inline constexpr std::string_view kVariablePrefix = "IBEMU_";
 
-/// What `ibemu run` and `ibemu env` tell programs.
+// `ibemu run` and `ibemu env` set these for programs.
 inline constexpr const char* kFabricVariable = "IBEMU_FABRIC";
 inline constexpr const char* kNodeVariable = "IBEMU_NODE";
 inline constexpr const char* kMemlockVariable = "IBEMU_MEMLOCK";  ///< Its value is in bytes.
 inline constexpr const char* kCheckVariable = "IBEMU_CHECK";
 inline constexpr const char* kQuietVariable = "IBEMU_QUIET";
-/// A word for each `ibemu run` that the program is under, the innermost last.
+/// This one has a word for each `ibemu run` that the program is under, the innermost last.
 inline constexpr const char* kRunVariable = "IBEMU_RUN";
 inline constexpr const char* kRuntimeDirectoryVariable = "IBEMU_RUNTIME_DIR";
 
-/// The variable's value, which is empty if it is not set. One of ibemu's own that the program has
-/// removed has the value that it started with or, if it chooses the fabric or the node, the value
-/// that was last read.
+/// Returns the variable's value, which is empty if it is not set. One of ibemu's own that the
+/// program has removed has the value that it started with or, if it chooses the fabric or the node,
+/// the value that was last read.
 std::string_view environment(const char* variable);
-/// Whether the variable is set, and not to 0.
+/// Returns whether the variable is set, and not to 0.
 bool is_switched_on(const char* variable);
-/// The fabric's or the runtime directory's variable as a path. A relative one is taken from the
+/// Returns kFabricVariable or kRuntimeDirectoryVariable as a path. A relative one is taken from the
 /// directory that was current when its value was first seen.
 std::string environment_path(const char* variable);
 
-/// An entry never changes and is never freed, so readers need no lock.
+/// One entry in the list of remembered values. An entry never changes and is never freed, so
+/// readers need no lock.
 struct RememberedVariable {
-  std::string assignment;  ///< NAME=VALUE.
-  std::string current_directory;
+  std::string assignment;         ///< Has the form NAME=VALUE.
+  std::string current_directory;  ///< Is set only if the value may be a relative path.
   const RememberedVariable* earlier = nullptr;
 };
 
-/// The latest entry of the list, or null. It is safe to call between vfork() and exec().
+/// Returns the latest entry of the list, or null. It is safe to call between vfork() and exec().
 const RememberedVariable* remembered_variables();
-/// Whether the environment has named a fabric at any time. It is as safe to call.
+/// Returns whether the environment has named a fabric at any time. It too is safe to call between
+/// vfork() and exec().
 bool was_on_a_fabric();
 
-/// NAME, of NAME=VALUE.
+/// Returns the NAME of NAME=VALUE.
 constexpr std::string_view name_in(std::string_view assignment) {
   return assignment.substr(0, assignment.find('='));
 }

@@ -7,12 +7,12 @@
 
 namespace ibemu::ipc {
 
-/// /tmp/ibemu-UID, for the user that the process started as.
+/// Returns /tmp/ibemu-UID, for the user that the process started as.
 std::string default_runtime_directory();
-/// Where fabrics that have a name live: $IBEMU_RUNTIME_DIR, or else the default.
+/// Returns the directory in which named fabrics live: $IBEMU_RUNTIME_DIR, or else the default.
 std::string runtime_directory();
 
-/// Where the latest fabric that had no name has left its failures.
+/// Returns the file in which the latest fabric that had no name has left its failures.
 inline std::string unnamed_fabrics_failures() {
   return runtime_directory() + "/ibemu-failures.json";
 }
@@ -20,20 +20,23 @@ inline std::string unnamed_fabrics_failures() {
 /// Makes the directory if need be, with mode 0700. Throws if someone else could tamper with it.
 void make_private_directory(const std::string& path);
 
-/// Where a fabric's daemon and its clients meet.
+/// Names the directory in which a fabric's daemon and its clients meet, and the files in it. An
+/// object is only a path: it holds nothing open, and the directory need not exist.
 class FabricDirectory {
  public:
   /// Takes a path, if it has a slash, or else a name. Without either it takes $IBEMU_FABRIC, or
-  /// else the name "default". Touches nothing.
+  /// else the name "default". It creates nothing, but for a name it throws if another user could
+  /// tamper with the runtime directory.
   explicit FabricDirectory(std::string_view name_or_path = {});
 
   /// Makes a directory that no other fabric has.
   static FabricDirectory create_unique();
+  /// Makes the directory if need be, as make_private_directory() does.
   void create() const;
 
-  /// Absolute.
+  /// Returns the absolute path.
   const std::string& path() const { return path_; }
-  /// For messages: the name, or the path if it has none.
+  /// Returns what messages call the fabric: its name, or its path if it has none.
   const std::string& label() const { return label_; }
 
   // The directory may be one that the user keeps other things in, hence the prefixes.

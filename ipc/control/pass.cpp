@@ -6,10 +6,12 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <climits>
-#include <nlohmann/json.hpp>
+#include <vector>
 
 #include "ipc/control/control.h"
+#include "ipc/control/messages/lifetime.h"
 #include "ipc/devices/device_file.h"
 #include "os/no_cancellation.h"
 
@@ -17,10 +19,10 @@ namespace ibemu::ipc {
 namespace {
 
 constexpr std::string_view kPassName = "pass";
-/// The highest number under the usual limit, and so the last that a program would get to itself.
+/// A pass takes the highest descriptor number under the usual limit, which a program gets last.
 constexpr int kUsualNumber = 1023;
 /// A program that only wants to change its user must not hang on a daemon that has been stopped.
-constexpr timeval kAnswerTimeout{.tv_sec = 5};
+constexpr std::chrono::seconds kAnswerTimeout{5};
 
 /// The program may have put a file of its own at this number since, so it is checked at each use.
 constinit std::atomic<int> pass_number = -1;
@@ -35,9 +37,9 @@ bool is_valid_pass(int fd) {
 
 os::FileDescriptor request_pass(const FabricDirectory& fabric) {
   ControlClient daemon{fabric};
-  setsockopt(daemon.fd(), SOL_SOCKET, SO_RCVTIMEO, &kAnswerTimeout, sizeof kAnswerTimeout);
+  daemon.set_timeout(kAnswerTimeout);
   os::Descriptors ends;
-  daemon.call("pass", nullptr, &ends);
+  daemon.call(PassRequest{}, &ends);
   if (ends.size() != 2) throw os::Error(EMFILE, "too many open files");
 
   // The daemon cannot supply this descriptor, since ".." would lead a client out of its container.

@@ -14,25 +14,28 @@
 
 namespace ibemu::ipc {
 
+/// Finds and uses the process's one pass. An object borrows the pass's descriptor, which stays open
+/// for the life of the process. Any thread may call the functions, and none takes a lock.
 class Pass {
  public:
-  /// Gets the process a pass for the fabric that its environment names, unless it has one. Throws
-  /// if the process cannot reach the fabric now.
+  /// Gets the process a pass for the fabric that its environment names, unless it has one. This
+  /// waits for the daemon, and throws if the process cannot reach the fabric now.
   static void obtain();
-  /// Whether the process has a valid pass for the very path that its environment names. Unlike the
-  /// other functions that can tell, this one allocates nothing.
+  /// Returns whether the process has a valid pass for the very path that its environment names.
+  /// Unlike find(), this allocates nothing.
   static bool is_held();
   /// Has the process use a pass that was left to it by the program that it ran before exec().
   static void accept_inherited() noexcept;
 
-  /// The process's pass, if it is for this fabric and the daemon that gave it still runs.
+  /// Returns the process's pass, if it is for this fabric and the daemon that gave it still runs.
   static std::optional<Pass> find(const FabricDirectory& fabric);
-  /// The number of the pass's descriptor, if it lies in this range. Safe in a signal handler.
+  /// Returns the number of the pass's descriptor, if it lies in this inclusive range. A signal
+  /// handler may call this.
   static std::optional<unsigned> number_within(unsigned first, unsigned last);
 
-  /// A new connection to the daemon.
+  /// Returns a new connection to the daemon.
   os::FileDescriptor connect() const;
-  /// A descriptor for FabricDirectory::kNodes.
+  /// Returns an O_PATH descriptor for the folder FabricDirectory::kNodes.
   int nodes() const { return nodes_.get(); }
 
  private:

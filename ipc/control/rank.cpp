@@ -2,17 +2,18 @@
 
 #include <atomic>
 #include <cstdio>
-#include <nlohmann/json.hpp>
 #include <span>
 
 #include "ipc/control/control.h"
 #include "ipc/control/environment.h"
+#include "ipc/control/identity.h"
+#include "ipc/control/messages/lifetime.h"
 #include "os/no_cancellation.h"
 
 namespace ibemu::ipc {
 namespace {
 
-/// The variables that hold the number of ranks, in the order of kRankVariables.
+/// These variables hold the number of ranks, in the order of kRankVariables.
 constexpr std::array<std::string_view, 5> kSizeVariables{
     "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"};
 
@@ -41,13 +42,13 @@ void check_placement() noexcept try {
   if (!rank || !size || is_checked.test_and_set()) return;
 
   const os::NoCancellation uncancellable;
-  Json arguments = introduction();
-  arguments.update({{"rank", number_in(*rank)},
-                    {"ranks", number_in(*size)},
-                    {"placed", environment(kPlacedRankVariable) == to_string(*rank)}});
-  const Json reply = ControlClient{FabricDirectory{}}.call("note_rank", std::move(arguments));
-  if (reply.contains("warning") && !is_switched_on(kQuietVariable))
-    std::fprintf(stderr, "ibemu: warning: %s\n", reply.at("warning").get<std::string>().c_str());
+  const NoteRankRequest request{.ranks = number_in(*size),
+                                .rank = number_in(*rank),
+                                .node = own_node(),
+                                .is_placed = environment(kPlacedRankVariable) == to_string(*rank)};
+  const NoteRankReply reply = ControlClient{FabricDirectory{}}.call(request);
+  if (reply.warning && !is_switched_on(kQuietVariable))
+    std::fprintf(stderr, "ibemu: warning: %s\n", reply.warning->c_str());
 } catch (const std::exception&) {
   return;  // A program may use these variables for something else, and must still run.
 }

@@ -1,4 +1,4 @@
-#include "cli/view/gate.h"
+#include "cli/view/access_control.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -36,13 +36,13 @@ bool names_loopback(std::string_view host) {
 
 }  // namespace
 
-Gate::Gate() : prefix_("/" + random_token() + "/") {}
+AccessControl::AccessControl() : prefix_("/" + random_token() + "/") {}
 
-std::string Gate::url(std::uint16_t port) const {
+std::string AccessControl::url(std::uint16_t port) const {
   return fmt::format("http://127.0.0.1:{}{}", port, prefix_);
 }
 
-std::optional<Response> Gate::refusal(const Request& request) const {
+std::optional<Response> AccessControl::refusal(const Request& request) const {
   if (!names_loopback(request.host))
     return Response{Status::kForbidden, "The Host must be 127.0.0.1 or localhost.\n"};
   if (request.origin && *request.origin != "http://" + request.host)
@@ -55,7 +55,7 @@ std::optional<Response> Gate::refusal(const Request& request) const {
   return std::nullopt;
 }
 
-std::string_view Gate::path_of(const Request& request) const {
+std::string_view AccessControl::path_of(const Request& request) const {
   const std::string_view rest = std::string_view{request.target}.substr(prefix_.size());
   return rest.substr(0, rest.find('?'));
 }

@@ -1,4 +1,4 @@
-#include "cli/commands/manual.h"
+#include "cli/command_line/manual.h"
 
 #include <fmt/format.h>
 
@@ -29,7 +29,7 @@ std::string roff(std::string_view text) {
 std::string bold(std::string_view text) { return "\\fB" + roff(text) + "\\fR"; }
 std::string italic(std::string_view text) { return "\\fI" + roff(text) + "\\fR"; }
 
-/// Such as "--node NAME" or "PORT...".
+/// Returns how the option is written, such as "--node NAME" or "PORT...".
 std::string form_of(const CLI::Option& option) {
   const std::string names = option.get_name(/*positional=*/false, /*all_options=*/true);
   if (option.get_positional()) return italic(names) + (option.get_expected_max() > 1 ? "..." : "");

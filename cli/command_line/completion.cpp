@@ -1,27 +1,30 @@
-#include "cli/commands/completion.h"
+#include "cli/command_line/completion.h"
 
 #include <fmt/core.h>
 
 #include <CLI/App.hpp>
+#include <algorithm>
 #include <filesystem>
-#include <nlohmann/json.hpp>
+#include <map>
 
 #include "cli/render/text.h"
 #include "fabric/faults/catalogue.h"
 #include "ipc/control/control.h"
+#include "ipc/control/messages/faults.h"
+#include "ipc/control/messages/status.h"
 #include "os/input_files.h"
 #include "topology/text.h"
 
 namespace ibemu::cli {
 namespace {
 
-using ipc::Json;
 using Words = std::vector<std::string>;
 
-/// The words before the one that is being typed. CLI11 parses only whole command lines.
-class Line {
+/// Follows the words before the one that is being typed, since CLI11 parses only whole command
+/// lines.
+class PartialLine {
  public:
-  explicit Line(const CLI::App& app) : command_(&app) {}
+  explicit PartialLine(const CLI::App& app) : command_(&app) {}
 
   void append(const std::string& word) {
     if (const CLI::Option* option = option_of(word)) {
@@ -38,7 +41,7 @@ class Line {
     }
   }
 
-  /// The option or positional argument whose value `word` would be, if it came next.
+  /// Returns the option or positional argument whose value `word` would be, if it came next.
   const CLI::Option* option_of(const std::string& word) const {
     if (values_due_ > 0) return last_option_;
     if (word.starts_with('-') && word != "-") {
@@ -70,20 +73,15 @@ Words operator+(Words first, const Words& second) {
 }
 
 template <typename Range>
-Words names_of(const Range& rows) {
+Words names_in(const Range& rows) {
   Words names;
   for (const auto& row : rows) names.emplace_back(row.name);
   return names;
 }
 
-Words names_in(const Json& list) {
-  Words names;
-  for (const Json& entry : list) names.push_back(entry.at("name"));
-  return names;
-}
-
-Json ask(const Line& line, std::string_view command) {
-  return ipc::ControlClient{ipc::FabricDirectory{line.value("--fabric")}}.call(command);
+template <ipc::ControlRequest Request>
+typename Request::Reply ask(const PartialLine& line) {
+  return ipc::ControlClient{ipc::FabricDirectory{line.value("--fabric")}}.call(Request{});
 }
 
 Words fabrics() {
@@ -96,51 +94,47 @@ Words fabrics() {
   return names;
 }
 
-Words nodes(const Line& line) {
+Words nodes(const PartialLine& line) {
   const std::string topology = line.value("--topology");
-  return topology.empty() ? names_in(ask(line, "status").at("nodes"))
-                          : names_of(os::load_topology(topology).nodes);
+  return topology.empty() ? names_in(ask<ipc::StatusRequest>(line).nodes)
+                          : names_in(os::load_topology(topology).nodes);
 }
 
-Words devices(const Json& status) {
-  return names_in(status.at("nodes")) + names_in(status.at("switches"));
+Words devices(const ipc::StatusReply& status) {
+  return names_in(status.nodes) + names_in(status.switches);
 }
 
-Words cabled_ports(const Json& status) {
+Words cabled_ports(const ipc::StatusReply& status) {
   Words names;
-  const auto add = [&](const Json& device) {
-    for (const Json& port : device.at("ports")) {
-      if (!port.at("peer").is_null()) names.push_back(port.at("name"));
-    }
-  };
-  for (const Json& node : status.at("nodes")) std::ranges::for_each(node.at("adapters"), add);
-  std::ranges::for_each(status.at("switches"), add);
+  for (const ipc::PortSummary* port : ports_in(status)) {
+    if (port->peer) names.push_back(to_string(port->name));
+  }
   return names;
 }
 
-const fabric::FaultKindRow* fault_kind(const Line& line) {
+const fabric::FaultKindRow* fault_kind(const PartialLine& line) {
   const auto* kind = std::ranges::find(fabric::kFaultKinds, as_keyword(line.value("KIND")),
                                        &fabric::FaultKindRow::name);
   return kind == fabric::kFaultKinds.end() ? nullptr : kind;
 }
 
-Words fault_targets(const Line& line, fabric::FaultTarget target) {
+Words fault_targets(const PartialLine& line, fabric::FaultTarget target) {
   using enum fabric::FaultTarget;
   if (target == kManager) return {"sm"};
   if (target == kNode) return nodes(line);
-  return (target == kDevice ? devices : cabled_ports)(ask(line, "status"));
+  return (target == kDevice ? devices : cabled_ports)(ask<ipc::StatusRequest>(line));
 }
 
-/// Whether the kind of fault that the line names, if any, would refuse this option.
-bool is_for_other_faults(const Line& line, const std::string& option) {
+/// Returns whether the kind of fault that the line names, if any, would refuse this option.
+bool is_for_other_faults(const PartialLine& line, const std::string& option) {
   const fabric::FaultKindRow* kind = fault_kind(line);
   if (kind == nullptr) return false;
   const std::string own = fmt::format("{} {}", kind->options, fabric::kCommonFaultOptions);
-  return std::ranges::count(names_of(fabric::kFaultOptions), option) != 0 &&
+  return std::ranges::count(names_in(fabric::kFaultOptions), option) != 0 &&
          std::ranges::count(split(own, ' '), option) == 0;
 }
 
-Words options(const Line& line) {
+Words options(const PartialLine& line) {
   Words names;
   for (const CLI::Option* option : line.command().get_options()) {
     for (const std::string& name : option->get_lnames()) {
@@ -150,7 +144,7 @@ Words options(const Line& line) {
   return names;
 }
 
-Words subcommands(const Line& line) {
+Words subcommands(const PartialLine& line) {
   Words names;
   for (const CLI::App* command : line.command().get_subcommands({})) {
     names.push_back(command->get_name());
@@ -158,7 +152,7 @@ Words subcommands(const Line& line) {
   return names;
 }
 
-/// CLI11 writes them into the type's name, as in "SM:{builtin,none}".
+/// CLI11 writes an option's choices into the type's name, as in "SM:{builtin,none}".
 Words fixed_choices(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   if (!type.ends_with('}')) return {};
@@ -166,15 +160,15 @@ Words fixed_choices(const CLI::Option& option) {
   return CLI::detail::split(type.substr(first, type.size() - first - 1), ',');
 }
 
-Words values(const Line& line, const CLI::Option& option) {
+Words values(const PartialLine& line, const CLI::Option& option) {
   const std::string name = option.get_name();
   if (name == "--fabric") return fabrics();
   if (name == "--node" || name == "--route") return nodes(line);
-  if (name == "KIND") return names_of(fabric::kFaultKinds);
+  if (name == "KIND") return names_in(fabric::kFaultKinds);
   if (name == "TARGET" && fault_kind(line)) return fault_targets(line, fault_kind(line)->target);
-  if (name == "NAME") return names_in(ask(line, "fault_list").at("faults"));
+  if (name == "NAME") return names_in(ask<ipc::FaultListRequest>(line).faults);
   if (name == "PORT" || name == "--count-at") {
-    const Json status = ask(line, "status");
+    const ipc::StatusReply status = ask<ipc::StatusRequest>(line);
     return devices(status) + cabled_ports(status);
   }
   return fixed_choices(option);
@@ -186,7 +180,7 @@ bool takes_path(const CLI::Option& option, std::string_view word) {
          (name == "--fabric" && word.find('/') != std::string_view::npos);
 }
 
-std::string answer(const Line& line, const std::string& word) {
+std::string answer(const PartialLine& line, const std::string& word) {
   const CLI::Option* option = line.option_of(word == "-" ? "--" : word);
   if (option != nullptr && takes_path(*option, word)) return "files\n";
   const Words choices = option != nullptr       ? values(line, *option)
@@ -200,7 +194,7 @@ std::string answer(const Line& line, const std::string& word) {
 }  // namespace
 
 int print_completions(const CLI::App& app, std::span<const std::string> words) {
-  Line line{app};
+  PartialLine line{app};
   for (std::size_t count = 1; const std::string& word : words) {
     const bool is_last = count == words.size();
     if (line.may_begin_program() && (!word.starts_with('-') || (word == "--" && !is_last))) {

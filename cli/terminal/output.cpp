@@ -1,13 +1,14 @@
-#include "cli/render/output.h"
+#include "cli/terminal/output.h"
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
+#include <cerrno>
+#include <cstdio>
 
+#include "cli/render/text.h"
 #include "os/file_descriptor.h"
-#include "topology/text.h"
 
 namespace ibemu::cli {
 
@@ -15,10 +16,9 @@ void complain(std::string_view message) {
   std::fputs(fmt::format("ibemu: {}\n", printable(message)).c_str(), stderr);
 }
 
-void warn_of_missing_sites(const nlohmann::json& reply) {
-  for (const nlohmann::json& site : reply.value("sites", nlohmann::json::array())) {
-    if (!site.at("reachable"))
-      complain("warning: site " + site.at("name").get<std::string>() + " cannot be reached");
+void warn_of_missing_sites(const ipc::SiteList& sites) {
+  for (const ipc::SiteReachability& site : sites) {
+    if (!site.is_reachable) complain("warning: site " + site.name + " cannot be reached");
   }
 }
 
@@ -28,12 +28,10 @@ std::size_t output_width() {
   return is_known ? terminal.ws_col : SIZE_MAX;
 }
 
-void print_paragraph(std::string_view text) {
-  for (const std::string& line : wrap(printable(text), output_width())) fmt::print("{}\n", line);
-}
+void print_text(std::string_view text) { fmt::print("{}", text); }
 
-void print_json(const nlohmann::json& value) {
-  fmt::print("{}\n", value.dump(2, ' ', /*ensure_ascii=*/true));
+void print_json(const ipc::JsonValue& value) {
+  print_text(value.text(ipc::JsonValue::Style::kIndentedAscii));
 }
 
 void finish_output() {

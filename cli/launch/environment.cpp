@@ -1,0 +1,57 @@
+#include "cli/launch/environment.h"
+
+#include "cli/launch/installation.h"
+#include "cli/launch/middleware.h"
+#include "ipc/control/environment.h"
+#include "ipc/control/rank.h"
+
+namespace ibemu::cli {
+namespace {
+
+/// Our library goes last, so that what the user preloads works as it did.
+std::string preload_list() {
+  const std::string ours = preload_path();
+  std::string list{ipc::environment("LD_PRELOAD")};
+  if (list.find(ours) != std::string::npos) return list;
+  return list.empty() ? ours : list + ":" + ours;
+}
+
+/// A program needs this if its own __asan_default_options() hides the one in libibemu.so.
+/// The user's options come later, and so win.
+std::string asan_options() {
+  const std::string ours = "verify_asan_link_order=0";
+  std::string theirs{ipc::environment("ASAN_OPTIONS")};
+  if (theirs.find(ours) != std::string::npos) return theirs;
+  return theirs.empty() ? ours : ours + ":" + theirs;
+}
+
+}  // namespace
+
+std::string chosen_node(const FabricChoice& fabric, const ProgramOptions& program) {
+  const bool inherited = fabric.name.empty() && fabric.options.empty();
+  return program.node.empty() && inherited ? std::string(ipc::environment(ipc::kNodeVariable))
+                                           : program.node;
+}
+
+Variables node_variables(const ipc::FabricDirectory& directory, const std::string& node,
+                         const ProgramOptions& program) {
+  Variables variables{{ipc::kFabricVariable, directory.path()},
+                      {ipc::kNodeVariable, node},
+                      {"LD_PRELOAD", preload_list()},
+                      {"ASAN_OPTIONS", asan_options()}};
+  if (const auto rank = ipc::rank_setting(); rank && !program.node.empty())
+    variables[ipc::kPlacedRankVariable] = to_string(*rank);
+  if (program.memlock) variables[ipc::kMemlockVariable] = std::to_string(*program.memlock);
+  if (program.force_verbs) variables.merge(verbs_only_variables());
+  return variables;
+}
+
+Variables run_variables(const RunOptions& options, const std::string& run_id) {
+  const std::string outer{ipc::environment(ipc::kRunVariable)};
+  Variables variables{{ipc::kRunVariable, outer.empty() ? run_id : outer + " " + run_id}};
+  if (options.check) variables[ipc::kCheckVariable] = "1";
+  if (options.quiet) variables[ipc::kQuietVariable] = "1";
+  return variables;
+}
+
+}  // namespace ibemu::cli

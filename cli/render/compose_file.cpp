@@ -1,0 +1,192 @@
+#include "cli/render/compose_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "cli/render/text.h"
+#include "ipc/control/messages/json.h"
+#include "os/error.h"
+#include "topology/load.h"
+#include "topology/text.h"
+#include "wire/ip_address.h"
+
+namespace ibemu::cli {
+namespace {
+
+/// This is the image's own user, who runs the daemons.
+constexpr std::uint32_t kImageUser = 10001;
+constexpr const char* kIbemu = "/opt/ibemu/bin/ibemu";
+constexpr const char* kMountedTopology = "/etc/ibemu/topology";
+constexpr const char* kTrunkDirectory = "/run/ibemu-trunks";
+
+/// Every service shares these settings. None needs a privilege, so none keeps one. The health
+/// checks wait as long as `run --wait` does.
+constexpr std::string_view kPreamble = R"(# Written by 'ibemu compose'.
+x-confined: &confined
+  init: true
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges]
+
+x-daemon: &daemon
+  <<: *confined
+  image: {image}
+  environment:
+    IBEMU_FABRIC: /run/ibemu
+    IBEMU_RUNTIME_DIR: {trunks}
+    IBEMU_TRUNK_KEY_FILE: {trunks}/trunk.key
+  healthcheck: {{test: [CMD, {ibemu}, status], interval: 2s, retries: 60}}
+
+x-node-environment: &node-environment
+  IBEMU_FABRIC: /run/ibemu
+  LD_PRELOAD: /opt/ibemu/lib/libibemu.so
+
+x-node: &node
+  <<: *confined
+  image: {node_image}
+  user: "{user}"
+  entrypoint: [{ibemu}, run, --wait, --]
+  command: [sh, -c, "trap 'exit 0' TERM; sleep infinity & wait"]
+  healthcheck:
+    test: [CMD-SHELL, "grep -q ACTIVE /sys/class/infiniband/*/ports/*/state"]
+    interval: 2s
+    retries: 60
+
+services:
+)";
+
+/// Unless told not to, Docker makes a folder of root's in place of a file that is missing.
+constexpr std::string_view kTopologyMount = R"(      - type: bind
+        source: {}
+        target: {}
+        read_only: true
+        bind: {{create_host_path: false}}
+)";
+
+/// Returns a YAML string in which Compose finds no variable. Any JSON string is valid YAML.
+std::string yaml_string(std::string_view text) {
+  if (!is_utf8(text))
+    throw os::Error(EINVAL, quote(text) + " is not UTF-8, so a Compose file cannot hold it");
+  std::string escaped;
+  for (const char letter : text) escaped.append(letter == '$' ? 2 : 1, letter);
+  return ipc::JsonValue::string(escaped).literal();
+}
+
+/// Makes one Compose file, and keeps track of the host names and volumes that it has used.
+class Composer {
+ public:
+  Composer(const Topology& topology, const ComposeOptions& options)
+      : options_(options),
+        topology_(topology),
+        plan_(topology_.site_plan),
+        user_(options.node_user.value_or(kImageUser)) {}
+
+  std::string text() {
+    std::string text = fmt::format(
+        kPreamble, fmt::arg("image", yaml_string(options_.image)), fmt::arg("ibemu", kIbemu),
+        fmt::arg("node_image",
+                 yaml_string(options_.node_image.empty() ? options_.image : options_.node_image)),
+        fmt::arg("user", user_), fmt::arg("trunks", kTrunkDirectory));
+    const std::size_t daemons = std::max<std::size_t>(plan_.sites.size(), 1);
+    for (std::size_t site = 0; site < daemons; ++site) text += daemon(site);
+    for (const NodeSpec& spec : topology_.nodes) text += node(spec);
+    text += "\nvolumes:\n";
+    for (const std::string& volume : volumes_)
+      text += fmt::format("  {}: {{}}\n", yaml_string(volume));
+    return text;
+  }
+
+ private:
+  std::string name_of(std::size_t site) const {
+    return plan_.sites.empty() ? "fabric" : plan_.sites[site].name;
+  }
+
+  void claim(const std::string& name) {
+    if (host_names_.insert(lower_case(name)).second) return;
+    throw os::Error(EINVAL, "two containers would be named " + quote(name) +
+                                "; change a node's name, or a site's name or address");
+  }
+
+  std::string service(const std::string& name, std::string_view kind) {
+    claim(name);
+    return fmt::format("  {0}:\n    <<: *{1}\n    hostname: {0}\n", yaml_string(name), kind);
+  }
+
+  std::string mount(const std::string& volume, std::string_view where) {
+    volumes_.insert(volume);
+    return fmt::format("      - {}\n", yaml_string(fmt::format("{}:{}", volume, where)));
+  }
+
+  std::string daemon(std::size_t site) {
+    const bool is_file = !names_generator(options_.topology);
+    std::string text = service(name_of(site), "daemon");
+    text += fmt::format("    command: [{}, up, --foreground, --topology, {}", kIbemu,
+                        yaml_string(is_file ? kMountedTopology : options_.topology));
+    if (!plan_.sites.empty()) text += ", --site, " + yaml_string(name_of(site));
+    if (user_ != kImageUser) text += fmt::format(", --allow-user, \"{}\"", user_);
+    text += "]\n    volumes:\n" + mount(name_of(site) + "-socket", "/run/ibemu");
+    if (is_file) {
+      if (options_.topology.find(':') != std::string::npos) {
+        throw os::Error(EINVAL, "Docker cannot mount a path with a colon; rename the topology");
+      }
+      const std::string source =
+          options_.topology.starts_with('/') ? options_.topology : "./" + options_.topology;
+      text += fmt::format(kTopologyMount, yaml_string(source), kMountedTopology);
+    }
+    return text + trunk_needs(site);
+  }
+
+  /// Returns the host names that UDP trunks go by, and a volume that only daemons mount.
+  /// Shared-memory trunks meet in it, and the first daemon with a UDP trunk makes the fabric's key
+  /// there.
+  std::string trunk_needs(std::size_t site) {
+    std::set<std::string> aliases;
+    for (const TrunkSpec& trunk : plan_.trunks) {
+      for (const TrunkEndSpec& end : trunk.ends) {
+        if (topology_.devices[end.port.device].site != site) continue;
+        if (trunk.medium == TrunkMedium::kSharedMemory && plan_.directory.empty()) continue;
+        if (const std::string host = host_of(trunk, end); host != name_of(site)) {
+          if (aliases.insert(yaml_string(host)).second) claim(host);
+        }
+      }
+    }
+    const std::string text = plan_.trunks.empty() ? "" : mount("trunks", kTrunkDirectory);
+    return aliases.empty() ? text
+                           : text + fmt::format("    networks: {{default: {{aliases: [{}]}}}}\n",
+                                                fmt::join(aliases, ", "));
+  }
+
+  std::string host_of(const TrunkSpec& trunk, const TrunkEndSpec& end) const {
+    std::string host = end.address.substr(0, end.address.rfind(':'));
+    if (trunk.medium == TrunkMedium::kUdp && !host.starts_with('[') && !IpAddress::parse(host) &&
+        host != "localhost")
+      return host;
+    throw os::Error(EINVAL,
+                    "in Compose, the trunk at " + ibemu::name_of(topology_, end.port) +
+                        " needs UDP between host names, or shared memory with no 'directory'");
+  }
+
+  std::string node(const NodeSpec& spec) {
+    const std::string daemon = name_of(topology_.devices[spec.adapters.front()].site);
+    std::string text = service(spec.name, "node");
+    text += fmt::format("    environment: {{<<: *node-environment, IBEMU_NODE: {}}}\n",
+                        yaml_string(spec.name));
+    return text + "    volumes:\n" + mount(daemon + "-socket", "/run/ibemu:ro,nocopy");
+  }
+
+  const ComposeOptions& options_;
+  const Topology& topology_;
+  const SitePlan& plan_;
+  const std::uint32_t user_;
+  std::set<std::string> host_names_;
+  std::set<std::string> volumes_;
+};
+
+}  // namespace
+
+std::string render_compose_file(const Topology& topology, const ComposeOptions& options) {
+  return Composer{topology, options}.text();
+}
+
+}  // namespace ibemu::cli

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "ipc/control/messages/failures.h"
+
+namespace ibemu::cli {
+
+/// Returns the text of `ibemu why`. Times are in the local time zone.
+std::string render_failures(const ipc::WhyReply& reply, bool is_running);
+
+}  // namespace ibemu::cli
