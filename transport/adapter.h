@@ -6,7 +6,6 @@
 #include "transport/base/host.h"
 #include "transport/base/timeout_policy.h"
 #include "transport/context/qp_context.h"
-#include "transport/directory.h"
 #include "transport/qp_table.h"
 #include "transport/services/adapter_services.h"
 #include "wire/bytes.h"
@@ -32,7 +31,6 @@ class Adapter final : public AdapterServices {
 
   void set_port(std::uint8_t number, const PortAttributes& port);
   QpTable& qp_table() { return qp_table_; }
-  Directory directory() { return Directory{qp_table_, qpns()}; }
 
   /// Takes a packet, LRH through ICRC, that has reached a port. It never waits for room to send.
   void receive(std::uint8_t port, Bytes bytes);

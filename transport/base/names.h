@@ -1,3 +1,4 @@
+// The names of QP states and types, as `ibemu status` shows them.
 #pragma once
 
 #include <infiniband/verbs.h>

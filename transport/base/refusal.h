@@ -62,12 +62,4 @@ inline void require_supported(bool holds, causes::PlainLine rule) {
   if (!holds) refuse(EINVAL, rule, Refusal::Severity::kRoutine);
 }
 
-// TEMPORARY: for the call sites that still pass English.
-inline void require(bool holds, int error, const char* rule) {
-  if (!holds) refuse(error, Cause{rule});
-}
-inline void require_supported(bool holds, const char* rule) {
-  if (!holds) refuse(EINVAL, Cause{rule}, Refusal::Severity::kRoutine);
-}
-
 }  // namespace ibemu::transport

@@ -66,8 +66,6 @@ class KeyOwner : public Resource {
   MemoryKey key_;
 };
 
-using Grant = KeyOwner;
-
 using SgeList = std::span<const ibv_sge>;
 
 std::uint64_t total_length(SgeList list);

@@ -38,8 +38,6 @@ std::unique_ptr<Requester> make_requester(QpContext& qp) {
 
 }  // namespace
 
-QueuePair* Directory::find(Qpn qpn) const { return static_cast<QueuePair*>(table.find(qpn)); }
-
 QueuePair::QueuePair(Adapter& adapter, Listener& listener, const QpConfig& config)
     : QpContext(adapter, listener, config),
       table_(adapter.qp_table()),

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "transport/base/path.h"
