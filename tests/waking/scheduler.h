@@ -16,7 +16,7 @@ namespace ibemu::waking {
 /// A function of a simulated thread. Awaiting it runs it to its end.
 class [[nodiscard]] Task {
  public:
-  struct promise_type;
+  struct promise_type;  // NOLINT(readability-identifier-naming): the language names it.
   using Handle = std::coroutine_handle<promise_type>;
 
   struct ReturnToCaller : std::suspend_always {
