@@ -28,7 +28,5 @@ function(ibemu_layer folder)
             -DNO_IO=${arg_NO_IO} -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckLayer.cmake"
     COMMENT "Checking what ${folder}/ includes"
     VERBATIM)
-  if(NOT folder MATCHES "^(fabric|trunk|switchd|cli)$")
-    ibemu_forbid_cycles(${folder})
-  endif()
+  ibemu_forbid_cycles(${folder})
 endfunction()
