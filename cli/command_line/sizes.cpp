@@ -1,6 +1,6 @@
 #include "cli/command_line/sizes.h"
 
-#include <CLI/Validators.hpp>
+#include <CLI/CLI.hpp>
 
 #include "topology/text.h"
 

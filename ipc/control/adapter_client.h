@@ -31,7 +31,9 @@ class AdapterClient {
   const AdapterIdentity& identity() const;
   Attachment& attachment() const;
   Presence& presence() const;
+  /// Returns the doorbell with which this process and the daemon wake each other.
   const Doorbell& doorbell() const;
+  /// Returns the doorbell that the processes at the far ends of bypasses ring to wake this one.
   const Doorbell& knocker() const;
   /// Returns the socket on which each BypassOffer comes.
   int offers() const;
