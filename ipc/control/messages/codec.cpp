@@ -11,9 +11,8 @@ namespace {
 template <typename Number>
 std::optional<Number> number_of(std::string_view digits, int base) {
   Number number = 0;
-  const char* const end = digits.data() + digits.size();
-  const auto [rest, error] = std::from_chars(digits.data(), end, number, base);
-  if (error != std::errc{} || rest != end) return std::nullopt;
+  const auto [rest, error] = std::from_chars(digits.begin(), digits.end(), number, base);
+  if (error != std::errc{} || rest != digits.end()) return std::nullopt;
   return number;
 }
 

@@ -289,7 +289,7 @@ class FieldWriter {
   template <typename... Messages>
   void one_of(std::string_view tag, const std::variant<Messages...>& member) {
     object_.set(tag, JsonValue::string(std::array{Messages::kTag...}.at(member.index())));
-    std::visit([this](const auto& message) { include(message); }, member);
+    std::visit([this](const auto& message) { this->include(message); }, member);
   }
 
   template <typename Row>
