@@ -56,6 +56,39 @@ HIDDEN = {
     "late_receive": "RNR retries masked a late receive",
     "leak": "objects were never destroyed: 1 MR, 1 PD outlived the device context",
 }
+# The code of every failure that the program provokes. Users rely on these.
+CODES = {
+    "peer_not_ready": "peer_qp_not_ready",
+    "psn_mismatch": "psn_mismatch",
+    "swapped_qp_number": "no_such_qp",
+    "no_qp_number": "dest_qp_is_management_qp",
+    "swapped_lid": "no_such_lid",
+    "peer_connected_elsewhere": "peer_connected_to_other_qp",
+    "no_receive": "no_receive_posted",
+    "receive_too_small": "receive_too_small",
+    "write_past_region": "access_out_of_bounds",
+    "rkey_of_other_pd": "key_in_other_pd",
+    "region_not_writable": "key_lacks_access",
+    "qp_not_writable": "qp_lacks_access",
+    "stale_rkey": "key_deregistered",
+    "missing_lkey": "key_unknown",
+    "unaligned_atomic": "atomic_misaligned",
+    "mtu_mismatch": "path_mtu_mismatch",
+    "missing_attribute": "qp_attr_missing",
+    "skipped_state": "qp_transition_invalid",
+    "never_signalled": "send_queue_never_signalled",
+    "cq_overrun": "cq_overrun",
+    "destroy_in_use": "cq_in_use",
+    "remote_write_alone": "remote_write_without_local_write",
+    "wrong_qkey": "qkey_mismatch",
+    "datagram_too_large": "datagram_too_large",
+    "no_receive_ever": "no_receive_posted",
+    "buffer_reused": "send_buffer_changed",
+    "memory_unmapped": "region_unmapped",
+    "small_cq": "cq_too_small",
+    "late_receive": "receive_posted_late",
+    "leak": "objects_leaked",
+}
 
 
 @pytest.fixture
@@ -74,6 +107,7 @@ def build(host, name):
 def test_every_program_is_tested():
     programs = {path.stem for path in EXAMPLES.glob("mistakes/**/*.c")}
     assert programs == {*MISTAKES, *HIDDEN, "no_receive_ever"}
+    assert programs == set(CODES)
 
 
 @pytest.mark.parametrize("name", MISTAKES)
@@ -88,6 +122,7 @@ def test_mistake(fabric, name):
     assert failures
     for failure in failures:
         assert re.search(cause, failure["cause"]), failure["message"]
+        assert failure["code"] == CODES[name], failure["message"]
         assert failure["local"]["program"] == name
         assert f"ibemu: {failure['message']}\n" in result.stderr
     assert re.search(cause, fabric.ibemu("why").stdout)
@@ -105,6 +140,15 @@ def test_both_ends_are_named_and_a_flush_points_to_its_error(fabric):
     assert (write["status"], flush["status"], flush["caused_by"]) == (10, 5, write["id"])
 
 
+def test_a_report_gives_each_end_and_the_flush_the_code_of_the_root_cause(fabric):
+    fabric.host.run("ibemu", "run", "--report", "r.json", build(fabric.host, "write_past_region"))
+
+    failures = json.loads((fabric.host.home / "r.json").read_text())["failures"]
+    assert {failure["kind"]: failure["code"] for failure in failures} == dict.fromkeys(
+        ("completion", "event", "flush"), "access_out_of_bounds"
+    )
+
+
 def test_a_hang_is_explained_while_it_lasts(fabric):
     program = fabric.start("node1", build(fabric.host, "no_receive_ever"))
 
@@ -112,6 +156,7 @@ def test_a_hang_is_explained_while_it_lasts(fabric):
     (stuck,) = fabric.why()["stuck"]
     assert re.fullmatch(r"SEND \(wr_id 1\) has been stuck for .* s", stuck["what"])
     assert stuck["cause"] == "no receive was posted at the peer"
+    assert stuck["code"] == CODES["no_receive_ever"]
     assert "Stuck now:" in fabric.ibemu("why").stdout
 
     os.killpg(program.pid, signal.SIGKILL)
@@ -132,6 +177,7 @@ def test_check_finds_what_hardware_hides(fabric, name):
     misuses = [failure for failure in report["failures"] if failure["kind"] == "misuse"]
     assert report["misuses"] == len(misuses)
     assert all(HIDDEN[name] in misuse["message"] for misuse in misuses)
+    assert {misuse["code"] for misuse in misuses} == {CODES[name]}
     assert report["data_packets"] > 0
     assert fabric.run("node1", program).stdout == result.stdout
 

@@ -33,6 +33,10 @@ def why(host, *options):
     return json.loads(host.run("ibemu", "why", "--json", *options).stdout)
 
 
+def codes(fabric):
+    return {failure["code"] for failure in fabric.why()["failures"]}
+
+
 def test_sound_programs_have_nothing_to_explain(fabric):
     for program in (
         ("ibv_rc_pingpong",),
@@ -51,6 +55,7 @@ def test_failures_outlive_their_fabric(host, killed):
     fabric.run("node1", "ibv_devinfo", check=False)
     before = fabric.why()["failures"]
     assert before[0]["what"] == "ibv_query_port failed with ENOMEM"
+    assert before[0]["code"] == "injected_verb_error"
 
     if killed:
         wait_for((host.runtime / "default/ibemu-failures.json").exists, "them to be saved")
@@ -104,6 +109,7 @@ def test_a_killed_peer_is_named(fabric):
         rf"status 12.*\(ib_write_bw, pid {peer['pid']}\) has exited",
         client.wait(check=False).stderr,
     )
+    assert "peer_exited" in codes(fabric)
 
 
 @pytest.mark.parametrize("program", ["ib_write_bw", "ib_read_bw", "ib_send_bw"])
@@ -136,6 +142,7 @@ def test_a_busy_peer_is_not_said_to_have_stopped(fabric):
 
     stalls = wait_for(lambda: fabric.why()["failures"], "a QP to go a second without an answer")
     assert all(stall["intended"] and "are busy" in stall["cause"] for stall in stalls)
+    assert {stall["code"] for stall in stalls} == {"processes_busy"}
 
     fabric.ibemu("fault", "remove", delay)
     fabric.wait_for_traffic("node2", 50_000)
@@ -172,29 +179,47 @@ def test_the_fatal_fault_is_named_beside_a_harmless_one(fabric, fault, cause):
 
 
 @pytest.mark.parametrize(
-    ("fault", "words", "explanation"),
+    ("fault", "words", "explanation", "code"),
     [
-        ((), ("-a", LOOPBACK, "-p", 9), "REJECTED with status 8: nobody listens there"),
-        ((), ("-a", "192.0.2.1"), "ADDR_ERROR with status -113: no node has that address"),
+        (
+            (),
+            ("-a", LOOPBACK, "-p", 9),
+            "REJECTED with status 8: nobody listens there",
+            "cm_no_listener",
+        ),
+        (
+            (),
+            ("-a", "192.0.2.1"),
+            "ADDR_ERROR with status -113: no node has that address",
+            "cm_unknown_address",
+        ),
         (
             ("link-down", "node1:1"),
             ("-a", LOOPBACK),
             "ROUTE_ERROR .* between node1:1 and leaf1:1 is down",
+            "link_down",
         ),
-        (("sm-stop",), ("-a", LOOPBACK), "ROUTE_ERROR .* the subnet manager has been stopped"),
+        (
+            ("sm-stop",),
+            ("-a", LOOPBACK),
+            "ROUTE_ERROR .* the subnet manager has been stopped",
+            "subnet_manager_stopped",
+        ),
         (
             ("drop", "node2:1"),
             ("-a", LOOPBACK),
             "ROUTE_ERROR .* its requests were dropped at node2:1",
+            "injected_drop",
         ),
     ],
 )
-def test_rdma_cm_errors_are_explained(fabric, fault, words, explanation):
+def test_rdma_cm_errors_are_explained(fabric, fault, words, explanation, code):
     start_server(fabric, "rping", "-s")
     if fault:
         fabric.add_fault(*fault)
     assert re.search(explanation, fabric.run("node2", "rping", "-c", *words, check=False).stderr)
     assert fabric.why()["failures"][0]["kind"] == "connection"
+    assert fabric.why()["failures"][0]["code"] == code
 
 
 def test_probes_and_unused_queues_are_not_reported(fabric):
@@ -208,9 +233,11 @@ def test_names_every_cut_that_parts_the_subnet(fabric):
     fabric.start_pair("ibv_rc_pingpong", server="node2", client="node1")[1].wait(check=False)
     explained = fabric.ibemu("why").stdout
     assert all(fault in explained for fault in faults), explained
+    assert codes(fabric) == {"link_down"}
 
 
 def test_says_when_both_ends_are_limited_members(host):
     fabric = host.up(host.write("tenants.yaml", (EXAMPLES / "topologies/tenants.yaml").read_text()))
     fabric.start_pair("ibv_rc_pingpong")[1].wait(check=False)
     assert "limited members of a partition cannot talk" in fabric.ibemu("why").stdout
+    assert codes(fabric) == {"pkeys_both_limited"}
