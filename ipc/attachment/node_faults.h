@@ -1,9 +1,13 @@
 // The faults on a node's verbs, as the daemon publishes them to the node's processes.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
+#include <optional>
 #include <string_view>
 
+#include "wire/causes/cause.h"
 #include "wire/chance.h"
 #include "wire/types.h"
 #include "wire/verb.h"
@@ -22,12 +26,12 @@ class ShortText {
   std::array<char, 128> letters_{};
 };
 
+/// One fault on a node's verbs. Its kind says which of the other members count.
 struct NodeFault {
-  /// A process carries out a kQpError once, when it first sees it.
   enum class Kind : std::uint8_t {
-    kNone,
+    kNone,  ///< The slot is free.
     kVerbError,
-    kQpError,
+    kQpError,  ///< A process carries it out once, when it first sees it.
     kCompletionDelay,
     kCompletionShuffle
   };
@@ -36,18 +40,19 @@ struct NodeFault {
   std::uint32_t id = 0;  ///< No other fault of the fabric has had it.
   ShortText name;
   std::uint64_t seed = 0;
-  Odds odds;
-  Delay delay;
-  VerbId verb;
-  int error = 0;
-  std::optional<Qpn> qp;
+  Odds odds;              ///< They pick the calls that a kVerbError fails.
+  Delay delay;            ///< It is how long a completion is held back.
+  VerbId verb;            ///< A kVerbError fails this verb.
+  int error = 0;          ///< A kVerbError gives this errno.
+  std::optional<Qpn> qp;  ///< A kQpError fails this QP, or every QP if it is empty.
 };
 
+/// Plain data, which only the daemon writes. A process reads a copy of the whole.
 struct NodeFaults {
   static constexpr std::size_t kSlots = 16;
 
   std::array<NodeFault, kSlots> slots;
-  ShortText fatal;  ///< Why the adapter has failed for this process, if it has.
+  PackedCause fatal;  ///< It says why the adapter has failed for this process, or is empty.
 };
 
 }  // namespace ibemu::ipc

@@ -74,7 +74,7 @@ void AdapterFaults::change_list(DeviceId adapter, const fabric::Fault& fault, bo
 void AdapterFaults::publish(Process& process) const {
   const auto list = lists_.find(process.adapter());
   ipc::NodeFaults faults = list != lists_.end() ? list->second : ipc::NodeFaults{};
-  faults.fatal = ipc::ShortText{process.program()->failure_text()};
+  faults.fatal = PackedCause{process.program()->fatal};
   process.publish(faults);
 }
 

@@ -2,6 +2,7 @@
 // the evidence for a failure whose cause lies at another site.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 

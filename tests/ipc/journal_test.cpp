@@ -2,9 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <memory>
 
+#include "wire/causes/provider.h"
 #include "wire/causes/render.h"
+#include "wire/packet.h"
 
 namespace ibemu::ipc {
 namespace {
@@ -28,8 +32,10 @@ class Journal : public testing::Test {
 
 TEST_F(Journal, CarriesTextsAndPackets) {
   const std::vector<std::uint8_t> packet(wire::kMaxPacketSize, 7);
-  writer.write_dropped_packet({{.kind = Kind::kDrop}, "", "no receive"}, packet);
-  writer.write({{.status = 12}, "what", std::string(5000, 'x')});
+  writer.write_dropped_packet({{.kind = Kind::kDrop}, {}, causes::kSystemError("no receive")},
+                              packet);
+  writer.write(
+      {{.status = 12}, causes::kSystemError("what"), causes::kSystemError(std::string(5000, 'x'))});
 
   const auto entries = read_all();
   ASSERT_EQ(entries.size(), 2U);
@@ -38,6 +44,32 @@ TEST_F(Journal, CarriesTextsAndPackets) {
   EXPECT_EQ(entries[1].status, 12);
   EXPECT_EQ(render(entries[1].what), "what");
   EXPECT_EQ(render(entries[1].cause), std::string(1024, 'x'));
+}
+
+TEST_F(Journal, CarriesIdsAndCausesUnchanged) {
+  const Cause what = causes::kVerbFailed(VerbId{"ibv_reg_mr"}, ENOMEM);
+  writer.write({{.id = IncidentId{7}, .parent = kDeviceFatalIncident}, what, causes::kDaemonGone});
+
+  const auto entries = read_all();
+  ASSERT_EQ(entries.size(), 1U);
+  EXPECT_EQ(entries[0].id, IncidentId{7});
+  EXPECT_EQ(entries[0].parent, kDeviceFatalIncident);
+  EXPECT_EQ(entries[0].what, what);
+  EXPECT_EQ(code_of(entries[0].cause), "daemon_gone");
+}
+
+TEST_F(Journal, AnEntryWithAMalformedCauseIsSkipped) {
+  const Cause cause = causes::kInjectedVerbError("damaged");
+  writer.write({{}, {}, cause});
+  writer.write({{.status = 12}});
+  const MutableBytes memory{reinterpret_cast<std::uint8_t*>(ring.get()), sizeof(Ring)};
+  const auto written = std::ranges::search(memory, cause.bytes());
+  ASSERT_FALSE(written.empty());
+  written[sizeof(causes::LineId)] = 100;  // This is the length of the text.
+
+  const auto entries = read_all();
+  ASSERT_EQ(entries.size(), 1U);
+  EXPECT_EQ(entries[0].status, 12);
 }
 
 TEST_F(Journal, AFloodOfDropsLeavesRoomForAFailure) {

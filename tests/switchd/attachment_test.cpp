@@ -13,6 +13,7 @@
 #include "ipc/control/control.h"
 #include "ipc/rings/ring_bounds.h"
 #include "os/clock.h"
+#include "wire/causes/render.h"
 
 namespace ibemu::ipc {
 namespace {
@@ -99,7 +100,8 @@ struct Endpoint {
     std::string cause;
     client.doorbell().ring();
     std::ignore = eventually([&] {
-      return !(cause = shared.faults.try_load().value_or(NodeFaults{}).fatal.view()).empty();
+      cause = render(shared.faults.try_load().value_or(NodeFaults{}).fatal.unpack());
+      return !cause.empty();
     });
     return cause;
   }

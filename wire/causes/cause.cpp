@@ -3,16 +3,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "wire/causes/common.h"
-#include "wire/causes/render.h"
 #include "wire/causes/tree.h"
 
 namespace ibemu {
-
-Cause::Cause(std::string_view english) {
-  if (!english.empty()) *this = causes::kUnconverted(english);
-}
-Cause::operator std::string() const { return render(*this); }
 
 std::optional<Cause> Cause::parse(Bytes bytes) {
   // The copy is what is checked, since the original may be in memory that another process changes.

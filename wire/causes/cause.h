@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "wire/bytes.h"
@@ -30,26 +30,21 @@ class Cause {
   static constexpr std::size_t kMaxText = 1024;
 
   Cause() = default;
-  // TEMPORARY: for the call sites that still pass or expect English.
-  Cause(std::string_view english);
-  Cause(const char* english) : Cause(std::string_view{english}) {}
-  Cause(const std::string& english) : Cause(std::string_view{english}) {}
-  operator std::string() const;
 
-  /// The inverse of bytes(), for input that cannot be trusted. Returns nothing if it is malformed.
+  /// Reads what bytes() has given. The input need not be trusted: it returns nothing if malformed.
   static std::optional<Cause> parse(Bytes bytes);
-  /// The form in which it crosses shared memory or a trunk. It is valid while the cause is
+  /// Returns the form in which it crosses shared memory or a trunk. It is valid while the cause is
   /// unchanged.
   Bytes bytes() const { return spilled_.empty() ? Bytes{local_.data(), size_} : Bytes{spilled_}; }
 
   bool empty() const { return bytes().empty(); }
-  /// The outermost line, which can be compared with a constant of a catalogue.
+  /// Returns the outermost line, which can be compared with a constant of a catalogue.
   causes::LineId line() const;
   std::uint64_t hash() const;
   bool operator==(const Cause& other) const;
 
  private:
-  friend class causes::Encoder;
+  friend class causes::Encoder;  // It alone may add bytes unchecked.
 
   void append(Bytes more);
 

@@ -25,9 +25,7 @@ class InjectedFaults final : private transport::CompletionGate::Policy {
   /// this object as its completion gate's policy. It must not be called from inside the adapter.
   void refresh(transport::Adapter& adapter);
   /// Returns why the daemon has made the device fail, or an empty cause if it has not.
-  Cause fatal() const {
-    return faults_.fatal.view().empty() ? Cause{} : Cause{faults_.fatal.view()};
-  }
+  Cause fatal() const { return faults_.fatal.unpack(); }
 
   /// Counts a call of a verb, and refuses it if a fault says so.
   void apply_to_call(VerbId verb) {
