@@ -28,7 +28,7 @@ constexpr auto kCatalogue = std::to_array<CatalogueEntry>({
 constexpr auto kPositions = [] {
   std::array<std::pair<LineId, std::uint32_t>, kCatalogue.size()> positions{};
   for (std::uint32_t i = 0; i < kCatalogue.size(); ++i) positions[i] = {kCatalogue[i].id, i};
-  std::sort(positions.begin(), positions.end());
+  std::ranges::sort(positions);
   return positions;
 }();
 constexpr auto kIdOf = &std::pair<LineId, std::uint32_t>::first;

@@ -112,6 +112,8 @@ using PlainLine = Line<Signature{}>;
 
 }  // namespace ibemu::causes
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name that is declared.
 #define IBEMU_PHRASE(enumerator, english) \
   inline constexpr Line<signature_of(english)> enumerator{id_of(#enumerator)};
+// NOLINTEND(bugprone-macro-parentheses)
 #define IBEMU_CAUSE(enumerator, code, english) IBEMU_PHRASE(enumerator, english)
