@@ -216,7 +216,9 @@ def main() -> int:
     units = read_units(arguments.build)
     sources = [source for unit in units for source in unit.sources]
     root = Path(os.path.commonpath([source.parent for source in sources]))
-    files = files_under(arguments.paths or {root / s.relative_to(root).parts[0] for s in sources})
+    # The headers in examples/ are C.
+    folders = {root / source.relative_to(root).parts[0] for source in sources} - {root / "examples"}
+    files = files_under(arguments.paths or [*folders, *sources])
     if not files:
         parser.error("there is no .cpp or .h file there")
 
