@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from harness import Json
 
 LEGEND = """\
-lanes is ibemu with its bypass, and daemon is ibemu with --no-cut-through. Each figure is the median of
+lanes is ibemu's bypass, and daemon is ibemu with --no-cut-through. Each figure is the median of
 the rounds. Ratios are taken within each round; the brackets hold the lowest and the highest.
 GB and MB are 10^9 and 10^6 bytes.
 """

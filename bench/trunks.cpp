@@ -129,10 +129,10 @@ class TcpEnd {
 };
 
 std::pair<TcpEnd, TcpEnd> connect_tcp() {
-  const SocketAddress address = parse_numeric({"127.0.0.1", 0})->front();
+  const UdpAddress address = parse_numeric({"127.0.0.1", 0})->front();
   const auto open = [] { return os::checked(socket(AF_INET, SOCK_STREAM, 0), "socket"); };
   const os::FileDescriptor listener{open()};
-  SocketAddress bound{};
+  UdpAddress bound{};
   socklen_t size = sizeof bound;
   os::checked(bind(listener.get(), &address.any, address.size()), "bind");
   os::checked(listen(listener.get(), 1), "listen");

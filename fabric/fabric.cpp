@@ -46,7 +46,7 @@ struct Fabric::State : DataPlane::Management, FaultEffects::Manager {
         power_up_timer(timers, [this](Instant when) { power_up(when); }) {
     const std::optional<PortId>& chosen = topology.subnet_manager.port;
     const auto port = chosen ? chosen : default_manager_port(plane.devices());
-    if (options.excuses_full_hosts) plane.pause_lifetimes_for_full_hosts();
+    if (options.pause_lifetimes_for_full_hosts) plane.pause_lifetimes_for_full_hosts();
     if (options.trunks != nullptr) plane.keep_to_site(options.site, *options.trunks);
     if (port) manager_device = port->device;
     if (options.subnet_manager && port && !plane.port(*port).device.is_remote)
@@ -159,13 +159,15 @@ std::optional<BypassRoute> Fabric::find_bypass_route(DeviceId adapter, const Flo
   return from != nullptr ? state_->plane.find_bypass_route(*from, flow) : std::nullopt;
 }
 
-Serial Fabric::serial() const { return state_->plane.serial(); }
+PacketSerial Fabric::serial() const { return state_->plane.serial(); }
 
-bool Fabric::holds_packets_before(Serial serial, const BypassRoute& bypass) const {
+bool Fabric::holds_packets_before(PacketSerial serial, const BypassRoute& bypass) const {
   return state_->plane.holds_packets_before(serial, bypass);
 }
 
-void Fabric::count(const BypassRoute& bypass, Tally tally) { state_->plane.count(bypass, tally); }
+void Fabric::count(const BypassRoute& bypass, PacketTotals totals) {
+  state_->plane.count(bypass, totals);
+}
 
 void Fabric::count_violations(PortId port, unsigned pkey, unsigned qkey) {
   Port& counted = state_->plane.port(port);
@@ -196,7 +198,7 @@ void Fabric::repeat_credit(Instant now, PortId port) {
   state_->plane.repeat_credit(now, state_->plane.port(port));
 }
 
-void Fabric::mirror(PortId port, const PortAttributes& told) {
+void Fabric::set_remote_attributes(PortId port, const PortAttributes& told) {
   wire::PortInfo& info = state_->plane.port(port).info;
   info.state = told.state;
   info.lid = told.lid;
@@ -211,12 +213,12 @@ const std::string& Fabric::site_of(DeviceId device) const {
   return topology().site_plan.sites.at(topology().devices[device].site).name;
 }
 
-bool Fabric::is_cut_off(PortId port) const {
+bool Fabric::is_trunk_disconnected(PortId port) const {
   const auto& trunk = state_->plane.port(port).trunk;
   return trunk && !trunk->is_connected;
 }
 
-DeviceId Fabric::victim_of(const FaultSpec& fault) const {
+DeviceId Fabric::target_device_of(const FaultSpec& fault) const {
   if (fault.kind == FaultKind::kSmStop) return state_->manager_device;
   return fault.devices.empty() ? fault.port.device : fault.devices.front();
 }

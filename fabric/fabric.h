@@ -24,7 +24,7 @@ struct FabricOptions {
   /// If this is set, packets in switches do not age while they are held up by a host that has no
   /// room. A hardware adapter never holds packets up for long, but a process that waits for a core
   /// may.
-  bool excuses_full_hosts = false;
+  bool pause_lifetimes_for_full_hosts = false;
   /// If this is not null, the fabric runs only the devices of `site`, which is an index into
   /// SitePlan::sites, and sends on the cables to other sites through `trunks`.
   Trunks* trunks = nullptr;
@@ -79,12 +79,12 @@ class Fabric {
   /// this site.
   std::optional<BypassRoute> find_bypass_route(DeviceId adapter, const Flow& flow);
   /// Returns a mark that divides the packets which send() has taken so far from all later ones.
-  Serial serial() const;
+  PacketSerial serial() const;
   /// Returns whether a packet from before the mark still waits on the route, with the flow's DLID
   /// and SL. Bypassed packets would overtake it.
-  bool holds_packets_before(Serial serial, const BypassRoute& bypass) const;
+  bool holds_packets_before(PacketSerial serial, const BypassRoute& bypass) const;
   /// Adds packets that have bypassed the fabric to the counters of every port on their route.
-  void count(const BypassRoute& bypass, Tally tally);
+  void count(const BypassRoute& bypass, PacketTotals totals);
 
   /// Adds to PortInfo's counters the P_Key and Q_Key violations that a host's own checks have
   /// found.
@@ -102,16 +102,16 @@ class Fabric {
   void repeat_credit(Instant now, PortId port);
   /// Makes attributes() of another site's adapter port show the state, LID, LMC and GID prefix that
   /// that site has announced.
-  void mirror(PortId port, const PortAttributes& told);
+  void set_remote_attributes(PortId port, const PortAttributes& told);
 
   /// Returns whether this site runs the device.
   bool is_local(DeviceId device) const;
   /// Returns the name of the device's site. The topology must have sites.
   const std::string& site_of(DeviceId device) const;
   /// Returns whether the port has a trunk that is not connected.
-  bool is_cut_off(PortId port) const;
+  bool is_trunk_disconnected(PortId port) const;
   /// Returns the device that a fault acts on. The fault must be added at that device's site.
-  DeviceId victim_of(const FaultSpec& fault) const;
+  DeviceId target_device_of(const FaultSpec& fault) const;
 
   Faults& faults();
   const Faults& faults() const;

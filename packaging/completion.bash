@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completes ibemu's command line. The command itself knows the choices; see cli/commands/completion.h.
+# Completes ibemu's command line. The command itself knows the choices; see cli/command_line/completion.h.
 
 _ibemu() {
   # shellcheck disable=SC2034 # _init_completion sets them all.

@@ -36,7 +36,7 @@ void warn_of_loose_devices(const Topology& topology, Warnings& warnings) {
 /// Each site carries out those faults of the scenario whose targets it has.
 void load_own_faults(fabric::Fabric& fabric, std::vector<fabric::FaultSpec> faults) {
   std::erase_if(faults, [&](const fabric::FaultSpec& fault) {
-    return !fabric.is_local(fabric.victim_of(fault));
+    return !fabric.is_local(fabric.target_device_of(fault));
   });
   fabric.faults().load_scenario(faults);
 }
@@ -48,12 +48,11 @@ Daemon::Daemon(ipc::FabricDirectory directory, const Settings& settings, Inputs 
       adapters_(inputs.topology, reports_),
       fabric_options_{.subnet_manager = settings.subnet_manager,
                       .seed = settings.seed.value_or(inputs.scenario.seed.value_or(0)),
-                      .excuses_full_hosts = true,
+                      .pause_lifetimes_for_full_hosts = true,
                       .trunks = inputs.site ? &trunk_ports_ : nullptr,
                       .site = inputs.site.value_or(0)},
       fabric_(std::move(inputs.topology), fabric_options_, listener_, os::now()),
-      bypasses_(fabric_, warnings_, settings.bypass,
-                [this](DeviceId device, Qpn qp) { return adapters_[device].owner_of(qp).process; }),
+      bypasses_(fabric_, adapters_, warnings_, settings.bypass),
       site_(make_site(inputs.site)),
       history_(settings.failures_file, directory_.label(), warnings_),
       // A file's mode cannot name users, so with guests the server does the choosing.
@@ -90,7 +89,7 @@ std::unique_ptr<sites::Site> Daemon::make_site(std::optional<std::size_t> index)
 
 void Daemon::connect_to_site() {
   rdma_cm_.on_change([this] { site_->note_change(); });
-  correlator_.answer_other_sites([this] { forwarder_.flush(); });
+  monitor_.answer_other_sites([this] { forwarder_.flush(); });
 }
 
 ipc::FabricStatus Daemon::identity(const Settings& settings) const {
@@ -160,7 +159,7 @@ Deadline Daemon::write_files(Instant now) {
     next_capture_flush_ = now + kRetryInterval;
   }
   CounterFiles& counters = sysfs_.counters();
-  if (counters.is_due(now)) bypasses_.settle();
+  if (counters.is_due(now)) bypasses_.collect_counts();
   Deadline due = counters.refresh(now, /*may_change_unseen=*/!bypasses_.empty());
   due = earliest(due, socket_file_.look_if_due(now));
   return earliest(earliest(due, sysfs_.retry_if_due(now)), history_.save_if_due(now));

@@ -91,9 +91,9 @@ class Daemon {
   DeviceFiles device_files_{loop_, fabric_, rdma_cm_};
   diagnosis::History history_;
   diagnosis::Watchers watchers_{loop_};
-  diagnosis::FailureCorrelator correlator_{fabric_,   adapters_, reports_, other_sites(),
-                                           captures_, history_,  watchers_};
-  Forwarder forwarder_{fabric_, processes_, port_changes_, site_.get(), captures_, correlator_};
+  diagnosis::FailureMonitor monitor_{fabric_,   adapters_, reports_, other_sites(),
+                                     captures_, history_,  watchers_};
+  Forwarder forwarder_{fabric_, processes_, port_changes_, site_.get(), captures_, monitor_};
 
   // These serve the control socket.
   SocketFile socket_file_;
@@ -102,7 +102,7 @@ class Daemon {
   commands::StatusCommands status_;
   commands::RouteCommand route_{fabric_, adapters_.lid_owners(), site_.get()};
   commands::FaultCommands faults_{fabric_, adapters_, adapter_faults_, bypasses_, forwarder_};
-  commands::FailureCommands failures_{directory_.label(), history_, correlator_, watchers_,
+  commands::FailureCommands failures_{directory_.label(), history_, monitor_, watchers_,
                                       forwarder_};
   commands::UserCommands users_{fabric_,  fabric_options_, forwarder_,
                                 rdma_cm_, lifetime_,       warnings_};

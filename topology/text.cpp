@@ -12,16 +12,6 @@
 namespace ibemu {
 namespace {
 
-constexpr std::size_t kLongestQuote = 70;
-
-/// Replaces the control characters in `text`, and shortens it if it is long.
-std::string one_line(std::string_view text) {
-  std::string shown(shorten(text, kLongestQuote));
-  std::ranges::replace(shown, '\t', ' ');
-  std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
-  return text.size() > kLongestQuote ? shown + "..." : shown;
-}
-
 /// Returns the Levenshtein distance.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -57,12 +47,6 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
   return lower;
-}
-
-std::string_view shorten(std::string_view text, std::size_t size) {
-  const auto continues_character = [](unsigned char byte) { return (byte & 0xC0) == 0x80; };
-  while (size > 0 && size < text.size() && continues_character(text[size])) --size;
-  return text.substr(0, size);
 }
 
 std::string as_keyword(std::string_view text) {
@@ -118,33 +102,27 @@ std::optional<Duration> parse_duration(std::string_view text) {
   return Duration{std::llround(*ns)};
 }
 
-std::string duration_text(Duration duration) {
-  auto value = static_cast<double>(duration.count());
-  for (const char* unit : {"ns", "us", "ms", "s"}) {
-    if (value < 999.5) return fmt::format("{:.3g} {}", value, unit);
-    value /= 1000;
-  }
-  return fmt::format("{:.0f} s", value * 1000);
-}
-
-std::string quote(std::string_view text) { return "'" + one_line(text) + "'"; }
+std::string quote(std::string_view text) { return "'" + excerpt_of(text) + "'"; }
 
 std::string list_of(std::span<const std::string_view> choices) {
   constexpr std::size_t kLongestList = 20;
   if (choices.size() > kLongestList) {
-    return one_line(choices[0]) + ", " + one_line(choices[1]) + " ... " + one_line(choices.back());
+    return excerpt_of(choices[0]) + ", " + excerpt_of(choices[1]) + " ... " +
+           excerpt_of(choices.back());
   }
   std::string list;
   for (std::size_t i = 0; i < choices.size(); ++i) {
     if (i != 0) list += i + 1 == choices.size() ? " or " : ", ";
-    list += one_line(choices[i]);
+    list += excerpt_of(choices[i]);
   }
   return list;
 }
 
 std::string suggest(std::string_view text, std::span<const std::string_view> choices) {
   if (choices.empty()) return "there is none";
-  const std::string typed = lower_case(text.substr(0, kLongestQuote));
+  // Comparing takes time in proportion to the length, and no choice is this long.
+  constexpr std::size_t kLongestCompared = 70;
+  const std::string typed = lower_case(text.substr(0, kLongestCompared));
   std::size_t to_beat = std::max<std::size_t>(2, typed.size() / 3) + 1;
   std::optional<std::string_view> nearest;
   for (const std::string_view choice : choices) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "wire/text.h"
 #include "wire/time.h"
 #include "wire/types.h"
 
@@ -17,8 +18,6 @@ std::string_view trim(std::string_view text);
 /// Returns the parts between separators, empty ones included. They borrow from `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
-/// Returns at most the first `size` bytes of `text`, without splitting a UTF-8 character.
-std::string_view shorten(std::string_view text, std::size_t size);
 /// Returns `text` trimmed, in lower case and with '-' for '_', since keywords may be typed either
 /// way.
 std::string as_keyword(std::string_view text);
@@ -43,8 +42,6 @@ std::optional<double> parse_quantity(std::string_view text, std::initializer_lis
 /// Parses a time such as "200ms", in ns, us, ms, s or min. Returns nothing if it is not one.
 std::optional<Duration> parse_duration(std::string_view text);
 
-/// Formats a time for a message, with three digits and a unit, such as "1.25 s".
-std::string duration_text(Duration duration);
 /// Formats a user's text for a message: in quotes, on one line, and shortened if it is long.
 std::string quote(std::string_view text);
 /// Formats choices as "a, b or c". The middle of a long list is left out.

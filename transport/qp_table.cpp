@@ -21,7 +21,7 @@ void QpTable::remove(const QpIdentity& identity) {
   qps_.erase(identity.number.value);
   qpns_.give_back(identity.number);
   free_rows_.push_back(identity.row);
-  host_.show(identity.row, {});
+  host_.update_qp(identity.row, {});
 }
 
 QpContext* QpTable::find(Qpn qpn) const {

@@ -61,46 +61,46 @@ std::uint32_t PcapngEncoder::add_interface(std::string_view name) {
   return interface_count_++;
 }
 
-void PcapngEncoder::add_packet(const Sighting& sighting, Bytes packet) {
+void PcapngEncoder::add_packet(const PacketInfo& info, Bytes packet) {
   std::array<std::uint8_t, 2> crc{};
   store_le<2>(crc, 0, vcrc(packet));
-  add_record(sighting, kErfInfiniBand, packet, crc);
+  add_record(info, kErfInfiniBand, packet, crc);
 }
 
-void PcapngEncoder::add_flow_control(const Sighting& sighting, const FlowControl& packet) {
+void PcapngEncoder::add_flow_control(const PacketInfo& info, const FlowControl& packet) {
   static constexpr std::array<std::uint8_t, kLinkRecordSize - FlowControl::kSize> kFill{};
-  add_record(sighting, kErfInfiniBandLink, packet.serialise(), kFill);
+  add_record(info, kErfInfiniBandLink, packet.serialise(), kFill);
 }
 
-void PcapngEncoder::add_record(const Sighting& sighting, std::uint8_t erf_type, Bytes body,
+void PcapngEncoder::add_record(const PacketInfo& info, std::uint8_t erf_type, Bytes body,
                                Bytes trailer) {
   const std::size_t wire_size = body.size() + trailer.size();
   const std::size_t record_size = kErfHeaderSize + wire_size;
-  const auto ns = static_cast<std::uint64_t>(sighting.since_epoch.count());
+  const auto ns = static_cast<std::uint64_t>(info.since_epoch.count());
 
   const std::size_t block = begin_block(kEnhancedPacketBlock);
-  append_le<4>(sighting.interface);
+  append_le<4>(info.interface);
   append_le<4>(ns >> 32);
   append_le<4>(ns);
   append_le<4>(record_size);  // This is the captured length.
   append_le<4>(record_size);  // This is the original length.
 
   const MutableBytes erf = extend(kErfHeaderSize);
-  store_le<8>(erf, 0, erf_time(sighting.since_epoch));
+  store_le<8>(erf, 0, erf_time(info.since_epoch));
   erf[8] = erf_type;
-  erf[9] = kErfVaryingLength | (sighting.outbound ? 0 : 1);
+  erf[9] = kErfVaryingLength | (info.outbound ? 0 : 1);
   store_be<2>(erf, 10, record_size);
   store_be<2>(erf, 14, wire_size);
   append(body);
   append(trailer);
   pad();
 
-  const std::uint8_t direction = sighting.outbound ? 2 : 1;
+  const std::uint8_t direction = info.outbound ? 2 : 1;
   add_option(kPacketFlags, std::array<std::uint8_t, 4>{direction});
-  if (!sighting.comment.empty()) add_option(kComment, bytes_of(sighting.comment));
-  if (sighting.missed != 0) {
+  if (!info.comment.empty()) add_option(kComment, bytes_of(info.comment));
+  if (info.missed != 0) {
     std::array<std::uint8_t, 8> count{};
-    store_le<8>(count, 0, sighting.missed);
+    store_le<8>(count, 0, info.missed);
     add_option(kPacketDropCount, count);
   }
   end_block(block);

@@ -16,7 +16,7 @@ namespace ibemu::wire {
 class PcapngEncoder {
  public:
   /// Where and when a packet was seen.
-  struct Sighting {
+  struct PacketInfo {
     std::uint32_t interface = 0;
     /// Whether the packet left the end that the interface's name gives first.
     bool outbound = true;
@@ -32,8 +32,8 @@ class PcapngEncoder {
   std::uint32_t add_interface(std::string_view name);
 
   /// Records a packet, LRH through ICRC, and appends its VCRC.
-  void add_packet(const Sighting& sighting, Bytes packet);
-  void add_flow_control(const Sighting& sighting, const FlowControl& packet);
+  void add_packet(const PacketInfo& info, Bytes packet);
+  void add_flow_control(const PacketInfo& info, const FlowControl& packet);
 
   /// Returns the bytes that have not been consumed. Any call that changes the encoder invalidates
   /// them.
@@ -42,7 +42,7 @@ class PcapngEncoder {
   void consume(std::size_t size);
 
  private:
-  void add_record(const Sighting& sighting, std::uint8_t erf_type, Bytes body, Bytes trailer);
+  void add_record(const PacketInfo& info, std::uint8_t erf_type, Bytes body, Bytes trailer);
   std::size_t begin_block(std::uint32_t type);
   void end_block(std::size_t start);
   void add_option(std::uint16_t code, Bytes value);

@@ -9,7 +9,7 @@
 
 #include "cli/render/text.h"
 #include "fabric/faults/catalogue.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/faults.h"
 #include "ipc/control/messages/status.h"
 #include "os/input_files.h"

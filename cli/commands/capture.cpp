@@ -9,7 +9,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/terminal/output.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/devices.h"
 #include "os/capture_file.h"
 #include "os/clock.h"

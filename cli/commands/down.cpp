@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "cli/commands/commands.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/lifetime.h"
 
 namespace ibemu::cli {

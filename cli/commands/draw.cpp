@@ -3,7 +3,7 @@
 #include "cli/commands/commands.h"
 #include "cli/render/graph.h"
 #include "cli/terminal/output.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/wiring.h"
 
 namespace ibemu::cli {

@@ -4,7 +4,7 @@
 #include "cli/render/faults.h"
 #include "cli/render/text.h"
 #include "cli/terminal/output.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/faults.h"
 
 namespace ibemu::cli {

@@ -9,7 +9,7 @@
 #include "cli/terminal/output.h"
 #include "cli/view/access_control.h"
 #include "cli/view/pages.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/status.h"
 
 namespace ibemu::cli {

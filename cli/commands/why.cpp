@@ -9,7 +9,7 @@
 #include "cli/commands/commands.h"
 #include "cli/render/failures.h"
 #include "cli/terminal/output.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/failures.h"
 #include "os/directory.h"
 

@@ -10,7 +10,7 @@
 #include <fstream>
 
 #include "cli/doctor/checks.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/codec.h"
 #include "ipc/control/messages/status.h"
 #include "ipc/control/node_files.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "os/file_descriptor.h"
 
 namespace ibemu::cli {

@@ -6,7 +6,7 @@
 
 #include "cli/launch/options.h"
 #include "cli/launch/run_report.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/status.h"
 
 namespace ibemu::cli {

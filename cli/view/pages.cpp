@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "cli/view/assets.h"
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "os/clock.h"
 
 namespace ibemu::cli::web {

@@ -19,12 +19,12 @@ struct BypassRoute {
 };
 
 /// A count of packets that have bypassed the fabric, and of their bytes from LRH through ICRC.
-struct Tally {
+struct PacketTotals {
   std::uint64_t packets = 0;
   std::uint64_t bytes = 0;
 };
 
 /// A position in the sequence of all packets that hosts have given to Fabric::send().
-enum class Serial : std::uint64_t {};
+enum class PacketSerial : std::uint64_t {};
 
 }  // namespace ibemu::fabric

@@ -41,7 +41,7 @@ class Hosts {
   virtual void node_fault_changed(const Fault& /*fault*/, bool /*in_force*/) {}
 
   /// Reports that a fault of any kind is about to come into force, or to be lifted.
-  virtual void fault_turned(const Fault& /*fault*/, bool /*in_force*/) {}
+  virtual void fault_changing(const Fault& /*fault*/, bool /*in_force*/) {}
   /// Reports that the built-in subnet manager has finished a sweep.
   virtual void swept(const SweepReport& /*report*/) {}
 

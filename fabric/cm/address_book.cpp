@@ -26,15 +26,15 @@ void AddressBook::report(const Origin& origin, std::vector<IpAddress> addresses)
     namespaces_.push_front({.id = origin.network, .first_node = origin.node});
   }
   Namespace& network = namespaces_.front();
-  if (std::exchange(network.is_hearsay, false)) network.first_node = origin.node;
+  if (std::exchange(network.is_remote, false)) network.first_node = origin.node;
   network.addresses = std::move(addresses);
 }
 
-void AddressBook::hear_of(const Origin& origin, std::vector<IpAddress> addresses) {
+void AddressBook::record_remote(const Origin& origin, std::vector<IpAddress> addresses) {
   const Namespace* known = find(origin.network);
-  if (known != nullptr && (!known->is_hearsay || known->addresses == addresses)) return;
+  if (known != nullptr && (!known->is_remote || known->addresses == addresses)) return;
   report(origin, std::move(addresses));
-  namespaces_.front().is_hearsay = true;
+  namespaces_.front().is_remote = true;
 }
 
 std::optional<AddressBook::Owner> AddressBook::owner_of(const IpAddress& address,

@@ -33,7 +33,7 @@ class AddressBook {
     NamespaceId id;
     std::vector<IpAddress> addresses;
     std::size_t first_node = 0;  ///< The node of the first program that reported the namespace.
-    bool is_hearsay = false;     ///< Whether only other sites have programs in the namespace.
+    bool is_remote = false;      ///< Whether only other sites have programs in the namespace.
   };
 
   /// The owner of an address. It has `network` if that is a namespace, and `port` if it is a node.
@@ -52,7 +52,7 @@ class AddressBook {
 
   /// Records a namespace that another site has reported, unless a program at this site has reported
   /// it.
-  void hear_of(const Origin& origin, std::vector<IpAddress> addresses);
+  void record_remote(const Origin& origin, std::vector<IpAddress> addresses);
   /// Returns the namespaces, with the latest to report first.
   const std::list<Namespace>& namespaces() const { return namespaces_; }
 

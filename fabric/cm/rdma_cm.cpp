@@ -40,7 +40,7 @@ std::vector<Advertisement> RdmaCm::advertisements() const {
   return all;
 }
 
-void RdmaCm::hear_of(std::size_t site, std::vector<Advertisement> listeners) {
+void RdmaCm::record_remote(std::size_t site, std::vector<Advertisement> listeners) {
   remote_listeners_.remove_if([&](const auto& entry) { return entry.first == site; });
   remote_listeners_.emplace_front(site, std::move(listeners));
 }

@@ -35,7 +35,7 @@ class RdmaCm {
   /// Returns this site's listeners, for the other sites.
   std::vector<Advertisement> advertisements() const;
   /// Replaces what is known of another site's listeners.
-  void hear_of(std::size_t site, std::vector<Advertisement> listeners);
+  void record_remote(std::size_t site, std::vector<Advertisement> listeners);
   /// Returns the number of connections and lookups, including those that are still being closed.
   std::size_t exchange_count() const { return manager_.exchange_count(); }
 

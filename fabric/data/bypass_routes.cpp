@@ -45,7 +45,7 @@ std::optional<BypassRoute> DataPlane::find_bypass_route(Port& from, const Flow& 
   return {};
 }
 
-bool DataPlane::holds_packets_before(Serial serial, const BypassRoute& bypass) {
+bool DataPlane::holds_packets_before(PacketSerial serial, const BypassRoute& bypass) {
   const auto holds = [&](const PacketQueue& queue) {
     return std::ranges::any_of(queue, [&](const Transit& packet) {
       const wire::Lrh& lrh = packet.headers.lrh;
@@ -59,17 +59,17 @@ bool DataPlane::holds_packets_before(Serial serial, const BypassRoute& bypass) {
   });
 }
 
-void DataPlane::count(const BypassRoute& bypass, Tally tally) {
-  if (bypass.exits.empty()) port(bypass.arrival).counters.loopback_packets += tally.packets;
+void DataPlane::count(const BypassRoute& bypass, PacketTotals totals) {
+  if (bypass.exits.empty()) port(bypass.arrival).counters.loopback_packets += totals.packets;
   for (const PortId exit : bypass.exits) {
     PortCounters& out = port(exit).counters;
-    out.xmit_packets += tally.packets;
-    out.xmit_data_packets += tally.packets;
-    out.xmit_bytes += tally.bytes;
+    out.xmit_packets += totals.packets;
+    out.xmit_data_packets += totals.packets;
+    out.xmit_bytes += totals.bytes;
     PortCounters& in = port(exit).peer->counters;
-    in.rcv_packets += tally.packets;
-    in.rcv_data_packets += tally.packets;
-    in.rcv_bytes += tally.bytes;
+    in.rcv_packets += totals.packets;
+    in.rcv_data_packets += totals.packets;
+    in.rcv_bytes += totals.bytes;
   }
 }
 

@@ -48,7 +48,7 @@ bool DataPlane::send(Instant now, Port& adapter, Bytes bytes) {
     return true;
   }
   Transit packet{*headers, bytes};
-  packet.serial = Serial{packets_taken_++};
+  packet.serial = PacketSerial{packets_taken_++};
   if (const auto reason = prepare_exit(adapter, 0, packet)) {
     discard(adapter, *reason, bytes);
     return true;

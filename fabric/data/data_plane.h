@@ -88,9 +88,9 @@ class DataPlane {
   /// faults.
   std::string_view obstacle_to_bypass();
   std::optional<BypassRoute> find_bypass_route(Port& from, const Flow& flow);
-  Serial serial() const { return Serial{packets_taken_}; }
-  bool holds_packets_before(Serial serial, const BypassRoute& bypass);
-  void count(const BypassRoute& bypass, Tally tally);
+  PacketSerial serial() const { return PacketSerial{packets_taken_}; }
+  bool holds_packets_before(PacketSerial serial, const BypassRoute& bypass);
+  void count(const BypassRoute& bypass, PacketTotals totals);
   /// Must be called when anything that forwarding depends on may have changed. It ends all bypass
   /// routes.
   void note_new_tables();

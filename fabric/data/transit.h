@@ -24,7 +24,8 @@ class Transit {
   /// the ICRC does not cover it.
   wire::RoutingHeaders headers;
   std::uint8_t hops = 0;
-  Serial serial = Serial{UINT64_MAX};  ///< This is set only for a packet from a host of this site.
+  PacketSerial serial =
+      PacketSerial{UINT64_MAX};  ///< This is set only for a packet from a host of this site.
   /// The VL whose receive buffer the packet occupies while it waits.
   VirtualLane* source = nullptr;
   Instant arrival;  ///< The time at which it entered the queue where it waits.

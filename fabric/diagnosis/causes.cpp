@@ -95,7 +95,7 @@ std::optional<Cause> Causes::of_outage(PortId port) const {
     return causes::kPortNotActivated(name(port), state == PortState::kArmed,
                                      fault_note(stops_subnet_manager));
   }
-  if (fabric_.is_cut_off(port))
+  if (fabric_.is_trunk_disconnected(port))
     return causes::kTrunkDown(name(port), name(*peer), fabric_.site_of(peer->device));
   for (const DeviceId device : {port.device, peer->device}) {
     if (const Fault* fault = power_cut_of(fabric_, device)) {

@@ -13,7 +13,7 @@ void FaultEffects::validate(const FaultSpec& spec) {
 
 void FaultEffects::set_in_force(Instant now, Fault& fault, bool in_force) {
   const FaultSpec& spec = fault.spec;
-  hosts_.fault_turned(fault, in_force);
+  hosts_.fault_changing(fault, in_force);
   const FaultTarget target = row_of(spec.kind).target;
   if (target == FaultTarget::kNode) return hosts_.node_fault_changed(fault, in_force);
   if (target == FaultTarget::kPort) {

@@ -18,7 +18,7 @@ namespace ibemu::ipc {
 
 /// This must change whenever the layout below does. A daemon refuses a process that has another
 /// version.
-inline constexpr unsigned kAttachmentVersion = 6;
+inline constexpr unsigned kAttachmentVersion = 7;
 
 /// The descriptors that the reply to "attach" carries, in order.
 enum AttachmentDescriptor : std::uint8_t {
@@ -27,9 +27,9 @@ enum AttachmentDescriptor : std::uint8_t {
   kDoorbell,
   /// The socket on which processes that bypass the daemon wake this one. They can send on it, but
   /// cannot read or close it.
-  kKnocker,
+  kBypassDoorbell,
   /// The socket on which the daemon offers bypass rings.
-  kOffers,
+  kBypassOffers,
   kAttachmentDescriptors,
 };
 

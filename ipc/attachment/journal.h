@@ -43,7 +43,7 @@ class JournalReader {
  public:
   explicit JournalReader(Ring& ring) : ring_(ring) {}
 
-  bool has_news() const { return !ring_.peek().empty(); }
+  bool has_records() const { return !ring_.peek().empty(); }
   /// Takes one record from the ring. Returns nothing if there is none, if it is malformed, or if it
   /// is a drop whose packet is in the next record.
   std::optional<JournalEntry> read();

@@ -53,11 +53,11 @@ void BypassBroker::offer(ProcessKey writer, ProcessKey reader, const Flow& flow,
 
 bool BypassBroker::handle_notice(ProcessKey sender, const BypassNotice& notice) {
   if (notice.kind == BypassNotice::Kind::kCorrupt) {
-    handle_corrupt(sender, notice.lane);
+    handle_corrupt(sender, notice.id);
     return true;
   }
   const auto entry = bypasses_.find({sender, notice.flow});
-  if (entry == bypasses_.end() || entry->second.id != notice.lane) return true;
+  if (entry == bypasses_.end() || entry->second.id != notice.id) return true;
   if (notice.kind == BypassNotice::Kind::kEntered) return handle_entered(entry->second);
   if (notice.kind == BypassNotice::Kind::kLeft) end(entry);
   return true;

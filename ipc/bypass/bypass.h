@@ -61,20 +61,18 @@ struct BypassNotice {
     kRevoked,
     kLeft,
     kCorrupt,
-    /// This is how a QueuesChecked record (queue_check.h) reads. It is no part of the handshake.
-    kQueuesChecked
   };
 
   /// Returns nothing if the record is a packet, or anything else but a notice.
   static std::optional<BypassNotice> parse(Bytes record) {
     const auto notice = read_record<BypassNotice>(record);
-    if (!notice || notice->kind < Kind::kWanted || notice->kind > Kind::kQueuesChecked) return {};
+    if (!notice || notice->kind < Kind::kWanted || notice->kind > Kind::kCorrupt) return {};
     return notice;
   }
   Bytes bytes() const { return bytes_of_record(*this); }
 
   Kind kind{};
-  BypassId lane{};  ///< Names the bypass, in every kind but kWanted.
+  BypassId id{};  ///< Names the bypass, in every kind but kWanted.
   /// Names the flow, in every notice to or from a writer. Its QP number is the first of a block.
   /// A process sends a notice in the ring of this flow's port and VL.
   Flow flow;

@@ -3,11 +3,10 @@ add_subdirectory(messages)
 ibemu_library(control
   SOURCES
     adapter_client.cpp
-    control.cpp
+    control_client.cpp
     environment.cpp
     fabric_directory.cpp
     node_files.cpp
     pass.cpp
     rank.cpp
-    untyped.cpp
   USES ibemu::ipc ibemu::messages)

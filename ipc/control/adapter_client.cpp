@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/identity.h"
 #include "os/shared_memory.h"
 
@@ -15,7 +15,7 @@ struct AdapterClient::State {
   os::Mapping memory;
   os::Mapping presence;
   Doorbell doorbell;
-  Doorbell knocker;
+  Doorbell bypass_doorbell;
   os::FileDescriptor offers;
 };
 
@@ -35,8 +35,8 @@ AdapterClient::AdapterClient(std::string_view device) {
             .memory = os::Mapping{descriptors[kAttachmentMemory], sizeof(Attachment)},
             .presence = os::Mapping{descriptors[kPresenceMemory], sizeof(Presence)},
             .doorbell = Doorbell{std::move(descriptors[kDoorbell])},
-            .knocker = Doorbell{std::move(descriptors[kKnocker])},
-            .offers = std::move(descriptors[kOffers])});
+            .bypass_doorbell = Doorbell{std::move(descriptors[kBypassDoorbell])},
+            .offers = std::move(descriptors[kBypassOffers])});
 }
 
 AdapterClient::~AdapterClient() = default;
@@ -45,7 +45,7 @@ const AdapterIdentity& AdapterClient::identity() const { return state_->identity
 Attachment& AdapterClient::attachment() const { return state_->memory.as<Attachment>(); }
 const Doorbell& AdapterClient::doorbell() const { return state_->doorbell; }
 Presence& AdapterClient::presence() const { return state_->presence.as<Presence>(); }
-const Doorbell& AdapterClient::knocker() const { return state_->knocker; }
+const Doorbell& AdapterClient::bypass_doorbell() const { return state_->bypass_doorbell; }
 int AdapterClient::offers() const { return state_->offers.get(); }
 
 Qpn AdapterClient::claim_qpn_block() {
@@ -72,7 +72,7 @@ void AdapterClient::close_xrc_domain(Inode inode) {
 void AdapterClient::abandon() {
   ::close(state_->control.fd());
   ::close(state_->doorbell.fd());
-  ::close(state_->knocker.fd());
+  ::close(state_->bypass_doorbell.fd());
   ::close(state_->offers.get());
 }
 

@@ -34,7 +34,7 @@ class AdapterClient {
   /// Returns the doorbell with which this process and the daemon wake each other.
   const Doorbell& doorbell() const;
   /// Returns the doorbell that the processes at the far ends of bypasses ring to wake this one.
-  const Doorbell& knocker() const;
+  const Doorbell& bypass_doorbell() const;
   /// Returns the socket on which each BypassOffer comes.
   int offers() const;
 

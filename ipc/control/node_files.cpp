@@ -1,6 +1,6 @@
 #include "ipc/control/node_files.h"
 
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/identity.h"
 #include "ipc/control/messages/library.h"
 #include "os/no_cancellation.h"

@@ -10,7 +10,7 @@
 #include <climits>
 #include <vector>
 
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/lifetime.h"
 #include "ipc/devices/device_file.h"
 #include "os/no_cancellation.h"

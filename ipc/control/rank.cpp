@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <span>
 
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/environment.h"
 #include "ipc/control/identity.h"
 #include "ipc/control/messages/lifetime.h"

@@ -43,7 +43,7 @@ class Offers {
   std::shared_ptr<Neighbour> neighbour_of(std::uint64_t id, const os::FileDescriptor& presence,
                                           os::FileDescriptor doorbell);
 
-  SocketName socket_;
+  SocketIdentity socket_;
   std::map<std::uint64_t, std::weak_ptr<Neighbour>> neighbours_;
 };
 

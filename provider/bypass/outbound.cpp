@@ -81,6 +81,12 @@ void Outbound::review(Instant now) {
   }
 }
 
+bool Outbound::can_send_owed_notice() const {
+  return std::ranges::any_of(owing_notice_, [&](const Sender* sender) {
+    return sender->writer.owes_notice() && !uplink_.ring(sender->writer.flow()).await_room();
+  });
+}
+
 bool Outbound::await_room(std::size_t channel, std::size_t spare) {
   Sender* sender = refused_by_[channel];
   if (sender == nullptr) {
@@ -107,7 +113,7 @@ void Outbound::add(BypassEnd end) {
 
 void Outbound::revoke(const ipc::BypassNotice& notice) {
   Sender& sender = sender_of(notice.flow);
-  sender.writer.handle_revoked(notice.lane);
+  sender.writer.handle_revoked(notice.id);
   follow_writer(sender);
 }
 

@@ -44,6 +44,9 @@ class Outbound {
   /// Sends the notices that are owed, and wakes the readers that have left packets unread for
   /// longer than ipc::kPollerGrace. To be called after each round of input.
   void review(Instant now);
+  /// Returns whether review() would find room for a notice that is owed. A thread asks this last
+  /// thing before it sleeps, since the daemon wakes only a thread that has announced its sleep.
+  bool can_send_owed_notice() const;
 
   /// Takes a bypass that has been offered to this process as its writer.
   void add(BypassEnd end);

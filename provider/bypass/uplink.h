@@ -16,8 +16,8 @@ namespace ibemu::provider {
 
 /// Writes the rings from a process to the daemon, of which there is one for each port and VL.
 ///
-/// It makes no system call: its owner wakes the daemon after take_news(). The caller must hold the
-/// data-path lock.
+/// It makes no system call: its owner wakes the daemon after take_has_published(). The caller must
+/// hold the data-path lock.
 class Uplink final : public ipc::NoticeSender {
  public:
   explicit Uplink(ipc::Rings& rings)
@@ -47,7 +47,7 @@ class Uplink final : public ipc::NoticeSender {
   }
 
   /// Returns whether anything has been published since the last call.
-  bool take_news() { return std::exchange(has_published_, false); }
+  bool take_has_published() { return std::exchange(has_published_, false); }
 
  private:
   ipc::Rings& rings_;

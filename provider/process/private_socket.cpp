@@ -10,25 +10,25 @@
 
 namespace ibemu::provider {
 
-SocketName::SocketName(int fd) : fd_(fd) {
+SocketIdentity::SocketIdentity(int fd) : fd_(fd) {
   struct stat status{};
   os::checked(fstat(fd, &status), "fstat");
   device_ = status.st_dev;
   inode_ = status.st_ino;
 }
 
-bool SocketName::is_current() const {
+bool SocketIdentity::is_current() const {
   struct stat status{};
   return fd_ >= 0 && fstat(fd_, &status) == 0 && status.st_dev == device_ &&
          status.st_ino == inode_;
 }
 
-bool SocketName::send(Bytes record) const {
+bool SocketIdentity::send(Bytes record) const {
   return is_current() && syscall(SYS_sendto, fd_, record.data(), record.size(),
                                  MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0) > 0;
 }
 
-std::size_t SocketName::receive(MutableBytes into) const {
+std::size_t SocketIdentity::receive(MutableBytes into) const {
   if (!is_current()) return 0;
   return std::max(
       syscall(SYS_recvfrom, fd_, into.data(), into.size(), MSG_DONTWAIT, nullptr, nullptr), 0L);

@@ -14,10 +14,10 @@ namespace ibemu::provider {
 /// never opened, with close_range() say, and the number then goes to some file of its own.
 ///
 /// It does not own the socket. Any thread may call its const functions, with no lock.
-class SocketName {
+class SocketIdentity {
  public:
-  SocketName() = default;
-  explicit SocketName(int fd);
+  SocketIdentity() = default;
+  explicit SocketIdentity(int fd);
 
   int fd() const { return fd_; }
   /// Returns whether the number still stands for that socket. It costs a system call.
@@ -37,13 +37,13 @@ class SocketName {
 };
 
 /// Owns a socket of ours among the program's descriptors, and closes it unless the program has.
-class PrivateSocket : public SocketName {
+class PrivateSocket : public SocketIdentity {
  public:
   PrivateSocket() = default;
-  explicit PrivateSocket(os::FileDescriptor socket) : SocketName(socket.release()) {}
+  explicit PrivateSocket(os::FileDescriptor socket) : SocketIdentity(socket.release()) {}
   PrivateSocket(PrivateSocket&& other) noexcept { *this = std::move(other); }
   PrivateSocket& operator=(PrivateSocket&& other) noexcept {
-    std::swap<SocketName>(*this, other);
+    std::swap<SocketIdentity>(*this, other);
     return *this;
   }
   ~PrivateSocket();

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <initializer_list>
 
-#include "ipc/control/control.h"
+#include "ipc/control/node_files.h"
 #include "ipc/devices/device_file.h"
 
 namespace ibemu::shim {

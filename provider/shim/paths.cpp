@@ -8,7 +8,8 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "ipc/control/control.h"
+#include "ipc/control/fabric_directory.h"
+#include "ipc/control/node_files.h"
 #include "os/no_cancellation.h"
 
 namespace ibemu::shim {

@@ -26,7 +26,7 @@ class BypassPort {
   std::uint64_t id_;
   os::FileDescriptor presence_memory_;
   os::Mapping presence_;
-  os::FileDescriptor knocker_;
+  os::FileDescriptor doorbell_;
   os::FileDescriptor offers_;
 };
 

@@ -23,10 +23,10 @@ bool Inbox::put(Bytes packet) {
   return true;
 }
 
-bool Inbox::put(const ipc::BypassNotice& notice) {
-  if (backlog_.empty() && writer_.write(notice.bytes())) return true;
-  if (backlog_bytes_ + sizeof notice > kMaxBacklog + kRoomForNotices) return false;
-  enqueue(notice.bytes());
+bool Inbox::put_notice(Bytes notice) {
+  if (backlog_.empty() && writer_.write(notice)) return true;
+  if (backlog_bytes_ + notice.size() > kMaxBacklog + kRoomForNotices) return false;
+  enqueue(notice);
   return true;
 }
 

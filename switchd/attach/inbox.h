@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "ipc/bypass/bypass.h"
+#include "ipc/rings/lag_gauge.h"
 #include "ipc/rings/standstill.h"
 
 namespace ibemu::switchd {
@@ -33,7 +33,7 @@ class Inbox {
   [[nodiscard]] bool put(Bytes packet);
   /// A notice keeps its place among the packets, and has kRoomForNotices beyond theirs. Returns
   /// false if that is used up too.
-  [[nodiscard]] bool put(const ipc::BypassNotice& notice);
+  [[nodiscard]] bool put_notice(Bytes notice);
 
   /// Returns whether the reader claims to have read what has not been written.
   bool is_garbled() const { return writer_.consumed() > writer_.position(); }

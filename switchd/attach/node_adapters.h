@@ -28,6 +28,11 @@ class NodeAdapters {
   const NodeAdapter* find(DeviceId device) const { return adapters_[device].get(); }
   /// Returns the processes that are in service on an adapter.
   std::span<Process* const> processes_on(DeviceId device) const;
+  /// Returns the process in service that has a QP number on an adapter, or null.
+  Process* process_with(DeviceId device, Qpn qp) const {
+    const NodeAdapter* adapter = find(device);
+    return adapter != nullptr ? adapter->owner_of(qp).process : nullptr;
+  }
   /// Returns who has, or lately had, a QP behind a LID. The owner is empty at another site.
   NodeAdapter::Owner owner_of(Lid lid, Qpn qp) const;
   const fabric::LidOwners& lid_owners() const { return lid_owners_; }

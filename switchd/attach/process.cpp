@@ -35,7 +35,7 @@ unsigned rise(std::uint64_t total, std::uint64_t& reported) {
 
 }  // namespace
 
-Process::Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& bypasses, DeviceId adapter,
+Process::Process(EventLoop& loop, fabric::Fabric& fabric, BypassService& bypasses, DeviceId adapter,
                  Program program, Quotas::Claim claim)
     : claim_(std::move(claim)),
       fabric_(fabric),
@@ -151,7 +151,7 @@ bool Process::poll(Instant now) {
 
 bool Process::read_journal(const std::function<void(ipc::JournalEntry)>& take) {
   bool has_read = false;
-  for (ipc::Lap lap; !lap.is_over() && !protocol_error_ && journal_.has_news(); lap.advance()) {
+  for (ipc::Lap lap; !lap.is_over() && !protocol_error_ && journal_.has_records(); lap.advance()) {
     has_read = true;
     if (auto entry = journal_.read()) take(std::move(*entry));
     if (journal_.garbage().is_excessive()) protocol_error_ = ProtocolError::kGarbageInJournal;
@@ -190,11 +190,11 @@ bool Process::service(Instant now, std::size_t channel, Inbox& inbox) {
   return serviced.wrote || serviced.resume;
 }
 
-void Process::put(std::size_t channel, const ipc::BypassNotice& notice) {
+void Process::put_notice(std::size_t channel, Bytes notice) {
   if (is_out_of_service()) return;
   // The daemon cannot tell what waits in the bypass.
   waker_.note_arrival(/*is_one_sided=*/true);
-  if (!inboxes_.use(channel).put(notice)) protocol_error_ = ProtocolError::kNoticesUnread;
+  if (!inboxes_.use(channel).put_notice(notice)) protocol_error_ = ProtocolError::kNoticesUnread;
 }
 
 bool Process::put(std::size_t channel, wire::Opcode opcode, Bytes packet) {

@@ -44,9 +44,9 @@ enum class ProtocolError : std::uint8_t {
 class Process {
  public:
   /// What a process needs of the part of the daemon that sets up bypasses.
-  class LaneOffice {
+  class BypassService {
    public:
-    virtual ~LaneOffice() = default;
+    virtual ~BypassService() = default;
     /// Returns false if the notice has to wait, and with it all that is behind it in the ring.
     virtual bool take_notice(Instant now, Process& sender, const ipc::BypassNotice& notice) = 0;
     /// Returns whether some bypass to the process still holds a packet from before `time`.
@@ -65,7 +65,7 @@ class Process {
   /// The daemon keeps this many descriptors open for each attachment.
   static constexpr std::size_t kDescriptors = 4;
 
-  Process(EventLoop& loop, fabric::Fabric& fabric, LaneOffice& bypasses, DeviceId adapter,
+  Process(EventLoop& loop, fabric::Fabric& fabric, BypassService& bypasses, DeviceId adapter,
           Program program, Quotas::Claim claim);
   Process(const Process&) = delete;
 
@@ -123,7 +123,8 @@ class Process {
   [[nodiscard]] bool admits(std::size_t channel) { return inboxes_[channel].admits(); }
   /// Returns false if the packet was dropped, because the process has long been stopped.
   [[nodiscard]] bool put(std::size_t channel, wire::Opcode opcode, Bytes packet);
-  void put(std::size_t channel, const ipc::BypassNotice& notice);
+  /// Delivers an ipc::BypassNotice or an ipc::QueuesChecked, behind the packets so far.
+  void put_notice(std::size_t channel, Bytes notice);
   void publish(std::uint8_t port, const ipc::PortStatus& status);
   void publish(const ipc::NodeFaults& faults);
   /// Wakes whichever thread should take what has been put since the last call.
@@ -176,7 +177,7 @@ class Process {
 
   Quotas::Claim claim_;
   fabric::Fabric& fabric_;
-  LaneOffice& bypasses_;
+  BypassService& bypasses_;
   DeviceId adapter_;
   std::shared_ptr<Program> program_;
   os::Descriptors descriptors_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ipc/bypass/queue_check.h"
 #include "ipc/control/messages/codec.h"
+#include "ipc/queue_check.h"
 #include "os/clock.h"
 
 namespace ibemu::switchd {
@@ -18,9 +18,8 @@ constexpr Duration kLongestRecheck = 20ms;
 constexpr std::size_t kMaxChecks = 65536;
 
 void end_check(Process& asker, const Ends& connection) {
-  asker.put(
-      ipc::channel_of(connection.port, Vl{}),
-      {.kind = ipc::BypassNotice::Kind::kQueuesChecked, .flow = ipc::checked_flow(connection)});
+  const ipc::QueuesChecked checked{.flow = ipc::checked_flow(connection)};
+  asker.put_notice(ipc::channel_of(connection.port, Vl{}), checked.bytes());
 }
 
 /// Returns where a queue ended when the check first looked at it. `value` is where it ends now.
@@ -158,7 +157,8 @@ bool QueueChecks::has_passed(Instant now, const Side& asker, const Side& peer, S
   if (fabric::Causes{fabric_, lid_owners_, now}.is_hindered(sender.port, receiver.lid, sl))
     return true;
   if (progress.queue == Queue::kWayOut || progress.queue == Queue::kWayBack) {
-    const fabric::Serial serial{first_seen_end(end, static_cast<std::uint64_t>(fabric_.serial()))};
+    const fabric::PacketSerial serial{
+        first_seen_end(end, static_cast<std::uint64_t>(fabric_.serial()))};
     fabric::BypassRoute way{.flow = {.dlid = receiver.lid, .sl = sl}};
     for (const fabric::VirtualLaneId hop : fabric_.route(sender.port, receiver.lid, sl))
       way.exits.push_back(hop.port);

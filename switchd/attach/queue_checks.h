@@ -9,7 +9,7 @@
 
 namespace ibemu::switchd {
 
-/// The daemon's side of ipc/bypass/queue_check.h. A QP whose ACK is overdue asks whether its
+/// The daemon's side of ipc/queue_check.h. A QP whose ACK is overdue asks whether its
 /// packets may still be in some queue. This class follows them through each queue on their way and
 /// back, and tells the process that asked when all have been passed.
 ///

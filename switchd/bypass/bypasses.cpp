@@ -42,9 +42,9 @@ class RoutedBypass final : public ipc::BypassBroker::Resources {
 
   void send_notice(Role to, const ipc::BypassNotice& notice) override {
     if (to == Role::kReader) {
-      reader_.put(ipc::channel_of(route_.arrival.number, route_.arrival_vl), notice);
+      reader_.put_notice(ipc::channel_of(route_.arrival.number, route_.arrival_vl), notice.bytes());
     } else {
-      writer_.put(ipc::channel_of(route_.flow.port, route_.flow.vl), notice);
+      writer_.put_notice(ipc::channel_of(route_.flow.port, route_.flow.vl), notice.bytes());
     }
   }
 
@@ -66,7 +66,7 @@ class RoutedBypass final : public ipc::BypassBroker::Resources {
   Process& writer_;
   Process& reader_;  ///< It may be destroyed once the broker has removed it as a reader.
   fabric::BypassRoute route_;
-  fabric::Serial mark_{};
+  fabric::PacketSerial mark_{};
   os::FileDescriptor memory_ = os::create_shared_memory("bypass", sizeof(ipc::BypassRing));
   os::Mapping mapping_{memory_, sizeof(ipc::BypassRing)};
 };
@@ -87,7 +87,7 @@ void Bypasses::handle_wanted(Instant now, Process& writer, const Flow& flow) {
   }
   std::optional<fabric::BypassRoute> route = fabric_.find_bypass_route(writer.adapter(), flow);
   if (!route || route->arrival.number > ipc::kMaxPorts) return;
-  Process* reader = owner_of_(route->arrival.device, flow.dest_qp);
+  Process* reader = adapters_.process_with(route->arrival.device, flow.dest_qp);
   if (reader == nullptr || reader->is_out_of_service()) return;
   if (!broker_.admits(now, &writer, reader, flow)) return;
   // Offers would only pile up in front of a process that stands still.

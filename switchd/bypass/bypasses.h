@@ -2,13 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string>
-#include <utility>
 
 #include "fabric/fabric.h"
 #include "ipc/bypass/broker.h"
 #include "ipc/bypass/bypass.h"
+#include "switchd/attach/node_adapters.h"
 #include "switchd/attach/process.h"
 #include "switchd/base/warnings.h"
 #include "wire/flow.h"
@@ -25,16 +24,13 @@ struct BypassSettings {
 /// broker to the fabric, to the processes and to shared memory.
 ///
 /// It runs on the daemon's one thread. It asks the fabric for routes and adds to its counters, but
-/// never makes it forward a packet, so the fabric may call revoke_all() and settle() at any point.
-class Bypasses final : public Process::LaneOffice {
+/// never makes it forward a packet, so the fabric may call revoke_all() and collect_counts() at any
+/// point.
+class Bypasses final : public Process::BypassService {
  public:
-  /// Returns the process that owns a QP number, or null.
-  using OwnerOf = std::function<Process*(DeviceId adapter, Qpn qp)>;
-
-  /// The constructor only stores the references.
-  Bypasses(fabric::Fabric& fabric, Warnings& warnings, const BypassSettings& settings,
-           OwnerOf owner_of)
-      : fabric_(fabric), warnings_(warnings), settings_(settings), owner_of_(std::move(owner_of)) {}
+  Bypasses(fabric::Fabric& fabric, const NodeAdapters& adapters, Warnings& warnings,
+           const BypassSettings& settings)
+      : fabric_(fabric), adapters_(adapters), warnings_(warnings), settings_(settings) {}
 
   bool take_notice(Instant now, Process& sender, const ipc::BypassNotice& notice) override;
   bool has_unread_before(const Process& reader, Instant time) const override {
@@ -53,7 +49,7 @@ class Bypasses final : public Process::LaneOffice {
   void forget(const Process& process) { broker_.remove_writer(&process); }
 
   /// Adds the packets that have taken a bypass since the last call to the fabric's counters.
-  void settle() { broker_.collect_counts(); }
+  void collect_counts() { broker_.collect_counts(); }
 
   struct Summary {
     std::string obstacle;  ///< Says why no flow can get a bypass. It is empty if flows can.
@@ -61,7 +57,7 @@ class Bypasses final : public Process::LaneOffice {
     std::uint64_t memory = 0;
     std::uint64_t memory_cap = 0;
     std::uint64_t entered = 0;  ///< Counts the bypasses that have opened since the daemon began.
-    std::uint64_t packets = 0;  ///< Counts their packets, up to the last settle().
+    std::uint64_t packets = 0;  ///< Counts their packets, up to the last collect_counts().
   };
   Summary summary();
   bool empty() const { return broker_.size() == 0; }
@@ -70,9 +66,9 @@ class Bypasses final : public Process::LaneOffice {
   void handle_wanted(Instant now, Process& writer, const Flow& flow);
 
   fabric::Fabric& fabric_;
+  const NodeAdapters& adapters_;
   Warnings& warnings_;
   BypassSettings settings_;
-  OwnerOf owner_of_;
   ipc::BypassBroker broker_{settings_.memory_cap};
 };
 

@@ -111,10 +111,10 @@ Capture::End* Capture::admit(PortId port) {
   return nullptr;
 }
 
-Capture::Sighting Capture::stamped(Instant now, Sighting sighting) {
-  sighting.since_epoch = now.time_since_epoch() + epoch_offset_;
-  sighting.missed = std::exchange(missed_, 0);
-  return sighting;
+Capture::PacketInfo Capture::stamped(Instant now, PacketInfo info) {
+  info.since_epoch = now.time_since_epoch() + epoch_offset_;
+  info.missed = std::exchange(missed_, 0);
+  return info;
 }
 
 void Capture::on_packet(Instant now, PortId from, Bytes packet) {

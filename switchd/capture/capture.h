@@ -77,11 +77,11 @@ class Capture final : public fabric::Tap {
   /// A reader that keeps reading has a backlog of about this size.
   static constexpr std::size_t kBufferSize = std::size_t{256} * 1024;
 
-  using Sighting = wire::PcapngEncoder::Sighting;
+  using PacketInfo = wire::PcapngEncoder::PacketInfo;
 
   struct End {
     std::string name;
-    Sighting cable;
+    PacketInfo cable;
     // These two interfaces are added on first use.
     std::optional<std::uint32_t> loopback;
     std::optional<std::uint32_t> dropped;
@@ -89,7 +89,7 @@ class Capture final : public fabric::Tap {
 
   /// Returns null if the port is not captured, or there is no room for its packet.
   End* admit(PortId port);
-  Sighting stamped(Instant now, Sighting sighting);
+  PacketInfo stamped(Instant now, PacketInfo info);
   std::size_t backlog() const { return encoder_.encoded().size(); }
   bool has_waited_enough(Instant now) const;
 

@@ -2,7 +2,7 @@ add_subdirectory(correlation)
 
 target_sources(ibemu_switchd PRIVATE
   evidence.cpp
-  failure_correlator.cpp
+  failure_monitor.cpp
   failure_record.cpp
   history.cpp
   live_views.cpp

@@ -98,7 +98,7 @@ std::optional<std::vector<RemoteDrop>> EvidenceQuery::answers() const {
   return drops;
 }
 
-void answer_evidence_queries(sites::Queries& other_sites, const Correlator& correlator,
+void answer_evidence_queries(sites::Queries& other_sites, const FailureCorrelator& correlator,
                              std::function<void()> catch_up) {
   other_sites.answer_with<EvidenceRequest>([&correlator, catch_up = std::move(catch_up)](
                                                const EvidenceRequest& request) {

@@ -29,7 +29,7 @@ class EvidenceQuery {
 
 /// Has this site answer the other sites' EvidenceQuery from what `correlator` knows. `catch_up` is
 /// called first, and must have it review all that has been dropped so far.
-void answer_evidence_queries(sites::Queries& other_sites, const Correlator& correlator,
+void answer_evidence_queries(sites::Queries& other_sites, const FailureCorrelator& correlator,
                              std::function<void()> catch_up);
 
 }  // namespace ibemu::switchd::diagnosis

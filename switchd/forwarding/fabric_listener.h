@@ -46,7 +46,7 @@ class FabricListener final : public fabric::Hosts {
   void node_fault_changed(const fabric::Fault& fault, bool in_force) override {
     faults_.change(fault, in_force);
   }
-  void fault_turned(const fabric::Fault& fault, bool in_force) override {
+  void fault_changing(const fabric::Fault& fault, bool in_force) override {
     timeline_.add(fault, in_force);
   }
   void swept(const fabric::SweepReport& report) override { timeline_.add(report); }
@@ -54,7 +54,7 @@ class FabricListener final : public fabric::Hosts {
     if (bypasses_ != nullptr) bypasses_->revoke_all();
   }
   void counters_wanted() override {
-    if (bypasses_ != nullptr) bypasses_->settle();
+    if (bypasses_ != nullptr) bypasses_->collect_counts();
   }
   void warn(std::string_view message) override { warnings_.add(message); }
 

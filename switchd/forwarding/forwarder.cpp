@@ -28,7 +28,7 @@ bool Forwarder::step(Instant now, Hold hold) {
   // A node that loses power sees its ports go down before its adapters fail.
   port_changes_.publish();
   processes_.notify(now);
-  return correlator_.review(now) || worked;
+  return monitor_.review(now) || worked;
 }
 
 Deadline Forwarder::prepare_to_sleep(Hold hold) {
@@ -55,7 +55,7 @@ void Forwarder::flush(bool is_last) {
 
 bool Forwarder::has_explained_all() {
   flush();
-  return !correlator_.awaits_evidence();
+  return !monitor_.awaits_evidence();
 }
 
 void Forwarder::start_scenario() {

@@ -2,7 +2,7 @@
 
 #include "fabric/fabric.h"
 #include "switchd/capture/captures.h"
-#include "switchd/diagnosis/failure_correlator.h"
+#include "switchd/diagnosis/failure_monitor.h"
 #include "switchd/forwarding/port_changes.h"
 #include "switchd/forwarding/processes.h"
 #include "switchd/sites/site.h"
@@ -18,13 +18,13 @@ class Forwarder {
  public:
   /// `site` is null if the daemon runs the whole fabric.
   Forwarder(fabric::Fabric& fabric, Processes& processes, PortChanges& port_changes,
-            sites::Site* site, Captures& captures, diagnosis::FailureCorrelator& correlator)
+            sites::Site* site, Captures& captures, diagnosis::FailureMonitor& monitor)
       : fabric_(fabric),
         processes_(processes),
         port_changes_(port_changes),
         site_(site),
         captures_(captures),
-        correlator_(correlator) {}
+        monitor_(monitor) {}
 
   /// Runs one turn, as far as `hold` allows. Returns true if there was any work.
   bool step(Instant now, Hold hold);
@@ -54,7 +54,7 @@ class Forwarder {
   PortChanges& port_changes_;
   sites::Site* site_;
   Captures& captures_;
-  diagnosis::FailureCorrelator& correlator_;
+  diagnosis::FailureMonitor& monitor_;
   bool has_settled_ = false;
   bool has_started_scenario_ = false;
 };

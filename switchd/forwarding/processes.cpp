@@ -130,7 +130,6 @@ void Processes::cut_off(Instant now, Process& process) {
   warnings_.add(render(causes::kCutOffWarning(fabric_.topology().devices[process.adapter()].name,
                                               name_of(*process.program()), reason)));
   fail_adapter_of(now, process, causes::kProcessCutOff(reason));
-  bypasses_.forget(process);
   // The process says the same in its journal, which is no longer read.
   report(process, {{.kind = Incident::Kind::kEvent, .id = kDeviceFatalIncident},
                    causes::kAsyncEvent(IBV_EVENT_DEVICE_FATAL),
@@ -142,6 +141,8 @@ void Processes::fail_adapter_of(Instant now, Process& process, Cause cause) {
   process.program()->fatal = std::move(cause);
   faults_.publish(process);
   take_out_of_service(now, process);
+  // Its rings are no longer read, so its own notices could never end its bypasses.
+  bypasses_.forget(process);
 }
 
 /// Returns true if some process has only just hung up.

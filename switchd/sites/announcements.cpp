@@ -35,7 +35,7 @@ SiteState Announcements::own_state() const {
     }
   }
   for (const auto& network : std::views::reverse(cm_.addresses().namespaces())) {
-    if (!network.is_hearsay)
+    if (!network.is_remote)
       state.networks.push_back({network.id, network.first_node, network.addresses});
   }
   for (const auto& listener : cm_.advertisements())
@@ -79,12 +79,13 @@ void Announcements::apply(std::size_t site, const SiteState& state) {
   for (const SiteState::Port& port : state.ports) {
     require_fit(port.state >= PortState::kDown && port.state <= PortState::kActive &&
                 port.lmc <= 7);
-    fabric_.mirror(
+    fabric_.set_remote_attributes(
         checked_port(site, {port.device, port.number}),
         {.state = port.state, .lmc = port.lmc, .lid = port.lid, .gid_prefix = port.gid_prefix});
   }
   for (const SiteState::Network& network : state.networks)
-    cm_.addresses().hear_of(checked_origin(site, {network.id, network.node}), network.addresses);
+    cm_.addresses().record_remote(checked_origin(site, {network.id, network.node}),
+                                  network.addresses);
   std::vector<fabric::cm::Advertisement> advertisements;
   for (const SiteState::Listener& listener : state.listeners) {
     advertisements.push_back({listener.service,
@@ -93,7 +94,7 @@ void Announcements::apply(std::size_t site, const SiteState& state) {
     if (listener.device)
       advertisements.back().port = checked_port(site, {*listener.device, listener.port});
   }
-  cm_.hear_of(site, std::move(advertisements));
+  cm_.record_remote(site, std::move(advertisements));
 }
 
 PortId Announcements::checked_port(std::size_t site, PortId port) const {

@@ -51,20 +51,20 @@ Peer peer_on(const char* node, const PeerOptions& options = {}) {
 class Bypass : public testing::Test {
  protected:
   void SetUp() override {
-    await([&] { return control.lanes()["memory"] == 0; });
+    await([&] { return control.bypass_status()["memory"] == 0; });
   }
   void TearDown() override { control.call("fault_clear"); }
 
   void run_until_bypassed(const Stream& stream, unsigned bypasses = 1) {
     await([&] {
       stream.deliver(100);
-      return control.lanes()["lanes"] == bypasses;
+      return control.bypass_status()["lanes"] == bypasses;
     });
   }
   std::uint64_t counter(const char* port, const char* name) {
     return control.port(port)["counters"][name];
   }
-  std::uint64_t bypassed_packets() { return control.lanes()["packets"]; }
+  std::uint64_t bypassed_packets() { return control.bypass_status()["packets"]; }
 
   Control control;
 };
@@ -112,7 +112,7 @@ TEST_F(Bypass, AFaultHoldsFromItsCommandOnThoughTheSenderIsStopped) {
 
   stream.stop(Stream::kSender);
   control.add_fault("drop", "node1:1", ipc::Json::object());
-  EXPECT_EQ(control.lanes()["reason"], "a fault is waiting or in force");
+  EXPECT_EQ(control.bypass_status()["reason"], "a fault is waiting or in force");
   kill(stream.pid(Stream::kSender), SIGCONT);
   stream.send(100);
 
@@ -139,7 +139,7 @@ TEST_F(Bypass, WhatADeadSenderLeftInItsBypassArrives) {
   stream.stop(Stream::kReceiver);
   stream.send(100);
   stream.kill(Stream::kSender);
-  await([&] { return control.lanes()["memory"] == 0; });
+  await([&] { return control.bypass_status()["memory"] == 0; });
 
   kill(stream.pid(Stream::kReceiver), SIGCONT);
 
@@ -161,7 +161,7 @@ TEST_F(Bypass, AnAcknowledgedSendIsNotFlushedByADisconnect) {
     };
     await([&] {
       deliver();
-      return a.status() == IBV_WC_SUCCESS && control.lanes()["lanes"] == 2;
+      return a.status() == IBV_WC_SUCCESS && control.bypass_status()["lanes"] == 2;
     });
 
     deliver();
@@ -233,7 +233,7 @@ TEST_F(Bypass, ABypassFullOfGarbageIsClosedAndItsFlowGoesOn) {
       must(a.post(IBV_WR_SEND, a.sge(0, 8)));
       EXPECT_EQ(a.status(), IBV_WC_SUCCESS);
       EXPECT_EQ(b.status(), IBV_WC_SUCCESS);
-      return control.lanes()["lanes"] == 1;
+      return control.bypass_status()["lanes"] == 1;
     });
   };
   run_until_on_bypass();
@@ -246,7 +246,7 @@ TEST_F(Bypass, ABypassFullOfGarbageIsClosedAndItsFlowGoesOn) {
     offset -= ipc::Ring::kAlignment;
     ring.length_at(next + offset) = 7;
   }
-  await([&] { return b.is_quiet() && control.lanes()["memory"] == 0; });
+  await([&] { return b.is_quiet() && control.bypass_status()["memory"] == 0; });
 
   EXPECT_THAT(control.call("status")["warnings"].dump(), HasSubstr("held garbage"));
   EXPECT_EQ(control.port("node3:1")["drops"]["bad_length"], drops + ipc::Garbage::kLimit);

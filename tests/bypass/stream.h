@@ -6,7 +6,7 @@
 #include <atomic>
 #include <nlohmann/json.hpp>
 
-#include "ipc/control/control.h"
+#include "tests/control/raw_client.h"
 #include "tests/verbs/peer.h"
 
 namespace ibemu::test {
@@ -60,13 +60,12 @@ class Control {
   ipc::Json call(const char* command, const ipc::Json& arguments = {}) {
     return client_.call(command, arguments);
   }
-  /// Returns the part of the status that describes the bypasses.
-  ipc::Json lanes() { return call("status").at("cut_through"); }
+  ipc::Json bypass_status() { return call("status").at("cut_through"); }
   ipc::Json port(const std::string& name);
   void add_fault(const char* kind, const char* target, const ipc::Json& options);
 
  private:
-  ipc::ControlClient client_{ipc::FabricDirectory{}};
+  ipc::RawClient client_;
 };
 
 }  // namespace ibemu::test

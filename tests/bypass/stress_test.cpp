@@ -21,7 +21,8 @@ void kill_and_check(Stream& stream, Stream::Side side) {
 
 TEST(BypassStress, OfferingRevokingAndKillingLoseAndReorderNothing) {
   Control control;
-  const std::uint64_t goal = control.lanes()["lanes_opened"].get<std::uint64_t>() + kBypasses;
+  const std::uint64_t goal =
+      control.bypass_status()["lanes_opened"].get<std::uint64_t>() + kBypasses;
   const auto drops = [&] {
     return control.port("node1:1")["drops"].dump() + control.port("node3:1")["drops"].dump();
   };
@@ -37,7 +38,7 @@ TEST(BypassStress, OfferingRevokingAndKillingLoseAndReorderNothing) {
     if (!doomed) doomed.emplace(random() % 2 != 0 ? IBV_QPT_UC : IBV_QPT_RC, "node2", "node4");
     const std::uint64_t wanted = opened + 1 + random() % 4;
     await([&] {
-      const ipc::Json status = control.lanes();
+      const ipc::Json status = control.bypass_status();
       opened = status["lanes_opened"];
       return opened >= wanted || status["lanes"] >= 3;
     });

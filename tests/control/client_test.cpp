@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 #include <sys/socket.h>
 
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/messages/failures.h"
 #include "ipc/control/messages/status.h"
 

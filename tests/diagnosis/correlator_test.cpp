@@ -17,7 +17,7 @@ class CorrelatorTest : public testing::Test {
     return {1, Sl{}, FakeSite::lid_of(0), FakeSite::lid_of(1), Qpn{qp}, Qpn{qp}};
   }
 
-  Correlator::Output turn(std::vector<ipc::JournalEntry> entries = {}) {
+  FailureCorrelator::Output turn(std::vector<ipc::JournalEntry> entries = {}) {
     PendingReports::Batch batch;
     for (ipc::JournalEntry& entry : entries)
       batch.from_processes.push_back(
@@ -27,14 +27,14 @@ class CorrelatorTest : public testing::Test {
 
   /// Leaves a question open.
   void time_out(std::uint32_t qp) {
-    turn({{{.lead = Incident::Lead::kSilence, .ends = ends_of(qp)}}});
+    turn({{{.hint = Incident::CauseHint::kSilence, .ends = ends_of(qp)}}});
     ASSERT_THAT(turn().question, testing::ElementsAre(outbound(ends_of(qp)), inbound(ends_of(qp))));
   }
 
   FakeSite site;
   FailureLog log;
-  Correlator correlator{site, site, log, {true, kLimit, kLimit, kLimit}};
-  Correlator::Time time{Instant{std::chrono::hours{1}}};
+  FailureCorrelator correlator{site, site, log, {true, kLimit, kLimit, kLimit}};
+  FailureCorrelator::Time time{Instant{std::chrono::hours{1}}};
   std::shared_ptr<const Program> program = std::make_shared<Program>();
 };
 

@@ -18,7 +18,7 @@ namespace ibemu::switchd::diagnosis {
 namespace {
 
 using namespace std::chrono_literals;
-using Lead = Incident::Lead;
+using CauseHint = Incident::CauseHint;
 
 void check(bool holds, std::string_view rule) {
   if (!holds) throw std::logic_error{std::string{rule}};
@@ -46,11 +46,12 @@ struct Exchange {
 };
 
 struct Site {
-  explicit Site(const Correlator::Settings& settings) : correlator(view, view, log, settings) {}
+  explicit Site(const FailureCorrelator::Settings& settings)
+      : correlator(view, view, log, settings) {}
 
   FakeSite view;
   FailureLog log;
-  Correlator correlator;
+  FailureCorrelator correlator;
   bool has_died = false;
   std::vector<SimulatedProcess*> processes;
   PendingReports::Batch batch;
@@ -142,7 +143,7 @@ class World {
     return items[random_.between(0, items.size() - 1)];
   }
 
-  Correlator::Time time() const {
+  FailureCorrelator::Time time() const {
     return {now_, WallTime{std::chrono::duration_cast<WallTime::duration>(now_ - Instant{})}};
   }
 
@@ -349,8 +350,8 @@ class World {
   }
 
   void fail_request(Connection& connection) {
-    const Lead lead = connection.has_sent_nak ? Lead::kPeersRefusal : Lead::kSilence;
-    report_error(connection, Failure::Kind::kCompletion, {.lead = lead, .id = new_id(connection)},
+    const CauseHint hint = connection.has_sent_nak ? CauseHint::kPeersRefusal : CauseHint::kSilence;
+    report_error(connection, Failure::Kind::kCompletion, {.hint = hint, .id = new_id(connection)},
                  {});
   }
 
@@ -374,7 +375,7 @@ class World {
   void stall(Connection& connection) {
     connection.is_stalled = true;
     report(connection, Failure::Kind::kStall,
-           {.kind = Incident::Kind::kStall, .lead = Lead::kSilence}, {});
+           {.kind = Incident::Kind::kStall, .hint = CauseHint::kSilence}, {});
   }
 
   void recover(Connection& connection) {
@@ -416,7 +417,7 @@ class World {
     while (site.journals_read != 0);
   }
 
-  void act_on(Site& site, const Correlator::Output& output) {
+  void act_on(Site& site, const FailureCorrelator::Output& output) {
     for (const Failure& failure : output.new_failures) site.announced.push_back(failure.id);
     if (output.question.empty()) return;
     check(sites_.size() > 1, "a fabric of one site asks nobody");
@@ -522,7 +523,7 @@ class World {
 
   sim::Random random_;
   Coverage& coverage_;
-  Correlator::Settings settings_;
+  FailureCorrelator::Settings settings_;
   Instant now_{1h};
   std::deque<Site> sites_;
   Site* switch_site_ = nullptr;

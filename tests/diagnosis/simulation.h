@@ -1,4 +1,5 @@
-// A fabric of up to three sites, each with a Correlator, whose connections fail in known ways.
+// A fabric of up to three sites, each with a FailureCorrelator, whose connections fail in known
+// ways.
 //
 // A seed picks the failures, and the order of every step: what processes write, each journal that a
 // daemon reads, its turns, and the questions and answers between sites. Only what holds in a real

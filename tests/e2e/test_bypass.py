@@ -70,6 +70,18 @@ def test_a_capture_sees_every_packet_from_its_start(fabric):
         wait_for_bypasses(fabric)
 
 
+def test_a_process_whose_adapter_has_failed_keeps_no_bypass(fabric):
+    fabric.start_pair("ib_write_bw", "-F", "--run_infinitely")
+    wait_for_bypasses(fabric)
+    # Stopped, the programs can neither exit on the failure nor end a bypass themselves.
+    for node in ("node1", "node2"):
+        os.kill(fabric.processes(node)[0]["pid"], signal.SIGSTOP)
+    assert bypass_status(fabric)["memory"] == 2 << 20
+    for node in ("node1", "node2"):
+        fabric.ibemu("fault", "add", "device-fatal", node)
+    assert bypass_status(fabric)["memory"] == 0
+
+
 def test_bypasses_follow_a_reroute(fabric):
     def relayed(spine):
         return fabric.ports()[f"{spine}:2"]["counters"]["rcv_data_packets"]
@@ -105,7 +117,7 @@ def test_idle_bypasses_give_way_at_the_cap(host):
     os.kill(fabric.processes("node1")[0]["pid"], signal.SIGSTOP)
     opened = bypass_status(fabric)["lanes_opened"]
     with streaming(fabric, "node3", "node4"):
-        wait_for(lambda: bypass_status(fabric)["lanes_opened"] > opened, "a bypass for the new pair")
+        wait_for(lambda: bypass_status(fabric)["lanes_opened"] > opened, "the new pair's bypass")
     assert all(process.is_running() for process in idler)
 
 

@@ -92,8 +92,8 @@ CODES = {
 
 
 @pytest.fixture
-def fabric(host):
-    return host.up(shutil.copy(EXAMPLES / "pair.yaml", host.home))
+def fabric(two_adapters):
+    return two_adapters
 
 
 def build(host, name):

@@ -25,7 +25,7 @@ std::vector<std::uint64_t> all_counters(const Rig& rig) {
 }
 
 TEST(BypassRoutes, CountAsForwardingDoesOnEveryPort) {
-  constexpr Tally kOnePacket{1, 2048 + wire::kMinPacketSize + wire::Deth::kSize};
+  constexpr PacketTotals kOnePacket{1, 2048 + wire::kMinPacketSize + wire::Deth::kSize};
   Rig forwarding{"fat-tree:3,2,2"};
   Rig bypassing{"fat-tree:3,2,2"};
   for (const NodeSpec& from : bypassing.fabric.topology().nodes) {
@@ -106,10 +106,10 @@ TEST(BypassRoutes, WaitOnlyForPacketsThatWereSentBefore) {
   Rig rig{"fat-tree:2,2,2"};
   const Datagram datagram{rig.lid("node3")};
   const BypassRoute way = bypass_route(rig, "node1", datagram).value();
-  const Serial empty = rig.fabric.serial();
+  const PacketSerial empty = rig.fabric.serial();
   rig.block("node3");
   ASSERT_GT(rig.run({{rig.port("node1"), datagram, 1000}}, 1ms), 0U);
-  const Serial congested = rig.fabric.serial();
+  const PacketSerial congested = rig.fabric.serial();
 
   EXPECT_FALSE(rig.fabric.holds_packets_before(empty, way));
   EXPECT_TRUE(rig.fabric.holds_packets_before(congested, way));

@@ -9,6 +9,12 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::MatchesRegex;
 
+std::vector<std::string> stalls_in(const Causes& causes) {
+  std::vector<std::string> lines;
+  for (const Cause& cause : causes.stalls()) lines.push_back(render(cause));
+  return lines;
+}
+
 /// node1 and node2, three switches apart.
 class FaultsTest : public testing::Test, protected Rig {
  protected:
@@ -27,11 +33,7 @@ class FaultsTest : public testing::Test, protected Rig {
   }
 
   Causes causes() const { return {fabric, owners, now}; }
-  std::vector<std::string> stalls() const {
-    std::vector<std::string> lines;
-    for (const Cause& cause : causes().stalls()) lines.push_back(render(cause));
-    return lines;
-  }
+  std::vector<std::string> stalls() const { return stalls_in(causes()); }
 
   std::size_t unsent = 0;
   LidOwners owners;
@@ -167,7 +169,7 @@ TEST(Faults, CreditLoopIsNamed) {
   ASSERT_GT(rig.run(streams), 0U);
 
   EXPECT_THAT(
-      Causes(rig.fabric, {}, rig.now + 3s).stalls(),
+      stalls_in(Causes(rig.fabric, {}, rig.now + 3s)),
       ElementsAre(MatchesRegex(
           "these ports form a credit loop on VL0, which has not moved for 3.* s: "
           "sw1:2 -> sw2:2 -> sw3:2 -> sw4:2 -> sw5:2 -> sw1:2; 5 more ports wait behind it")));
@@ -235,8 +237,8 @@ TEST(Faults, AMissingRouteIsBlamedOnTheCutBetweenTheEnds) {
   rig.settle();
 
   const wire::RoutingHeaders packet{.lrh = {.dlid = rig.lid("node2")}, .bth = {.dest_qp = Qpn{7}}};
-  EXPECT_THAT(Causes(rig.fabric, owners, rig.now)
-                  .of_drop(rig.port("leaf3:1"), DropReason::kNoRoute, packet),
+  EXPECT_THAT(render(Causes(rig.fabric, owners, rig.now)
+                         .of_drop(rig.port("leaf3:1"), DropReason::kNoRoute, packet)),
               HasSubstr("the link between spine1:2 and leaf2:2 is down (fault 'link-down-2')"));
 }
 

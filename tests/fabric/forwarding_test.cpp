@@ -178,7 +178,7 @@ TEST(Lifetimes, PacketsThatWaitTooLongAreDiscarded) {
 }
 
 TEST(Lifetimes, CanStandStillWhilePacketsWaitForAHostAtAnyDistance) {
-  Rig rig{generate_topology("fat-tree:2,1,1"), {.excuses_full_hosts = true}};
+  Rig rig{generate_topology("fat-tree:2,1,1"), {.pause_lifetimes_for_full_hosts = true}};
   rig.block("node2");
   rig.run({{rig.port("node1"), {rig.lid("node2")}, 120}}, 10s);
   EXPECT_GT(rig.counters("leaf1:2").credit_stalls, 0U);

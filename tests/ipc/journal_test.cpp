@@ -19,7 +19,7 @@ class Journal : public testing::Test {
  protected:
   std::vector<JournalEntry> read_all() {
     std::vector<JournalEntry> entries;
-    while (reader.has_news()) {
+    while (reader.has_records()) {
       if (auto entry = reader.read()) entries.push_back(std::move(*entry));
     }
     return entries;

@@ -1,5 +1,5 @@
-// Checked traffic goes on for $IBEMU_SOAK_SECONDS, while processes, faults, captures and lanes come
-// and go. No byte may be wrong, and those who stay may not grow.
+// Checked traffic goes on for $IBEMU_SOAK_SECONDS, while processes, faults, captures and bypasses
+// come and go. No byte may be wrong, and those who stay may not grow.
 #include <gtest/gtest.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -8,6 +8,8 @@
 #include <cstring>
 #include <random>
 
+#include "ipc/control/control_client.h"
+#include "ipc/control/messages/devices.h"
 #include "os/clock.h"
 #include "tests/bypass/stream.h"
 #include "tests/soak/footprint.h"
@@ -76,14 +78,14 @@ class Soak : public testing::Test {
     run_round_with("rping -s -a 0.0.0.0");
   }
 
-  /// With lanes off, and only those who stay attached.
+  /// With bypasses off, and only those who stay attached.
   void take_readings() {
     control_.add_fault("link-down", "node8:1", {{"after", "3600s"}});
     await([&] {
-      return control_.lanes()["memory"] == 0 &&
+      return control_.bypass_status()["memory"] == 0 &&
              control_.call("queue_pairs")["processes"].size() == 2 * steady_.size() + 1;
     });
-    // The processes let go of their lanes when they next look at their rings.
+    // The processes let go of their bypasses when they next look at their rings.
     for (const Stream& stream : steady_) stream.deliver(10);
     readings_["daemon"].push_back(Footprint::of(control_.call("status")["fabric"]["pid"]));
     readings_["resident"].push_back(Footprint::of(getpid()));
@@ -112,10 +114,10 @@ class Soak : public testing::Test {
   }
 
   void expect_all_has_happened() {
-    const std::uint64_t lanes = control_.lanes()["lanes_opened"];
-    std::printf("%ju rounds, %ju lanes, %ju firings of faults, %ju checked messages\n", rounds_,
-                lanes, firings_, messages_);
-    EXPECT_GT(lanes, 0U);
+    const std::uint64_t bypasses = control_.bypass_status()["lanes_opened"];
+    std::printf("%ju rounds, %ju bypasses, %ju firings of faults, %ju checked messages\n", rounds_,
+                bypasses, firings_, messages_);
+    EXPECT_GT(bypasses, 0U);
     EXPECT_GT(firings_, 0U);
     EXPECT_EQ(control_.call("status")["warnings"], ipc::Json::array());
   }
@@ -184,7 +186,7 @@ class Soak : public testing::Test {
   void run_round_with_capture() {
     std::optional<Child> reader;
     run_round([&] {
-      const auto stream = ipc::ControlClient{ipc::FabricDirectory{}}.fetch("capture", {});
+      const auto stream = ipc::ControlClient{ipc::FabricDirectory{}}.fetch(ipc::CaptureRequest{});
       reader.emplace("node1", [&] {
         std::array<char, 65536> ignored;
         while (read(stream.get(), ignored.data(), ignored.size()) > 0) continue;

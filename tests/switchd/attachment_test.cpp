@@ -10,9 +10,9 @@
 #include <thread>
 
 #include "ipc/control/adapter_client.h"
-#include "ipc/control/control.h"
 #include "ipc/rings/ring_bounds.h"
 #include "os/clock.h"
+#include "tests/control/raw_client.h"
 #include "wire/causes/render.h"
 
 namespace ibemu::ipc {
@@ -41,12 +41,12 @@ int errno_of(Call call) {
 }
 
 std::uint64_t drops_at_node2(const char* reason) {
-  const Json status = ControlClient{FabricDirectory{}}.call("status");
+  const Json status = RawClient{}.call("status");
   return status["nodes"][1]["adapters"][0]["ports"][0]["drops"].value(reason, std::uint64_t{0});
 }
 
 int attachments_in_daemon() {
-  const int pid = ControlClient{FabricDirectory{}}.call("status")["fabric"]["pid"];
+  const int pid = RawClient{}.call("status")["fabric"]["pid"];
   std::ifstream maps{"/proc/" + std::to_string(pid) + "/maps"};
   int count = 0;
   for (std::string line; std::getline(maps, line);) {

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <memory>
+#include "ipc/bypass/bypass.h"
 
 namespace ibemu::switchd {
 namespace {
@@ -92,7 +93,7 @@ TEST_F(InboxTest, NoticesHaveRoomOfTheirOwnButNotWithoutEnd) {
   pause();
   while (put_next()) continue;
   std::size_t notices = 0;
-  while (inbox.put(ipc::BypassNotice{})) ++notices;
+  while (inbox.put_notice(ipc::BypassNotice{}.bytes())) ++notices;
   EXPECT_EQ(notices, Inbox::kRoomForNotices / sizeof(ipc::BypassNotice));
 }
 

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/types.h>
 
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 #include "ipc/control/fabric_directory.h"
 #include "tests/verbs/peer.h"
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "ipc/control/control.h"
+#include "tests/control/raw_client.h"
 #include "tests/verbs/peer.h"
 #include "wire/chance.h"
 
@@ -30,7 +30,7 @@ class Faults : public testing::Test {
   Json last_failure() { return control_.call("why").at("failures").back(); }
 
  private:
-  ipc::ControlClient control_{ipc::FabricDirectory{}};
+  ipc::RawClient control_;
 };
 
 /// Sends numbered messages through a window of slots, and checks every word on arrival.

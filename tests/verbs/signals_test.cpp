@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "ipc/control/control.h"
+#include "tests/control/raw_client.h"
 #include "tests/verbs/children.h"
 #include "tests/verbs/peer.h"
 
@@ -60,7 +60,7 @@ void expect_handler_to_work(void (*handler)(int), bool is_set_before_opening) {
 
 std::vector<std::string> messages_of(pid_t pid) {
   std::vector<std::string> messages;
-  const ipc::Json why = ipc::ControlClient{ipc::FabricDirectory{}}.call("why");
+  const ipc::Json why = ipc::RawClient{}.call("why");
   for (const ipc::Json& failure : why.at("failures")) {
     if (failure.at("local").is_object() && failure.at("local").at("pid") == pid)
       messages.push_back(failure.at("message"));

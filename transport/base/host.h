@@ -57,10 +57,10 @@ class Host {
 
   /// Tells the host that a QP has changed, for `ibemu status`. Each QP has a row of its own, below
   /// kMaxQps, which is given an empty outline when the QP is destroyed.
-  virtual void show(std::uint32_t /*row*/, const QpOutline& /*qp*/) {}
+  virtual void update_qp(std::uint32_t /*row*/, const QpOutline& /*qp*/) {}
   /// Tells the host how many of the QP's requests are outstanding. It is called for every message.
-  virtual void show_queues(std::uint32_t /*row*/, std::uint16_t /*sends*/,
-                           std::uint16_t /*receives*/) {}
+  virtual void update_queue_lengths(std::uint32_t /*row*/, std::uint16_t /*sends*/,
+                                    std::uint16_t /*receives*/) {}
 
   /// Is called with the size of the program's data in each packet that a QP has accepted from
   /// another port.

@@ -33,7 +33,7 @@ void QpContext::complete_send() {
   if (SendBufferAudit* audit = adapter_.audit()) audit_ended(*audit, *this, send_queue_->front());
   send_queue_->complete(number_, IBV_WC_SUCCESS);
   check_drained();
-  show_queues();
+  update_queue_lengths();
 }
 
 void QpContext::fail_send(ibv_wc_status status, const SendError& error) {

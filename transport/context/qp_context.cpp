@@ -46,19 +46,20 @@ void QpContext::for_each_cq(void (CompletionQueue::*change)(Qpn)) const {
 
 void QpContext::show() const {
   if (!row_) return;
-  adapter_.host().show(*row_, {.number = number_,
-                               .peer_qp = Qpn{attributes_.dest_qp_num},
-                               .peer_lid = Lid{attributes_.ah_attr.dlid},
-                               .type = static_cast<std::uint8_t>(config_.type),
-                               .state = static_cast<std::uint8_t>(state()),
-                               .port = attributes_.port_num});
-  show_queues();
+  adapter_.host().update_qp(*row_, {.number = number_,
+                                    .peer_qp = Qpn{attributes_.dest_qp_num},
+                                    .peer_lid = Lid{attributes_.ah_attr.dlid},
+                                    .type = static_cast<std::uint8_t>(config_.type),
+                                    .state = static_cast<std::uint8_t>(state()),
+                                    .port = attributes_.port_num});
+  update_queue_lengths();
 }
 
-void QpContext::show_queues() const {
+void QpContext::update_queue_lengths() const {
   if (!row_) return;
-  adapter_.host().show_queues(*row_, send_queue_ ? send_queue_->tail() - send_queue_->head() : 0,
-                              receive_queue_ ? receive_queue_->size() : 0);
+  adapter_.host().update_queue_lengths(*row_,
+                                       send_queue_ ? send_queue_->tail() - send_queue_->head() : 0,
+                                       receive_queue_ ? receive_queue_->size() : 0);
 }
 
 // States.

@@ -30,7 +30,7 @@ namespace ibemu::transport {
 /// Why a send has failed, or is stuck: the cause, or else where to look for it.
 struct SendError {
   Cause cause;
-  Incident::Lead lead = Incident::Lead::kNone;
+  Incident::CauseHint hint = Incident::CauseHint::kNone;
   Duration waited{};
 };
 
@@ -158,7 +158,7 @@ class QpContext {
 
   /// These tell the host of the QP's state and of its queues' lengths, or only of the lengths.
   void show() const;
-  void show_queues() const;
+  void update_queue_lengths() const;
 
  private:
   Mtu path_mtu() const {

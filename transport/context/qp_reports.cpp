@@ -58,7 +58,7 @@ Ends ends_of(const QpContext& qp, const SendWqe* wqe) {
 QpError report_failed_send(QpContext& qp, ibv_wc_status status, const SendError& error) {
   const SendWqe& wqe = qp.send_queue().front();
   const Incident incident{.kind = Kind::kCompletion,
-                          .lead = error.lead,
+                          .hint = error.hint,
                           .status = static_cast<std::uint8_t>(status),
                           .ends = ends_of(qp, &wqe),
                           .waited = error.waited};
@@ -97,7 +97,7 @@ void report_misuse(QpContext& qp, const Cause& what, const Cause& cause) {
 
 void report_stall(QpContext& qp, const SendError& error) {
   const Incident incident{
-      .kind = Kind::kStall, .lead = error.lead, .ends = ends_of(qp), .waited = error.waited};
+      .kind = Kind::kStall, .hint = error.hint, .ends = ends_of(qp), .waited = error.waited};
   qp.adapter().report({incident, describe(qp.send_queue().front()), error.cause});
 }
 

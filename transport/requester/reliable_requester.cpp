@@ -220,7 +220,7 @@ void ReliableRequester::complete_head() {
 void ReliableRequester::handle_nak(Syndrome syndrome) {
   if (wire::is_rnr_nak(syndrome)) return handle_rnr_nak(syndrome);
   if (syndrome == Syndrome::kSequenceError) return handle_gap();
-  qp.fail_send(status_of(syndrome), {.lead = Incident::Lead::kPeersRefusal});
+  qp.fail_send(status_of(syndrome), {.hint = Incident::CauseHint::kPeersRefusal});
 }
 
 void ReliableRequester::handle_rnr_nak(Syndrome syndrome) {
@@ -285,7 +285,8 @@ void ReliableRequester::review_timeout() {
 }
 
 SendError ReliableRequester::timeout_error() const {
-  if (!peers_psn_) return {.lead = Incident::Lead::kSilence, .waited = stall_detector_.waited()};
+  if (!peers_psn_)
+    return {.hint = Incident::CauseHint::kSilence, .waited = stall_detector_.waited()};
   return {.cause = causes::kPsnMismatch(qp.attributes().sq_psn, *peers_psn_),
           .waited = stall_detector_.waited()};
 }

@@ -72,9 +72,9 @@ class AdapterServices {
   /// Returns the tags that have been noted since the last call, joined by OR.
   std::uint32_t take_completed_tags() { return std::exchange(completed_tags_, 0); }
 
-  void count_write() { ++writes_taken_; }
+  void count_write() { ++writes_received_; }
   /// Returns how many incoming RDMA WRITEs have ended without making a completion.
-  std::uint64_t writes_taken() const { return writes_taken_; }
+  std::uint64_t writes_received() const { return writes_received_; }
 
   /// Has the next Adapter::transmit() move the QP to Error. That cannot be done at once, since the
   /// QP may be in the middle of the call that has overrun its CQ.
@@ -114,7 +114,7 @@ class AdapterServices {
   Bytes arriving_;
   std::uint32_t drop_count_ = 0;
   std::uint32_t completed_tags_ = 0;
-  std::uint64_t writes_taken_ = 0;
+  std::uint64_t writes_received_ = 0;
   std::vector<Qpn> qps_of_overrun_cqs_;
 };
 

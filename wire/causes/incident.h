@@ -50,14 +50,14 @@ struct Incident {
     kLast = kQueueCheck,
   };
   /// Where the daemon should look for a cause that the adapter does not know.
-  enum class Lead : std::uint8_t {
+  enum class CauseHint : std::uint8_t {
     kNone,
     kPeersRefusal,  ///< The peer has sent a NAK, and its journal says why.
     kSilence,       ///< No answer has come.
   };
 
   Kind kind = Kind::kCompletion;
-  Lead lead = Lead::kNone;
+  CauseHint hint = CauseHint::kNone;
   std::uint8_t status = 0;       ///< The ibv_wc_status of a kCompletion or a kFlush.
   std::uint8_t is_intended = 0;  ///< It is set for what a sound program may well provoke.
   DropReason reason = DropReason::kBadLength;  ///< The reason for a kDrop.

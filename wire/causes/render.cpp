@@ -9,6 +9,7 @@
 #include "wire/causes/verbs_names.h"
 #include "wire/drop_reason.h"
 #include "wire/opcode.h"
+#include "wire/text.h"
 #include "wire/types.h"
 #include "wire/verb.h"
 
@@ -25,15 +26,6 @@ std::string digits_of(Arguments... arguments) {
 std::string hex_of(std::uint64_t number, std::size_t width = 1) {
   const std::string digits = digits_of(number, 16);
   return "0x" + std::string(width - std::min(width, digits.size()), '0') + digits;
-}
-
-std::string duration_of(std::int64_t nanoseconds) {
-  auto value = static_cast<double>(nanoseconds);
-  for (const char* unit : {" ns", " us", " ms", " s"}) {
-    if (value < 999.5) return digits_of(value, std::chars_format::general, 3) + unit;
-    value /= 1000;
-  }
-  return digits_of(value * 1000, std::chars_format::fixed, 0) + " s";
 }
 
 std::string_view word_at(std::string_view words, std::uint64_t position) {
@@ -81,7 +73,7 @@ std::string english_of(const Argument& argument) {
     case kByteCount: return digits_of(number) + (number == 1 ? " byte" : " bytes");
     // Programs keep pointers in a wr_id as often as counts.
     case kWrId: return number <= UINT32_MAX ? digits_of(number) : hex_of(number);
-    case kDuration: return duration_of(static_cast<std::int64_t>(number));
+    case kDuration: return duration_text(Duration{static_cast<std::int64_t>(number)});
     case kGid: return to_string(Gid{number, Guid{argument.guid}});
     case kChoice: return string{word_at(option, number)};
     case kOpcode: return to_string(wire::Opcode{static_cast<std::uint8_t>(number)});

@@ -4,6 +4,8 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "wire/text.h"
+
 namespace ibemu::ipc {
 namespace {
 

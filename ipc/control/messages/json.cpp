@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "wire/text.h"
+
 namespace ibemu::ipc {
 namespace {
 
@@ -20,18 +22,6 @@ bool is_deeper_than(const nlohmann::json& value, int depth) {
 }
 
 }  // namespace
-
-std::string excerpt_of(std::string_view name) {
-  constexpr std::size_t kLongest = 70;
-  const auto is_continuation = [](char byte) { return (byte & 0xC0) == 0x80; };
-  std::size_t size = std::min(name.size(), kLongest);
-  while (size > 0 && size < name.size() && is_continuation(name[size])) --size;
-  std::string excerpt{name.substr(0, size)};
-  std::ranges::replace(excerpt, '\t', ' ');
-  std::ranges::replace_if(
-      excerpt, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
-  return size < name.size() ? excerpt + "..." : excerpt;
-}
 
 DecodeError::DecodeError(std::string_view field, std::string_view expected)
     : os::Error(EINVAL, std::string{kSubject} + "needs \"" + excerpt_of(field) + "\", as " +

@@ -24,9 +24,6 @@ class DecodeError : public os::Error {
   std::string_view predicate() const;
 };
 
-/// Returns a name that a peer has chosen, made short and free of control characters for a message.
-std::string excerpt_of(std::string_view name);
-
 class JsonView;
 
 /// A JSON value that owns its content. It starts as null. One that has been moved from may only be

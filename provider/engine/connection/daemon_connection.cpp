@@ -32,7 +32,7 @@ void DaemonConnection::open(std::unique_ptr<ipc::AdapterClient> client) {
 
 void DaemonConnection::adopt(std::unique_ptr<ipc::AdapterClient> client) {
   transport::require(client->identity().guid == guid_, ENODEV, causes::kContextOfOtherNode);
-  doorbell_ = SocketName{client->doorbell().fd()};
+  doorbell_ = SocketIdentity{client->doorbell().fd()};
   client_ = std::move(client);
 }
 

@@ -78,7 +78,7 @@ class DaemonConnection {
   Guid guid_;
   std::unique_ptr<ipc::AdapterClient> client_;
   /// Stands for all of the client's descriptors in telling whether the program has closed them.
-  SocketName doorbell_;
+  SocketIdentity doorbell_;
   unsigned generation_ = 0;
 };
 

@@ -117,10 +117,11 @@ class DataPath final : private transport::Host {
     return link_->shared().owed_acks.at(index);
   }
   QpnBlock claim_qpns() override;
-  void show(std::uint32_t row, const QpOutline& qp) override {
+  void update_qp(std::uint32_t row, const QpOutline& qp) override {
     if (link_) link_->shared().queue_pairs.store(row, qp);
   }
-  void show_queues(std::uint32_t row, std::uint16_t sends, std::uint16_t receives) override {
+  void update_queue_lengths(std::uint32_t row, std::uint16_t sends,
+                            std::uint16_t receives) override {
     if (link_) link_->shared().queue_pairs.store_queues(row, sends, receives);
   }
   void count_payload(std::size_t bytes) override { link_->count_payload(bytes); }

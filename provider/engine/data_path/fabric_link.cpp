@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "ipc/queue_check.h"
 #include "transport/base/limits.h"
 
 namespace ibemu::provider {
@@ -36,7 +37,7 @@ FabricLink::FabricLink(const ipc::AdapterClient& client)
       presence_(client.presence()),
       doorbell_(client.doorbell()),
       doorbell_name_(doorbell_.fd()),
-      bypass_doorbell_(client.knocker().fd()),
+      bypass_doorbell_(client.bypass_doorbell().fd()),
       readers_(shared_.to_process.channels.begin(), shared_.to_process.channels.end()),
       offers_(client.offers()) {}
 
@@ -81,7 +82,7 @@ void FabricLink::publish_activity(const transport::Adapter& adapter, bool has_se
 
 void FabricLink::notify(Instant now) {
   is_reader_queued_behind_ = outbound_.notify(now);
-  daemon_has_work_ |= uplink_.take_news();
+  daemon_has_work_ |= uplink_.take_has_published();
   if (!daemon_has_work_ && !keys_violated_) return;
   const bool asleep = std::exchange(daemon_has_work_, false) && shared_.daemon_asleep.take();
   if ((std::exchange(keys_violated_, false) || asleep) && is_intact()) doorbell_.ring();
@@ -100,9 +101,12 @@ std::size_t FabricLink::take_input(transport::Adapter& adapter, std::size_t budg
   std::size_t total = 0;
   for_each_channel(shared_.to_process.in_use.load(std::memory_order_acquire), [&](auto channel) {
     const std::size_t count = readers_[channel].drain(budget, [&](Bytes record) {
-      if (const auto notice = ipc::BypassNotice::parse(record))
-        return take_notice(adapter, *notice);
-      adapter.receive(ipc::port_of_channel(channel), record);
+      if (const auto notice = ipc::BypassNotice::parse(record)) return take_notice(*notice);
+      if (const auto checked = ipc::QueuesChecked::parse(record)) {
+        for (const Qpn qp : queue_checks_.finish(checked->flow)) adapter.review_timeout(qp);
+      } else {
+        adapter.receive(ipc::port_of_channel(channel), record);
+      }
       return true;
     });
     if (count != 0 && readers_[channel].release()) daemon_has_work_ = true;
@@ -112,14 +116,11 @@ std::size_t FabricLink::take_input(transport::Adapter& adapter, std::size_t budg
 }
 
 /// Returns false if the notice has to wait, and with it all that is behind it in its ring.
-bool FabricLink::take_notice(transport::Adapter& adapter, const ipc::BypassNotice& notice) {
+bool FabricLink::take_notice(const ipc::BypassNotice& notice) {
   using enum ipc::BypassNotice::Kind;
-  if (notice.kind == kLeft) return inbound_.close(notice.lane);
-  if (notice.kind == kEntered) inbound_.open(notice.lane);
+  if (notice.kind == kLeft) return inbound_.close(notice.id);
+  if (notice.kind == kEntered) inbound_.open(notice.id);
   if (notice.kind == kRevoked) outbound_.revoke(notice);
-  if (notice.kind == kQueuesChecked) {
-    for (const Qpn qp : queue_checks_.finish(notice.flow)) adapter.review_timeout(qp);
-  }
   if (notice.kind != kOffered) return true;
   while (std::optional<BypassEnd> end = offers_.take()) {
     if (end->offer.role == ipc::BypassOffer::Role::kReader) {

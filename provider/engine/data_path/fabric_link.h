@@ -37,7 +37,7 @@ class FabricLink {
   /// Empties the daemon's doorbell. Returns false if the daemon or the descriptor is gone.
   bool answer_doorbell() const { return is_intact() && doorbell_.answer(); }
   /// Returns the socket by which the far ends of bypasses wake this process.
-  const SocketName& bypass_doorbell() const { return bypass_doorbell_; }
+  const SocketIdentity& bypass_doorbell() const { return bypass_doorbell_; }
   /// Returns false if the program has closed descriptors of ours.
   bool is_intact() const { return doorbell_name_.is_current(); }
 
@@ -64,6 +64,8 @@ class FabricLink {
   /// Feeds the adapter at most `budget` packets from each ring. Returns how many in all.
   std::size_t receive(transport::Adapter& adapter, std::size_t budget);
   bool has_input() const;
+  /// Returns whether receive() has a notice to send, and room for it.
+  bool can_send_owed_notice() const { return outbound_.can_send_owed_notice(); }
   Instant last_bypass_input() const { return inbound_.last_used(); }
 
   /// Asks to be woken when there is room for the adapter's backlog. Returns false if there is now.
@@ -77,13 +79,13 @@ class FabricLink {
 
  private:
   std::size_t take_input(transport::Adapter& adapter, std::size_t budget);
-  bool take_notice(transport::Adapter& adapter, const ipc::BypassNotice& notice);
+  bool take_notice(const ipc::BypassNotice& notice);
 
   ipc::Attachment& shared_;
   ipc::Presence& presence_;
   const ipc::Doorbell& doorbell_;
-  SocketName doorbell_name_;
-  SocketName bypass_doorbell_;
+  SocketIdentity doorbell_name_;
+  SocketIdentity bypass_doorbell_;
   ipc::JournalWriter journal_{shared_.journal};
   InjectedFaults faults_{shared_};
   QueueChecks queue_checks_{journal_};

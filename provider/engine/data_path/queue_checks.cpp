@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ipc/bypass/queue_check.h"
+#include "ipc/queue_check.h"
 
 namespace ibemu::provider {
 

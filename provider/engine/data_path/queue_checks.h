@@ -12,7 +12,7 @@
 namespace ibemu::provider {
 
 /// Asks the daemon, through the journal, whether a flow's packets may still be in some queue, and
-/// keeps the QPs whose timeouts wait for the answer. ipc/bypass/queue_check.h has the protocol.
+/// keeps the QPs whose timeouts wait for the answer. ipc/queue_check.h has the protocol.
 ///
 /// The caller holds the data-path lock. No call waits for the daemon.
 class QueueChecks {

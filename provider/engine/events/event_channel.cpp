@@ -27,7 +27,7 @@ std::pair<os::FileDescriptor, os::FileDescriptor> small_socket_pair() {
 EventChannel::EventChannel(Kind kind) : kind_(kind) {
   auto [reader, writer] = small_socket_pair();
   writer_ = PrivateSocket{std::move(writer)};
-  reader_ = SocketName{reader.release()};
+  reader_ = SocketIdentity{reader.release()};
 }
 
 MutableBytes EventChannel::record_of(Event& event) const {
@@ -79,7 +79,7 @@ void EventChannel::reopen() {
   if (!reader_.is_current()) return;
   auto [reader, writer] = small_socket_pair();
   os::checked(fcntl(reader.get(), F_SETFL, fcntl(fd(), F_GETFL)), "fcntl");
-  reader_ = SocketName{os::checked(dup3(reader.get(), fd(), O_CLOEXEC), "dup3")};
+  reader_ = SocketIdentity{os::checked(dup3(reader.get(), fd(), O_CLOEXEC), "dup3")};
   writer_ = PrivateSocket{std::move(writer)};
 }
 

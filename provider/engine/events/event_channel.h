@@ -59,7 +59,7 @@ class EventChannel : public transport::Resource {
   void keep(Position position, const Event& event);
 
   Kind kind_;
-  SocketName reader_;
+  SocketIdentity reader_;
   PrivateSocket writer_;
   std::map<Position, Event> waiting_;
   std::set<std::pair<std::uint64_t, Position>> waiting_by_element_;

@@ -80,7 +80,7 @@ void Pollers::wait_for_expected_write() {
   using enum WriteWaitPolicy::Action;
   const transport::Adapter& adapter = data_path_.adapter();
   while (!state_.is_any_cq_armed()) {
-    const auto action = write_wait_.next(adapter.now(), adapter.writes_taken());
+    const auto action = write_wait_.next(adapter.now(), adapter.writes_received());
     if (action == kReturn) return;
     if (action == kYieldAndPoll) write_wait_.note_yield(adapter.now(), os::yield_core());
     poll();

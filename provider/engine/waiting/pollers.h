@@ -59,7 +59,7 @@ class Pollers {
   void note_cq_disarmed() { state_.note_disarmed(); }
   /// Records a post to a send queue. Returns whether it seems to answer an RDMA WRITE.
   bool note_post() {
-    const bool is_answer = write_wait_.note_post(data_path_.adapter().writes_taken());
+    const bool is_answer = write_wait_.note_post(data_path_.adapter().writes_received());
     answers_writes_ |= is_answer;
     return is_answer;
   }

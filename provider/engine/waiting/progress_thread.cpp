@@ -98,10 +98,10 @@ ProgressPolicy::Action ProgressThread::step(Instant now) {
 
   transport::Adapter& adapter = data_path_.adapter();
   adapter.set_time(now);
-  const std::uint64_t writes = adapter.writes_taken();
+  const std::uint64_t writes = adapter.writes_received();
   const bool has_worked = data_path_.step();
   pollers_.wake_for_completions();
-  if (adapter.writes_taken() != writes) pollers_.note_missed_write(now);
+  if (adapter.writes_received() != writes) pollers_.note_missed_write(now);
 
   const bool is_anyone_polling = pollers_.state().is_anyone_polling(now);
   if (!is_anyone_polling) pollers_.state().note_nobody_polls();
@@ -114,13 +114,13 @@ bool ProgressThread::prepare_to_sleep(Instant now) {
   const FabricLink& link = *data_path_.link();
   policy_.announce_sleep(now, link.presence(), link.last_bypass_input());
   ProgressPolicy::Work work = look_for_work();
-  work.has_input = link.has_input();
+  work.has_input = link.has_input() || link.can_send_owed_notice();
   return policy_.confirm_sleep(now, link.presence(), work);
 }
 
 bool ProgressThread::sleep_until(Deadline deadline) {
   const FabricLink& link = *data_path_.link();
-  const SocketName& bypass_doorbell = link.bypass_doorbell();
+  const SocketIdentity& bypass_doorbell = link.bypass_doorbell();
   std::array<pollfd, 3> sockets{{{.fd = link.doorbell_fd(), .events = POLLIN},
                                  {.fd = wake_reader_.fd(), .events = POLLIN},
                                  {.fd = bypass_doorbell.fd(), .events = POLLIN}}};

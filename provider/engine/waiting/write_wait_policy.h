@@ -18,7 +18,7 @@ namespace ibemu::provider {
 /// So if WRITEs keep arriving just after polls have returned, the next polls wait for them. Each
 /// wait in vain doubles the number of such misses that it takes to start again.
 ///
-/// `writes` is always transport::Adapter::writes_taken(). The class reads no clock and makes no
+/// `writes` is always transport::Adapter::writes_received(). The class reads no clock and makes no
 /// system call. The caller holds the data-path lock.
 class WriteWaitPolicy {
  public:

@@ -21,7 +21,7 @@ ipc::WhyReply FailureCommands::why(const ipc::WhyRequest& request) {
   forwarder_.flush();
   ipc::WhyReply reply{.fabric = fabric_name_,
                       .failures = records_of(history_.failures(), request.run),
-                      .stuck = records_of(correlator_.stuck(os::now()), request.run)};
+                      .stuck = records_of(monitor_.stuck(os::now()), request.run)};
   if (!request.run.empty()) reply.misuses = watchers_.misuses(request.run);
   return reply;
 }

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "ipc/control/messages/failures.h"
-#include "switchd/diagnosis/failure_correlator.h"
+#include "switchd/diagnosis/failure_monitor.h"
 #include "switchd/diagnosis/history.h"
 #include "switchd/diagnosis/watchers.h"
 #include "switchd/forwarding/forwarder.h"
@@ -16,11 +16,11 @@ namespace ibemu::switchd::commands {
 class FailureCommands {
  public:
   FailureCommands(std::string fabric_name, const diagnosis::History& history,
-                  const diagnosis::FailureCorrelator& correlator, diagnosis::Watchers& watchers,
+                  const diagnosis::FailureMonitor& monitor, diagnosis::Watchers& watchers,
                   Forwarder& forwarder)
       : fabric_name_(std::move(fabric_name)),
         history_(history),
-        correlator_(correlator),
+        monitor_(monitor),
         watchers_(watchers),
         forwarder_(forwarder) {}
 
@@ -30,7 +30,7 @@ class FailureCommands {
  private:
   std::string fabric_name_;
   const diagnosis::History& history_;
-  const diagnosis::FailureCorrelator& correlator_;
+  const diagnosis::FailureMonitor& monitor_;
   diagnosis::Watchers& watchers_;
   Forwarder& forwarder_;
 };

@@ -24,8 +24,7 @@ ipc::FaultStatus describe_fault(const fabric::Fault& fault) {
           .fired = fault.fired};
 }
 
-bool has_qp(const NodeAdapter& adapter, Qpn qp) {
-  const Process* owner = adapter.owner_of(qp).process;
+bool has_qp(const Process* owner, Qpn qp) {
   return owner != nullptr &&
          std::ranges::binary_search(owner->queue_pair_table(), qp, {}, &ipc::QpSummary::number);
 }
@@ -42,8 +41,7 @@ void FaultCommands::check_qp(const fabric::FaultSpec& spec) const {
   const bool is_later = spec.after != Duration{} || spec.after_packets != 0;
   if (spec.kind != fabric::FaultKind::kQpError || !spec.qp || is_later) return;
   for (const DeviceId device : spec.devices) {
-    const NodeAdapter* adapter = adapters_.find(device);
-    if (adapter != nullptr && has_qp(*adapter, *spec.qp)) return;
+    if (has_qp(adapters_.process_with(device, *spec.qp), *spec.qp)) return;
   }
   throw fabric::FaultError(
       fmt::format("no process on {} has QP {:#x}; leave 'qp' out to fail them all", spec.target,
@@ -52,10 +50,10 @@ void FaultCommands::check_qp(const fabric::FaultSpec& spec) const {
 
 FaultAddShare FaultCommands::add(const ipc::FaultAddRequest& request) {
   // A fault may wait for a number of packets, which it counts from now.
-  bypasses_.settle();
+  bypasses_.collect_counts();
   fabric::FaultSpec spec =
       fabric::parse_fault(fabric_.topology(), request.kind, request.target, request.options);
-  if (const DeviceId target = fabric_.victim_of(spec); !fabric_.is_local(target))
+  if (const DeviceId target = fabric_.target_device_of(spec); !fabric_.is_local(target))
     return {.targets_site = fabric_.site_of(target)};
   check_qp(spec);
   forwarder_.flush();

@@ -5,7 +5,7 @@
 namespace ibemu::switchd::commands {
 
 ipc::SysfsReply NodeFileCommands::sysfs(const ipc::SysfsRequest& request) {
-  bypasses_.settle();
+  bypasses_.collect_counts();
   const std::size_t node = find_local_node(fabric_, request.node);
   ipc::SysfsReply reply{sysfs_.root_of(node)};
   if (request.wants_counters) sysfs_.counters().watch(fabric_.topology().nodes[node]);

@@ -142,7 +142,7 @@ std::vector<ipc::DeviceStatus> StatusCommands::describe_switches() const {
 }
 
 ipc::StatusReply StatusCommands::status(const ipc::StatusRequest& request) const {
-  bypasses_.settle();
+  bypasses_.collect_counts();
   ipc::StatusReply reply{.fabric = identity_,
                          .bypass = describe_bypasses(bypasses_.summary()),
                          .warnings = warnings_.latest()};
@@ -164,14 +164,14 @@ ipc::StatusReply StatusCommands::merge_status(const Shares<ipc::StatusReply>& sh
   Reply reply = shares.joined(&Reply::nodes, &Reply::switches, &Reply::trunks, &Reply::listeners,
                               &Reply::warnings);
   // Only the site that has the subnet manager's port knows whether one runs there.
-  const DeviceId manager = fabric_.victim_of({.kind = fabric::FaultKind::kSmStop});
+  const DeviceId manager = fabric_.target_device_of({.kind = fabric::FaultKind::kSmStop});
   if (const Reply* share = shares.of(fabric_.site_of(manager)))
     reply.fabric.subnet_manager = share->fabric.subnet_manager;
   return reply;
 }
 
 ipc::TrafficReply StatusCommands::traffic() const {
-  bypasses_.settle();
+  bypasses_.collect_counts();
   forwarder_.flush();
   ipc::TrafficReply reply;
   for (const NodeSpec& node : fabric_.topology().nodes) {
@@ -214,7 +214,7 @@ ipc::PortRow StatusCommands::row_of(PortId port) const {
 }
 
 ipc::PortsReply StatusCommands::ports() const {
-  bypasses_.settle();
+  bypasses_.collect_counts();
   ipc::PortsReply reply;
   for (const CableSpec& cable : fabric_.topology().cables) {
     for (const PortId port : {cable.a.port, cable.b.port}) {

@@ -16,7 +16,7 @@ bool is_unreliable(wire::Opcode opcode) {
 std::vector<Direction> directions_to_ask_about(const std::vector<ProcessReport>& reports) {
   std::vector<Direction> directions;
   for (const ProcessReport& report : reports) {
-    if (report.lead == Incident::Lead::kNone) continue;
+    if (report.hint == Incident::CauseHint::kNone) continue;
     directions.push_back(outbound(report.ends));
     directions.push_back(inbound(report.ends));
   }
@@ -27,7 +27,7 @@ std::vector<Direction> directions_to_ask_about(const std::vector<ProcessReport>&
 
 // Inputs.
 
-Correlator::Output Correlator::handle_turn(Time time, PendingReports::Batch batch) {
+FailureCorrelator::Output FailureCorrelator::handle_turn(Time time, PendingReports::Batch batch) {
   time_ = time;
   const auto is_drop = [](const ProcessReport& report) {
     return report.kind == Incident::Kind::kDrop;
@@ -44,7 +44,8 @@ Correlator::Output Correlator::handle_turn(Time time, PendingReports::Batch batc
   return std::exchange(output_, {});
 }
 
-Correlator::Output Correlator::handle_answers(Time time, std::span<const RemoteDrop> drops) {
+FailureCorrelator::Output FailureCorrelator::handle_answers(Time time,
+                                                            std::span<const RemoteDrop> drops) {
   constexpr Duration kMaxAge = std::chrono::days{10};
   time_ = time;
   for (const RemoteDrop& remote : drops) {
@@ -61,7 +62,7 @@ Correlator::Output Correlator::handle_answers(Time time, std::span<const RemoteD
 
 // Drops.
 
-void Correlator::take_drop(DroppedPacket& dropped) {
+void FailureCorrelator::take_drop(DroppedPacket& dropped) {
   DropRecord drop{.time = dropped.time,
                   .where = dropped.where,
                   .reason = dropped.reason,
@@ -77,7 +78,7 @@ void Correlator::take_drop(DroppedPacket& dropped) {
 
 /// An adapter reports some of its drops with a count. During a capture it also reports every one
 /// with its packet, and those must not be counted again.
-void Correlator::take_drop(ProcessReport& report) {
+void FailureCorrelator::take_drop(ProcessReport& report) {
   if (report.ends.port == 0) return;
   const DropRecord drop{.direction = inbound(report.ends),
                         .time = report.heard,
@@ -90,7 +91,8 @@ void Correlator::take_drop(ProcessReport& report) {
 }
 
 /// A packet that will be sent again is kept as a possible cause. Any other is a failure at once.
-void Correlator::note_drop(const DropRecord& drop, wire::Opcode opcode, std::uint64_t count) {
+void FailureCorrelator::note_drop(const DropRecord& drop, wire::Opcode opcode,
+                                  std::uint64_t count) {
   if (drop.direction.qp.is_management() || !is_unreliable(opcode)) return drops_.add(drop);
   // A group's packets reach ports that have no use for them.
   const bool is_unwanted = drop.direction.to.is_multicast() && drop.reason == DropReason::kNoSuchQp;
@@ -100,14 +102,14 @@ void Correlator::note_drop(const DropRecord& drop, wire::Opcode opcode, std::uin
   record(std::move(failure));
 }
 
-void Correlator::capture(const DropRecord& drop, std::vector<std::uint8_t> packet) {
+void FailureCorrelator::capture(const DropRecord& drop, std::vector<std::uint8_t> packet) {
   output_.captured_drops.push_back(
       {drop.where, std::move(packet),
        causes::kCaptureComment(drop.reason, explainer(time_.now).dropped_at(drop))});
 }
 
-std::vector<RemoteDrop> Correlator::drops_in(Instant now,
-                                             std::span<const Direction> directions) const {
+std::vector<RemoteDrop> FailureCorrelator::drops_in(Instant now,
+                                                    std::span<const Direction> directions) const {
   using enum DropRecord::Role;
   std::vector<RemoteDrop> found;
   for (const Direction& direction : directions) {
@@ -121,7 +123,7 @@ std::vector<RemoteDrop> Correlator::drops_in(Instant now,
 
 // Reports.
 
-void Correlator::advance_waiting_reports() {
+void FailureCorrelator::advance_waiting_reports() {
   if (awaits_answers_) {
     if (waiting_.size() < settings_.max_waiting_reports) return;
     // The question stays open, so that a silent site is not sent ever more of them.
@@ -135,7 +137,7 @@ void Correlator::advance_waiting_reports() {
 }
 
 /// Leaves `reports` empty.
-void Correlator::conclude(std::vector<ProcessReport>& reports) {
+void FailureCorrelator::conclude(std::vector<ProcessReport>& reports) {
   for (const ProcessReport& report : std::exchange(reports, {})) {
     if (report.kind == Incident::Kind::kProgress) {
       end_stalls(report);
@@ -148,20 +150,20 @@ void Correlator::conclude(std::vector<ProcessReport>& reports) {
 }
 
 /// Progress that names no QP is that of a process that has left, and ends all of its stalls.
-void Correlator::end_stalls(const ProcessReport& progress) {
+void FailureCorrelator::end_stalls(const ProcessReport& progress) {
   const Program* program = progress.program.get();
   const Qpn qp = progress.ends.qp;
   stalls_.erase(stalls_.lower_bound({program, qp}),
                 stalls_.upper_bound({program, qp == Qpn{} ? Qpn{UINT32_MAX} : qp}));
 }
 
-void Correlator::record(Failure failure) {
+void FailureCorrelator::record(Failure failure) {
   // The failures of several sites are merged by their times, which must therefore differ.
   failure.time = std::exchange(time_.wall, time_.wall + std::chrono::microseconds{1});
   if (const Failure* entry = log_.add(std::move(failure))) output_.new_failures.push_back(*entry);
 }
 
-std::vector<Failure> Correlator::stuck(Time time) const {
+std::vector<Failure> FailureCorrelator::stuck(Time time) const {
   std::vector<Failure> found = explainer(time.now).credit_stalls();
   for (const auto& [key, report] : stalls_) {
     if (found.size() >= FailureLog::kCapacity) break;

@@ -33,7 +33,7 @@ struct RemoteDrop {
 ///  2. If the fabric has other sites and the cause may lie there, it waits for their drop records.
 ///     One question is open at a time, and the reports that come meanwhile go into the next.
 ///  3. It is explained and logged.
-class Correlator {
+class FailureCorrelator {
  public:
   struct Settings {
     bool has_other_sites = false;
@@ -65,8 +65,8 @@ class Correlator {
   };
 
   /// The views and the log must outlive the correlator.
-  Correlator(const FabricView& fabric, const ProcessView& processes, FailureLog& log,
-             const Settings& settings)
+  FailureCorrelator(const FabricView& fabric, const ProcessView& processes, FailureLog& log,
+                    const Settings& settings)
       : fabric_(fabric),
         processes_(processes),
         log_(log),

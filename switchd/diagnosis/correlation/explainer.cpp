@@ -85,8 +85,8 @@ Failure Explainer::explain(const ProcessReport& report) const {
                   .incident = report.id,
                   .parent_incident = report.parent};
   if (report.status != 0) failure.status = report.status;
-  if (report.lead == Incident::Lead::kPeersRefusal) failure.cause = cause_of_nak(report);
-  if (report.lead == Incident::Lead::kSilence) explain_silence(report, failure);
+  if (report.hint == Incident::CauseHint::kPeersRefusal) failure.cause = cause_of_nak(report);
+  if (report.hint == Incident::CauseHint::kSilence) explain_silence(report, failure);
   if (report.kind == Incident::Kind::kStall)
     failure.what = causes::kStuckFor(report.what, report.waited + (now_ - report.heard));
   return failure;

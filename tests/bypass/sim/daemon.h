@@ -34,7 +34,7 @@ class Daemon {
   void die() { is_alive_ = false; }
 
   bool is_alive() const { return is_alive_; }
-  bool is_cut_off(std::size_t process) const { return is_cut_off_[process]; }
+  bool is_trunk_disconnected(std::size_t process) const { return is_cut_off_[process]; }
   /// Adds the broker's states to `counts`.
   void count_states(StateCounts& counts) const;
   /// Checks what must hold when nobody has anything left to do.

@@ -182,7 +182,7 @@ bool Process::read_from_daemon(std::size_t channel) {
 bool Process::take_notice(const ipc::BypassNotice& notice) {
   if (notice.kind == Kind::kOffered) take_offers();
   if (notice.kind == Kind::kRevoked) take_revocation(notice);
-  const auto entry = receivers_.find(notice.lane);
+  const auto entry = receivers_.find(notice.id);
   if (entry == receivers_.end()) return true;
   if (notice.kind == Kind::kEntered) entry->second.reader.handle_entered();
   if (notice.kind != Kind::kLeft) return true;
@@ -213,8 +213,8 @@ void Process::take_revocation(const ipc::BypassNotice& notice) {
   Sender& sender = senders_.at(world_.index_of(notice.flow));
   if (sender.writer.state() == WriterState::kDeclining)
     ++world_.coverage[Event::kRevocationWhileDeclining];
-  const bool is_overtaken = sender.memory && sender.memory->id != notice.lane;
-  sender.writer.handle_revoked(notice.lane);
+  const bool is_overtaken = sender.memory && sender.memory->id != notice.id;
+  sender.writer.handle_revoked(notice.id);
   if (is_overtaken) {
     ++world_.coverage[Event::kOvertakenRevocation];
     require(sender.writer.has_ring(), "the revocation of one bypass does not end the next");

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "ipc/bypass/broker.h"
-#include "ipc/bypass/queue_check.h"
 #include "ipc/bypass/reader.h"
 #include "ipc/bypass/writer.h"
+#include "ipc/queue_check.h"
 #include "provider/bypass/uplink.h"
 
 namespace ibemu::ipc {
@@ -183,7 +183,7 @@ TEST(ShortRecords, TheEndOfAQueueCheckIsToldFromANoticeAndFromAPacket) {
   EXPECT_EQ(QueuesChecked::parse(checked.bytes()).value().flow, kFlow);
   EXPECT_FALSE(QueuesChecked::parse(notice.bytes()));
   EXPECT_FALSE(QueuesChecked::parse(longer));
-  EXPECT_EQ(BypassNotice::parse(checked.bytes()).value().kind, Kind::kQueuesChecked);
+  EXPECT_FALSE(BypassNotice::parse(checked.bytes()));
 }
 
 }  // namespace

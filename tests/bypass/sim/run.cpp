@@ -128,7 +128,8 @@ class Run {
     if (!daemon_.is_alive()) return;
     daemon_.check_at_rest();
     for (const Traffic& traffic : world_.flows) {
-      if (!processes_[traffic.reader].is_alive() || daemon_.is_cut_off(traffic.writer)) continue;
+      if (!processes_[traffic.reader].is_alive() || daemon_.is_trunk_disconnected(traffic.writer))
+        continue;
       require(traffic.has_all_arrived(), "every published packet reaches a live reader");
     }
   }

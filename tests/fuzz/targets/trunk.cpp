@@ -133,7 +133,7 @@ class Scene {
 class Recording {
  public:
   Recording() {
-    scene_.cable.a.fate = [this](const Packet& datagram) {
+    scene_.cable.a.deliveries = [this](const Packet& datagram) {
       script_.add(Action::kSealed, {}, datagram);
       return std::vector{0ns};
     };

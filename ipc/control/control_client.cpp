@@ -1,4 +1,4 @@
-#include "ipc/control/control.h"
+#include "ipc/control/control_client.h"
 
 #include <sys/socket.h>
 

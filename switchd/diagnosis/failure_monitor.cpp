@@ -1,4 +1,4 @@
-#include "switchd/diagnosis/failure_correlator.h"
+#include "switchd/diagnosis/failure_monitor.h"
 
 #include "os/clock.h"
 #include "wire/causes/render.h"
@@ -6,13 +6,15 @@
 namespace ibemu::switchd::diagnosis {
 namespace {
 
-Correlator::Time with_wall_time(Instant now) { return {now, std::chrono::system_clock::now()}; }
+FailureCorrelator::Time with_wall_time(Instant now) {
+  return {now, std::chrono::system_clock::now()};
+}
 
 }  // namespace
 
-FailureCorrelator::FailureCorrelator(const fabric::Fabric& fabric, const NodeAdapters& adapters,
-                                     PendingReports& reports, sites::Queries* other_sites,
-                                     Captures& captures, History& history, Watchers& watchers)
+FailureMonitor::FailureMonitor(const fabric::Fabric& fabric, const NodeAdapters& adapters,
+                               PendingReports& reports, sites::Queries* other_sites,
+                               Captures& captures, History& history, Watchers& watchers)
     : reports_(reports),
       other_sites_(other_sites),
       captures_(captures),
@@ -22,14 +24,14 @@ FailureCorrelator::FailureCorrelator(const fabric::Fabric& fabric, const NodeAda
       correlator_(fabric_, processes_, history.log(), {.has_other_sites = other_sites != nullptr}) {
 }
 
-bool FailureCorrelator::run_turn(Instant now) {
+bool FailureMonitor::run_turn(Instant now) {
   const bool has_work = !reports_.empty() || correlator_.needs_turn();
   if (has_work) act_on(now, correlator_.handle_turn(with_wall_time(now), reports_.take()));
   return take_answers(now) || has_work;
 }
 
 /// Returns false if there is no question, or if some site has yet to answer it.
-bool FailureCorrelator::take_answers(Instant now) {
+bool FailureMonitor::take_answers(Instant now) {
   const auto drops = query_ ? query_->answers() : std::nullopt;
   if (!drops) return false;
   query_.reset();
@@ -37,14 +39,14 @@ bool FailureCorrelator::take_answers(Instant now) {
   return true;
 }
 
-void FailureCorrelator::act_on(Instant now, const Correlator::Output& output) {
+void FailureMonitor::act_on(Instant now, const FailureCorrelator::Output& output) {
   for (const Failure& failure : output.new_failures) watchers_.announce(failure);
   for (const auto& [where, packet, comment] : output.captured_drops)
     captures_.on_drop(now, where, packet, render(comment));
   if (!output.question.empty()) query_.emplace(*other_sites_, output.question);
 }
 
-std::vector<Failure> FailureCorrelator::stuck(Instant now) const {
+std::vector<Failure> FailureMonitor::stuck(Instant now) const {
   return correlator_.stuck(with_wall_time(now));
 }
 

@@ -3,25 +3,15 @@
 #pragma once
 
 #include <chrono>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
 #include "ipc/control/fabric_directory.h"
 #include "ipc/control/messages/envelope.h"
-#include "ipc/control/node_files.h"
 #include "os/error.h"
 #include "os/unix_socket.h"
 
 namespace ibemu::ipc {
-
-// The untyped interface begins here.
-using Json = nlohmann::json;
-
-std::string line_of(const Json& message);
-std::string success_line(Json reply);
-std::string failure_line(const std::exception& failure);
-// The untyped interface ends here.
 
 /// One connection to a fabric's daemon. While it is open, it keeps a transient fabric running.
 ///
@@ -58,12 +48,6 @@ class ControlClient {
 
   /// Sends a request and returns the reply unread, even if it is a refusal.
   ReplyEnvelope exchange(const RequestEnvelope& request, os::Descriptors* descriptors = nullptr);
-
-  // The untyped interface begins here.
-  Json call(std::string_view command, Json arguments, os::Descriptors* descriptors = nullptr);
-  Json call(std::string_view command);
-  os::FileDescriptor fetch(std::string_view command, Json arguments);
-  // The untyped interface ends here.
 
   /// Waits for the message that a daemon sends to the process that has started it. Throws the
   /// daemon's reason if it cannot start.

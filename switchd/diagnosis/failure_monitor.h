@@ -12,18 +12,18 @@
 
 namespace ibemu::switchd::diagnosis {
 
-/// Runs the Correlator in the daemon. It feeds it the pending reports, the time of day and the
-/// other sites' answers, and passes its output on to the watchers, the captures and the other
+/// Runs the FailureCorrelator in the daemon. It feeds it the pending reports, the time of day and
+/// the other sites' answers, and passes its output on to the watchers, the captures and the other
 /// sites.
 ///
 /// It is used on the daemon's one thread, and never from inside one of the fabric's callbacks.
-class FailureCorrelator {
+class FailureMonitor {
  public:
   /// `other_sites` is null if the daemon runs the whole fabric. All arguments are borrowed.
-  FailureCorrelator(const fabric::Fabric& fabric, const NodeAdapters& adapters,
-                    PendingReports& reports, sites::Queries* other_sites, Captures& captures,
-                    History& history, Watchers& watchers);
-  FailureCorrelator(const FailureCorrelator&) = delete;
+  FailureMonitor(const fabric::Fabric& fabric, const NodeAdapters& adapters,
+                 PendingReports& reports, sites::Queries* other_sites, Captures& captures,
+                 History& history, Watchers& watchers);
+  FailureMonitor(const FailureMonitor&) = delete;
 
   /// Call it after each turn of forwarding. Returns true if it did something, and then wants
   /// another turn before the daemon sleeps.
@@ -44,7 +44,7 @@ class FailureCorrelator {
  private:
   bool run_turn(Instant now);
   bool take_answers(Instant now);
-  void act_on(Instant now, const Correlator::Output& output);
+  void act_on(Instant now, const FailureCorrelator::Output& output);
 
   PendingReports& reports_;
   sites::Queries* other_sites_;
@@ -52,7 +52,7 @@ class FailureCorrelator {
   Watchers& watchers_;
   LiveFabric fabric_;
   LiveProcesses processes_;
-  Correlator correlator_;
+  FailureCorrelator correlator_;
   std::optional<EvidenceQuery> query_;
 };
 
