@@ -16,7 +16,7 @@ Result checked(Result result, const char* what) {
   return result;
 }
 
-/// Owns a file descriptor, and closes it when destroyed.
+/// Owns a file descriptor, and closes it when destroyed. It is a value, and has no lock.
 class FileDescriptor {
  public:
   FileDescriptor() = default;

@@ -13,7 +13,7 @@ namespace ibemu::os {
 FileDescriptor create_shared_memory(const char* name, std::size_t size);
 
 /// A read-write mapping of shared memory, which is unmapped when this is destroyed. A forked child
-/// does not inherit the mapping.
+/// does not inherit the mapping. It is a value, and has no lock.
 class Mapping {
  public:
   /// Maps all of `memory`, which may then be closed. Throws std::system_error if it is not `size`

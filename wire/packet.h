@@ -58,7 +58,8 @@ struct RoutingHeaders {
 std::optional<Qpn> source_qp(const RoutingHeaders& headers, Bytes bytes);
 
 /// Builds one packet in a buffer that the caller provides, usually a ring's slot. Construct it,
-/// fill `payload()`, and then call `finish()`; until then the slot does not hold a valid packet.
+/// fill `payload()`, and then call `finish()`; until then the slot does not hold a valid packet. It
+/// allocates nothing and takes no lock.
 class PacketBuilder {
  public:
   /// Writes the headers, and computes their length fields, pad count and LNH. `slot` must have room

@@ -19,7 +19,8 @@ ipc::ControlClient start_daemon(const ipc::FabricDirectory& directory,
                                 std::vector<std::string> options);
 
 /// Makes the directory for a fabric that has no name. Its daemon removes the directory when it
-/// ends. The destructor does so instead if the daemon has never started, or has been killed.
+/// ends. The destructor does so instead if the daemon has never started, or has been killed. It
+/// calls only the file system, from the command's main thread.
 class PrivateFabric {
  public:
   PrivateFabric() = default;

@@ -13,7 +13,8 @@ namespace ibemu::cli {
 /// writes each of the daemon's warnings to standard error, once.
 ///
 /// In each way to join, `node` is a node's name, kNodeByRank, or empty for the first node. All of
-/// them wait until the node's ports are up.
+/// them wait until the node's ports are up. Its calls block until the daemon answers. It has no
+/// lock, so only one thread at a time may use it.
 class Membership {
  public:
   /// Joins over a connection to the daemon of `directory`.

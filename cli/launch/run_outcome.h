@@ -13,6 +13,7 @@ namespace ibemu::cli {
 
 /// Carries out --check, --expect-traffic and --report for one run. Without those options it does
 /// nothing. Construct it before the command starts; afterwards call gather(), and then conclude().
+/// It asks the daemon and waits for the answers, on the command's main thread.
 class RunOutcome {
  public:
   /// Creates the report's file, and reads the traffic so far. `control` must outlive the object.

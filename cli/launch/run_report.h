@@ -21,7 +21,8 @@ struct RunFindings {
   std::optional<ipc::StatusReply> status;
 };
 
-/// The JSON file of `run --report`, which docs/why.md describes. Failures are thrown.
+/// The JSON file of `run --report`, which docs/why.md describes. Failures are thrown. It is used on
+/// the command's main thread.
 class RunReport {
  public:
   /// Creates the file at once, so that a wrong path is known before the command has run.

@@ -11,7 +11,8 @@ namespace ibemu::cli::web {
 
 /// Decides who may see the page. Other users of the machine can reach a port on loopback, and so
 /// can any page that the user's browser has open. So a request must carry a secret token, name
-/// loopback as its host, and come from no other origin.
+/// loopback as its host, and come from no other origin. It does not change once it is made, and
+/// needs no lock.
 class AccessControl {
  public:
   /// Makes up a random token.

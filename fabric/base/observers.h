@@ -16,7 +16,8 @@ namespace ibemu::fabric {
 class Fault;
 
 /// What lies behind the adapter ports: processes in the daemon, and adapters in the simulator.
-/// Except for counters_wanted(), no function may call back into the fabric.
+/// Except for counters_wanted(), no function may call back into the fabric. They are called on the
+/// thread that has called the fabric, with whatever lock that holds.
 class Hosts {
  public:
   virtual ~Hosts() = default;
@@ -58,7 +59,8 @@ class Hosts {
 
 /// Sees everything that crosses a cable, for captures. `from` is the port that sends it. The
 /// functions are called while the packet is being forwarded, so they must not call back into the
-/// fabric, and the bytes are valid only during the call.
+/// fabric, and the bytes are valid only during the call. They run on the thread that has called the
+/// fabric.
 class Tap {
  public:
   virtual ~Tap() = default;

@@ -25,7 +25,8 @@ class Timers {
 };
 
 /// A one-shot timer. Its action is called from Fabric::advance(), never from start(), and may
-/// start, stop or destroy any timer, this one included. Destroying a timer stops it.
+/// start, stop or destroy any timer, this one included. Destroying a timer stops it. It has no
+/// lock: callers serialise it together with the fabric.
 class Timer {
  public:
   using Action = std::function<void(Instant now)>;

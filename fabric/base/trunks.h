@@ -24,7 +24,7 @@ struct LinkOffer {
 
 /// Carries what leaves by a trunk's port to the other site, in order. Its functions are called
 /// while a packet is being forwarded, so they must not call back into the fabric. Their arguments
-/// are valid only during the call.
+/// are valid only during the call. They run on the thread that has called the fabric.
 class Trunks {
  public:
   virtual ~Trunks() = default;

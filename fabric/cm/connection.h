@@ -12,7 +12,8 @@ namespace ibemu::fabric::cm {
 ///   confirm()    --- RTU -->     kEstablished
 ///
 /// A call in the wrong state throws std::system_error with EINVAL, and a message in the wrong state
-/// is ignored. Ownership and the rules for events are those of Exchange.
+/// is ignored. Its ConnectionManager owns it and sends its messages. Events go to one handler,
+/// which must not call back into it. It has no lock: callers serialise it together with the fabric.
 class Connection final : public Exchange {
  public:
   using Exchange::Exchange;

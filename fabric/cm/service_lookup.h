@@ -5,7 +5,8 @@
 namespace ibemu::fabric::cm {
 
 /// One side of a service ID resolution (IBA vol. 1, 12.11), which finds a UD service's QP and
-/// Q_Key. Ownership and the rules for events are those of Exchange.
+/// Q_Key. Its ConnectionManager owns it and sends its messages. Events go to one handler, which
+/// must not call back into it. It has no lock: callers serialise it together with the fabric.
 class ServiceLookup final : public Exchange {
  public:
   using Exchange::Exchange;

@@ -18,7 +18,8 @@ constexpr unsigned blocks_between(unsigned total, unsigned limit) {
 }
 
 /// The sender's side. FCTBS is the total that it has sent, and FCCL the limit that the receiver
-/// last advertised; the difference is its credit.
+/// last advertised; the difference is its credit. It calls nothing. It has no lock: callers
+/// serialise it together with the fabric.
 class SendCredit {
  public:
   unsigned available() const { return blocks_between(fctbs_, fccl_); }
@@ -34,7 +35,8 @@ class SendCredit {
 };
 
 /// The receiver's side. It counts the blocks that have arrived (ABR) and those that occupy the
-/// buffer, and computes the limit to advertise (FCCL). It stores no packets.
+/// buffer, and computes the limit to advertise (FCCL). It stores no packets. It calls nothing. It
+/// has no lock: callers serialise it together with the fabric.
 class ReceiveBuffer {
  public:
   explicit ReceiveBuffer(unsigned capacity) : capacity_(capacity) {}

@@ -15,7 +15,8 @@ namespace ibemu::fabric {
 struct VirtualLane;
 
 /// A packet on its way through the fabric. It borrows its sender's bytes, so own_bytes() must be
-/// called before it is queued. It can be moved but not copied.
+/// called before it is queued. It can be moved but not copied. It has no lock: callers serialise it
+/// together with the fabric.
 class Transit {
  public:
   Transit(const wire::RoutingHeaders& checked, Bytes bytes) : headers(checked), bytes_(bytes) {}

@@ -9,7 +9,8 @@ namespace ibemu::fabric {
 
 /// Chooses which data VL a port serves next, by weighted round robin on two levels of priority (IBA
 /// vol. 1, 7.6.9). Until a manager writes its tables, every VL has the same weight, at low
-/// priority. Each port owns one, and it calls nothing.
+/// priority. Each port owns one, and it calls nothing. It has no lock: callers serialise it
+/// together with the fabric.
 class VlArbiter {
  public:
   static constexpr std::size_t kEntries = 8;

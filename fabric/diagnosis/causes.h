@@ -21,7 +21,8 @@ const Fault* power_cut_of(const Fabric& fabric, DeviceId device);
 /// Returns a port's name, such as "leaf1:3", as a part of a cause.
 Cause port_name(const Topology& topology, PortId port);
 
-/// Remembers which port last had each LID, even after the port has lost it.
+/// Remembers which port last had each LID, even after the port has lost it. It calls nothing. It
+/// has no lock, so only one thread at a time may use it.
 class LidOwners {
  public:
   /// The owner calls this whenever the attributes of an adapter's port have changed.
@@ -37,7 +38,8 @@ inline constexpr Duration kStuckAfter = std::chrono::milliseconds{100};
 
 /// Finds causes in the fabric as it is at one moment. It is a cheap view that borrows its arguments
 /// and changes nothing. It reads the fabric's queues and tables, so it must not be used from inside
-/// one of the fabric's callbacks. It sees only this site's part of a route.
+/// one of the fabric's callbacks. It sees only this site's part of a route. It has no lock: callers
+/// serialise it together with the fabric.
 class Causes {
  public:
   Causes(const Fabric& fabric, const LidOwners& owners, Instant now)

@@ -14,7 +14,8 @@ inline constexpr std::size_t kMaxRmppMessageSize = std::size_t{16} << 20;
 /// Builds the ACK, STOP or ABORT that `header` describes, as an answer to `mad`.
 wire::Mad rmpp_control(Bytes mad, wire::RmppHeader header);
 
-/// Splits one message into segments, and tracks the receiver's acknowledgements and window.
+/// Splits one message into segments, and tracks the receiver's acknowledgements and window. It
+/// sends nothing itself. It has no lock: callers serialise it together with the fabric.
 class RmppSender {
  public:
   /// `message` must outlive the sender, and be at least as long as its class's headers.
@@ -39,7 +40,8 @@ class RmppSender {
   std::uint32_t window_last_ = 1;
 };
 
-/// Reassembles one message from its segments, which it accepts only in order.
+/// Reassembles one message from its segments, which it accepts only in order. It sends nothing
+/// itself. It has no lock: callers serialise it together with the fabric.
 class RmppReceiver {
  public:
   /// Takes a data segment, and returns the ACK, STOP or ABORT to send, if any. If `has_room` is

@@ -11,7 +11,7 @@ namespace ibemu::fabric::routing {
 /// permutations on real life fat trees", 2010). End ports are numbered along the leaves, and each
 /// level picks its link by the next digit of that number. So all traffic to one end port comes down
 /// one path, which in a full tree it shares with no other. The object is immutable, and its graph
-/// must outlive it.
+/// must outlive it. Any thread may read it.
 class FatTree {
  public:
   /// Returns nothing if the graph is not a tree of levels, that is if a link joins two switches

@@ -28,7 +28,7 @@ struct Search {
 };
 
 /// The links and end ports of each switch, as immutable lists. All are ordered by GUID and port, so
-/// that routes do not depend on the order of discovery.
+/// that routes do not depend on the order of discovery. Any thread may read it.
 class Graph {
  public:
   /// `wiring` must outlive the graph.

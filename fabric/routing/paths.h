@@ -21,7 +21,7 @@ void find_shortest_paths(const Graph& graph, SwitchIndex destination, Paths& pat
 
 /// A ranking of the switches that gives each link an up and a down direction. A path is *legal* if
 /// it never goes up after going down, and packets on legal paths cannot wait for each other in a
-/// circle. The object is immutable, and its graph must outlive it.
+/// circle. The object is immutable, and its graph must outlive it. Any thread may read it.
 class Hierarchy {
  public:
   /// `top_first` lists each switch at most once. Those that it leaves out come last.

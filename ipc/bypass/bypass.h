@@ -92,7 +92,8 @@ struct BypassOffer {
   std::uint8_t arrival_port = 0;  ///< The reader's port at which the packets count as arriving.
 };
 
-/// How a writer or a reader reaches the daemon.
+/// How a writer or a reader reaches the daemon. It is called under whichever lock guards them,
+/// which in the provider is the data-path lock.
 class NoticeSender {
  public:
   virtual ~NoticeSender() = default;

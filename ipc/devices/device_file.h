@@ -43,7 +43,8 @@ class DeviceFileName {
 std::vector<std::uint8_t> call_device(int fd, Bytes message);
 
 /// The daemon's handle for answering one call_device(). It may be kept and answered later, and
-/// answering never blocks. If it is destroyed unanswered, the caller gets ENODEV.
+/// answering never blocks. If it is destroyed unanswered, the caller gets ENODEV. It is used on the
+/// daemon's one thread.
 class DeviceCaller {
  public:
   DeviceCaller() = default;

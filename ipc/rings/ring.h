@@ -66,7 +66,8 @@ struct Ring {
 };
 
 /// The writing end of a ring that starts empty. A packet is built in place, between reserve() and
-/// publish().
+/// publish(). It shares no lock with the reader and never blocks, but only one thread at a time may
+/// use it.
 class RingWriter {
  public:
   explicit RingWriter(Ring& ring) : ring_(&ring) {}
@@ -136,7 +137,8 @@ class RingWriter {
 };
 
 /// The reading end of a ring that starts empty. Packets are read in place, and their room goes back
-/// to the writer only with release().
+/// to the writer only with release(). It shares no lock with the writer and never blocks, but only
+/// one thread at a time may use it.
 class RingReader {
  public:
   explicit RingReader(Ring& ring) : ring_(&ring) {}

@@ -11,7 +11,8 @@
 namespace ibemu::ipc {
 
 /// Counts records up to a lap, which is the most that a ring can hold. A ring that is being written
-/// may never be empty, but after a lap its reader has had all that was in it at the start.
+/// may never be empty, but after a lap its reader has had all that was in it at the start. It calls
+/// nothing, and belongs to the reader's thread.
 class Lap {
  public:
   void advance(std::size_t records = 1) { records_ += records; }
@@ -22,7 +23,8 @@ class Lap {
 };
 
 /// Counts the records that no correct writer makes. A ring that has been overwritten yields them
-/// without end, so past a limit its reader gives it up.
+/// without end, so past a limit its reader gives it up. It calls nothing, and needs the same lock
+/// as the ring's reader.
 class Garbage {
  public:
   static constexpr unsigned kLimit = 1024;

@@ -9,7 +9,8 @@
 namespace ibemu::ipc {
 
 /// Tells the writer of a full ring whether the reader is slow or has stopped. A reader counts as
-/// stopped once it has made no progress for kPatience.
+/// stopped once it has made no progress for kPatience. It takes time as an argument, and needs the
+/// same lock as the ring's writer.
 class Standstill {
  public:
   static constexpr Duration kPatience = std::chrono::milliseconds{20};

@@ -50,7 +50,8 @@ class SleepFlag {
 };
 
 /// One end of a socket pair. It wakes a sleeper that watches descriptors, and it hangs up when the
-/// other end's process dies. No call blocks, raises SIGPIPE or is a cancellation point.
+/// other end's process dies. No call blocks, raises SIGPIPE or is a cancellation point. Any thread
+/// may call it without a lock.
 class Doorbell {
  public:
   Doorbell() = default;

@@ -37,7 +37,8 @@ long system_call(long number, Arguments... arguments) {
 }
 
 /// A file of /proc. It is opened for each use, because a program may close descriptors that it does
-/// not know. If it cannot be opened, calls on fd() fail.
+/// not know. If it cannot be opened, calls on fd() fail. It takes no lock and allocates nothing, so
+/// it may be used inside malloc() and in a signal handler.
 class ProcFile {
  public:
   ProcFile(const char* path, int flags)

@@ -36,7 +36,8 @@ class SocketIdentity {
   ino_t inode_ = 0;
 };
 
-/// Owns a socket of ours among the program's descriptors, and closes it unless the program has.
+/// Owns a socket of ours among the program's descriptors, and closes it unless the program has. It
+/// has no lock of its own: its owner's lock guards it.
 class PrivateSocket : public SocketIdentity {
  public:
   PrivateSocket() = default;

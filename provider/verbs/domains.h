@@ -36,7 +36,8 @@ class Pd final : public ibv_pd, public Object {
   Use<Td> td_;
 };
 
-/// One open of an XRC domain.
+/// One open of an XRC domain. The verbs that open and close it may wait for the daemon, under the
+/// control lock.
 class Xrcd final : public ibv_xrcd, public Object {
  public:
   Xrcd(Context& owner, XrcDomains::Handle handle);

@@ -31,7 +31,8 @@ class EventLoop {
 };
 
 /// Has the event loop call back when a descriptor is ready. The descriptor must outlive the watch.
-/// A callback may destroy the watch, and none is made after that.
+/// A callback may destroy the watch, and none is made after that. It is used on the daemon's one
+/// thread.
 class Watch {
  public:
   Watch(EventLoop& loop, int fd);

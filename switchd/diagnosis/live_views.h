@@ -10,6 +10,8 @@
 
 namespace ibemu::switchd::diagnosis {
 
+/// Answers the correlator's questions from the daemon's real fabric and captures. It only reads
+/// them, between two turns of forwarding, on the daemon's one thread.
 class LiveFabric final : public FabricView {
  public:
   LiveFabric(const fabric::Fabric& fabric, const fabric::LidOwners& owners,
@@ -51,6 +53,8 @@ class LiveFabric final : public FabricView {
   const Captures& captures_;
 };
 
+/// Answers the correlator's questions from the attached processes. It only reads their shared
+/// memory and /proc, on the daemon's one thread.
 class LiveProcesses final : public ProcessView {
  public:
   explicit LiveProcesses(const NodeAdapters& adapters) : adapters_(adapters) {}

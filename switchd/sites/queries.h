@@ -29,7 +29,7 @@ struct Collection {
 };
 
 /// A question that has been put to the other sites. Its owner looks at it from time to time, and
-/// may drop it before it is complete.
+/// may drop it before it is complete. It calls nothing. It is used on the daemon's one thread.
 template <typename Answer>
 class Query {
  public:

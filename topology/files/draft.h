@@ -30,7 +30,8 @@ class LineError : public TopologyError {
 
 /// A topology that is being read from a file. It checks each addition against the limits and
 /// against what is there already, and throws a LineError that names the lines in conflict. Each
-/// `line` argument is the line on which the file declares that part.
+/// `line` argument is the line on which the file declares that part. It reads no file itself. It
+/// has no lock, so only one thread at a time may use it.
 class Draft {
  public:
   DeviceId add_device(DeviceSpec device, LineNumber line);

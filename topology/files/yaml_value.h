@@ -19,7 +19,7 @@ class YamlMap;
 
 /// A scalar, list or map in a YAML document, with its line and the key that it stands under. An
 /// accessor throws a LineError if the value is not of the kind or in the range that it asks for.
-/// Copies share the document, and keep it alive.
+/// Copies share the document, and keep it alive. Only one thread at a time may use a document.
 class YamlValue {
  public:
   static YamlValue load(const std::string& text);
@@ -63,7 +63,7 @@ class YamlValue {
 };
 
 /// The entries of a YAML map whose keys have been checked. Keys are looked up in the form that
-/// as_keyword() gives them.
+/// as_keyword() gives them. Only one thread at a time may use a document.
 class YamlMap {
  public:
   /// Makes an empty map. An error about a missing key names `line`.

@@ -26,7 +26,8 @@ class Resource {
   unsigned users_ = 0;
 };
 
-/// A pointer, perhaps null, that keeps a resource in use.
+/// A pointer, perhaps null, that keeps a resource in use. It takes no lock: callers serialise
+/// access to an adapter and all its objects.
 template <typename T>
 class Use {
  public:

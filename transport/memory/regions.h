@@ -15,7 +15,8 @@
 
 namespace ibemu::transport {
 
-/// A protection domain. It is in use while a region, a window, an SRQ or a QP belongs to it.
+/// A protection domain. It is in use while a region, a window, an SRQ or a QP belongs to it. It
+/// takes no lock: callers serialise access to an adapter and all its objects.
 class ProtectionDomain : public Resource {
  public:
   explicit ProtectionDomain(KeyTable& keys) : keys_(keys), id_(keys.new_pd_id()) {}
@@ -29,7 +30,7 @@ class ProtectionDomain : public Resource {
 };
 
 /// A memory region. Its L_Key and R_Key are the same number. It is in use while a window is bound
-/// to it.
+/// to it. It takes no lock: callers serialise access to an adapter and all its objects.
 class MemoryRegion : public KeyOwner {
  public:
   MemoryRegion(ProtectionDomain& pd, const Extent& memory, unsigned access);
@@ -56,7 +57,7 @@ struct WindowBinding {
 };
 
 /// A memory window of type 1 or 2. It gives no access until a work request has bound it to a part
-/// of a region.
+/// of a region. It takes no lock: callers serialise access to an adapter and all its objects.
 class MemoryWindow : public KeyOwner {
  public:
   MemoryWindow(ProtectionDomain& pd, ibv_mw_type type);

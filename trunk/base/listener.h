@@ -10,7 +10,8 @@ namespace ibemu::trunk {
 /// Receives a trunk's events. It is called only from within Trunk::poll() and
 /// Trunk::handle_readable(). A callback may send on any trunk, but must not poll or destroy the one
 /// that calls it. Its arguments are valid only during the call. It cannot refuse a packet, since
-/// link-level credit has already reserved room for that.
+/// link-level credit has already reserved room for that. Callbacks run on the thread that has
+/// called the trunk.
 class Listener {
  public:
   virtual void on_up() = 0;

@@ -7,7 +7,8 @@
 namespace ibemu::trunk {
 
 /// An epoll set, which gives a medium one fixed descriptor that is readable whenever any of a
-/// changing set of descriptors is.
+/// changing set of descriptors is. No call blocks. It has no lock, so only one thread at a time may
+/// use it.
 class WatchSet {
  public:
   /// Keeps a descriptor in the set for as long as this exists. Both the descriptor and the set must

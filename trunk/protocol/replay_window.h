@@ -7,7 +7,7 @@
 namespace ibemu::trunk {
 
 /// Detects replayed datagrams. It admits each number once, in any order within kSize of the
-/// highest.
+/// highest. It calls nothing. It has no lock, so only one thread at a time may use it.
 class ReplayWindow {
  public:
   static constexpr std::uint64_t kSize = 8192;

@@ -18,7 +18,7 @@ inline constexpr std::size_t kMaxMessageSize = std::size_t{8} << 20;
 inline constexpr std::size_t kMaxMessageBacklog = 4 * kMaxMessageSize;
 
 /// Keeps messages until the peer has acknowledged them, and gives the Sender the next bytes to
-/// send. It calls nothing.
+/// send. It calls nothing. It has no lock, so only one thread at a time may use it.
 class StreamSender {
  public:
   /// Returns false if the message is too long, or the backlog would be.
@@ -54,6 +54,7 @@ class StreamSender {
 };
 
 /// Reassembles messages from the chunks of the stream, and ignores any chunk that is not the next.
+/// It calls nothing. It has no lock, so only one thread at a time may use it.
 class StreamReceiver {
  public:
   /// Takes the bytes of a chunk, and passes the messages that they complete to `listener`, which

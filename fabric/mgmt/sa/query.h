@@ -7,7 +7,8 @@ namespace ibemu::fabric::sa {
 
 /// One request to the subnet administrator, and the records that are gathered for its answer. A
 /// handler offers it every candidate record, and it keeps those that match the request's component
-/// mask. It copies the request, and calls nothing.
+/// mask. It copies the request, and calls nothing. It has no lock: callers serialise it together
+/// with the fabric.
 class Query {
  public:
   /// `request` must be at least as long as the SA's headers. `sm_key` is the key that makes it

@@ -5,7 +5,7 @@
 namespace ibemu::fabric::sweep {
 
 /// Assigns LIDs, and remembers them by port GUID, so that a port that goes away and returns gets
-/// the same one. It sends nothing.
+/// the same one. It sends nothing. It has no lock: callers serialise it together with the fabric.
 class LidRegistry {
  public:
   explicit LidRegistry(std::uint8_t lmc) : lmc_(lmc) {}

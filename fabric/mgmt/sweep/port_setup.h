@@ -11,7 +11,8 @@ inline constexpr std::uint8_t kSubnetTimeout = 18;
 
 /// The part of a sweep that gives ports their LIDs, partitions and VL tables, and brings them to
 /// Active. It only queues SMPs, so each Subnet that it is given must live until the queue has
-/// drained. The spec and the queue must outlive it.
+/// drained. The spec and the queue must outlive it. It has no lock: callers serialise it together
+/// with the fabric.
 class PortSetup {
  public:
   PortSetup(const SubnetManagerSpec& spec, SmpQueue& smps);

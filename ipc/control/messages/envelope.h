@@ -18,7 +18,8 @@ inline constexpr std::uint64_t kControlVersion = 1;
 /// A client is cut off if more bytes than this of its requests await an answer.
 inline constexpr std::size_t kMaxRequestSize = std::size_t{64} * 1024;
 
-/// A request's arguments, with the protocol's version and the command's name.
+/// A request's arguments, with the protocol's version and the command's name. It is a value, and
+/// does no I/O.
 class RequestEnvelope {
  public:
   RequestEnvelope() = default;
@@ -53,7 +54,8 @@ class RequestEnvelope {
   JsonValue json_;
 };
 
-/// A reply of any type, or a refusal, which is an errno and a line for the user.
+/// A reply of any type, or a refusal, which is an errno and a line for the user. It is a value, and
+/// does no I/O.
 class ReplyEnvelope {
  public:
   ReplyEnvelope() = default;

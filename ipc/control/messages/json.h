@@ -27,7 +27,7 @@ class DecodeError : public os::Error {
 class JsonView;
 
 /// A JSON value that owns its content. It starts as null. One that has been moved from may only be
-/// assigned to or destroyed.
+/// assigned to or destroyed. It is a value, and has no lock.
 class JsonValue {
  public:
   /// How text() lays a value out. In each style, bytes that are not UTF-8 are replaced.

@@ -8,7 +8,8 @@ namespace ibemu::switchd::commands {
 
 /// The commands with which a process opens an adapter, and gets what it shares with the adapter's
 /// other processes. All but attach() need the connection to have an attachment, and what they hand
-/// out ends with that. CommandTable says when they are called, and what they may do.
+/// out ends with that. They run between two turns of forwarding, on the daemon's one thread, and
+/// never block.
 class AttachmentCommands {
  public:
   AttachmentCommands(const fabric::Fabric& fabric, NodeAdapters& adapters, Processes& processes)

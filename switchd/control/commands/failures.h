@@ -11,8 +11,8 @@
 namespace ibemu::switchd::commands {
 
 /// The commands that tell of failures. Each first runs turns of forwarding, so that whatever failed
-/// before the request has been explained. CommandTable says when they are called, and what they may
-/// do.
+/// before the request has been explained. They run between two turns of forwarding, on the daemon's
+/// one thread, and never block.
 class FailureCommands {
  public:
   FailureCommands(std::string fabric_name, const diagnosis::History& history,

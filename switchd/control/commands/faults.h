@@ -24,7 +24,7 @@ struct FaultAddShare {
 
 /// The commands that add, list and remove faults. Each runs turns of forwarding, so that what was
 /// sent before a request is not touched by it, and the request has taken effect when it is
-/// answered. CommandTable says when they are called, and what they may do.
+/// answered. They run between two turns of forwarding, on the daemon's one thread, and never block.
 class FaultCommands {
  public:
   FaultCommands(fabric::Fabric& fabric, const NodeAdapters& adapters, AdapterFaults& adapter_faults,

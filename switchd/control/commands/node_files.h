@@ -10,8 +10,8 @@
 
 namespace ibemu::switchd::commands {
 
-/// The commands with which the shim gets a node's files: sysfs and open. CommandTable says when
-/// they are called, and what they may do.
+/// The commands with which the shim gets a node's files: sysfs and open. They run between two turns
+/// of forwarding, on the daemon's one thread, and never block.
 class NodeFileCommands {
  public:
   NodeFileCommands(const fabric::Fabric& fabric, Bypasses& bypasses, Sysfs& sysfs,

@@ -11,8 +11,8 @@
 namespace ibemu::switchd::commands {
 
 /// The commands that read the ports and their counters: status, traffic and ports. They first have
-/// the bypasses bring the fabric's counters up to date, and change nothing else. CommandTable says
-/// when they are called, and what they may do.
+/// the bypasses bring the fabric's counters up to date, and change nothing else. They run between
+/// two turns of forwarding, on the daemon's one thread, and never block.
 class StatusCommands {
  public:
   /// `identity` is the part of the status that never changes. `site` may be null.

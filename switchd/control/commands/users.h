@@ -12,7 +12,8 @@
 namespace ibemu::switchd::commands {
 
 /// The commands by which users come and go: join, note_rank, leave and down. Those that return a
-/// std::optional may wait. CommandTable says when they are called, and what they may do.
+/// std::optional may wait. They run between two turns of forwarding, on the daemon's one thread,
+/// and never block.
 class UserCommands {
  public:
   UserCommands(const fabric::Fabric& fabric, const fabric::FabricOptions& options,

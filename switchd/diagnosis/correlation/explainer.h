@@ -13,7 +13,8 @@ namespace ibemu::switchd::diagnosis {
 
 /// The rules that lead from what one end has seen to the cause, by way of the recorded drops and
 /// the state of the fabric and the processes. It is a cheap view of one moment, which borrows its
-/// arguments and changes nothing. The failures that it returns have no time and no id yet.
+/// arguments and changes nothing. The failures that it returns have no time and no id yet. It has
+/// no lock, so only one thread at a time may use it.
 class Explainer {
  public:
   Explainer(const FabricView& fabric, const ProcessView& processes, const DropLog& drops,

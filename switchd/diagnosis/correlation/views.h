@@ -23,7 +23,8 @@ struct Route {
   Sl sl;
 };
 
-/// The methods that return causes, and reaches(), are described in fabric::Causes.
+/// What the correlator may ask about the fabric. The methods that return causes, and reaches(), are
+/// described in fabric::Causes. They change nothing, and run on the correlator's thread.
 class FabricView {
  public:
   virtual ~FabricView() = default;
@@ -47,7 +48,8 @@ class FabricView {
   virtual std::vector<Cause> stalls(Instant now) const = 0;
 };
 
-/// A process is found by the adapter and the number of one of its QPs.
+/// What the correlator may ask about processes, each of which is found by the adapter and the
+/// number of one of its QPs. The methods change nothing, and run on the correlator's thread.
 class ProcessView {
  public:
   virtual ~ProcessView() = default;

@@ -12,7 +12,8 @@ namespace ibemu::switchd {
 /// One open of an emulated device file: the daemon's side of ipc/devices/device_file.h. It is
 /// destroyed at the last close, or when the program ends.
 ///
-/// It is called from the event loop, between two turns of forwarding, and may call the fabric.
+/// It is called from the event loop, between two turns of forwarding, and may call the fabric. It
+/// is used on the daemon's one thread.
 class DeviceFile {
  public:
   virtual ~DeviceFile() = default;
