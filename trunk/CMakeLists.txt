@@ -40,6 +40,11 @@ ibemu_library(trunk_media
     udp/udp_socket.cpp
     udp/uring_io.cpp
   USES ibemu::control fmt::fmt "${URING_LIBRARY}" Threads::Threads ${CMAKE_DL_LIBS})
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # In a tl::expected of a vector or a string, GCC 12 takes the string's inline buffer for the
+  # vector's, and warns that it is freed.
+  target_compile_options(ibemu_trunk_media PRIVATE -Wno-free-nonheap-object)
+endif()
 target_compile_definitions(ibemu_trunk_media PRIVATE IBEMU_VERSION="${PROJECT_VERSION}")
 
 ibemu_library(trunk SOURCES key_file.cpp open.cpp USES ibemu::trunk_media ibemu::trunk_protocol)
