@@ -28,8 +28,8 @@ class RdmaCm {
   explicit RdmaCm(Fabric& fabric);
 
   AddressBook& addresses() { return addresses_; }
-  /// The fabric's owner must call this from Hosts::port_changed(). It does not call back into the
-  /// fabric.
+  /// The fabric's owner must call this for each Hosts::port_changed(). It does not call back into
+  /// the fabric.
   void port_changed(PortId port) { groups_.port_changed(port); }
   std::vector<const RdmaId*> listeners() const;
   /// Returns this site's listeners, for the other sites.

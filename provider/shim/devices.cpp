@@ -11,7 +11,7 @@
 namespace ibemu::shim {
 namespace {
 
-/// Each has its counterpart in switchd/control/commands/node_files.cpp.
+/// Each has its counterpart in switchd/kernel/device_files.cpp.
 constexpr std::initializer_list<const Device*> kDevices = {&umad_device, &issm_device,
                                                            &rdma_cm_device};
 

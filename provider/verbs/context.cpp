@@ -47,6 +47,8 @@ Context::Context(std::string_view device, abi::OwnedContext verbs)
     : lease_(std::in_place, device), engine_(lease_->engine()), verbs_(std::move(verbs)) {
   engine_->connection().require_connected();
   run_and_flush([&] {
+    // A channel that is opened after the failure would never hear of it.
+    data_path().require_not_failed();
     async_events_ = &engine_->event_channels().open(EventChannel::Kind::kAsync);
     verbs_->async_fd = async_events_->fd();
   });

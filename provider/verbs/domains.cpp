@@ -24,7 +24,7 @@ Pd& Pd::of(const Context& owner, ibv_pd* pd) {
   return *static_cast<Pd*>(pd);
 }
 
-Xrcd::Xrcd(Context& owner, XrcDomains::Handle handle)
+Xrcd::Xrcd(Context& owner, XrcDomains::Handle& handle)
     : ibv_xrcd{owner.verbs()}, Object(owner, Kind::kXrcd), handle_(std::move(handle)) {}
 
 Xrcd& Xrcd::of(const Context& owner, ibv_xrcd* xrcd) {
@@ -67,8 +67,14 @@ ibv_xrcd* open_xrcd(ibv_context* verbs, ibv_xrcd_init_attr* attributes) {
   require(attributes->comp_mask == (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS), EINVAL,
           causes::kXrcdAttrMissing);
   Context& context = Context::of(verbs);
-  return context.create<Xrcd>(
-      context.engine().xrc_domains().open(attributes->fd, attributes->oflags));
+  XrcDomains& domains = context.engine().xrc_domains();
+  XrcDomains::Handle handle = domains.open(attributes->fd, attributes->oflags);
+  try {
+    return context.create<Xrcd>(handle);
+  } catch (const std::bad_alloc&) {
+    domains.close(handle);
+    throw;
+  }
 }
 
 ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr* attributes) {

@@ -40,7 +40,8 @@ class Pd final : public ibv_pd, public Object {
 /// control lock.
 class Xrcd final : public ibv_xrcd, public Object {
  public:
-  Xrcd(Context& owner, XrcDomains::Handle handle);
+  /// Takes the handle over, and leaves it empty.
+  Xrcd(Context& owner, XrcDomains::Handle& handle);
 
   /// Converts an argument of a verb on `owner`. Refuses null, and another context's domain.
   static Xrcd& of(const Context& owner, ibv_xrcd* xrcd);

@@ -179,10 +179,8 @@ std::size_t QueueChecks::channel_of(const Side& sender, Sl sl) const {
 void QueueChecks::ask_peers_site(Check& check) const {
   const Ends& ends = check.connection;
   if (!check.query) {
-    // The SL comes from the process's journal, and may be out of range.
-    const Sl sl{static_cast<std::uint8_t>(ends.sl.value % kSlCount)};
-    check.query = other_sites_->ask(
-        RemoteCheck{ends.lid, ends.peer_lid, ends.peer_qp, sl, RemoteProgress::of(check.progress)});
+    check.query = other_sites_->ask(RemoteCheck{ends.lid, ends.peer_lid, ends.peer_qp, ends.sl,
+                                                RemoteProgress::of(check.progress)});
   }
   if (!check.query->is_complete()) return;
   // If the peer's site does not answer, the packets are lost.

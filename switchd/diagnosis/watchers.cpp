@@ -8,6 +8,7 @@
 
 #include "ipc/control/messages/message.h"
 #include "switchd/diagnosis/failure_record.h"
+#include "wire/causes/render.h"
 
 namespace ibemu::switchd::diagnosis {
 namespace {
@@ -17,7 +18,11 @@ constexpr std::size_t kMaxHeldBack = 10;
 /// Each rank and each QP of a job provokes the same failures, so the latest stands for all.
 void hold_back(std::vector<Failure>& held, const Failure& failure) {
   std::erase_if(held, [&](const Failure& earlier) {
-    return earlier.what == failure.what && earlier.cause == failure.cause;
+    // A stall says how long it has lasted, which is never quite the same twice.
+    const bool says_the_same = failure.kind == Failure::Kind::kStall
+                                   ? are_alike(earlier.what, failure.what)
+                                   : earlier.what == failure.what;
+    return says_the_same && earlier.cause == failure.cause;
   });
   if (held.size() == kMaxHeldBack) held.erase(held.begin());
   held.push_back(failure);

@@ -20,6 +20,17 @@ TEST(FailureLog, DropsThatDifferOnlyInTheirNumbersShareAnEntry) {
   EXPECT_EQ(log.failures().front().count, 2U);
 }
 
+TEST(FailureLog, EachPlaceThatLosesAFlowsDatagramsHasItsOwnEntry) {
+  FailureLog log;
+  for (const DeviceId device : {1, 2, 1}) {
+    Failure loss = lost_datagram(causes::kPacketMalformed, {});
+    loss.dropped_at = PortId{device, 1};
+    log.add(loss);
+  }
+  ASSERT_EQ(log.failures().size(), 2U);
+  EXPECT_EQ(log.failures()[0].count, 2U);
+}
+
 TEST(FailureLog, ARepeatAfterALongBreakIsANewEntry) {
   using namespace std::chrono_literals;
   FailureLog log;

@@ -48,7 +48,7 @@
 
 namespace ibemu::trunk {
 
-inline constexpr std::uint8_t kVersion = 3;
+inline constexpr std::uint8_t kVersion = 4;
 inline constexpr std::size_t kMaxFrameSize = wire::kMaxPacketSize + wire::kVcrcSize;
 
 /// A count of datagrams or of bytes that wraps at 32 bits, as in RFC 1982. It starts just short of

@@ -100,7 +100,8 @@ Failure Explainer::explain_loss(const DropRecord& drop, wire::Opcode opcode) con
           .cause = causes::kItWas(dropped_at(drop)),
           // Protocols on datagrams send to peers that have just left, or are short of receives.
           .is_intended =
-              drop.reason == DropReason::kNoSuchQp || drop.reason == DropReason::kNoReceiveWqe};
+              drop.reason == DropReason::kNoSuchQp || drop.reason == DropReason::kNoReceiveWqe,
+          .dropped_at = drop.where};
 }
 
 std::vector<Failure> Explainer::credit_stalls() const {

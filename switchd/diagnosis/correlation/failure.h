@@ -9,6 +9,7 @@
 
 #include "ipc/control/messages/failures.h"
 #include "switchd/base/program.h"
+#include "topology/topology.h"
 #include "wire/causes/incident.h"
 #include "wire/types.h"
 
@@ -41,6 +42,7 @@ struct Failure {
   std::uint64_t count = 1;
   bool is_intended = false;  ///< A sound program may well provoke it.
   WallTime time;
+  std::optional<PortId> dropped_at;  ///< This is set for a lost datagram.
 
   // These two are the ids that the adapter of `local.program` gave out.
   IncidentId incident{};
