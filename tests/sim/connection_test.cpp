@@ -234,11 +234,11 @@ TEST_F(Rc, OnlyAFenceKeepsAWriteFromOvertakingARead) {
 }
 
 TEST_F(Rc, ReadsInFlightStayWithinMaxRdAtomic) {
-  connect(a, b, {.timeout = 0, .max_fetches = 3});
+  connect(a, b, {.timeout = 0, .max_fetches = 4});
   a.node.impairments.loss = 1;
   for (int i = 0; i < 8; ++i) a.post(IBV_WR_RDMA_READ, a.sge(0, 8), b.remote(0));
   simulation.settle();
-  EXPECT_EQ(to_b.size(), 3);
+  EXPECT_EQ(to_b.size(), 4);
 }
 
 TEST_F(Rc, EveryMtuCutsAMessageIntoFullPackets) {

@@ -24,10 +24,10 @@ TEST_F(QpRules, TheLimitsAreThoseOfAConnectX6AndAreKept) {
         .send_cq = a.cq.get(), .recv_cq = a.cq.get(), .cap = capacity, .qp_type = IBV_QPT_RC};
     return error_of(ibv_create_qp(a.pd.get(), &attributes));
   };
-  EXPECT_EQ(create({32768, 32768, 30, 30, 828}), 0);
+  EXPECT_EQ(create({32768, 32768, 52, 32, 828}), 0);
   for (const ibv_qp_cap beyond :
-       {ibv_qp_cap{32769, 1, 1, 1, 0}, ibv_qp_cap{1, 32769, 1, 1, 0}, ibv_qp_cap{1, 1, 31, 1, 0},
-        ibv_qp_cap{1, 1, 1, 31, 0}, ibv_qp_cap{1, 1, 1, 1, 829}}) {
+       {ibv_qp_cap{32769, 1, 1, 1, 0}, ibv_qp_cap{1, 32769, 1, 1, 0}, ibv_qp_cap{1, 1, 53, 1, 0},
+        ibv_qp_cap{1, 1, 1, 33, 0}, ibv_qp_cap{1, 1, 1, 1, 829}}) {
     EXPECT_EQ(create(beyond), EINVAL);
   }
   EXPECT_EQ(error_of(ibv_create_cq(a.context.get(), device.max_cqe, nullptr, nullptr, 0)), 0);
@@ -44,6 +44,34 @@ TEST_F(QpRules, CapacitiesAreRoundedUpAndReported) {
   EXPECT_EQ(attributes.cap.max_recv_wr, 16);
   EXPECT_EQ(attributes.cap.max_inline_data, 60);
   EXPECT_EQ(a.query().cap.max_inline_data, 60);
+}
+
+TEST_F(QpRules, QueuesAreSizedInHardwaresBlocks) {
+  const auto granted = [&](ibv_qp_type type, ibv_qp_cap asked) {
+    ibv_qp_init_attr attributes{
+        .send_cq = a.cq.get(), .recv_cq = a.cq.get(), .cap = asked, .qp_type = type};
+    own(ibv_create_qp(a.pd.get(), &attributes));
+    return attributes.cap;
+  };
+  EXPECT_EQ(granted(IBV_QPT_RC, {1, 1, 1, 1, 0}).max_recv_wr, 4);
+  EXPECT_EQ(granted(IBV_QPT_RC, {1, 1, 1, 2, 0}).max_recv_wr, 2);
+  EXPECT_EQ(granted(IBV_QPT_RC, {1, 0, 1, 1, 0}).max_recv_wr, 0);
+  EXPECT_EQ(granted(IBV_QPT_RC, {1, 8, 1, 3, 0}).max_recv_sge, 4);
+  EXPECT_EQ(granted(IBV_QPT_RC, {1, 8, 16, 1, 0}).max_inline_data, 252);
+  EXPECT_EQ(granted(IBV_QPT_UD, {1, 8, 1, 1, 900}).max_inline_data, 956);
+
+  ibv_srq_init_attr srq{.attr = {.max_wr = 16, .max_sge = 2}};
+  own(ibv_create_srq(a.pd.get(), &srq));
+  EXPECT_EQ(srq.attr.max_sge, 3);
+}
+
+TEST_F(QpRules, TheLimitsOnReadsInFlightAreRoundedUpToAPowerOfTwo) {
+  connect([](ibv_qp_attr& qp) {
+    qp.max_rd_atomic = 3;
+    qp.max_dest_rd_atomic = 9;
+  });
+  EXPECT_EQ(a.query().max_rd_atomic, 4);
+  EXPECT_EQ(a.query().max_dest_rd_atomic, 16);
 }
 
 TEST_F(QpRules, EachStepUpNeedsAllItsAttributesAndNoStrayOne) {

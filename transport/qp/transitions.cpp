@@ -174,6 +174,10 @@ ibv_qp_attr modified(const AdapterServices& adapter, ibv_qp_type type, const ibv
           causes::kCurQpStateWrong);
   check_ranges(next);
   check_paths(adapter, next, mask);
+  // Hardware keeps the logarithms of these two.
+  for (std::uint8_t* depth : {&next.max_rd_atomic, &next.max_dest_rd_atomic}) {
+    if (*depth != 0) *depth = std::bit_ceil(*depth);
+  }
   return next;
 }
 

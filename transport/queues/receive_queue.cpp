@@ -17,12 +17,17 @@
 namespace ibemu::transport {
 namespace {
 
-/// One less than a power of two, as a ConnectX rounds it.
+/// Returns one less than a power of two, as a ConnectX rounds it.
 std::uint32_t srq_capacity_for(const ibv_srq_attr& size) {
   require_supported(size.max_wr >= 1 && size.max_wr <= kMaxSrqWorkRequests,
                     causes::kSrqSizeOutOfRange);
-  require_supported(size.max_sge <= kMaxSges, causes::kSrqMaxSgeTooLarge);
   return std::bit_ceil(size.max_wr + 1) - 1;
+}
+
+/// A receive in an SRQ is a power of two of SGEs in size, of which one links it to the next.
+std::uint32_t srq_sges_for(const ibv_srq_attr& size) {
+  require_supported(size.max_sge < kMaxReceiveSges, causes::kSrqMaxSgeTooLarge);
+  return std::bit_ceil(size.max_sge + 1) - 1;
 }
 
 }  // namespace
@@ -66,7 +71,7 @@ void ReceiveQueue::clear() {
 SharedReceiveQueue::SharedReceiveQueue(AdapterServices& adapter, Listener& listener,
                                        ProtectionDomain& pd, const ibv_srq_attr& size,
                                        const std::optional<Xrc>& xrc)
-    : ReceiveQueue(pd, srq_capacity_for(size), size.max_sge),
+    : ReceiveQueue(pd, srq_capacity_for(size), srq_sges_for(size)),
       adapter_(adapter),
       listener_(listener),
       xrc_(xrc),

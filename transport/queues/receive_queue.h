@@ -24,7 +24,7 @@ struct ReceiveWqe {
   std::uint64_t wr_id;
   std::uint64_t length;
   std::uint32_t sge_count;
-  std::array<ibv_sge, kMaxSges> sge_storage;
+  std::array<ibv_sge, kMaxReceiveSges> sge_storage;
 
   SgeList sges() const { return {sge_storage.data(), sge_count}; }
 };
