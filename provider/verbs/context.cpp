@@ -13,6 +13,9 @@
 namespace ibemu::provider {
 namespace {
 
+/// A ConnectX has one for each CPU up to this many, so a cluster's configuration may name any.
+constexpr int kCompletionVectors = 63;
+
 causes::PlainLine rule_for_destroying(Object::Kind kind) {
   using enum Object::Kind;
   switch (kind) {
@@ -52,7 +55,7 @@ Context::Context(std::string_view device, abi::OwnedContext verbs)
     async_events_ = &engine_->event_channels().open(EventChannel::Kind::kAsync);
     verbs_->async_fd = async_events_->fd();
   });
-  verbs_->num_comp_vectors = 1;
+  verbs_->num_comp_vectors = kCompletionVectors;
   abi::owner_of(verbs_.get()) = this;
 }
 

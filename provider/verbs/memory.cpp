@@ -97,7 +97,9 @@ Backing host_memory(const Context& owner, std::uint64_t address, std::uint64_t l
                     std::uint64_t iova, unsigned access, const PinnedMemory* replaced = nullptr) {
   check_access(access);
   if ((access & IBV_ACCESS_ZERO_BASED) != 0) iova = 0;
-  require(length != 0 && address + length >= address, EINVAL, causes::kRegionRangeInvalid);
+  // Linux takes a region of no bytes, unless it also touches no page.
+  require((length != 0 || address % page_size() != 0) && address + length >= address, EINVAL,
+          causes::kRegionRangeInvalid);
   require(address % page_size() == iova % page_size(), EINVAL, causes::kIovaMisaligned);
   if ((access & IBV_ACCESS_ON_DEMAND) != 0) return {{&guarded_memory(), address, length, iova}};
   Backing backing;

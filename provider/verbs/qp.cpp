@@ -84,9 +84,9 @@ void Qp::hold(std::shared_ptr<Shared> shared, void* user_context) {
   owner().data_path().publish_qp_count();
 }
 
-void Qp::extend(std::uint64_t operations) {
+void Qp::extend() {
   batch_ = std::make_unique<SendBatch>(queue_pair_->config().capacity);
-  offer_builders(*this, operations);
+  offer_builders(*this);
   mark_extended();
 }
 
@@ -166,7 +166,7 @@ ibv_qp* create_qp_ex(ibv_context* verbs, ibv_qp_init_attr_ex* attributes) {
 
   Qp& qp = create(verbs, *attributes, has(IBV_QP_INIT_ATTR_PD) ? attributes->pd : nullptr,
                   has(IBV_QP_INIT_ATTR_XRCD) ? attributes->xrcd : nullptr);
-  if (extended) qp.extend(attributes->send_ops_flags);
+  if (extended) qp.extend();
   return &qp.qp_base;
 }
 

@@ -27,9 +27,8 @@ class Qp final : public abi::Qp, public Object {
   /// Using the QP needs the lock, except for what is fixed when it is created.
   transport::QueuePair& queue_pair() const { return *queue_pair_; }
 
-  /// Makes it an ibv_qp_ex that offers these ibv_qp_create_send_ops_flags, before the program has
-  /// it.
-  void extend(std::uint64_t operations);
+  /// Makes it an ibv_qp_ex, with the ibv_wr_* builders. This comes before the program has it.
+  void extend();
   SendBatch& batch() const { return *batch_; }
 
   /// These join and leave a multicast group. They wait for the daemon, so the caller must hold no

@@ -201,21 +201,23 @@ void check_builders(ibv_qp_type type, std::uint64_t operations) {
   require((operations & ~offered) == 0, EOPNOTSUPP, causes::kSendOpUnsupported);
 }
 
-/// As on hardware, an operation that was not asked for has no builder.
-void offer_builders(ibv_qp_ex& qp, std::uint64_t operations) {
-  const auto offer = [&](ibv_qp_create_send_ops_flags operation, auto& slot, auto builder) {
-    if ((operations & operation) != 0) slot = builder;
-  };
-  offer(IBV_QP_EX_WITH_SEND, qp.wr_send, wr_send);
-  offer(IBV_QP_EX_WITH_SEND_WITH_IMM, qp.wr_send_imm, wr_send_imm);
-  offer(IBV_QP_EX_WITH_SEND_WITH_INV, qp.wr_send_inv, wr_send_inv);
-  offer(IBV_QP_EX_WITH_RDMA_WRITE, qp.wr_rdma_write, wr_rdma_write);
-  offer(IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM, qp.wr_rdma_write_imm, wr_rdma_write_imm);
-  offer(IBV_QP_EX_WITH_RDMA_READ, qp.wr_rdma_read, wr_rdma_read);
-  offer(IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP, qp.wr_atomic_cmp_swp, wr_cmp_swp);
-  offer(IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD, qp.wr_atomic_fetch_add, wr_fetch_add);
-  offer(IBV_QP_EX_WITH_LOCAL_INV, qp.wr_local_inv, wr_local_inv);
-  offer(IBV_QP_EX_WITH_BIND_MW, qp.wr_bind_mw, wr_bind_mw);
+/// As on mlx5, a QP has every builder of its service, whichever operations it has asked for.
+void offer_builders(ibv_qp_ex& qp) {
+  const ibv_qp_type type = qp.qp_base.qp_type;
+  qp.wr_send = wr_send;
+  qp.wr_send_imm = wr_send_imm;
+  if (type != IBV_QPT_UD) {
+    qp.wr_send_inv = wr_send_inv;
+    qp.wr_rdma_write = wr_rdma_write;
+    qp.wr_rdma_write_imm = wr_rdma_write_imm;
+    qp.wr_local_inv = wr_local_inv;
+    qp.wr_bind_mw = wr_bind_mw;
+  }
+  if (type != IBV_QPT_UD && type != IBV_QPT_UC) {
+    qp.wr_rdma_read = wr_rdma_read;
+    qp.wr_atomic_cmp_swp = wr_cmp_swp;
+    qp.wr_atomic_fetch_add = wr_fetch_add;
+  }
   qp.wr_start = wr_start;
   qp.wr_complete = wr_complete;
   qp.wr_abort = wr_abort;
@@ -223,8 +225,8 @@ void offer_builders(ibv_qp_ex& qp, std::uint64_t operations) {
   qp.wr_set_sge_list = wr_set_sge_list;
   qp.wr_set_inline_data = wr_set_inline_data;
   qp.wr_set_inline_data_list = wr_set_inline_data_list;
-  if (qp.qp_base.qp_type == IBV_QPT_UD) qp.wr_set_ud_addr = wr_set_ud_addr;
-  if (qp.qp_base.qp_type == IBV_QPT_XRC_SEND) qp.wr_set_xrc_srqn = wr_set_xrc_srqn;
+  if (type == IBV_QPT_UD) qp.wr_set_ud_addr = wr_set_ud_addr;
+  if (type == IBV_QPT_XRC_SEND) qp.wr_set_xrc_srqn = wr_set_xrc_srqn;
 }
 
 }  // namespace ibemu::provider

@@ -61,6 +61,6 @@ class SendBatch {
 /// Refuses ibv_qp_create_send_ops_flags that the type of QP lacks.
 void check_builders(ibv_qp_type type, std::uint64_t operations);
 /// Fills in the ibv_wr_ functions of `qp` for those flags.
-void offer_builders(ibv_qp_ex& qp, std::uint64_t operations);
+void offer_builders(ibv_qp_ex& qp);
 
 }  // namespace ibemu::provider

@@ -53,6 +53,13 @@ TEST_F(Completions, ArmingGivesOneEventForALaterCompletion) {
   EXPECT_FALSE(b_has_event());
 }
 
+TEST_F(Completions, ACqMayNameAnyOfSeveralVectors) {
+  const int vectors = b.context->num_comp_vectors;
+  ASSERT_GT(vectors, 1);
+  EXPECT_EQ(error_of(ibv_create_cq(b.context.get(), 1, nullptr, b.channel.get(), vectors - 1)), 0);
+  EXPECT_EQ(error_of(ibv_create_cq(b.context.get(), 1, nullptr, b.channel.get(), vectors)), EINVAL);
+}
+
 TEST_F(Completions, SolicitedOnlyWaitsForASolicitedMessageOrAnError) {
   must(ibv_req_notify_cq(b.cq.get(), 1));
   send();

@@ -58,6 +58,13 @@ TEST_F(Memory, MemoryThatIsUnmappedOrLacksTheRightGivesEfault) {
   EXPECT_EQ(registration_error(nullptr, 8, 0), EFAULT);
 }
 
+TEST_F(Memory, AnEmptyRegionIsRefusedOnlyIfItTouchesNoPage) {
+  const Pages pages{kPage};
+  EXPECT_EQ(registration_error(pages.data(), 0, kAllAccess), EINVAL);
+  const auto empty = own(ibv_reg_mr(b.pd.get(), pages.data() + 8, 0, kAllAccess));
+  EXPECT_EQ(write_to({pages.address() + 8, empty->rkey}), IBV_WC_REM_ACCESS_ERR);
+}
+
 TEST_F(Memory, RemoteWritesNeedLocalWrite) {
   EXPECT_EQ(registration_error(b.memory.data(), 8, IBV_ACCESS_REMOTE_WRITE), EINVAL);
   EXPECT_EQ(registration_error(b.memory.data(), 8, IBV_ACCESS_REMOTE_ATOMIC), EINVAL);

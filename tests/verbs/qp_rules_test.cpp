@@ -74,6 +74,26 @@ TEST_F(QpRules, TheLimitsOnReadsInFlightAreRoundedUpToAPowerOfTwo) {
   EXPECT_EQ(a.query().max_dest_rd_atomic, 16);
 }
 
+TEST_F(QpRules, AnExtendedQpHasEveryBuilderOfItsService) {
+  const auto create = [&](ibv_qp_type type) {
+    ibv_qp_init_attr_ex attributes{
+        .send_cq = a.cq.get(),
+        .recv_cq = a.cq.get(),
+        .cap = {1, 1, 1, 1, 0},
+        .qp_type = type,
+        .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+        .pd = a.pd.get(),
+        .send_ops_flags = IBV_QP_EX_WITH_SEND};
+    a.qp = own(ibv_create_qp_ex(a.context.get(), &attributes));
+    return ibv_qp_to_qp_ex(a.qp.get());
+  };
+  EXPECT_NE(create(IBV_QPT_RC)->wr_rdma_read, nullptr);
+  EXPECT_NE(create(IBV_QPT_UC)->wr_rdma_write_imm, nullptr);
+  EXPECT_EQ(create(IBV_QPT_UC)->wr_rdma_read, nullptr);
+  EXPECT_NE(create(IBV_QPT_UD)->wr_send_imm, nullptr);
+  EXPECT_EQ(create(IBV_QPT_UD)->wr_rdma_write, nullptr);
+}
+
 TEST_F(QpRules, EachStepUpNeedsAllItsAttributesAndNoStrayOne) {
   for (const ibv_qp_type type : {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD}) {
     a.qp = a.create_qp({.type = type});

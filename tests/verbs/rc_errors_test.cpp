@@ -235,10 +235,23 @@ TEST_F(RcErrors, AResponseOfTheWrongKind) {
   expect_requester_alone_fails(IBV_WC_BAD_RESP_ERR);
 }
 
-TEST_F(RcErrors, AnAtomicThatIsNotEightBytesLong) {
+TEST_F(RcErrors, AnAtomicWithNoBuffer) {
   connect();
-  must(a.post(IBV_WR_ATOMIC_FETCH_AND_ADD, a.sge(0, 4), b.remote()));
+  must(a.post(IBV_WR_ATOMIC_FETCH_AND_ADD, a.sge(0, 0), b.remote()));
   expect_requester_alone_fails(IBV_WC_LOC_LEN_ERR);
+}
+
+TEST_F(RcErrors, AnAtomicMovesEightBytesWhateverTheLengthOfItsSge) {
+  connect();
+  b.word(0) = UINT64_MAX - 8;
+  for (const std::uint32_t length : {4, 64}) {
+    const std::uint64_t before = b.word(0);
+    a.word(0) = a.word(8) = 0;
+    must(a.post(IBV_WR_ATOMIC_FETCH_AND_ADD, a.sge(0, length), b.remote()));
+    ASSERT_EQ(a.status(), IBV_WC_SUCCESS);
+    EXPECT_EQ(a.word(0), before);
+    EXPECT_EQ(a.word(8), 0);
+  }
 }
 
 TEST_F(RcErrors, AnErrorCompletesEvenUnsignalledAndTheRestFlushInOrder) {

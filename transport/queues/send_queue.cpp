@@ -14,6 +14,18 @@
 #include "wire/types.h"
 
 namespace ibemu::transport {
+namespace {
+
+/// mlx5 gives each SGE of an atomic the length 8, unless it is empty. A list that adds up to 8
+/// bytes is right by the specification, and is left alone.
+void ignore_lengths(SendWqe& atomic) {
+  if (atomic.length == sizeof(std::uint64_t)) return;
+  const std::span list{EntryRing<SendWqe>::extra_of<ibv_sge>(atomic), atomic.sge_count};
+  for (ibv_sge& sge : list) sge.length = sge.length != 0 ? sizeof(std::uint64_t) : 0;
+  atomic.length = total_length(list);
+}
+
+}  // namespace
 
 SendQueue::SendQueue(CompletionQueue& cq, const ibv_qp_cap& capacity, bool signal_all)
     : cq_(&cq),
@@ -50,6 +62,7 @@ SendWqe& SendQueue::post(const SendRequest& request, SgeList list) {
   } else {
     wqe.sge_count = static_cast<std::uint32_t>(list.size());
     std::ranges::copy(list, EntryRing<SendWqe>::extra_of<ibv_sge>(wqe));
+    if (wqe.kind.message == wire::Message::kAtomic) ignore_lengths(wqe);
   }
   return wqe;
 }
