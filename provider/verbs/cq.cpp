@@ -99,6 +99,7 @@ void Cq::arm(CompletionQueue::Arming arming) {
     const bool was_armed = queue_->is_armed();
     queue_->arm(arming);
     if (channel) pollers_.note_cq_armed(was_armed);
+    queue_->notify_if_waiting();
   });
 }
 
@@ -182,8 +183,7 @@ std::uint64_t read_timestamp(ibv_cq_ex* cq) {
 }
 
 std::uint64_t read_wallclock(ibv_cq_ex* cq) {
-  const Duration age = os::now() - ours(cq).current.time;
-  return Duration{std::chrono::system_clock::now().time_since_epoch() - age}.count();
+  return ours(cq).wall_clock.since_epoch(ours(cq).current.time).count();
 }
 
 /// As on hardware, a field that was not asked for has no reader.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "os/wall_clock.h"
 #include "provider/engine/data_path/data_path.h"
 #include "provider/engine/waiting/pollers.h"
 #include "provider/process/owned_mutex.h"
@@ -45,6 +46,7 @@ class Cq final : public ibv_cq_ex, public Object, private transport::Listener {
   /// From ibv_start_poll() to ibv_end_poll(), one thread has the CQ and reads `current`.
   OwnedMutex poll_mutex;
   transport::Completion current;
+  os::WallClock wall_clock;
 
  private:
   /// Makes one try at poll(), under the lock. Returns nothing if the adapter is idle.

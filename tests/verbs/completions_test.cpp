@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/syscall.h>
+#include <algorithm>
+#include <ctime>
 
 #include <atomic>
 #include <csignal>
@@ -43,8 +45,56 @@ class Completions : public testing::Test, protected Pair {
   }
 };
 
+TEST_F(Completions, ArmingGivesAnEventForACompletionThatNoEventHasAnnounced) {
+  send();
+  must(ibv_req_notify_cq(b.cq.get(), 1));
+  EXPECT_FALSE(b_has_event());
+  must(ibv_req_notify_cq(b.cq.get(), 0));
+  EXPECT_EQ(get_event(), 0);
+  must(ibv_req_notify_cq(b.cq.get(), 0));
+  EXPECT_FALSE(b_has_event());
+}
+
+TEST_F(Completions, ArmingForSolicitedGivesAnEventOnlyWhileSuchACompletionIsUnpolled) {
+  send(IBV_SEND_SOLICITED);
+  send();
+  must(ibv_req_notify_cq(b.cq.get(), 1));
+  EXPECT_EQ(get_event(), 0);
+
+  send(IBV_SEND_SOLICITED);
+  send();
+  for (int polled = 0; polled < 3; ++polled) b.completion();
+  must(ibv_req_notify_cq(b.cq.get(), 1));
+  EXPECT_FALSE(b_has_event());
+}
+
+TEST_F(Completions, WallClockTimesAreStableAndInOrder) {
+  constexpr int kCount = 500;
+  ibv_cq_init_attr_ex attributes{.cqe = kCount,
+                                 .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK};
+  a.qp.reset();
+  ibv_cq_ex* cq = ibv_create_cq_ex(a.context.get(), &attributes);
+  a.cq = own(ibv_cq_ex_to_cq(cq));
+  a.qp = a.create_qp({.capacity = {1, kCount, 1, 1, 0}});
+  a.connect(b.address(), {}, IBV_QPS_INIT);
+  for (int i = 0; i < kCount; ++i) must(a.post_receive(a.sge(0, 8)));
+  must(a.move_to(IBV_QPS_ERR));
+
+  std::vector<std::uint64_t> times;
+  ibv_poll_cq_attr none{};
+  for (int error = ibv_start_poll(cq, &none); error == 0; error = ibv_next_poll(cq)) {
+    times.push_back(ibv_wc_read_completion_wallclock_ns(cq));
+    ASSERT_EQ(ibv_wc_read_completion_wallclock_ns(cq), times.back());
+  }
+  ibv_end_poll(cq);
+  ASSERT_EQ(times.size(), kCount);
+  EXPECT_TRUE(std::ranges::is_sorted(times));
+  EXPECT_NEAR(times.front() / 1e9, std::time(nullptr), 60);
+}
+
 TEST_F(Completions, ArmingGivesOneEventForALaterCompletion) {
   send();
+  b.completion();
   must(ibv_req_notify_cq(b.cq.get(), 0));
   EXPECT_FALSE(b_has_event());
   send();

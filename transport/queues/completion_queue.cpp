@@ -81,11 +81,22 @@ void CompletionQueue::add(Completion completion, bool solicited) {
   append(entries_, completion);
   adapter_.note_completion(tag_);
 
-  const bool urgent = solicited || completion.wc.status != IBV_WC_SUCCESS;
-  if (arming_ == Arming::kAny || (arming_ == Arming::kSolicited && urgent)) {
-    arming_ = Arming::kNone;
-    listener_.on_completion_event();
-  }
+  ++newest_;
+  const bool is_solicited = solicited || completion.wc.status != IBV_WC_SUCCESS;
+  if (is_solicited) newest_solicited_ = newest_;
+  if (arming_ == Arming::kAny || (arming_ == Arming::kSolicited && is_solicited)) notify();
+}
+
+void CompletionQueue::notify_if_waiting() {
+  const std::uint64_t wanted = arming_ == Arming::kAny ? newest_ : newest_solicited_;
+  const std::uint64_t newest_polled = newest_ - size();
+  if (is_armed() && wanted > std::max(newest_polled, newest_notified_)) notify();
+}
+
+void CompletionQueue::notify() {
+  arming_ = Arming::kNone;
+  newest_notified_ = newest_;
+  listener_.on_completion_event();
 }
 
 void CompletionQueue::overrun(Qpn qp) {

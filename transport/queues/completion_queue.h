@@ -62,8 +62,11 @@ class CompletionQueue : public Resource {
   /// CQ has gained a completion.
   void set_tag(std::uint32_t tag) { tag_ = tag; }
 
-  /// Asks for one event, at the next completion of that kind. Those already here do not count.
+  /// Asks for one event, at the next completion of that kind.
   void arm(Arming arming) { arming_ = std::max(arming_, arming); }
+  /// Raises that event now, if the CQ holds such a completion that came after the last event. Its
+  /// owner calls this after arm(), since hardware's doorbell says how far the program has polled.
+  void notify_if_waiting();
   bool is_armed() const { return arming_ != Arming::kNone; }
 
   /// After an overrun the queue takes nothing more, and its QPs fail (IBA vol. 1, 11.6.3.2).
@@ -90,6 +93,7 @@ class CompletionQueue : public Resource {
   static void append(EntryRing<Entry>& entries, const Completion& completion);
   /// Moves the entries that have not been purged into a new ring of this capacity.
   void rebuild(std::uint32_t capacity);
+  void notify();
   void skip_purged();
   void overrun(Qpn qp);
 
@@ -102,6 +106,10 @@ class CompletionQueue : public Resource {
   std::set<Qpn> qps_;
   std::uint32_t tag_ = 0;
   Arming arming_ = Arming::kNone;
+  // Completions are numbered from 1, in the order in which they come.
+  std::uint64_t newest_ = 0;
+  std::uint64_t newest_solicited_ = 0;  ///< One with an error counts as solicited.
+  std::uint64_t newest_notified_ = 0;
   bool has_overrun_ = false;
   CqDemand demand_;
 };
