@@ -44,7 +44,10 @@ causes::PlainLine rule_for_destroying(Object::Kind kind) {
 }  // namespace
 
 Object::Object(Context& owner, Kind kind)
-    : owner_(owner), runner_(owner.engine().runner()), kind_(kind) {}
+    : owner_(owner),
+      runner_(owner.engine().runner()),
+      kind_(kind),
+      kernel_handle_(owner.new_handle()) {}
 
 Context::Context(std::string_view device, abi::OwnedContext verbs)
     : lease_(std::in_place, device), engine_(lease_->engine()), verbs_(std::move(verbs)) {

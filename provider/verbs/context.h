@@ -76,6 +76,7 @@ class Context {
   }
 
   // These need the lock.
+  std::uint32_t new_handle() { return next_handle_++; }
   EventChannel& async_events() const { return *async_events_; }
   /// Returns the descriptor for the program.
   int create_completion_channel();
@@ -90,6 +91,7 @@ class Context {
   T* add(Arguments&&... arguments) {
     auto object = std::make_unique<T>(*this, std::forward<Arguments>(arguments)...);
     T* created = object.get();
+    if constexpr (requires { created->handle; }) created->handle = created->kernel_handle();
     objects_.emplace(key_of(*created), std::move(object));
     data_path().count_objects(created->kind(), 1);
     return created;
@@ -106,14 +108,23 @@ class Context {
   /// The key is the program's descriptor, which a closed channel may share with a newer one.
   std::multimap<int, EventChannel*> completion_channels_;
   int next_to_reap_ = 0;
+  std::uint32_t next_handle_ = 0;
   std::map<Key, std::unique_ptr<Object>> objects_;
   std::atomic<std::size_t> left_after_close_ = 0;
 };
 
+/// The kernel finds an object by the `handle` in its ibv_ struct, and so refuses one that the
+/// program has overwritten.
+inline void require_intact(const Object& object, std::uint32_t handle) {
+  require(handle == object.kernel_handle(), ENOENT, causes::kHandleUnknown);
+}
+
 /// Is a whole verb that only destroys. `Ours` is the class behind the ibv_ struct.
 template <typename Ours, typename Theirs>
 void destroy(Theirs* object) {
-  Context::of(object->context).destroy(*static_cast<Ours*>(object));
+  Ours& ours = *static_cast<Ours*>(object);
+  if constexpr (requires { object->handle; }) require_intact(ours, object->handle);
+  Context::of(object->context).destroy(ours);
 }
 
 }  // namespace ibemu::provider

@@ -242,7 +242,10 @@ void resize_cq(ibv_cq* cq, int cqe) {
   Cq::of(cq).resize(cqe);
 }
 
-void destroy_cq(ibv_cq* cq) { Context::of(cq->context).destroy(Cq::of(cq)); }
+void destroy_cq(ibv_cq* cq) {
+  require_intact(Cq::of(cq), cq->handle);
+  Context::of(cq->context).destroy(Cq::of(cq));
+}
 
 }  // namespace
 

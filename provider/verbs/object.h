@@ -24,6 +24,9 @@ class Object : public transport::Resource {
   // These need no lock. VerbRunner describes the last three.
   Context& owner() const { return owner_; }
   Kind kind() const { return kind_; }
+  /// Returns the number by which the kernel would know the object. No two on a context have the
+  /// same.
+  std::uint32_t kernel_handle() const { return kernel_handle_; }
   template <typename Body>
   auto run_and_flush(Body body, VerbRunner::Clock clock = VerbRunner::Clock::kRead) const {
     return runner_.run_and_flush(body, clock);
@@ -50,6 +53,7 @@ class Object : public transport::Resource {
   Context& owner_;
   VerbRunner& runner_;
   Kind kind_;
+  std::uint32_t kernel_handle_;
 };
 
 }  // namespace ibemu::provider

@@ -76,6 +76,7 @@ void Qp::hold(std::shared_ptr<Shared> shared, void* user_context) {
   queue_pair_ = &shared_->queue_pair;
   qp_base.context = owner().verbs();
   qp_base.qp_context = user_context;
+  qp_base.handle = kernel_handle();
   qp_base.qp_num = queue_pair_->number().value;
   qp_base.state = queue_pair_->state();
   qp_base.qp_type = queue_pair_->config().type;
@@ -221,6 +222,7 @@ void change_membership(ibv_qp* handle, const ibv_gid* mgid, std::uint16_t mlid) 
 }
 
 void destroy_qp(ibv_qp* handle) {
+  require_intact(Qp::of(handle), handle->handle);
   check_cqs_are_free(handle, "ibv_destroy_qp");
   Context::of(handle->context).destroy(Qp::of(handle));
 }

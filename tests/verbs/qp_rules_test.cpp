@@ -1,6 +1,8 @@
 // The QP state machine, the work queues and their limits.
 #include <gtest/gtest.h>
 #include <unistd.h>
+#include <set>
+#include <utility>
 
 #include <map>
 #include <set>
@@ -92,6 +94,25 @@ TEST_F(QpRules, AnExtendedQpHasEveryBuilderOfItsService) {
   EXPECT_EQ(create(IBV_QPT_UC)->wr_rdma_read, nullptr);
   EXPECT_NE(create(IBV_QPT_UD)->wr_send_imm, nullptr);
   EXPECT_EQ(create(IBV_QPT_UD)->wr_rdma_write, nullptr);
+}
+
+TEST_F(QpRules, EachObjectHasItsOwnHandleAndIsNotDestroyedByAnother) {
+  const Peer peer{"ibemu0", {.srq = true}};
+  const std::set handles{peer.pd->handle, peer.mr->handle, peer.cq->handle, peer.srq->handle,
+                         peer.qp->handle};
+  EXPECT_EQ(handles.size(), 5);
+
+  const auto with_wrong_handle = [](auto* object, auto destroy) {
+    const std::uint32_t handle = std::exchange(object->handle, 0xDEADBEEF);
+    const int error = destroy(object);
+    object->handle = handle;
+    return error;
+  };
+  EXPECT_EQ(with_wrong_handle(peer.qp.get(), ibv_destroy_qp), ENOENT);
+  EXPECT_EQ(with_wrong_handle(peer.srq.get(), ibv_destroy_srq), ENOENT);
+  EXPECT_EQ(with_wrong_handle(peer.cq.get(), ibv_destroy_cq), ENOENT);
+  EXPECT_EQ(with_wrong_handle(peer.mr.get(), ibv_dereg_mr), ENOENT);
+  EXPECT_EQ(with_wrong_handle(peer.pd.get(), ibv_dealloc_pd), ENOENT);
 }
 
 TEST_F(QpRules, EachStepUpNeedsAllItsAttributesAndNoStrayOne) {
