@@ -145,20 +145,29 @@ constinit Permanent<ProtectedMemory> the_protected_memory;
 
 MemoryAccess& guarded_memory() { return the_guarded_memory.object; }
 
-MemlockCharge::MemlockCharge(std::uint64_t bytes, std::uint64_t replaced) : bytes_(bytes) {
+MemlockCharge::MemlockCharge(std::uint64_t bytes, std::uint64_t replaced, causes::PlainLine refusal)
+    : bytes_(bytes) {
   const bool fits = (pinned_bytes += bytes) - replaced <= memlock_limit();
   if (!fits) pinned_bytes -= bytes;
-  require(fits, ENOMEM, causes::kMemlockExceeded);
+  require(fits, ENOMEM, refusal);
 }
 
 MemlockCharge::~MemlockCharge() { pinned_bytes -= bytes_; }
+
+std::unique_ptr<MemlockCharge> charge_for_queue(std::uint64_t bytes,
+                                                const MemlockCharge* replaced) {
+  return std::make_unique<MemlockCharge>(pinning::pages_of(0, bytes).size(),
+                                         replaced ? replaced->bytes() : 0,
+                                         causes::kQueueExceedsMemlock);
+}
 
 PinnedMemory::PinnedMemory(transport::Adapter& adapter, std::uint64_t address, std::uint64_t length,
                            bool for_writing, const PinnedMemory* replaced)
     : adapter_(adapter),
       unprotected_(adapter.audit() ? guarded_memory() : transport::direct_memory()),
       pages_(pinning::pages_of(address, length)) {
-  charge_.emplace(pages_.size(), replaced && replaced->charge_ ? replaced->charge_->bytes() : 0);
+  charge_.emplace(pages_.size(), replaced && replaced->charge_ ? replaced->charge_->bytes() : 0,
+                  causes::kMemlockExceeded);
   if (!populate(address, length, for_writing))
     transport::refuse(EFAULT, causes::kMemoryNotAccessible(for_writing));
   pin_.emplace(pages_);

@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "provider/pinning/pin.h"
 #include "transport/adapter.h"
+#include "wire/causes/line.h"
 
 namespace ibemu::provider {
 
@@ -20,7 +22,7 @@ transport::MemoryAccess& guarded_memory();
 class MemlockCharge {
  public:
   /// Refuses more than the limit allows once `replaced` bytes have been given back.
-  MemlockCharge(std::uint64_t bytes, std::uint64_t replaced);
+  MemlockCharge(std::uint64_t bytes, std::uint64_t replaced, causes::PlainLine refusal);
   MemlockCharge(const MemlockCharge&) = delete;
   ~MemlockCharge();
 
@@ -29,6 +31,11 @@ class MemlockCharge {
  private:
   std::uint64_t bytes_;
 };
+
+/// Counts the buffer of a queue that hardware would have pinned, in whole pages. `replaced` may be
+/// null, or a charge that is about to end.
+std::unique_ptr<MemlockCharge> charge_for_queue(std::uint64_t bytes,
+                                                const MemlockCharge* replaced = nullptr);
 
 /// The pages that a region had when it was registered, whatever the program has done to its
 /// mappings since. The first access to pages that the program has given up is reported as a misuse.

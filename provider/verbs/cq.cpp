@@ -23,6 +23,12 @@ std::uint32_t flags_of(const ibv_cq_init_attr_ex& attributes) {
   return (attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? attributes.flags : 0;
 }
 
+/// Returns the size of the buffer that hardware would have for a CQ of at least so many entries.
+std::uint64_t buffer_size(std::int64_t min_capacity) {
+  constexpr std::uint64_t kEntrySize = 64;
+  return (CompletionQueue::capacity_for(min_capacity) + 1) * kEntrySize;
+}
+
 Pd* parent_domain_of(const Context& owner, const ibv_cq_init_attr_ex& attributes) {
   if ((attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) == 0) return nullptr;
   Pd& pd = Pd::of(owner, attributes.parent_domain);
@@ -45,6 +51,7 @@ Cq::Cq(Context& owner, const ibv_cq_init_attr_ex& attributes)
                     {mutex, cond, async_events_completed}) {
   require_supported(std::cmp_less(attributes.comp_vector, owner.verbs()->num_comp_vectors),
                     causes::kCompVectorOutOfRange);
+  locked_memory_ = charge_for_queue(buffer_size(attributes.cqe));
   const bool overwrite = (flags_of(attributes) & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
   queue_.emplace(
       owner.adapter(), static_cast<Listener&>(*this), attributes.cqe,
@@ -114,7 +121,9 @@ void Cq::after_event() {
 
 void Cq::resize(int min_capacity) {
   run_and_flush([&] {
+    auto locked = charge_for_queue(buffer_size(min_capacity), locked_memory_.get());
     queue_->resize(min_capacity);
+    locked_memory_ = std::move(locked);
     cqe = static_cast<int>(queue_->capacity());
   });
 }
@@ -122,6 +131,7 @@ void Cq::resize(int min_capacity) {
 void Cq::retire() {
   if (channel && queue_->is_armed()) pollers_.note_cq_disarmed();
   queue_.reset();
+  locked_memory_.reset();
   completion_events_.close();
   async_events_.close();
 }

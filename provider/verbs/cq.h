@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -7,6 +8,7 @@
 #include "provider/engine/data_path/data_path.h"
 #include "provider/engine/waiting/pollers.h"
 #include "provider/process/owned_mutex.h"
+#include "provider/process/process_memory.h"
 #include "provider/verbs/domains.h"
 #include "provider/verbs/posted_events.h"
 #include "transport/queues/completion_queue.h"
@@ -62,6 +64,7 @@ class Cq final : public ibv_cq_ex, public Object, private transport::Listener {
   PostedEvents completion_events_;
   PostedEvents async_events_;
   std::optional<transport::CompletionQueue> queue_;
+  std::unique_ptr<MemlockCharge> locked_memory_;
   EmptyPollMark empty_polls_;
 };
 

@@ -6,9 +6,11 @@
 #include <utility>
 #include <vector>
 
+#include "provider/process/process_memory.h"
 #include "provider/verbs/boundary.h"
 #include "provider/verbs/cq.h"
 #include "provider/verbs/srq.h"
+#include "transport/base/limits.h"
 #include "transport/base/path.h"
 #include "wire/causes/provider.h"
 
@@ -16,10 +18,21 @@ namespace ibemu::provider {
 
 using Group = transport::MulticastGroup;
 
+namespace {
+
+/// Returns the least that hardware's buffer for these queues takes.
+std::uint64_t buffer_size(const ibv_qp_cap& capacity) {
+  return std::uint64_t{capacity.max_send_wr} * transport::kWorkQueueBlock +
+         sizeof(ibv_sge) * capacity.max_recv_wr * capacity.max_recv_sge;
+}
+
+}  // namespace
+
 /// The QP itself. Each of its handles hears its events.
 struct Qp::Shared final : transport::Listener {
   Shared(transport::Adapter& adapter, const transport::QpConfig& config)
-      : queue_pair(adapter, *this, config) {}
+      : queue_pair(adapter, *this, config),
+        locked_memory(charge_for_queue(buffer_size(queue_pair.config().capacity))) {}
 
   void on_async_event(ibv_event_type type) override {
     for (Qp* handle : handles) handle->events_.post(type);
@@ -27,6 +40,7 @@ struct Qp::Shared final : transport::Listener {
 
   std::vector<Qp*> handles;
   transport::QueuePair queue_pair;
+  std::unique_ptr<MemlockCharge> locked_memory;
 };
 
 Qp::Qp(Context& owner)

@@ -23,6 +23,9 @@ Srq::Srq(Context& owner, const ibv_srq_init_attr_ex& attributes)
   }
   queue_.emplace(owner.adapter(), static_cast<Listener&>(*this), pd_->domain(), attributes.attr,
                  xrc);
+  // Hardware's buffer has a spare receive, and a link in each.
+  locked_memory_ =
+      charge_for_queue(sizeof(ibv_sge) * (queue_->capacity() + 1) * (queue_->max_sges() + 1));
 }
 
 Srq* Srq::of(const Context& owner, ibv_srq* srq) {
@@ -32,6 +35,7 @@ Srq* Srq::of(const Context& owner, ibv_srq* srq) {
 
 void Srq::retire() {
   queue_.reset();
+  locked_memory_.reset();
   events_.close();
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
+#include "provider/process/process_memory.h"
 #include "provider/verbs/domains.h"
 #include "provider/verbs/posted_events.h"
 #include "transport/queues/receive_queue.h"
@@ -31,6 +33,7 @@ class Srq final : public ibv_srq, public Object, private transport::Listener {
   Use<Xrcd> xrcd_;
   PostedEvents events_;
   std::optional<transport::SharedReceiveQueue> queue_;
+  std::unique_ptr<MemlockCharge> locked_memory_;
 };
 
 }  // namespace ibemu::provider

@@ -78,9 +78,34 @@ TEST_F(Memory, KeysAreNotSoonReused) {
   EXPECT_EQ(keys.size(), 20000);
 }
 
+TEST(LockedMemory, QueuesCountForAsLongAsTheyLive) {
+  const auto context = open_device("ibemu0");
+  const auto pd = own(ibv_alloc_pd(context.get()));
+  const auto make_cq = [&](int entries) {
+    return ibv_create_cq(context.get(), entries, nullptr, nullptr, 0);
+  };
+  must(setenv("IBEMU_MEMLOCK", std::to_string(1 << 20).c_str(), 1));
+  auto cq = own(make_cq(8191));
+  ibv_qp_init_attr qp{
+      .send_cq = cq.get(), .recv_cq = cq.get(), .cap = {16384, 1, 1, 1, 0}, .qp_type = IBV_QPT_UD};
+  ibv_srq_init_attr srq{.attr = {.max_wr = 32767, .max_sge = 1}};
+  EXPECT_EQ(error_of(ibv_create_qp(pd.get(), &qp)), ENOMEM);
+  EXPECT_EQ(error_of(ibv_create_srq(pd.get(), &srq)), ENOMEM);
+  EXPECT_EQ(error_of(make_cq(8192)), ENOMEM);
+  EXPECT_EQ(ibv_resize_cq(cq.get(), 16384), ENOMEM);
+  EXPECT_EQ(ibv_resize_cq(cq.get(), 16383), 0);
+  EXPECT_EQ(error_of(make_cq(1)), ENOMEM);
+  cq.reset();
+  EXPECT_EQ(error_of(ibv_create_srq(pd.get(), &srq)), 0);
+  must(unsetenv("IBEMU_MEMLOCK"));
+}
+
 TEST_F(Memory, TheMemlockLimitCountsWholePagesOfLiveRegions) {
-  a.mr.reset();
-  b.mr.reset();
+  for (Peer* peer : {&a, &b}) {
+    peer->mr.reset();
+    peer->qp.reset();
+    peer->cq.reset();
+  }
   const Pages pages{4 * kPage};
   must(setenv("IBEMU_MEMLOCK", std::to_string(3 * kPage).c_str(), 1));
   auto two_pages = own(ibv_reg_mr(b.pd.get(), pages.data() + kPage - 1, 2, 0));

@@ -14,16 +14,13 @@
 #include "wire/causes/transport.h"
 
 namespace ibemu::transport {
-namespace {
 
-/// One less than a power of two, as a ConnectX rounds it.
-std::uint32_t capacity_for(std::int64_t asked) {
+/// Returns one less than a power of two, as a ConnectX rounds it.
+std::uint32_t CompletionQueue::capacity_for(std::int64_t asked) {
   require_supported(asked >= 1 && std::cmp_less_equal(asked, kMaxCompletions),
                     causes::kCqSizeOutOfRange);
   return std::bit_ceil(static_cast<std::uint32_t>(asked) + 1) - 1;
 }
-
-}  // namespace
 
 ibv_wc failed_completion(std::uint64_t wr_id, ibv_wc_status status, Qpn qp) {
   ibv_wc wc;

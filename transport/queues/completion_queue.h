@@ -49,6 +49,10 @@ class CompletionQueue : public Resource {
   CompletionQueue(AdapterServices& adapter, Listener& listener, std::int64_t min_capacity,
                   OnOverrun on_overrun = OnOverrun::kFail);
 
+  /// Returns what a request for so many entries is rounded up to. Throws Refusal if it is out of
+  /// range.
+  static std::uint32_t capacity_for(std::int64_t asked);
+
   std::uint32_t capacity() const { return capacity_; }
   std::size_t size() const { return entries_.size() - purged_; }
   /// Throws Refusal if the capacity is out of range, or too small for what the CQ holds.
