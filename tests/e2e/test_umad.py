@@ -20,9 +20,9 @@ def register(qpn, mad_class, version=1, methods=0, rmpp=0):
     fcntl.ioctl(fd, 0xC01C1B01, request)
     return request[0]
 
-def send(agent, lid, mad, timeout=60000, retries=0):
+def send(agent, lid, mad, timeout=60000, retries=0, qkey=0x80010000):
     # With the header of 56 bytes that a file has until it is told of P_Keys.
-    address = struct.pack(">IIH26x", 1, 0x80010000, lid)
+    address = struct.pack(">IIH26x", 1, qkey, lid)
     os.write(fd, struct.pack("=5I", agent, 0, timeout, retries, 0) + address + mad)
 
 def mad(mad_class, version, method, attribute):
@@ -89,4 +89,23 @@ def test_transfer_that_does_not_fit_stays_to_be_read(fabric):
         fails(errno.ENOSPC, receive, 56 + 256)
         assert len(receive()) == 56 + 56 + 6 * 112
     """
+    check(fabric, script)
+
+
+def test_the_q_key_in_a_header_is_ignored(fabric):
+    script = """
+        lid = int(open("/sys/class/infiniband/ibemu0/ports/1/sm_lid").read(), 16)
+        send(register(1, 4), lid, mad(4, 1, 1, 1), timeout=20000, qkey=7)
+        (status,) = struct.unpack_from("=I", receive(), 4)
+        assert status == 0, status
+        """
+    check(fabric, script)
+
+
+def test_classes_that_do_not_exist_are_refused(fabric):
+    script = """
+        for mad_class in (0x50, 0x80, 0x82, 0xFF):
+            fails(errno.EINVAL, register, 1, mad_class)
+        register(0, 0x81)
+        """
     check(fabric, script)

@@ -32,6 +32,9 @@ constexpr std::size_t kMaxOutstanding = 16384;
 constexpr std::size_t kMaxOutstandingBytes = 4 * fabric::kMaxRmppMessageSize;
 constexpr std::size_t kMaxUnfinishedWrites = 8;
 
+/// Of the management classes from this number up, only directed-route SMPs exist.
+constexpr unsigned kClassCount = 0x50;
+
 /// Takes the first `size` bytes off `bytes`, as the start of a T.
 template <typename T>
 T take(Bytes& bytes, std::size_t size = sizeof(T)) {
@@ -42,13 +45,13 @@ T take(Bytes& bytes, std::size_t size = sizeof(T)) {
   return value;
 }
 
+/// Linux ignores the header's Q_Key, and sends with the QP's own.
 MadAddress address_of(const ib_user_mad_hdr& header, const PortAttributes& port) {
   MadAddress address{.lid = Lid{be16toh(header.lid)},
                      .qpn = Qpn{be32toh(header.qpn)},
                      .sl = Sl{header.sl},
                      .path_bits = header.path_bits,
-                     .pkey_index = header.pkey_index,
-                     .qkey = QKey{be32toh(header.qkey)}};
+                     .pkey_index = header.pkey_index};
   if (header.grh_present != 0) {
     require(header.gid_index < port.guids.size());
     address.grh = {.traffic_class = header.traffic_class,
@@ -90,6 +93,7 @@ MadAgent::Spec spec_of(const ib_user_mad_reg_req2& request, PortId port) {
   require(request.qpn <= kGsiQpn.value && request.rmpp_version <= wire::RmppHeader::kVersion);
   if (request.mgmt_class == 0) return spec;
 
+  require(request.mgmt_class < kClassCount || is_smp(spec.mad_class));
   require(is_smp(spec.mad_class) == (request.qpn == kSmiQpn.value));
   require(spec.class_version <= kMaxClassVersion);
   require(request.rmpp_version == 0 || rmpp_data_offset(spec.mad_class).has_value());
