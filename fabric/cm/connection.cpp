@@ -162,10 +162,17 @@ void Connection::on_reply(Instant now, const Reply& reply) {
   // A repeated REP in these states means that our RTU or REJ was lost.
   if (state_ == State::kEstablished || state_ == State::kTimeWait) return send_again(now);
   if (state_ != State::kRequestSent) return;
+  const Qpn remote_qpn = qp_type_ == QpType::kXrcSend ? reply.xrc_qpn : reply.qpn;
+  if (!manager().claim_remote_qp(now, id(), reply.adapter, remote_qpn)) {
+    const Reject stale{.ids = {id(), reply.ids.local},
+                       .subject = Subject::kReply,
+                       .reason = Reject::Reason::kStaleConnection};
+    return manager().send(now, route().port, route().mad_address(), to_mad(stale, transaction_));
+  }
   stop();
   state_ = State::kReplyReceived;
   remote_id_ = reply.ids.local;
-  settings_.remote_qpn = qp_type_ == QpType::kXrcSend ? reply.xrc_qpn : reply.qpn;
+  settings_.remote_qpn = remote_qpn;
   settings_.send_psn = Psn{reply.starting_psn};
   settings_.responder_resources = reply.initiator_depth;
   settings_.initiator_depth = reply.responder_resources;
@@ -188,7 +195,7 @@ void Connection::establish() {
 }
 
 void Connection::reject(Instant now, Reject::Reason reason, Bytes private_data) {
-  require(state_ >= State::kRequestSent && state_ <= State::kReplyReceived);
+  require(can_reject());
   Reject reject{.ids = ids(), .subject = Subject::kOther, .reason = reason};
   if (state_ == State::kRequestReceived) reject.subject = Subject::kRequest;
   if (state_ == State::kReplyReceived) reject.subject = Subject::kReply;

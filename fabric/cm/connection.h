@@ -24,16 +24,27 @@ class Connection final : public Exchange {
   void confirm(Instant now);
   void accept(Instant now, const Parameters& parameters) override;
   void reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data) override;
+  bool can_reject() const override {
+    return state_ >= State::kRequestSent && state_ <= State::kReplyReceived;
+  }
   void ignore() override;
   /// Establishes the passive end without an RTU, because data has arrived on its QP. Throws EISCONN
   /// if the RTU has come meanwhile.
   void establish();
   /// Sends a DREQ, or answers the peer's. Does nothing if there is no connection.
   void disconnect(Instant now);
+  void disconnect_if_established(Instant now) {
+    if (state_ == State::kEstablished) disconnect(now);
+  }
 
   QpType qp_type() const { return qp_type_; }
   /// Returns whether the peer's half of settings() is known, and the connection has not ended.
   bool has_peer() const;
+  /// Returns whether the peer's QP counts as taken: from the REQ or REP that names it until
+  /// TimeWait.
+  bool holds_remote_qp() const {
+    return state_ >= State::kRequestReceived && state_ < State::kTimeWait;
+  }
   const QpSettings& settings() const { return settings_; }
 
   /// Takes the REQ for which this passive end was created, and returns the parameters for its

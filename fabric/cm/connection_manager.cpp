@@ -63,7 +63,31 @@ void ConnectionManager::send(Instant now, PortId port, const MadAddress& to, con
 void ConnectionManager::erase(CommunicationId id) {
   const auto found = exchanges_.find(id);
   if (found->second.requester) requesters_.erase(*found->second.requester);
+  if (found->second.remote_qp) remote_qps_.erase(*found->second.remote_qp);
   exchanges_.erase(found);
+}
+
+bool ConnectionManager::claim_remote_qp(Instant now, CommunicationId id, Guid adapter, Qpn qp) {
+  Entry& entry = exchanges_.at(id);
+  const RemoteQp remote{entry.exchange->route().port.device, adapter, qp};
+  if (const auto known = remote_qps_.find(remote); known != remote_qps_.end()) {
+    Entry& earlier = exchanges_.at(known->second);
+    if (auto& connection = static_cast<Connection&>(*earlier.exchange);
+        connection.holds_remote_qp()) {
+      connection.disconnect_if_established(now);
+      return false;
+    }
+    earlier.remote_qp.reset();
+  }
+  entry.remote_qp = remote;
+  remote_qps_[remote] = id;
+  return true;
+}
+
+void ConnectionManager::forget_all(PortId port) {
+  for (auto& [id, entry] : exchanges_) {
+    if (entry.exchange->route().port == port) entry.exchange->forget();
+  }
 }
 
 std::uint64_t ConnectionManager::new_transaction(PortId port) {
@@ -122,6 +146,11 @@ void ConnectionManager::receive_request(Instant now, PortId port, const MadAddre
   if (!route) return;
 
   ExchangeHandle<Connection> connection = create<Connection>(*route);
+  if (!claim_remote_qp(now, last_id_, request.adapter, request.qpn)) {
+    const Reject stale{.ids = {.remote = request.local_id},
+                       .reason = Reject::Reason::kStaleConnection};
+    return send(now, port, from, to_mad(stale, transaction));
+  }
   remember(requester);
   Parameters parameters = connection->on_request(request, transaction);
   const QpType type = connection->qp_type();

@@ -39,11 +39,18 @@ class ConnectionManager {
     exchanges_[id].exchange = std::move(exchange);
     return ExchangeHandle<T>{held};
   }
+  /// Forgets all that is open on a port, as a host does when it loses power. Nothing is sent, then
+  /// or later, and no event is reported.
+  void forget_all(PortId port);
+
   std::size_t exchange_count() const { return exchanges_.size(); }
 
   // The rest of the public functions are for Exchange and its subclasses.
   void send(Instant now, PortId port, const MadAddress& to, const wire::Mad& mad);
   void erase(CommunicationId id);
+  /// Records that a connection leads to a QP of another adapter. Returns false if an earlier one
+  /// still does. That one must be stale (IBA vol. 1, 12.9.8.3), and is disconnected.
+  bool claim_remote_qp(Instant now, CommunicationId id, Guid adapter, Qpn qp);
   std::uint64_t new_transaction(PortId port);
   Psn new_psn() { return Psn{static_cast<std::uint32_t>(random_())}; }
   Guid guid_of(PortId port) const { return fabric_.topology().devices[port.device].guid; }
@@ -61,9 +68,17 @@ class ConnectionManager {
     CommunicationId id;
     auto operator<=>(const Requester&) const = default;
   };
+  struct RemoteQp {
+    DeviceId local_adapter = 0;
+    Guid adapter;
+    Qpn number;
+
+    auto operator<=>(const RemoteQp&) const = default;
+  };
   struct Entry {
     std::unique_ptr<Exchange> exchange;
     std::optional<Requester> requester;  ///< Only a passive side has this.
+    std::optional<RemoteQp> remote_qp;   ///< This is set while `remote_qps_` leads here.
   };
 
   CommunicationId new_id();
@@ -83,6 +98,7 @@ class ConnectionManager {
   std::map<PortId, std::unique_ptr<Port>> ports_;
   std::map<CommunicationId, Entry> exchanges_;
   std::map<Requester, Exchange*> requesters_;
+  std::map<RemoteQp, CommunicationId> remote_qps_;  ///< Each leads to its latest connection.
 };
 
 }  // namespace ibemu::fabric::cm

@@ -34,8 +34,15 @@ class Exchange {
   /// does not fit.
   virtual void accept(Instant now, const Parameters& parameters) = 0;
   virtual void reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data) = 0;
+  /// Returns whether this is a state in which reject() may be called.
+  virtual bool can_reject() const = 0;
   /// Forgets a request without answering it, so that the peer's next try counts as a new one.
   virtual void ignore() = 0;
+  /// Ends the sequence in any state, with no word to the peer or the user, then or later.
+  void forget() {
+    ignore();
+    last_sent_.reset();
+  }
 
   /// Gives up the user's interest, so that no further event is reported. From the next
   /// Fabric::advance() on, the exchange refuses or closes whatever is open, and then destroys

@@ -11,9 +11,12 @@ using wire::McMemberRecord;
 
 constexpr Duration kJoinTimeout = std::chrono::seconds{3};
 
-/// The SM's LID and the count of reregistrations. It changes whenever the SA may have forgotten the
-/// port.
+/// The port's LID and its count of reregistrations. When it changes, the SA has forgotten the port.
 using Registration = std::pair<Lid, std::uint32_t>;
+
+Registration registration_of(const PortAttributes& port) {
+  return {port.lid, port.client_reregistrations};
+}
 
 Event join_event(PortId port, const McMemberRecord& record) {
   const wire::Grh grh{.traffic_class = record.traffic_class,
@@ -39,8 +42,9 @@ struct MulticastGroups::Group {
   PortId port;
   McMemberRecord record;
   std::vector<Membership*> members;
-  std::uint8_t joined = 0;  ///< The join states that the SA holds for the port.
-  Registration registration;
+  std::uint8_t joined = 0;    ///< The join states that the SA holds for the port.
+  Registration registration;  ///< This is what the port had when it last joined.
+  bool is_lost = false;       ///< The SA has forgotten the port, and the members have yet to hear.
   std::unique_ptr<SaClient::Query> query;
   Timer timer;
 };
@@ -79,23 +83,19 @@ std::unique_ptr<MulticastGroups::Membership> MulticastGroups::join(PortId port, 
 }
 
 void MulticastGroups::port_changed(PortId port) {
+  const PortAttributes attributes = fabric_.attributes(port);
   for (Group& group : groups_) {
-    if (group.port == port) group.update_soon();
+    if (group.port != port || group.joined == 0) continue;
+    group.is_lost |=
+        attributes.state != PortState::kActive || registration_of(attributes) != group.registration;
+    group.update_soon();
   }
 }
 
 /// Takes one step towards the SA holding exactly the join states that the members want.
 void MulticastGroups::update(Instant now, Group& group) {
+  if (std::exchange(group.is_lost, false)) end_memberships(group);
   if (group.query) return;
-  const PortAttributes port = fabric_.attributes(group.port);
-  const Registration registration{port.sm_lid, port.client_reregistrations};
-  if (port.state != PortState::kActive && group.joined != 0 && !group.members.empty()) {
-    group.registration = {};
-    return;
-  }
-  if (std::exchange(group.registration, registration) != registration && !group.members.empty()) {
-    group.joined = 0;
-  }
 
   std::uint8_t wanted = 0;
   for (Membership* member : group.members) {
@@ -122,7 +122,10 @@ void MulticastGroups::ask(Instant now, Group& group, wire::Method method, std::u
   record.port_gid = fabric_.attributes(group.port).gid(0);
   record.join_state = states;
   std::uint64_t components = R::kMgid | R::kPortGid | R::kJoinState;
-  if (joining) components |= R::kToCreate;
+  if (joining) {
+    components |= R::kToCreate;
+    group.registration = registration_of(fabric_.attributes(group.port));
+  }
   group.query = administrator_.ask(now, group.port, method, record, components, kJoinTimeout,
                                    [&group, joining, states](Instant, int error, const R& answer) {
                                      if (joining && error != 0) fail(group, states, error);
@@ -133,12 +136,20 @@ void MulticastGroups::ask(Instant now, Group& group, wire::Method method, std::u
 }
 
 void MulticastGroups::on_joined(Group& group, std::uint8_t states, const McMemberRecord& record) {
-  // QPs are attached to the old LID, so only their programs can follow a group that has moved.
-  const bool moved = group.record.mlid != record.mlid &&
-                     std::ranges::any_of(group.members, &Membership::has_joined_);
-  if (moved) fail(group, UINT8_MAX, ENETRESET);
   group.record = record;
   group.joined |= states;
+}
+
+/// As in Linux, no membership is renewed. Only its program can attach its QP to the group's new
+/// LID.
+void MulticastGroups::end_memberships(Group& group) {
+  std::erase_if(group.members, [](Membership* member) {
+    if (!member->has_joined_) return false;
+    member->group_ = nullptr;
+    member->handler_({EventType::kMulticastError, -ENETRESET});
+    return true;
+  });
+  group.joined = 0;
 }
 
 void MulticastGroups::fail(Group& group, std::uint8_t states, int error) {

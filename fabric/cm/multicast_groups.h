@@ -44,14 +44,15 @@ class MulticastGroups {
   std::unique_ptr<Membership> join(PortId port, Gid mgid, PKey pkey, QKey qkey, JoinState state,
                                    EventHandler handler);
 
-  /// Schedules a check of the port's groups, which are joined again if a new subnet manager has
-  /// taken over. It only starts timers, so it may be called from Hosts::port_changed().
+  /// Ends the port's memberships with ENETRESET if it has left Active, has a new LID, or has been
+  /// told to register again. It only starts timers, so it may be called from Hosts::port_changed().
   void port_changed(PortId port);
 
  private:
   void update(Instant now, Group& group);
   void ask(Instant now, Group& group, wire::Method method, std::uint8_t states);
   static void on_joined(Group& group, std::uint8_t states, const wire::McMemberRecord& record);
+  static void end_memberships(Group& group);
   static void fail(Group& group, std::uint8_t states, int error);
 
   Fabric& fabric_;

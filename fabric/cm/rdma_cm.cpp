@@ -1,6 +1,7 @@
 #include "fabric/cm/rdma_cm.h"
 
 #include "fabric/cm/rdma_id.h"
+#include "fabric/diagnosis/causes.h"
 
 namespace ibemu::fabric::cm {
 
@@ -18,6 +19,11 @@ std::vector<RdmaId*> RdmaCm::bound_to(std::uint64_t service) const {
   const auto [first, last] = bindings_.equal_range(service);
   for (auto binding = first; binding != last; ++binding) ids.push_back(binding->second);
   return ids;
+}
+
+void RdmaCm::port_changed(PortId port) {
+  if (power_cut_of(fabric_, port.device) != nullptr) manager_.forget_all(port);
+  groups_.port_changed(port);
 }
 
 std::vector<const RdmaId*> RdmaCm::listeners() const {

@@ -30,7 +30,7 @@ class RdmaCm {
   AddressBook& addresses() { return addresses_; }
   /// The fabric's owner must call this for each Hosts::port_changed(). It does not call back into
   /// the fabric.
-  void port_changed(PortId port) { groups_.port_changed(port); }
+  void port_changed(PortId port);
   std::vector<const RdmaId*> listeners() const;
   /// Returns this site's listeners, for the other sites.
   std::vector<Advertisement> advertisements() const;

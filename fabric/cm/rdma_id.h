@@ -109,6 +109,7 @@ class RdmaId {
   void query_path(Instant now, Duration timeout, std::function<void(Instant, int)> then);
   void relocate_server(Instant now, Instant wait_until, const Parameters& parameters);
   void send_request(Instant now, const Parameters& parameters);
+  void send_acceptance(Instant now, std::optional<Parameters> parameters);
   void hold(ExchangeHandle<Exchange> exchange);
   void spawn(ConnectionManager::Request request, const std::optional<AddressPair>& addresses);
   Connection* connection() const;

@@ -87,7 +87,6 @@ void RdmaId::spawn(ConnectionManager::Request request,
     const Route& route = request.exchange->route();
     id->state_ = State::kConnecting;
     id->acceptance_ = cm_.accepted_.emplace(request.service_id, id.get());
-    id->ack_timeout_ = ack_timeout_;
     id->port_ = route.port;
     id->pkey_ = route.path.pkey;
     id->destination_gid_ = route.path.dgid;
@@ -102,8 +101,18 @@ void RdmaId::spawn(ConnectionManager::Request request,
   observer_.on_request(make, std::move(event));
 }
 
+/// As in Linux, a request whose acceptance fails is rejected.
 void RdmaId::accept(Instant now, std::optional<Parameters> parameters) {
   require(exchange_ != nullptr);
+  try {
+    send_acceptance(now, std::move(parameters));
+  } catch (const std::system_error&) {
+    if (exchange_->can_reject()) exchange_->reject(now, wire::cm::Reject::Reason::kConsumer, {});
+    throw;
+  }
+}
+
+void RdmaId::send_acceptance(Instant now, std::optional<Parameters> parameters) {
   if (!parameters) {
     require(connection() != nullptr);
     connection()->confirm(now);

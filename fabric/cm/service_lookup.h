@@ -21,7 +21,11 @@ class ServiceLookup final : public Exchange {
   void on_repeated_request(Instant now) override { send_again(now); }
   void accept(Instant now, const Parameters& parameters) override;
   void reject(Instant now, wire::cm::Reject::Reason reason, Bytes private_data) override;
-  void ignore() override { state_ = State::kIdle; }
+  bool can_reject() const override { return state_ == State::kRequestReceived; }
+  void ignore() override {
+    stop();
+    state_ = State::kIdle;
+  }
 
  private:
   enum class State : std::uint8_t { kIdle, kRequestSent, kRequestReceived };

@@ -15,12 +15,12 @@ TEST_F(CmTest, BothEndsLearnMatchingQpSettings) {
   Endpoint& listener = listen(on_node(4));
   Endpoint& client = approach();
   Endpoint& server = request(client, listener,
-                             {.qpn = Qpn{11},
-                              .responder_resources = 1,
-                              .initiator_depth = 2,
-                              .retry_count = 5,
-                              .rnr_retry_count = 3,
-                              .private_data = {1, 2}});
+                             Parameters{.qpn = Qpn{11},
+                                        .responder_resources = 1,
+                                        .initiator_depth = 2,
+                                        .retry_count = 5,
+                                        .rnr_retry_count = 3,
+                                        .private_data = {1, 2}});
   const Parameters& asked = server.events[0].parameters;
   EXPECT_EQ(asked.responder_resources, 2);
   ASSERT_EQ(asked.private_data.size(), 56U);
@@ -205,8 +205,8 @@ TEST_F(CmTest, TooMuchPrivateDataIsRefused) {
   EXPECT_EQ(
       error_of([&] { client->connect(rig.now, {.private_data = std::vector<std::uint8_t>(57)}); }),
       EINVAL);
-  Endpoint& server =
-      request(client, listen(on_node(4)), {.private_data = std::vector<std::uint8_t>(56)});
+  Endpoint& server = request(client, listen(on_node(4)),
+                             Parameters{.private_data = std::vector<std::uint8_t>(56)});
   EXPECT_EQ(error_of([&] {
               server->accept(rig.now, Parameters{.private_data = std::vector<std::uint8_t>(197)});
             }),
@@ -315,16 +315,98 @@ TEST_F(CmTest, APortStaysInAGroupUntilItsLastMemberLeaves) {
   };
   first.reset();
   EXPECT_EQ(copies_after_sending(), 1U);
+  second.reset();
+  EXPECT_EQ(copies_after_sending(), 1U);
+  EXPECT_EQ(events.size(), 3U);
+}
+
+TEST_F(CmTest, APortErrorEndsEveryMembershipAndTheProgramMayJoinAgain) {
+  Endpoint& member = create(on_node(4), PortSpace::kUdp);
+  member->bind(address("192.168.0.1", 0));
+  const auto join = [&] {
+    return member->join(address("239.1.2.3", 0), JoinState::kFull,
+                        [&](Event event) { member.on_event(std::move(event)); });
+  };
+  auto membership = join();
+  pass(1s);
+  cm.port_changed(rig.port("node4"));
+  pass(1s);
+  ASSERT_THAT(member.last(), Pair(kMulticastJoin, 0));
+
   for (const bool plugged : {false, true}) {
     set_plugged("node4", plugged);
-    pass(1s);
     cm.port_changed(rig.port("node4"));
     pass(1s);
+    EXPECT_THAT(member.last(), Pair(kMulticastError, -ENETRESET));
   }
-  EXPECT_EQ(copies_after_sending(), 2U);
-  second.reset();
-  EXPECT_EQ(copies_after_sending(), 2U);
-  EXPECT_EQ(events.size(), 3U);
+  EXPECT_EQ(member.events.size(), 2U);
+  membership = join();
+  pass(1s);
+  EXPECT_THAT(member.last(), Pair(kMulticastJoin, 0));
+}
+
+TEST_F(CmTest, AFailedAcceptRejectsTheRequest) {
+  Endpoint& listener = listen(on_node(4));
+  Endpoint& client = approach();
+  Endpoint& server = request(client, listener);
+  const Parameters too_much{.private_data = std::vector<std::uint8_t>(197)};
+  EXPECT_EQ(error_of([&] { server->accept(rig.now, too_much); }), EINVAL);
+  pass(1ms);
+  EXPECT_THAT(client.last(), Pair(kRejected, 28));
+}
+
+TEST_F(CmTest, AnAcceptedIdDoesNotInheritItsListenersAckTimeout) {
+  Endpoint& listener = listen(on_node(4));
+  listener->set_ack_timeout(3);
+  Endpoint& client = approach();
+  const Endpoint& server = connect(client, listener);
+  ASSERT_NE(client->qp_settings()->ack_timeout, 3);
+  EXPECT_EQ(server->qp_settings()->ack_timeout, client->qp_settings()->ack_timeout);
+}
+
+TEST_F(CmTest, ARequestFromAQpThatIsConnectedEndsTheStaleConnection) {
+  Endpoint& listener = listen(on_node(4));
+  Endpoint& first = approach();
+  connect(first, listener);
+  const Qpn taken = listener.requests.at(0)->id->qp_settings()->remote_qpn;
+
+  Endpoint& second = approach();
+  second->connect(rig.now, {taken});
+  pass(1ms);
+  EXPECT_THAT(second.last(), Pair(kRejected, 10));
+  EXPECT_EQ(listener.requests.size(), 1U);
+  ASSERT_THAT(first.last(), Pair(kDisconnected, 0));
+
+  first->disconnect(rig.now);
+  pass(1ms);
+  request(approach(), listener, Parameters{taken});
+  EXPECT_EQ(listener.requests.size(), 2U);
+}
+
+TEST_F(CmTest, AReplyFromAQpThatIsConnectedEndsTheStaleConnection) {
+  Endpoint& listener = listen(on_node(4));
+  Endpoint& first = approach();
+  Endpoint& first_server = connect(first, listener);
+
+  Endpoint& second_server = request(approach(), listener);
+  second_server->accept(rig.now, Parameters{first->qp_settings()->remote_qpn});
+  pass(1ms);
+  EXPECT_THAT(second_server.last(), Pair(kRejected, 10));
+  EXPECT_THAT(first_server.last(), Pair(kDisconnected, 0));
+}
+
+TEST_F(CmTest, AHostThatLosesPowerForgetsItsConnections) {
+  Endpoint& listener = listen(on_node(4));
+  Endpoint& client = approach();
+  Endpoint& server = connect(client, listener);
+  const std::size_t events_before = client.events.size();
+
+  rig.add_fault("power-off", "node4", {{"for", "1s"}});
+  cm.port_changed(rig.port("node4"));
+  server.id.reset();
+  pass(100s);
+  EXPECT_EQ(client.events.size(), events_before);
+  EXPECT_EQ(cm.exchange_count(), 1U);
 }
 
 TEST_F(CmTest, RandomMessagesLeaveNothingBehind) {

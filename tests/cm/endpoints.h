@@ -83,15 +83,15 @@ class CmTest : public testing::Test {
 
   /// Returns the id that the listener has made for it.
   Endpoint& request(Endpoint& client, Endpoint& listener,
-                    const Parameters& parameters = {Qpn{11}}) {
-    client->connect(rig.now, parameters);
+                    const std::optional<Parameters>& parameters = {}) {
+    client->connect(rig.now, parameters.value_or(Parameters{Qpn{next_client_qpn_++}}));
     pass(1ms);
     return *listener.requests.at(listener.requests.size() - 1);
   }
 
   Endpoint& connect(Endpoint& client, Endpoint& listener) {
     Endpoint& server = request(client, listener);
-    server->accept(rig.now, Parameters{Qpn{22}});
+    server->accept(rig.now, Parameters{Qpn{next_server_qpn_++}});
     pass(1ms);
     client->accept(rig.now, std::nullopt);
     pass(1ms);
@@ -111,6 +111,8 @@ class CmTest : public testing::Test {
 
  private:
   std::deque<Endpoint> endpoints_;
+  std::uint32_t next_client_qpn_ = 11;
+  std::uint32_t next_server_qpn_ = 22;
 };
 
 }  // namespace ibemu::fabric::cm

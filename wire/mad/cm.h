@@ -147,6 +147,7 @@ struct Reject {
     kInvalidCommunicationId = 6,
     kInvalidServiceId = 8,
     kInvalidTransport = 9,
+    kStaleConnection = 10,
     kInvalidMtu = 26,
     kConsumer = 28,
     kVendorOptionUnsupported = 35,
