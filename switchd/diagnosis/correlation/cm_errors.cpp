@@ -70,10 +70,12 @@ Failure Explainer::explain(const CmError& error) const {
 Cause Explainer::cause_of(const CmError& error, std::optional<PortId> peer) const {
   if (is_rejected_for(error, RejectReason::kInvalidServiceId)) return causes::kCmNoListener;
   if (is_rejected_for(error, RejectReason::kConsumer)) return causes::kCmRejectedByPeer;
+  if (is_rejected_for(error, RejectReason::kStaleConnection)) return causes::kCmStaleConnection;
   if (error.type == EventType::kRejected) return causes::kCmRejectedByManager(error.status);
   if (has_unknown_address(error)) return causes::kCmUnknownAddress;
   if (auto outage = fabric_.of_outage(error.port)) return *outage;
   if (auto outage = peer ? fabric_.of_outage(*peer) : std::nullopt) return *outage;
+  if (error.status == -ENETRESET) return causes::kCmMembershipEnded;
 
   // The other events answer a request to the subnet administrator.
   const bool asked_peer = error.type == EventType::kUnreachable;
