@@ -50,6 +50,9 @@ class DeviceCaller {
   DeviceCaller() = default;
   explicit DeviceCaller(os::FileDescriptor socket) : socket_(std::move(socket)) {}
 
+  /// Returns the process and the user that have made the call, as os::peer_of() does.
+  ucred credentials() const { return os::peer_of(socket_.get()); }
+
   /// These complete the call with a result or an errno. They do nothing if the message came without
   /// a socket, or has been answered already.
   void answer(Bytes result) { finish(0, result); }

@@ -38,11 +38,13 @@ class Call {
   /// Returns how long ago the command was first called for this request.
   Duration waited() const { return waited_; }
 
+  /// The PID is 0 for a client in a PID namespace that the daemon cannot see.
+  ucred credentials() const { return os::peer_of(client_.socket.fd()); }
   /// Returns the client as it describes itself, with its ID from the kernel.
   Program program(const ipc::ProgramIdentity& identity) const;
   /// Takes descriptors from the client's quota. Throws if that is used up.
   Quotas::Claim claim(std::size_t descriptors = 1) const {
-    return quotas_.claim(pid(), descriptors);
+    return quotas_.claim(credentials().pid, descriptors);
   }
 
   /// Has descriptors go to the client with the reply.
@@ -53,9 +55,6 @@ class Call {
   os::Descriptors take_descriptors() { return std::move(descriptors_); }
 
  private:
-  /// Returns 0 for a client in a PID namespace that the daemon cannot see.
-  pid_t pid() const { return os::peer_of(client_.socket.fd()).pid; }
-
   Client& client_;
   Quotas& quotas_;
   Duration waited_;

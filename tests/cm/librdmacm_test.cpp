@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <rdma/rdma_cma.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -105,6 +106,21 @@ TEST(Librdmacm, AChannelIsReadableJustWhileAnEventWaits) {
   rdma_cm_event* event = nullptr;
   EXPECT_EQ(rdma_get_cm_event(channel.get(), &event), -1);
   EXPECT_EQ(errno, EAGAIN);
+}
+
+TEST(Librdmacm, AForkedChildNeedsAChannelOfItsOwn) {
+  const Channel channel;
+  rdma_cm_id* id = channel.create();
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool is_refused = rdma_listen(id, 0) != 0 && errno == EACCES;
+    const Channel own;
+    _exit(is_refused && rdma_listen(own.create(), 0) == 0 ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(rdma_listen(id, 0), 0);
 }
 
 TEST(Librdmacm, AMigratingIdTakesItsEventsAlong) {

@@ -193,7 +193,13 @@ def test_a_fabrics_name_survives_a_change_of_user(host):
 @needs_root
 @pytest.mark.unsanitized("the sanitizer's runtime needs /proc")
 def test_an_open_device_works_in_an_empty_root_directory(host):
-    as_root(host, "./server", "open", "cm", "chroot", "setuid", "use", "cm", "fork", "use")
+    as_root(host, "./server", "open", "cm", "chroot", "cm", "setuid", "use", "fork", "use")
+
+
+@needs_root
+def test_an_rdma_cm_channel_is_refused_to_the_new_user(host):
+    result = as_root(host, "./server", "cm", "setuid", "cm", check=False)
+    assert "cm: Permission denied" in result.stderr, result
 
 
 @needs_root

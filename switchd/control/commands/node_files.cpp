@@ -16,6 +16,7 @@ std::optional<ipc::EmptyReply> NodeFileCommands::open(const ipc::OpenRequest& re
   const DeviceOpening opening{.name = request.file,
                               .node = find_local_node(fabric_, request.node),
                               .program = call.program(request.program),
+                              .credentials = call.credentials(),
                               .is_nonblocking = request.is_nonblocking};
   os::FileDescriptor file = device_files_.open(opening, call.claim());
   if (!file) return std::nullopt;

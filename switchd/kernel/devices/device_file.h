@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <memory>
 #include <string>
 
@@ -28,6 +30,7 @@ struct DeviceOpening {
   std::string name;  ///< An example is "umad0".
   std::size_t node = 0;
   Program program;
+  ucred credentials{};
   bool is_nonblocking = false;
 };
 

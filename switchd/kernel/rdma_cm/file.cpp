@@ -29,10 +29,13 @@ T read_option(Bytes value) {
 /// One open of the device. It has a method for each command, which takes the command's body.
 class File final : public DeviceFile {
  public:
-  File(Service& service, std::size_t node, Socket& socket, Program program)
-      : node_(node), channel_(service, socket, std::move(program)) {}
+  File(Service& service, const DeviceOpening& opening, Socket& socket)
+      : node_(opening.node),
+        opener_(opening.credentials),
+        channel_(service, socket, opening.program) {}
 
   void receive(Bytes message, ipc::DeviceCaller& caller) override {
+    require(is_opener(caller.credentials()), EACCES);
     ipc::RdmaCmAnswer answer;
     response_.assign(sizeof answer, 0);
     try {
@@ -49,6 +52,12 @@ class File final : public DeviceFile {
   }
 
  private:
+  /// Linux takes commands only under the very credentials that opened the file, which a forked
+  /// child and a process that has changed its user no longer have.
+  bool is_opener(const ucred& caller) const {
+    return caller.pid == opener_.pid && caller.uid == opener_.uid && caller.gid == opener_.gid;
+  }
+
   void dispatch(std::uint32_t command, Bytes body) {
     const auto run = [&]<typename Body>(void (File::*method)(const Body&)) {
       (this->*method)(struct_from<Body>(body));
@@ -213,6 +222,7 @@ class File final : public DeviceFile {
   void leave(const rdma_ucm_destroy_id& command) { respond(channel_.leave(command.id)); }
 
   std::size_t node_;
+  ucred opener_;
   Channel channel_;
   Bytes extra_;  ///< This is what follows the present command's body.
   std::vector<std::uint8_t> response_;
@@ -222,7 +232,7 @@ class File final : public DeviceFile {
 
 std::unique_ptr<DeviceFile> open(Service& service, const DeviceOpening& opening, Socket& socket) {
   if (opening.name != ipc::kRdmaCmFile) throw os::Error(ENOENT, "there is no such device file");
-  return std::make_unique<File>(service, opening.node, socket, opening.program);
+  return std::make_unique<File>(service, opening, socket);
 }
 
 }  // namespace ibemu::switchd::rdma_cm
