@@ -264,6 +264,7 @@ Cause Causes::of_credit_stall(const CreditStall& stall) const {
   const Duration waited = now_ - starvation.since;
   if (stall.lanes.size() > 1) {
     std::vector<Cause> loop;
+    loop.reserve(stall.lanes.size() + 1);
     for (const VirtualLaneId each : stall.lanes) loop.push_back(name(each.port));
     loop.push_back(name(lane.port));
     return causes::kCreditLoop(lane.vl, waited, loop);

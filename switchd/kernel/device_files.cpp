@@ -34,9 +34,9 @@ os::FileDescriptor DeviceFiles::open(const DeviceOpening& opening, Quotas::Claim
 }
 
 bool DeviceFiles::receive(Entry& entry) {
-  constexpr int kBatch = 64;
+  constexpr int kMessagesPerTurn = 64;
   buffer_.resize(ipc::kMaxDeviceMessage);
-  for (int count = 0; count < kBatch; ++count) {
+  for (int count = 0; count < kMessagesPerTurn; ++count) {
     os::Descriptors descriptors;
     const ssize_t size = os::receive_with(entry.socket->fd(), buffer_, descriptors, MSG_DONTWAIT);
     // A program that closes with messages unread resets the socket, ahead of its own last ones.

@@ -56,7 +56,7 @@ void DaemonConnection::close() {
   data_path_.detach();
   data_path_lock.unlock();
   // If the program has closed the descriptors, their numbers are no longer ours to close.
-  if (!doorbell_.is_current()) std::ignore = client_.release();
+  if (client_ && !doorbell_.is_current()) std::ignore = client_.release();
   client_.reset();
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "os/clock.h"
+#include "os/error.h"
 #include "switchd/base/port_name.h"
 #include "switchd/control/commands/nodes.h"
 #include "topology/load.h"

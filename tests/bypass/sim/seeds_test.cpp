@@ -66,7 +66,7 @@ TEST(BypassSeeds, AnyProcessOrTheDaemonMayDieAtAnyStep) {
       run_with(seed, {Death::Kind::kDaemonKilled, 0, step}, coverage);
     }
   };
-  if (!for_each_seed(test::rounds(10), run_every_death)) return;
+  if (!for_each_seed(10, run_every_death)) return;
   for (const Death::Kind kind : {Death::Kind::kProcessKilled, Death::Kind::kDaemonKilled})
     EXPECT_THAT(coverage.at_death.at(static_cast<std::size_t>(kind)).writer, Each(Gt(0U)));
 }
