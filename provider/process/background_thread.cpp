@@ -33,6 +33,7 @@ unsigned* const thread_count = static_cast<unsigned*>(dlsym(RTLD_DEFAULT, "__npt
 BackgroundThread::BackgroundThread(std::function<void()> body) : thread_count_(thread_count) {
   const AllSignalsBlocked blocked;
   thread_ = std::thread{[this, body = std::move(body)] {
+    is_running_.count_down();
     body();
     may_end_.wait();
   }};

@@ -18,10 +18,14 @@ class BackgroundThread {
   /// Waits for `body` to return, so the caller must hold no lock that `body` takes.
   ~BackgroundThread();
 
+  /// Returns once `body` is about to run. Until then the thread may be inside the allocator.
+  void wait_until_running() const { is_running_.wait(); }
+
  private:
   void change_thread_count(int change) const;
 
   unsigned* const thread_count_;
+  std::latch is_running_{1};
   std::latch may_end_{1};
   std::thread thread_;
 };

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "os/unix_socket.h"
 #include "tests/verbs/children.h"
@@ -19,6 +21,20 @@ bool a_new_pair_works() {
   Pair pair;
   pair.connect();
   return pair.works();
+}
+
+/// AddressSanitizer's allocator has a lock for each size, which a starting thread holds for a
+/// moment.
+TEST(Processes, AChildThatIsForkedJustAfterTheDeviceWasOpenedCanAllocate) {
+  const auto allocates_every_small_size = [] {
+    std::vector<std::string> blocks;
+    for (std::size_t count = 0; count < 4096; ++count) blocks.emplace_back(count % 256, 'x');
+    return blocks.back().ends_with('x');
+  };
+  for (int round = 0; round < 100; ++round) {
+    const Owned<ibv_context> context = open_device("ibemu0");
+    ASSERT_TRUE(succeeds_in_child(allocates_every_small_size)) << "in round " << round;
+  }
 }
 
 class Fork : public testing::Test, protected Pair {

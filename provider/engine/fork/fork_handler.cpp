@@ -16,6 +16,7 @@ void ForkHandler::lock_connection() {
 
 void ForkHandler::lock_data_path() {
   if (!data_path_.mutex().is_held_by_caller()) data_path_lock_ = DataPath::Lock{data_path_.mutex()};
+  progress_thread_.prepare_for_fork();
 }
 
 void ForkHandler::resume_in_parent() {

@@ -38,6 +38,10 @@ void ProgressThread::stop() {
   wake_reader_ = {};
 }
 
+void ProgressThread::prepare_for_fork() const {
+  if (thread_) thread_->wait_until_running();
+}
+
 void ProgressThread::leave_to_parent() {
   std::ignore = thread_.release();
   wake_reader_ = {};

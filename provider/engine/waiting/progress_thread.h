@@ -35,6 +35,9 @@ class ProgressThread {
   bool is_started() const { return thread_ != nullptr; }
   /// Wakes the thread if it would sleep past a timer or a backlog that the caller has left.
   void wake_if_needed();
+  /// Waits for a thread that is still starting, which allocates without the data-path lock. Some
+  /// allocators, such as AddressSanitizer's, would stay locked in the child for ever.
+  void prepare_for_fork() const;
 
  private:
   void run();
