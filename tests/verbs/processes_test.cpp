@@ -28,6 +28,7 @@ bool a_new_pair_works() {
 TEST(Processes, AChildThatIsForkedJustAfterTheDeviceWasOpenedCanAllocate) {
   const auto allocates_every_small_size = [] {
     std::vector<std::string> blocks;
+    blocks.reserve(4096);
     for (std::size_t count = 0; count < 4096; ++count) blocks.emplace_back(count % 256, 'x');
     return blocks.back().ends_with('x');
   };
